@@ -1,0 +1,1 @@
+"""A run is a recording; the debugger is a position in it."""

@@ -1,0 +1,1 @@
+"""Plans a run once, then executes it in a straight line."""

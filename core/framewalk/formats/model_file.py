@@ -1,0 +1,34 @@
+"""What a model's files hold, whatever their format."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from framewalk.graph.graph import Graph
+
+
+@dataclass(frozen=True)
+class ModelSignature:
+    """Public names for the tensors of one way to call a model."""
+
+    inputs: Mapping[str, str]
+    outputs: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class StartupRun:
+    """A run that readies the model: restoring its variables, or filling its tables."""
+
+    targets: tuple[str, ...]
+    feeds: Mapping[str, bytes]
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    graph: Graph
+    format: str = "GraphDef"
+    path: Path | None = None  # the file that holds the graph; None for one built in memory
+    signatures: Mapping[str, ModelSignature] = field(default_factory=dict)  # the default first
+    checkpoint: Path | None = None  # its prefix
+    startup: tuple[StartupRun, ...] = ()
+    notes: tuple[str, ...] = ()  # what the user should know, such as that weights are missing

@@ -1,0 +1,1 @@
+"""The immutable graph: nodes, op signatures, frames and call paths."""

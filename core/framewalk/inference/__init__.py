@@ -1,0 +1,1 @@
+"""Dtypes, shapes and constants, to a fixed point."""

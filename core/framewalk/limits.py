@@ -1,0 +1,37 @@
+"""How much Framewalk accepts. docs/limits.md states these figures for users."""
+
+import math
+from collections.abc import Iterable
+
+from framewalk.errors import LimitError
+
+MAX_FILE_BYTES = 2**31 - 1  # protobuf's own ceiling
+MAX_NODES = 2_000_000
+MAX_OUTPUTS = 100_000  # of one node
+MAX_FRAME_DEPTH = 64  # loops within loops
+MAX_CALL_DEPTH = 64  # functions within functions
+MAX_TENSOR_BYTES = 2**30
+MAX_RANK = 64  # NumPy's own ceiling
+MAX_SLOTS = 10_000_000  # of one TensorArray or TensorList
+MAX_RECORDED_STEPS = 50_000_000
+
+
+def check_tensor_size(shape: Iterable[int], itemsize: int) -> None:
+    """Refuse a tensor that is too large, before its memory is taken."""
+    dims = [int(dim) for dim in shape]
+    if len(dims) > MAX_RANK:
+        raise LimitError(f"A tensor of rank {len(dims)} is beyond the limit of {MAX_RANK} axes.")
+    size = math.prod(dims) * itemsize
+    if size > MAX_TENSOR_BYTES:
+        raise LimitError(
+            f"A tensor of shape {dims} would take {format_bytes(size)}, and the limit is "
+            f"{format_bytes(MAX_TENSOR_BYTES)}. Check the inputs that set this shape."
+        )
+
+
+def format_bytes(count: int) -> str:
+    units = ("B", "KiB", "MiB", "GiB", "TiB")
+    power = min(max(count.bit_length() - 1, 0) // 10, len(units) - 1)
+    if count >= 1024 ** len(units):
+        return "over 1,024 TiB"
+    return f"{count} B" if power == 0 else f"{count / 1024**power:.1f} {units[power]}"

@@ -1,0 +1,39 @@
+"""What a kernel that is not pure may ask of the run. It gets this as its `context` keyword."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from framewalk.ops.values import Access, Resource, Value
+
+R = TypeVar("R", bound=Resource)
+
+
+class RunContext(Protocol):
+    @property
+    def node(self) -> str:
+        """The path of the node that is running."""
+
+    @property
+    def replaying(self) -> bool:
+        """True while a run is repeated up to a what-if. No file is written a second time."""
+
+    def shared(self, name: str, create: Callable[[], R]) -> R:
+        """The resource with this name, which outlives the run. It is created on first use."""
+
+    def log(self, resource: Resource, access: Access, slot: int = 0, value: Value = None) -> None:
+        """Tell the recording, if there is one, what has just happened to a resource."""
+
+    def random(self, *seeds: int) -> np.random.Generator:
+        """A generator seeded by the run, the node, the iteration and `seeds`."""
+
+    def readable(self, path: bytes) -> Path:
+        """The resolved path, if it is in the model's folder or the granted one; else an error."""
+
+    def writable(self, path: bytes) -> Path:
+        """The resolved path, if it is in the granted folder; else an error."""
+
+    def emit(self, text: str) -> None:
+        """Show what a Print op prints."""

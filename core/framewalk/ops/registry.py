@@ -1,0 +1,159 @@
+"""The table of ops, and how a node's attributes reach an op's functions.
+
+    @op("Tile", Category.ARRAY, rule=tile_type, moves=(0,))
+    def tile(x: Array, multiples: Array) -> Array: ...
+
+A kernel and its rule take one positional parameter per input argument of TensorFlow's
+signature (a list, where the argument is one), and as keyword-only parameters the attributes
+that they need. Two more keywords can be asked for: `op`, the op's name, and `context`, which
+is the `RunContext` for a kernel and the `RuleContext` for a rule.
+
+A kernel takes arrays and never changes them. It returns an array, or a flat sequence with one
+per output, which the executor casts to the declared dtypes.
+
+A rule takes `Fact`s. It returns a shape or a `Fact`, or a flat *list* with one per output, and
+raises `ShapeError` only where the op must fail. The executor also runs the rule before the
+kernel, so a kernel need not repeat its checks of shapes, nor check the size of a result that
+the rule can predict from shapes, scalars and short integer vectors.
+"""
+
+import inspect
+import pkgutil
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import Enum
+from functools import cache
+from importlib import import_module
+from typing import Any, TypeAlias, TypeVar
+
+from framewalk import ops
+from framewalk.errors import GraphError, UnsupportedError
+from framewalk.graph.nodes import Node
+
+Kernel: TypeAlias = Callable[..., Any]
+Rule: TypeAlias = Callable[..., Any]
+_K = TypeVar("_K", bound=Kernel)
+
+# These tune TensorFlow's speed or placement, and never change a result.
+_HINTS = frozenset({"use_cudnn_on_gpu", "use_locking", "parallel_iterations", "grad_a", "grad_b"})
+
+
+class Category(Enum):
+    SOURCE = "Inputs and constants"
+    CONTROL = "Control flow"
+    CONTAINER = "TensorArrays, lists and stacks"
+    VARIABLE = "Variables"
+    MATH = "Maths"
+    REDUCTION = "Reductions and segments"
+    ARRAY = "Arrays"
+    LINALG = "Linear algebra"
+    NN = "Neural networks"
+    IMAGE = "Images and detection"
+    SIGNAL = "FFT and audio"
+    RANDOM = "Random"
+    STRING = "Strings, tables and parsing"
+    SPARSE = "Sparse and ragged"
+    QUANTISATION = "Quantisation"
+    TRAINING = "Optimisers"
+    IO = "Files and summaries"
+
+
+@dataclass(frozen=True, slots=True)
+class Op:
+    name: str
+    category: Category
+    rule: Rule
+    kernel: Kernel | None  # None for an op that can be typed but not run
+    moves: tuple[int, ...] = ()
+    ignores: tuple[str, ...] = ()
+
+
+_OPS: dict[str, Op] = {}
+
+
+def op(
+    names: str,
+    category: Category,
+    *,
+    rule: Rule,
+    moves: tuple[int, ...] = (),
+    ignores: tuple[str, ...] = (),
+) -> Callable[[_K], _K]:
+    """Declare the decorated function as the kernel of `names`, which are separated by spaces.
+
+    `moves` lists the input arguments whose elements the kernel only rearranges. Inference then
+    runs it on object arrays of sizes and symbols, to follow partly known values.
+    `ignores` lists attributes that make no difference to this kernel. Any other attribute that
+    the kernel does not take is refused, unless it has its default value.
+    """
+
+    def declare(kernel: _K) -> _K:
+        for name in names.split():
+            _add(Op(name, category, rule, kernel, moves, ignores))
+        return kernel
+
+    return declare
+
+
+def type_only(names: str, category: Category, *, rule: Rule) -> None:
+    """Declare ops that inference can see through although they cannot run."""
+    for name in names.split():
+        _add(Op(name, category, rule, None))
+
+
+def _add(declared: Op) -> None:
+    if _OPS.setdefault(declared.name, declared) is not declared:
+        raise ValueError(f"{declared.name} is declared twice")
+
+
+@cache
+def all_ops() -> Mapping[str, Op]:
+    for module in pkgutil.walk_packages(ops.__path__, f"{ops.__name__}."):
+        import_module(module.name)
+    return _OPS
+
+
+@cache
+def keywords_of(function: Callable[..., Any]) -> Mapping[str, bool]:
+    """A function's keyword-only parameters, and whether each is required."""
+    parameters = inspect.signature(function).parameters.values()
+    return {p.name: p.default is p.empty for p in parameters if p.kind is p.KEYWORD_ONLY}
+
+
+def attributes_for(function: Callable[..., Any], node: Node) -> dict[str, Any]:
+    """The keywords to call a kernel or rule with, except `context`.
+
+    A parameter with a default serves the versions of an op that lack that attribute.
+    """
+    keywords: dict[str, Any] = {}
+    for name, required in keywords_of(function).items():
+        if name == "op":
+            keywords[name] = node.op
+        elif name in node.attrs:
+            keywords[name] = node.attrs[name]
+        elif required and name != "context":
+            raise GraphError(f"This {node.op} lacks its attribute {name}. Export the graph again.")
+    return keywords
+
+
+def check_attributes(declared: Op, node: Node) -> None:
+    """Refuse a node with an attribute that its kernel would get wrong by not looking at it."""
+    assert declared.kernel is not None and node.signature is not None
+    signature = node.signature
+    taken = keywords_of(declared.kernel)
+    for name in node.proto.attr:
+        if name.startswith("_") or name in _HINTS or name in declared.ignores:
+            continue
+        kind = signature.attr_kinds.get(name)
+        if kind is None:
+            raise UnsupportedError(
+                f"{node.op} has no attribute {name} in the TensorFlow that Framewalk follows."
+            )
+        value = node.attrs[name]
+        if kind in ("string", "type") and value not in signature.allowed.get(name, (value,)):
+            choices = ", ".join(signature.allowed[name])
+            raise GraphError(f"Its attribute {name} is {value}, but must be one of {choices}.")
+        if name in taken or kind in ("type", "list(type)") or value == signature.defaults.get(name):
+            continue
+        if all(arg.number_attr != name for arg in (*signature.inputs, *signature.outputs)):
+            raise UnsupportedError(f"Framewalk cannot run {node.op} with {name}={value!r}.")

@@ -1,0 +1,106 @@
+"""What travels along an edge: an array, or one of the things here."""
+
+import copy
+from enum import IntEnum
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from framewalk.dtypes import Array
+from framewalk.errors import OpError
+from framewalk.graph.types import Shape
+
+Value: TypeAlias = Any  # Array | Resource | Ref | Variant | Dead
+
+
+class Dead:
+    """The value in an untaken branch. It also stands for all the outputs of a node in one."""
+
+    def __repr__(self) -> str:
+        return "dead"
+
+    def __getitem__(self, _port: int) -> "Dead":
+        return self
+
+
+DEAD = Dead()
+
+
+class Access(IntEnum):
+    """What a step did to a resource."""
+
+    CREATE = 0  # the logged slot is the starting size
+    WRITE = 1
+    READ = 2
+    CLEAR = 3  # a read that also empties the slot
+    CLOSE = 4
+
+
+class Resource:
+    """A mutable thing. The handle that travels along an edge is the object itself."""
+
+    kind = "resource"
+    handle_shape: tuple[int, ...] = ()
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __repr__(self) -> str:
+        return f"{self.kind} {self.name}"
+
+    def copy(self) -> Self:
+        """An independent resource with the same contents. Arrays are immutable, so are shared."""
+        return copy.copy(self)
+
+
+class Variable(Resource):
+    kind = "variable"
+
+    def __init__(self, name: str, dtype: str, shape: Shape, value: Value = None) -> None:
+        super().__init__(name)
+        self.dtype = dtype
+        self.shape = shape  # as declared
+        self.value = value  # None until it is initialised
+        self.why_missing = ""  # set on loading, when a checkpoint should have supplied it
+
+    def read(self) -> Array:
+        if self.value is None:
+            reason = self.why_missing or "Run its initialiser first, or feed its value."
+            raise OpError(f"Variable {self.name} has no value. {reason}")
+        return self.value
+
+
+class Ref:
+    """A TF1 ref edge: the resource itself, to be read when an op computes with it.
+
+    Only an input that the op's signature marks as a ref reaches a kernel in this form, and
+    then as the bare resource. A kernel returns the bare resource for a ref output, too.
+    """
+
+    __slots__ = ("resource",)
+
+    def __init__(self, resource: Resource) -> None:
+        self.resource = resource
+
+    def __repr__(self) -> str:
+        return f"ref to {self.resource}"
+
+    def read(self) -> Value:
+        """A variable's value. Any other resource is its own handle."""
+        return self.resource.read() if isinstance(self.resource, Variable) else self.resource
+
+
+class Variant:
+    """An immutable value in a scalar variant tensor, such as a TensorList."""
+
+    def zeros_like(self) -> "Variant":
+        raise OpError(f"{self} has no zero.")
+
+    def add(self, other: "Variant") -> "Variant":
+        raise OpError(f"{self} cannot be added to {other}.")
+
+
+def shape_of(value: Value) -> tuple[int, ...]:
+    if isinstance(value, np.ndarray):
+        return value.shape
+    return value.handle_shape if isinstance(value, Resource) else ()

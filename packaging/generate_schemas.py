@@ -1,0 +1,50 @@
+"""Dump TensorFlow's protobuf schemas and op list into the resources. Needs the `oracle` extra."""
+
+from importlib import import_module
+from pathlib import Path
+
+from google.protobuf.descriptor import FileDescriptor
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
+from tensorflow.core.framework.op_def_pb2 import OpList
+from tensorflow.python.client import pywrap_tf_session
+
+RESOURCES = Path(__file__).parents[1] / "resources" / "framewalk_resources"
+SCHEMAS = [
+    "core.example.example",
+    "core.framework.variable",
+    "core.protobuf.control_flow",
+    "core.protobuf.saved_model",
+    "core.protobuf.tensor_bundle",
+    "core.util.event",
+    "core.util.saved_tensor_slice",
+    "python.training.checkpoint_state",
+]
+
+
+def add_with_imports(file: FileDescriptor, schemas: FileDescriptorSet) -> None:
+    if all(known.name != file.name for known in schemas.file):
+        for dependency in file.dependencies:
+            add_with_imports(dependency, schemas)
+        file.CopyToProto(schemas.file.add())
+
+
+def schema_set() -> FileDescriptorSet:
+    schemas = FileDescriptorSet()
+    for name in SCHEMAS:
+        add_with_imports(import_module(f"tensorflow.{name}_pb2").DESCRIPTOR, schemas)
+    return schemas
+
+
+def op_list() -> OpList:
+    ops = OpList.FromString(pywrap_tf_session.TF_GetBuffer(pywrap_tf_session.TF_GetAllOpList()))
+    for op in ops.op:
+        op.ClearField("summary")
+        for described in (op, *op.input_arg, *op.output_arg, *op.attr):
+            described.ClearField("description")
+    ops.op.sort(key=lambda op: op.name)
+    return ops
+
+
+if __name__ == "__main__":
+    (RESOURCES / "schemas.pb").write_bytes(schema_set().SerializeToString(deterministic=True))
+    (RESOURCES / "ops.pb").write_bytes(op_list().SerializeToString(deterministic=True))
