@@ -1,12 +1,66 @@
-"""Opens a model, telling the formats apart by content."""
+"""Opens a model, telling the formats apart by content. Nothing is written, and nothing runs."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
+from framewalk.errors import FileError
+from framewalk.formats import events, meta_graphs, protos
+from framewalk.formats.locating import Location, checkpoint_for, locate
 from framewalk.formats.model_file import ModelFile
+from framewalk.formats.reading import file_errors, opened, read_bytes
+from framewalk.formats.wrong_files import describe_wrong_file
 from framewalk.graph.graph import Graph
-from framewalk.schemas import message_class
+from framewalk.schemas import Proto
+
+_HEAD_BYTES = 12
 
 
-def read_model(path: Path) -> ModelFile:
-    graph_def = message_class("GraphDef").FromString(path.read_bytes())
-    return ModelFile(Graph.from_proto(graph_def), "GraphDef", path)
+def read_model(path: Path, tags: Collection[str] | None = None) -> ModelFile:
+    """Read the model that a file or folder belongs to. `tags` choose a SavedModel's graph."""
+    with file_errors(path):
+        location = locate(path.absolute())
+        with opened(location.graph_file) as file:
+            if events.starts_with_record(file.read(_HEAD_BYTES)):
+                logged = events.read_event_graph(file, location.graph_file)
+                return _from_event(logged, location.graph_file)
+        return _from_protobuf(location, tags)
+
+
+def _from_event(message: Proto, path: Path) -> ModelFile:
+    if message.DESCRIPTOR.name == "GraphDef":
+        model = ModelFile(Graph.from_proto(message), "Event file", path)
+    else:
+        model = meta_graphs.from_meta_graph(message, path, "Event file")
+    return meta_graphs.without_weights(
+        model, "an event file holds only the graph. Open the run's checkpoint to get them."
+    )
+
+
+def _from_protobuf(location: Location, tags: Collection[str] | None) -> ModelFile:
+    path = location.graph_file
+    message, encoding = _parse(path)
+    match message.DESCRIPTOR.name:
+        case "SavedModel":
+            return meta_graphs.from_saved_model(message, path, f"SavedModel{encoding}", tags)
+        case "MetaGraphDef":
+            model = meta_graphs.from_meta_graph(message, path, f"MetaGraph{encoding}")
+            prefix = location.checkpoint or checkpoint_for(path)
+            if prefix.name != path.stem and path.suffix:
+                note = f"The graph comes from {path.name}, and the weights from {prefix.name}."
+                model = replace(model, notes=(note,))
+            return meta_graphs.with_checkpoint(model, message, prefix, {})
+        case _:
+            return ModelFile(Graph.from_proto(message), f"GraphDef{encoding}", path)
+
+
+def _parse(path: Path) -> tuple[Proto, str]:
+    """The message, and what to add to its format's name."""
+    data = read_bytes(path)
+    if (message := protos.parse_binary(data)) is not None:
+        return message, ""
+    if (message := protos.parse_text(data, path)) is None:
+        raise FileError(f"{path} {describe_wrong_file(data)}")
+    if not any(graph.node or graph.library.function for graph in protos.graph_defs(message)):
+        raise FileError(f"{path} is a graph with no nodes. Export it again.")
+    return message, " (text)"

@@ -32,3 +32,6 @@ class ModelFile:
     checkpoint: Path | None = None  # its prefix
     startup: tuple[StartupRun, ...] = ()
     notes: tuple[str, ...] = ()  # what the user should know, such as that weights are missing
+    tags: tuple[str, ...] = ()  # of the SavedModel's graph that was chosen
+    other_tags: tuple[tuple[str, ...], ...] = ()  # of its other graphs
+    missing_weights: str = ""  # why variables cannot be restored; also among the notes

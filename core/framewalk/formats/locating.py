@@ -1,0 +1,123 @@
+"""From the file or folder that the user picked to the file that holds the graph."""
+
+import re
+from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
+
+from framewalk.errors import FileError
+from framewalk.formats.protos import parse_text_as
+from framewalk.formats.reading import read_bytes
+
+_SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
+_SAVED_MODEL_PARTS = {"variables", "assets", "assets.extra", "fingerprint.pb", "keras_metadata.pb"}
+_STATE_FILE = "checkpoint"
+_CHECKPOINT_SUFFIX = re.compile(r"(\.index|(\.data)?-\d{5}-of-\d{5})$", re.IGNORECASE)
+_STEP = re.compile(r"-(\d+)$")
+_MAX_LISTED = 5
+
+
+class Location(NamedTuple):
+    graph_file: Path
+    checkpoint: Path | None = None  # the prefix, where the user picked a checkpoint
+
+
+def locate(path: Path) -> Location:
+    for part in (path, *path.parents[:1]):
+        if part.name in _SAVED_MODEL_PARTS and (saved_model := _saved_model_in(part.parent)):
+            return Location(saved_model)
+    if path.is_dir():
+        return _in_folder(path)
+    if path.name == _STATE_FILE and (prefix := _latest_prefix(path.parent)):
+        return _of_checkpoint(prefix)
+    prefix = path.parent / _CHECKPOINT_SUFFIX.sub("", path.name)
+    if (prefix != path and path.exists()) or beside(prefix, ".index").exists():
+        return _of_checkpoint(prefix)
+    if beside(path, ".meta").is_file() and not path.exists():
+        return Location(beside(path, ".meta"))
+    return Location(path)
+
+
+def beside(prefix: Path, suffix: str) -> Path:
+    """Not `with_suffix`, which would cut "model.ckpt" at its dot."""
+    return prefix.parent / (prefix.name + suffix)
+
+
+def has_checkpoint(prefix: Path) -> bool:
+    return beside(prefix, ".index").is_file() or prefix.is_file()
+
+
+def checkpoint_for(meta_file: Path) -> Path:
+    """The prefix of the same name, or else the latest one of the same series."""
+    prefix = meta_file.with_suffix("") if meta_file.suffix else beside(meta_file, ".ckpt")
+    if has_checkpoint(prefix):
+        return prefix
+    return max(_series(prefix, ".index"), key=_step, default=prefix)
+
+
+def _of_checkpoint(prefix: Path) -> Location:
+    if beside(prefix, ".meta").is_file():
+        return Location(beside(prefix, ".meta"), prefix)
+    # Training scripts often write the graph once, and only the weights at each step.
+    if others := _series(prefix, ".meta"):
+        return Location(beside(max(others, key=_step), ".meta"), prefix)
+    raise FileError(
+        f"{prefix} is a checkpoint, which holds weights but no graph. Put {prefix.name}.meta "
+        "beside it, or export the model with tf.saved_model.save and open that."
+    )
+
+
+def _series(prefix: Path, suffix: str) -> list[Path]:
+    """The prefixes that differ from this one only in their step, and have a file with `suffix`."""
+    prefixes = [file.with_suffix("") for file in sorted(prefix.parent.glob(f"?*{suffix}"))]
+    return [other for other in prefixes if _STEP.sub("", other.name) == _STEP.sub("", prefix.name)]
+
+
+def _step(prefix: Path) -> int:
+    step = _STEP.search(prefix.name)
+    return int(step[1]) if step else -1
+
+
+def _saved_model_in(folder: Path) -> Path | None:
+    return next((folder / name for name in _SAVED_MODEL_FILES if (folder / name).is_file()), None)
+
+
+def _latest_prefix(folder: Path) -> Path | None:
+    state_file = folder / _STATE_FILE
+    if not state_file.is_file():
+        return None
+    data = read_bytes(state_file)
+    if b"model_checkpoint_path" not in data:
+        return None
+    # The stated folder is often on the machine that did the training, with either kind of slash.
+    stated = parse_text_as("CheckpointState", data, state_file).model_checkpoint_path
+    prefix = folder / (PureWindowsPath(stated).name or _STATE_FILE)
+    if not has_checkpoint(prefix) and not beside(prefix, ".meta").is_file():
+        return max(_series(prefix, ".index"), key=_step, default=None)
+    return prefix
+
+
+def _in_folder(folder: Path) -> Location:
+    entries = sorted(folder.iterdir())
+    # TensorFlow Serving keeps each version in a folder named by its number.
+    versions = sorted((e for e in entries if e.name.isdecimal()), key=lambda e: -int(e.name))
+    for candidate in (folder, folder / "saved_model", *versions):
+        if saved_model := _saved_model_in(candidate):
+            return Location(saved_model)
+    graphs = [e for e in entries if e.suffix.lower() in (".pb", ".pbtxt") and e.is_file()]
+    metas = [entry for entry in entries if entry.suffix.lower() == ".meta"]
+    if metas and (prefix := _latest_prefix(folder)):
+        return _of_checkpoint(prefix)
+    if metas and len(_series(metas[0].with_suffix(""), ".meta")) == len(metas):
+        return Location(max(metas, key=lambda meta: _step(meta.with_suffix(""))))
+    found = (metas + graphs) or [entry for entry in entries if ".tfevents." in entry.name]
+    if len(found) == 1:
+        return Location(found[0])
+    if found:
+        names = ", ".join(file.name for file in found[:_MAX_LISTED])
+        raise FileError(f"{folder} holds {len(found)} models, such as {names}. Open one of them.")
+    if indexes := [entry for entry in entries if entry.suffix == ".index"]:
+        return _of_checkpoint(indexes[-1].with_suffix(""))
+    raise FileError(
+        f"{folder} holds no model. Open a folder with a saved_model.pb or a checkpoint, "
+        "or a .pb, .pbtxt, .meta or event file."
+    )
