@@ -1,0 +1,10 @@
+"""The window. Importing this package loads no Qt; calling `launch` does."""
+
+from pathlib import Path
+
+
+def launch(paths: list[Path]) -> int:
+    """Show the window with each of `paths` in a tab. Returns the exit status when it closes."""
+    from framewalk_app.gui.application import run
+
+    return run(paths)
