@@ -1,0 +1,1 @@
+"""Images: resizing, colour, files, and the boxes of object detection."""

@@ -1,0 +1,151 @@
+"""Ops that read an image at computed coordinates: crops of boxes, and projective transforms."""
+
+import numpy as np
+
+from framewalk.dtypes import Array
+from framewalk.errors import OpError
+from framewalk.graph.types import Shape
+from framewalk.limits import check_tensor_size
+from framewalk.ops import shapes
+from framewalk.ops.facts import Fact
+from framewalk.ops.images.resizing import height_and_width, image_dims, round_half_away
+from framewalk.ops.registry import Category, op
+
+
+def _crop_type(images: Fact, boxes: Fact, owners: Fact, size: Fact) -> Shape:
+    channels = image_dims(images)[3]
+    if boxes.size == 0 and owners.size == 0:  # TensorFlow then asks nothing of their shapes
+        return (0, *height_and_width(size), channels)
+    count, columns = shapes.with_rank(boxes.shape, 2, "The tensor of boxes")
+    (indexed,) = shapes.with_rank(owners.shape, 1, "The tensor of box indices")
+    shapes.merge_dim(columns, 4, "The columns of the boxes and the corners' 4 coordinates")
+    count = shapes.merge_dim(count, indexed, "The numbers of boxes and of box indices")
+    return (count, *height_and_width(size), channels)
+
+
+def _crop_coordinates(start: Array, end: Array, extent: int, count: int) -> tuple[Array, Array]:
+    """Where each box's pixels lie along one axis, and which are inside; the rest are set to 0."""
+    if count == 1:
+        places = (0.5 * (start + end) * (extent - 1))[:, None]
+    else:
+        step = (end - start) * (extent - 1) / (count - 1)
+        places = (start * (extent - 1))[:, None] + np.arange(count, dtype=np.float32) * step[
+            :, None
+        ]
+    inside = (places >= 0) & (places <= extent - 1)
+    return np.where(inside, places, 0), inside
+
+
+def _lerp(start: Array, end: Array, place: Array) -> Array:
+    return start + (end - start) * (place - np.floor(place))[..., None]
+
+
+@op("CropAndResize", Category.IMAGE, rule=_crop_type)
+def crop_and_resize(
+    images: Array,
+    boxes: Array,
+    owners: Array,
+    size: Array,
+    *,
+    method: str,
+    extrapolation_value: float,
+) -> Array:
+    outside = owners[(owners < 0) | (owners >= len(images))]
+    if outside.size:
+        raise OpError(f"Box index {outside[0]} is outside the batch of {len(images)} images.")
+    if not np.isfinite(boxes).all():
+        raise OpError("A box has a coordinate that is NaN or infinite.")
+    top, left, bottom, right = boxes.reshape(-1, 4).T
+    _, height, width, channels = images.shape
+    ys, rows_inside = _crop_coordinates(top, bottom, height, int(size[0]))
+    xs, columns_inside = _crop_coordinates(left, right, width, int(size[1]))
+    ys, xs = ys[:, :, None], xs[:, None, :]
+    pixels = images.reshape(len(images) * height * width, channels)
+    first_rows = owners.reshape(-1, 1, 1).astype(np.intp) * height
+
+    def read(y: Array, x: Array) -> Array:
+        flat = (first_rows + y.astype(np.intp)) * width + x.astype(np.intp)
+        return pixels.take(flat, 0).astype(np.float32, copy=False)
+
+    def read_row(y: Array) -> Array:
+        return _lerp(read(y, np.floor(xs)), read(y, np.ceil(xs)), xs)
+
+    if method == "nearest":
+        crops = read(round_half_away(ys), round_half_away(xs))
+    else:
+        crops = _lerp(read_row(np.floor(ys)), read_row(np.ceil(ys)), ys)
+    crops[~(rows_inside[:, :, None] & columns_inside[:, None, :])] = extrapolation_value
+    return crops
+
+
+def _transform_type(images: Fact, transforms: Fact, size: Fact, fill: Fact | None = None) -> Shape:
+    batch, _, _, channels = shapes.with_rank(images.shape, 4, "The batch of images")
+    count, columns = shapes.with_rank(transforms.shape, 2, "The tensor of transforms")
+    shapes.merge_dim(columns, 8, "The columns of the transforms and their 8 parameters")
+    if isinstance(count, int) and count != 1:
+        batch = shapes.merge_dim(batch, count, "The numbers of images and of transforms")
+    if fill is not None:
+        shapes.with_rank(fill.shape, 0, "The fill value")
+    return (batch, *height_and_width(size), channels)
+
+
+def _fold(places: Array, extent: int, fill_mode: str) -> Array:
+    """Bring coordinates that are beyond the edge back into the image."""
+    if fill_mode == "CONSTANT":
+        return places
+    below, above = places < 0, places > extent - 1
+    if fill_mode == "REFLECT":
+        period = 2 * extent
+        rest = places - period * np.trunc(places / period)
+        from_below = np.where(rest < -extent, rest + period, -rest - 1)
+        from_above = np.where(rest >= extent, period - rest - 1, rest)
+        places = np.where(below, from_below, np.where(above, from_above, places))
+    elif fill_mode == "WRAP":
+        turns = np.trunc(places / max(extent - 1, 1)) - below
+        places = np.where(below | above, places - extent * turns, places)
+    elif fill_mode != "NEAREST":
+        raise OpError(f"fill_mode is {fill_mode}, but must be CONSTANT, REFLECT, WRAP or NEAREST.")
+    return places.clip(0, extent - 1)
+
+
+@op("ImageProjectiveTransformV2 ImageProjectiveTransformV3", Category.IMAGE, rule=_transform_type)
+def transform(
+    images: Array,
+    transforms: Array,
+    size: Array,
+    fill: Array | float = 0,
+    *,
+    interpolation: str,
+    fill_mode: str,
+) -> Array:
+    batch, height, width, _ = images.shape
+    check_tensor_size((batch, *size), np.dtype(np.intp).itemsize)
+    row, column = np.indices(size.tolist(), np.float32, sparse=True)
+    a0, a1, a2, b0, b1, b2, c0, c1 = transforms.T[:, :, None, None]
+    depth = c0 * column + c1 * row + 1
+    xs = _fold((a0 * column + a1 * row + a2) / depth, width, fill_mode)
+    ys = _fold((b0 * column + b1 * row + b2) / depth, height, fill_mode)
+    # Every place outside the image reads the one extra row and column.
+    background = np.asarray(fill).astype(images.dtype)
+    framed = np.pad(images, ((0, 0), (0, 1), (0, 1), (0, 0)))
+    framed[:, -1] = framed[:, :, -1] = background
+
+    def read(y: Array, x: Array) -> Array:
+        y = np.where((y >= 0) & (y < height), y, height).astype(np.intp)
+        x = np.where((x >= 0) & (x < width), x, width).astype(np.intp)
+        return framed[np.arange(batch)[:, None, None], y, x]
+
+    def read_row(y: Array) -> Array:
+        left = np.floor(xs)
+        result = (left + 1 - xs)[..., None] * read(y, left).astype(np.float32)
+        return result + (xs - left)[..., None] * read(y, left + 1).astype(np.float32)
+
+    if interpolation == "NEAREST":
+        result = read(round_half_away(ys), round_half_away(xs))
+    elif interpolation == "BILINEAR":
+        top = np.floor(ys)
+        result = (top + 1 - ys)[..., None] * read_row(top)
+        result += (ys - top)[..., None] * read_row(top + 1)
+    else:
+        raise OpError(f"interpolation is {interpolation}, but must be NEAREST or BILINEAR.")
+    return np.where((depth == 0)[..., None], background, result.astype(images.dtype))

@@ -1,0 +1,1 @@
+"""Neural network layers, their gradients, and losses."""

@@ -1,0 +1,95 @@
+"""The arithmetic of convolutions, with the channels last, in any number of dimensions.
+
+A filter has shape [*window, inputs per group, outputs]. A depthwise convolution is the case of
+one group per input channel.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from framewalk.dtypes import Array
+from framewalk.ops.nn.windows import Grid, Ints, steps_of, taps, windows
+
+# The patches gathered for one matrix product. BLAS repacks the filter for each product, so fewer
+# would be slower; more would only take memory.
+_PATCH_BYTES = 4 * 2**20
+
+
+def correlate(x: Array, weights: Array, grid: Grid) -> Array:
+    shape = (len(x), *steps_of(grid), weights.shape[-1])
+    if 0 in shape or x.size == 0:
+        return np.zeros(shape, x.dtype)
+    groups = x.shape[-1] // weights.shape[-2]
+    if groups == 1:
+        return _dense(x, weights, grid).reshape(shape)
+    if groups == x.shape[-1]:
+        return _depthwise(x, weights, grid).reshape(shape)
+    parts = zip(np.split(x, groups, -1), np.split(weights, groups, -1), strict=True)
+    return np.concatenate([correlate(part, share, grid) for part, share in parts], -1)
+
+
+def _dense(x: Array, weights: Array, grid: Grid) -> Array:
+    matrix = weights.reshape(-1, weights.shape[-1])
+    if len(matrix) == x.shape[-1] and all(t.stride == 1 and t.steps == t.extent for t in grid):
+        return x.reshape(-1, len(matrix)) @ matrix
+    patches = windows(x, grid)
+    places = patches.shape[: 1 + len(grid)]
+    result = np.empty((*places, matrix.shape[1]), x.dtype)
+    for block in _blocks(places, max(_PATCH_BYTES // (len(matrix) * x.itemsize), 1)):
+        rows = np.ascontiguousarray(patches[block]).reshape(-1, len(matrix))
+        np.matmul(rows, matrix, out=result[block].reshape(len(rows), -1))
+    return result
+
+
+def _blocks(shape: Ints, limit: int) -> Iterator[tuple[int | slice, ...]]:
+    """Indices that cut an array into contiguous, even blocks of at most `limit` elements."""
+    inner = math.prod(shape[1:])
+    if inner > limit:
+        for index in range(shape[0]):
+            yield from ((index, *block) for block in _blocks(shape[1:], limit))
+        return
+    count = math.ceil(shape[0] / (limit // inner))
+    step = math.ceil(shape[0] / count)
+    yield from ((slice(start, start + step),) for start in range(0, shape[0], step))
+
+
+def _depthwise(x: Array, weights: Array, grid: Grid) -> Array:
+    if weights.shape[-1] != x.shape[-1]:
+        x = np.repeat(x, weights.shape[-1] // x.shape[-1], -1)
+    rank = len(grid)
+    places, window, channel = [*range(rank + 1)], [*range(rank + 1, 2 * rank + 1)], 2 * rank + 1
+    return np.einsum(
+        windows(x, grid),
+        [*places, *window, channel],
+        weights[..., 0, :],
+        [*window, channel],
+        [*places, channel],
+    )
+
+
+def input_gradient(shape: Ints, weights: Array, gradient: Array, grid: Grid) -> Array:
+    result = np.zeros(shape, gradient.dtype)
+    if result.size and gradient.size:
+        groups = shape[-1] // weights.shape[-2]
+        for tap, outputs, inputs in taps(grid):
+            products = _by_group(gradient[outputs], groups) @ _by_group(weights[tap], groups).mT
+            covered = result[inputs]
+            covered += products.swapaxes(0, 1).reshape(covered.shape)
+    return result
+
+
+def filter_gradient(x: Array, shape: Ints, gradient: Array, grid: Grid) -> Array:
+    result = np.zeros(shape, gradient.dtype)
+    if x.size and gradient.size:
+        groups = x.shape[-1] // shape[-2]
+        for tap, outputs, inputs in taps(grid):
+            products = _by_group(x[inputs], groups).mT @ _by_group(gradient[outputs], groups)
+            result[tap] = products.swapaxes(0, 1).reshape(shape[-2:])
+    return result
+
+
+def _by_group(x: Array, groups: int) -> Array:
+    """One matrix per group, with a column for each of its channels."""
+    return x.reshape(-1, groups, x.shape[-1] // groups).swapaxes(0, 1)
