@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from framewalk.errors import LimitError
 
 MAX_FILE_BYTES = 2**31 - 1  # protobuf's own ceiling
+MAX_TEXT_FEED_BYTES = 2**27  # a CSV or JSON file, which takes many times its size to parse
 MAX_NODES = 2_000_000
 MAX_OUTPUTS = 100_000  # of one node
 MAX_FRAME_DEPTH = 64  # loops within loops

@@ -1,0 +1,120 @@
+"""A table of numbers in text, as programs and spreadsheets save it."""
+
+import csv
+import io
+import math
+import re
+from itertools import dropwhile
+from typing import NamedTuple
+
+from framewalk.dtypes import Array
+from framewalk.errors import UsageError
+from framewalk.formats.fitting import Number, from_items, parse_number, quoted
+from framewalk.graph.types import Dim, Shape, TensorType
+from framewalk.limits import MAX_RANK
+
+_SEPARATORS = "\t;|,"  # the comma last, since beside any other it is a decimal mark
+_DECIMAL_COMMA = re.compile(r"[-+−]?\d*,\d+([eE][-+]?\d+)?")
+_MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
+# A mistyped or missing number in the first row must not pass for a title.
+_LIKE_DATA = re.compile(r"[-+−.(\[$€£]*\d[^ ]*|#?(n/?a|null|none|\S+[!?])|[-?]", re.IGNORECASE)
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def parse_table(text: str, wanted: TensorType) -> Array:
+    rows = list(dropwhile(_is_title, _rows(text)))
+    if not rows:
+        raise UsageError("There is no row of numbers. Check that it is the right file.")
+    width = len(rows[0].cells)
+    decimal_comma = _has_decimal_commas(rows)
+    numbers = [number for row in rows for number in _numbers(row, rows[0], decimal_comma)]
+    shape = _table_shape(len(rows), width, wanted.shape)
+    return from_items(numbers, wanted.dtype).reshape(shape)
+
+
+def _rows(text: str) -> list[_Row]:
+    """The rows that hold something, without their trailing empty cells."""
+    lines = [line for line in text.split("\n") if any(map(str.isalnum, line))]
+    sample = re.sub(r'"[^"]*"', "", lines[-1]) if lines else ""
+    separator = next((mark for mark in _SEPARATORS if mark in sample.strip(" ")), " ")
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    rows = []
+    try:
+        for cells in reader:
+            # A leading apostrophe is how a spreadsheet keeps -inf from being a formula.
+            cells = [cell.strip().removeprefix("'") for cell in cells]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                rows.append(_Row(reader.line_num, cells))
+    except csv.Error as error:
+        raise UsageError(f"Line {reader.line_num} is not CSV: {error}. Correct it.") from error
+    return rows
+
+
+def _is_title(row: _Row) -> bool:
+    first = next(filter(None, row.cells))
+    if _LIKE_DATA.fullmatch(first) or parse_number(first) is not None:
+        return False
+    numbers = [cell for cell in row.cells if parse_number(cell.replace(",", ".")) is not None]
+    return 2 * len(numbers) < len(row.cells) - 1 or not numbers or first.startswith("#")
+
+
+def _has_decimal_commas(rows: list[_Row]) -> bool:
+    cells = [(row.line, cell) for row in rows for cell in row.cells]
+    commas = [(line, cell) for line, cell in cells if _DECIMAL_COMMA.fullmatch(cell)]
+    if commas and (
+        all(_MAYBE_THOUSANDS.fullmatch(cell) for _, cell in commas)
+        or any("." in cell for _, cell in cells)
+    ):
+        line, cell = commas[0]
+        raise UsageError(
+            f"Line {line}: the comma in {quoted(cell)} could mark decimals or thousands. "
+            "Save the file with decimal points, and no separator between thousands."
+        )
+    return bool(commas)
+
+
+def _numbers(row: _Row, first: _Row, decimal_comma: bool) -> list[Number]:
+    numbers = []
+    for column, cell in enumerate(row.cells, 1):
+        number = parse_number(cell.replace(",", ".") if decimal_comma else cell)
+        if number is None:
+            fault = f"holds {quoted(cell)}, which is not a number" if cell else "is empty"
+            raise UsageError(
+                f"Line {row.line}, column {column} {fault}. "
+                "Keep only plain numbers, with no labels, index or totals."
+            )
+        numbers.append(number)
+    if len(numbers) != len(first.cells):
+        raise UsageError(
+            f"Line {row.line} has {len(numbers)} values, but line {first.line} has "
+            f"{len(first.cells)}. Give each row the same number, and write decimals with a point."
+        )
+    return numbers
+
+
+def _table_shape(height: int, width: int, wanted: Shape) -> tuple[int, ...]:
+    """A row fills the input's last axes, and the rows fill the others."""
+    if wanted is None:
+        return tuple(size for size in (height, width) if size != 1)
+    rank = len(wanted)
+    # A row is the last axis if it can be. Failing that it is several axes, or one value.
+    for split in (*reversed(range(rank)), rank) if rank <= MAX_RANK else ():
+        rows, columns = _spread(height, wanted[:split]), _spread(width, wanted[split:])
+        if rows is not None and columns is not None:
+            return (*rows, *columns)
+    return height, width
+
+
+def _spread(count: int, dims: tuple[Dim, ...]) -> tuple[int, ...] | None:
+    """Sizes for `dims` that multiply to `count`. Only the last open axis may exceed 1."""
+    sizes = [dim if isinstance(dim, int) else 1 for dim in dims]
+    open_axes = [axis for axis, dim in enumerate(dims) if not isinstance(dim, int)]
+    if open_axes and math.prod(sizes):
+        sizes[open_axes[-1]] = count // math.prod(sizes)
+    return tuple(sizes) if math.prod(sizes) == count else None
