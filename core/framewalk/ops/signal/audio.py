@@ -85,7 +85,7 @@ def _fft_length(window_size: int) -> int:
 def spectrogram_type(audio: Fact, *, window_size: int, stride: int) -> Shape:
     if window_size < 2 or stride < 1:
         raise ShapeError(
-            f"The window must be 2 or more and the stride 1 or more, not {window_size} and {stride}."
+            f"The window must be over 1 and the stride over 0, not {window_size} and {stride}."
         )
     length, channels = shapes.with_rank(audio.shape, 2, "The audio")
     windows: Dim = max((length - window_size) // stride + 1, 0) if isinstance(length, int) else None
