@@ -26,6 +26,8 @@ from functools import cache
 from importlib import import_module
 from typing import Any, TypeAlias, TypeVar
 
+import numpy as np
+
 from framewalk import ops
 from framewalk.errors import GraphError, UnsupportedError
 from framewalk.graph.nodes import Node
@@ -116,6 +118,8 @@ def all_ops() -> Mapping[str, Op]:
 @cache
 def keywords_of(function: Callable[..., Any]) -> Mapping[str, bool]:
     """A function's keyword-only parameters, and whether each is required."""
+    if isinstance(function, np.ufunc):
+        return {}
     parameters = inspect.signature(function).parameters.values()
     return {p.name: p.default is p.empty for p in parameters if p.kind is p.KEYWORD_ONLY}
 

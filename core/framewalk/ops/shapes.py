@@ -3,12 +3,15 @@
 A symbol is one size that holds for a whole run. It may be 0 or 1, and two symbols may be equal.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import zip_longest
+from typing import Any, TypeVar
 
 from framewalk.errors import ShapeError
 from framewalk.graph.types import Dim, Shape, format_shape
 from framewalk.ops.facts import Fact
+
+_R = TypeVar("_R", bound=Callable[..., Any])
 
 
 def unknown(rank: int | None) -> Shape:
@@ -117,14 +120,19 @@ def product(dims: Iterable[Dim] | None) -> Dim:
     return others[0] if number == 1 and len(others) == 1 else None
 
 
-# The executor knows these two rules, and skips them on its fast path.
+def elementwise(rule: _R) -> _R:
+    """Mark a rule that checks no more than broadcasting, so the executor may skip it."""
+    rule.is_elementwise = True  # type: ignore[attr-defined]
+    return rule
 
 
+@elementwise
 def same_shape(x: Fact, *_: object) -> Shape:
     """The rule of an op with one output, shaped like its first input."""
     return x.shape
 
 
+@elementwise
 def broadcast_shape(x: Fact, y: Fact) -> Shape:
     """The rule of an elementwise op on two tensors."""
     return broadcast(x.shape, y.shape)

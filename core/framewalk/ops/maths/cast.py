@@ -1,0 +1,54 @@
+"""Conversion between dtypes."""
+
+import ml_dtypes
+import numpy as np
+
+from framewalk import dtypes
+from framewalk.dtypes import Array
+from framewalk.errors import OpError
+from framewalk.graph.types import Shape
+from framewalk.ops.facts import Fact
+from framewalk.ops.maths.sizes import without_overflow
+from framewalk.ops.registry import Category, op
+from framewalk.ops.shapes import elementwise
+from framewalk.ops.values import Value
+
+_NOT_NUMBERS = frozenset({"string", "resource", "variant"})
+
+
+@elementwise
+def cast_type(x: Fact, *, DstT: str) -> Shape | Fact:
+    if x.partial is None or DstT not in ("int32", "int64"):
+        return x.shape
+    return Fact.of_elements(np.frompyfunc(without_overflow, 1, 1)(x.partial))
+
+
+@op("Cast", Category.MATH, rule=cast_type)
+def cast(x: Value, *, SrcT: str, DstT: str, Truncate: bool) -> Value:
+    if SrcT == DstT:
+        return x
+    if SrcT in _NOT_NUMBERS or DstT in _NOT_NUMBERS:
+        raise OpError(
+            f"Cast cannot turn {SrcT} into {DstT}. For text, use AsString or StringToNumber."
+        )
+    if x.dtype.kind == "c" and not dtypes.is_complex(DstT):
+        x = x.real
+    if Truncate and _is_inexact(SrcT) and _is_inexact(DstT):
+        x = _drop_low_bits(x, ml_dtypes.finfo(dtypes.to_numpy(DstT)).nmant)
+    if x.dtype.kind == "V":  # ml_dtypes cannot convert between every pair of its own types
+        x = x.astype(np.float32)
+    return x.astype(dtypes.to_numpy(DstT))
+
+
+def _is_inexact(name: str) -> bool:
+    return dtypes.is_float(name) or dtypes.is_complex(name)
+
+
+def _drop_low_bits(x: Array, kept: int) -> Array:
+    """Clear all but the first bits of each mantissa, so that narrowing has nothing to round."""
+    dropped = ml_dtypes.finfo(x.dtype).nmant - kept
+    if dropped <= 0:
+        return x
+    bits = np.ravel(x).view(f"u{x.real.itemsize}")
+    cleared = (bits >> dropped << dropped).view(x.dtype).reshape(x.shape)
+    return np.where(np.isnan(x), x, cleared)

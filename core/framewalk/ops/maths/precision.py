@@ -1,0 +1,20 @@
+"""Half-precision tensors are computed in float32, and rounded once, by the executor."""
+
+import ml_dtypes
+import numpy as np
+
+from framewalk.dtypes import Array
+
+_HALVES = frozenset({np.dtype(np.float16), np.dtype(ml_dtypes.bfloat16)})
+
+
+def widen(x: Array) -> Array:
+    return x.astype(np.float32) if x.dtype in _HALVES else x
+
+
+def finite_range(x: Array) -> tuple[float, float]:
+    """The lowest and the highest finite number of a tensor's dtype."""
+    if x.dtype.kind in "iu":
+        return np.iinfo(x.dtype).min, np.iinfo(x.dtype).max
+    highest = float(ml_dtypes.finfo(x.dtype).max)
+    return -highest, highest

@@ -1,0 +1,123 @@
+"""Elementwise functions of one tensor, and their gradients."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from framewalk.dtypes import Array
+from framewalk.graph.types import Shape
+from framewalk.ops.facts import Fact
+from framewalk.ops.maths.arithmetic import divide
+from framewalk.ops.maths.precision import widen
+from framewalk.ops.registry import Category, op
+from framewalk.ops.shapes import merge, same_shape
+
+_UFUNCS: dict[str, Callable[[Array], Array]] = {
+    "Abs ComplexAbs": np.absolute,
+    "Acos": np.arccos,
+    "Acosh": np.arccosh,
+    "Asin": np.arcsin,
+    "Asinh": np.arcsinh,
+    "Atan": np.arctan,
+    "Atanh": np.arctanh,
+    "Ceil": np.ceil,
+    "Conj": np.conjugate,
+    "Cos": np.cos,
+    "Cosh": np.cosh,
+    "Exp": np.exp,
+    "Expm1": np.expm1,
+    "Floor": np.floor,
+    "Invert": np.invert,
+    "IsFinite": np.isfinite,
+    "IsInf": np.isinf,
+    "IsNan": np.isnan,
+    "Log": np.log,
+    "Log1p": np.log1p,
+    "LogicalNot": np.logical_not,
+    "Neg": np.negative,
+    "Sign": np.sign,
+    "Sin": np.sin,
+    "Sinh": np.sinh,
+    "Sqrt": np.sqrt,
+    "Square": np.square,
+    "Tan": np.tan,
+    "Tanh": np.tanh,
+}
+for _names, _ufunc in _UFUNCS.items():
+    op(_names, Category.MATH, rule=same_shape)(_ufunc)
+
+
+@op("Round Rint", Category.MATH, rule=same_shape)
+def round_half_to_even(x: Array) -> Array:
+    return x if x.dtype.kind == "i" else np.rint(x)
+
+
+@op("Reciprocal Inv", Category.MATH, rule=same_shape)
+def reciprocal(x: Array) -> Array:
+    return divide(np.ones((), x.dtype), x)
+
+
+@op("Rsqrt", Category.MATH, rule=same_shape)
+def rsqrt(x: Array) -> Array:
+    return 1 / np.sqrt(widen(x))
+
+
+@op("Sigmoid", Category.MATH, rule=same_shape)
+def sigmoid(x: Array) -> Array:
+    result = np.asarray(-widen(x))  # one buffer serves every step
+    np.exp(result, out=result)
+    result += 1
+    return np.divide(1, result, out=result)
+
+
+@op("PopulationCount", Category.MATH, rule=same_shape)
+def population_count(x: Array) -> Array:
+    return np.bitwise_count(x.view(f"u{x.itemsize}"))  # NumPy would count the bits of |x|
+
+
+@op("Real", Category.MATH, rule=same_shape)
+def real(x: Array) -> Array:
+    return x.real
+
+
+@op("Imag", Category.MATH, rule=same_shape)
+def imag(x: Array) -> Array:
+    return x.imag
+
+
+@op("Angle", Category.MATH, rule=same_shape)
+def angle(x: Array) -> Array:
+    return np.arctan2(x.imag, x.real)
+
+
+def gradient_type(y: Fact, dy: Fact) -> Shape:
+    return merge(y.shape, dy.shape, "The shapes of the result and its gradient")
+
+
+@op("SigmoidGrad", Category.MATH, rule=gradient_type)
+def sigmoid_grad(y: Array, dy: Array) -> Array:
+    y = widen(y).conj()
+    return dy * y * (1 - y)
+
+
+@op("TanhGrad", Category.MATH, rule=gradient_type)
+def tanh_grad(y: Array, dy: Array) -> Array:
+    y = widen(y).conj()
+    return dy * (1 - y * y)
+
+
+@op("SqrtGrad", Category.MATH, rule=gradient_type)
+def sqrt_grad(y: Array, dy: Array) -> Array:
+    return 0.5 * widen(dy) / widen(y).conj()
+
+
+@op("RsqrtGrad", Category.MATH, rule=gradient_type)
+def rsqrt_grad(y: Array, dy: Array) -> Array:
+    y = widen(y).conj()
+    return -0.5 * (dy * y) * (y * y)
+
+
+@op("ReciprocalGrad InvGrad", Category.MATH, rule=gradient_type)
+def reciprocal_grad(y: Array, dy: Array) -> Array:
+    y = widen(y).conj()
+    return -dy * y * y
