@@ -1,0 +1,128 @@
+"""Ops that combine updates with the slices of a tensor that their indices name."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from framewalk.dtypes import Array
+from framewalk.errors import OpError, ShapeError
+from framewalk.graph.types import Shape, format_shape
+from framewalk.ops import shapes
+from framewalk.ops.arrays.arguments import check_indices, zeros_as
+from framewalk.ops.arrays.gathering import addressed_shape, locate
+from framewalk.ops.facts import Fact
+from framewalk.ops.registry import Category, op
+
+# By the last three letters of the op's name. Any other op overwrites.
+_COMBINERS: dict[str, np.ufunc] = {
+    "Add": np.add,
+    "Sub": np.subtract,
+    "Mul": np.multiply,
+    "Div": np.divide,
+    "Min": np.minimum,
+    "Max": np.maximum,
+}
+
+
+def rounds(rows: Array) -> Iterator[Array]:
+    """Positions in `rows`: of each value's first appearance, then of its second, and so on.
+
+    No round names a row twice, so it can be applied at once, with the result of going one by one.
+    """
+    order = np.argsort(rows, kind="stable")
+    ranked = rows[order]
+    repeats = np.arange(len(rows)) - np.searchsorted(ranked, ranked)
+    by_round = order[np.argsort(repeats, kind="stable")]
+    yield from np.split(by_round, np.cumsum(np.bincount(repeats))[:-1])
+
+
+def _divide_integers(table: Array, rows: Array, divisors: Array) -> None:
+    if not divisors.all():
+        raise OpError("The updates hold a 0, and integers cannot be divided by 0.")
+    for positions in rounds(rows):
+        old, divisor = table[rows[positions]], divisors[positions]
+        table[rows[positions]] = (old - np.fmod(old, divisor)) // divisor  # towards zero
+
+
+def _combined(table: Array, rows: Array, updates: Array, op: str) -> Array:
+    """A copy of `table` with each update applied to its row, in order."""
+    result = table.copy()
+    combiner = _COMBINERS.get(op[-3:])
+    if combiner is None:
+        result[rows] = updates
+    elif combiner is np.divide and table.dtype.kind in "iu":
+        _divide_integers(result, rows, updates)
+    elif table.ndim > 1 and len(np.unique(rows)) == len(rows):
+        result[rows] = combiner(table[rows], updates)  # ufunc.at is slow on whole rows
+    else:
+        combiner.at(result, rows, updates)
+    return result
+
+
+def _check_updates(updates: Shape, expected: Shape, shape: Shape, indices: Shape) -> None:
+    if not shapes.compatible(updates, expected):
+        raise ShapeError(
+            f"With indices of shape {format_shape(indices)} into shape {format_shape(shape)}, "
+            f"updates must have shape {format_shape(expected)}, but has {format_shape(updates)}."
+        )
+
+
+def scatter_rows_type(x: Fact, indices: Fact, updates: Fact) -> Shape:
+    shape = shapes.with_min_rank(x.shape, 1, "The variable")
+    if shape is not None and updates.shape != ():
+        _check_updates(updates.shape, shapes.concat(indices.shape, shape[1:]), shape, indices.shape)
+    return shape
+
+
+def scatter_rows(x: Array, indices: Array, updates: Array, op: str) -> Array:
+    """Each index names a row. A scalar update goes to every one."""
+    check_indices(indices, len(x))
+    spread = np.broadcast_to(updates, (*indices.shape, *x.shape[1:]))
+    return _combined(x, indices.ravel(), spread.reshape(indices.size, *x.shape[1:]), op)
+
+
+def scatter_points_type(x: Fact, indices: Fact, updates: Fact) -> Shape:
+    shape = shapes.with_min_rank(x.shape, 1, "The tensor to update")
+    _check_updates(updates.shape, addressed_shape(shape, indices.shape), shape, indices.shape)
+    return shape
+
+
+@op(
+    "TensorScatterUpdate TensorScatterAdd TensorScatterSub TensorScatterMin TensorScatterMax "
+    "ScatterNdNonAliasingAdd",
+    Category.ARRAY,
+    rule=scatter_points_type,
+)
+def scatter_points(
+    x: Array, indices: Array, updates: Array, *, op: str, bad_indices_policy: str = ""
+) -> Array:
+    """The last axis of the indices holds coordinates."""
+    table, rows, valid = locate(x, indices, bad_indices_policy)
+    updates = updates.reshape(len(valid), table.shape[1])[valid]
+    if table.shape[1] == 1:
+        table, updates = table[:, 0], updates[:, 0]
+    return _combined(table, rows, updates, op).reshape(x.shape)
+
+
+def scatter_nd_type(indices: Fact, updates: Fact, shape: Fact) -> Shape:
+    shapes.with_rank(shape.shape, 1, "The shape")
+    return scatter_points_type(Fact(shape.as_shape()), indices, updates)
+
+
+@op("ScatterNd", Category.ARRAY, rule=scatter_nd_type)
+def scatter_nd(
+    indices: Array, updates: Array, shape: Array, *, bad_indices_policy: str = ""
+) -> Array:
+    zeros = zeros_as(updates, tuple(shape.tolist()))
+    return scatter_points(zeros, indices, updates, op="Add", bad_indices_policy=bad_indices_policy)
+
+
+def inplace_type(x: Fact, rows: Fact, updates: Fact) -> Shape:
+    shapes.with_min_rank(updates.shape, 1, "v")
+    return scatter_rows_type(x, Fact(shapes.with_rank(rows.shape, 1, "i")), updates)
+
+
+@op("InplaceUpdate InplaceAdd InplaceSub", Category.ARRAY, rule=inplace_type)
+def inplace(x: Array, rows: Array, updates: Array, *, op: str) -> Array:
+    """As in TensorFlow, indices wrap round. Unlike there, other readers of `x` see no change."""
+    return scatter_rows(x, rows % len(x), updates, op) if x.size else x
