@@ -5,7 +5,8 @@ from pathlib import Path
 
 from google.protobuf.descriptor import FileDescriptor
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
-from tensorflow.core.framework.op_def_pb2 import OpList
+from tensorflow.core.framework.op_def_pb2 import OpDef, OpList
+from tensorflow.core.framework.types_pb2 import DT_UINT8
 from tensorflow.python.client import pywrap_tf_session
 
 RESOURCES = Path(__file__).parents[1] / "resources" / "framewalk_resources"
@@ -35,12 +36,23 @@ def schema_set() -> FileDescriptorSet:
     return schemas
 
 
+def compare_and_bitpack() -> OpDef:
+    """TensorFlow has dropped this op, but old graphs still hold it."""
+    op = OpDef(name="CompareAndBitpack")
+    op.input_arg.add(name="input", type_attr="T")
+    op.input_arg.add(name="threshold", type_attr="T")
+    op.output_arg.add(name="output", type=DT_UINT8)
+    op.attr.add(name="T", type="type")
+    return op
+
+
 def op_list() -> OpList:
     ops = OpList.FromString(pywrap_tf_session.TF_GetBuffer(pywrap_tf_session.TF_GetAllOpList()))
     for op in ops.op:
         op.ClearField("summary")
         for described in (op, *op.input_arg, *op.output_arg, *op.attr):
             described.ClearField("description")
+    ops.op.append(compare_and_bitpack())
     ops.op.sort(key=lambda op: op.name)
     return ops
 

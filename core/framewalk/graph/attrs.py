@@ -10,12 +10,13 @@
 | list   | a tuple of those                                     |
 """
 
+import operator
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from framewalk import dtypes
-from framewalk.graph.tensors import TensorLiteral, decode_shape
-from framewalk.schemas import Proto
+from framewalk.graph.tensors import TensorLiteral, decode_shape, encode_shape, encode_tensor
+from framewalk.schemas import Proto, message_class
 
 
 class FunctionRef(NamedTuple):
@@ -56,6 +57,27 @@ def decode_attr(proto: Proto) -> Any:
     for field, items in proto.list.ListFields():
         return tuple(map(_DECODERS[field.name], items))
     return ()
+
+
+_ENCODERS: dict[str, tuple[str, Callable[[Any], Any]]] = {
+    "string": ("s", lambda text: text if isinstance(text, bytes) else as_bytes(text)),
+    "int": ("i", operator.index),
+    "float": ("f", float),
+    "bool": ("b", bool),
+    "type": ("type", dtypes.to_enum),
+    "shape": ("shape", encode_shape),
+    "tensor": ("tensor", lambda v: v.proto if isinstance(v, TensorLiteral) else encode_tensor(v)),
+    "func": ("func", lambda function: {"name": function.name}),
+}
+
+
+def encode_attr(value: Any, kind: str) -> Proto:
+    """An AttrValue of the kind that a signature states, such as "int" or "list(type)"."""
+    attr_value = message_class("AttrValue")
+    field, encode = _ENCODERS[kind.removeprefix("list(").removesuffix(")")]
+    if kind.startswith("list("):
+        return attr_value(list={field: [encode(item) for item in value]})
+    return attr_value(**{field: encode(value)})
 
 
 class Attrs(Mapping[str, Any]):

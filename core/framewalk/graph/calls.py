@@ -14,7 +14,7 @@ from framewalk.errors import FramewalkError, GraphError, LimitError, UsageError
 from framewalk.graph.attrs import FunctionRef
 from framewalk.graph.frames import Schedule, schedule
 from framewalk.graph.graph import Function, Graph
-from framewalk.graph.nodes import CALLS, CASES, IFS, WHILES, Node, TensorRef
+from framewalk.graph.nodes import CALLS, CASES, ENTERS, IFS, WHILES, Node, TensorRef
 from framewalk.graph.signatures import op_defs
 from framewalk.limits import MAX_CALL_DEPTH, MAX_NODES
 
@@ -58,6 +58,11 @@ class Body:
     @cached_property
     def schedule(self) -> Schedule:
         return schedule(self.graph)
+
+    @cached_property
+    def has_loops(self) -> bool:
+        """Whether there are TF1 frames, which is quicker to learn than the schedule."""
+        return any(node.op in ENTERS for node in self.graph.nodes.values())
 
     @property
     def is_recursive(self) -> bool:

@@ -1,4 +1,4 @@
-"""What a kernel that is not pure may ask of the run. It gets this as its `context` keyword."""
+"""What a kernel or rule that is not pure may ask for, through its `context` keyword."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
+from framewalk.ops.facts import Fact
 from framewalk.ops.values import Access, Resource, Value
 
 R = TypeVar("R", bound=Resource)
@@ -37,3 +38,20 @@ class RunContext(Protocol):
 
     def emit(self, text: str) -> None:
         """Show what a Print op prints."""
+
+
+class RuleContext(Protocol):
+    """Lets the rule of a write tell the rule of a read what it may find."""
+
+    @property
+    def node(self) -> str:
+        """The path of the node that is being typed."""
+
+    def store(self, cell: str, item: Fact) -> None:
+        """Note that `item` may be put in a cell."""
+
+    def load(self, cell: str) -> Fact | None:
+        """What holds for all that may be put in a cell, or None if nothing is, so far."""
+
+    def wait(self) -> None:
+        """Give up on this node for now, if more may yet be learned; otherwise return."""

@@ -58,7 +58,7 @@ class Fact:
         return self.shape[axis]
 
     def elements(self) -> Array | None:
-        """An integer tensor as an object array of `Dim`; None if it is large or of unknown shape."""
+        """An integer tensor as an object array of `Dim`; None if large or of unknown shape."""
         if self.partial is not None:
             return self.partial
         if self.size is None or self.size > MAX_TRACKED_ELEMENTS:

@@ -19,7 +19,7 @@ the rule can predict from shapes, scalars and short integer vectors.
 
 import inspect
 import pkgutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum
 from functools import cache
@@ -65,9 +65,14 @@ class Op:
     name: str
     category: Category
     rule: Rule
-    kernel: Kernel | None  # None for an op that can be typed but not run
+    kernel: Kernel | None
     moves: tuple[int, ...] = ()
     ignores: tuple[str, ...] = ()
+    is_built_in: bool = False  # the executor runs it by itself
+
+    @property
+    def runs(self) -> bool:
+        return self.kernel is not None or self.is_built_in
 
 
 _OPS: dict[str, Op] = {}
@@ -101,6 +106,12 @@ def type_only(names: str, category: Category, *, rule: Rule) -> None:
     """Declare ops that inference can see through although they cannot run."""
     for name in names.split():
         _add(Op(name, category, rule, None))
+
+
+def built_in(names: Iterable[str], category: Category, *, rule: Rule) -> None:
+    """Declare ops that need no kernel, since they only steer values through the executor."""
+    for name in names:
+        _add(Op(name, category, rule, None, is_built_in=True))
 
 
 def _add(declared: Op) -> None:

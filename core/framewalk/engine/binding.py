@@ -1,0 +1,225 @@
+"""Turns a node into a function from its input values to its output values.
+
+Everything that can be decided from the node alone is decided here, once, so that a step costs
+little more than its kernel.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy import ndarray
+
+from framewalk import dtypes
+from framewalk.engine.guard import Guard
+from framewalk.errors import FramewalkError, OpError, UnsupportedError
+from framewalk.graph import nodes
+from framewalk.graph.nodes import Node
+from framewalk.graph.types import format_shape
+from framewalk.ops import shapes
+from framewalk.ops.context import RunContext
+from framewalk.ops.control import FORWARDING
+from framewalk.ops.registry import Op, all_ops, attributes_for, check_attributes, keywords_of
+from framewalk.ops.values import DEAD, Dead, Ref, Resource, Value, Variable, Variant
+
+Outputs: TypeAlias = tuple[Value, ...] | Dead
+Execute: TypeAlias = Callable[[list[Value], RunContext], Outputs]
+
+_CONSTANTS = ("Const", "HostConst")
+
+
+def why_it_cannot_run(node: Node) -> UnsupportedError | None:
+    declared = all_ops().get(node.op)
+    if declared is not None and declared.runs:
+        return None
+    if "PyFunc" in node.op:
+        reason = f"{node.op} calls Python code that is not in the file, and never runs."
+    elif node.signature is None:
+        reason = f"{node.op} is not one of TensorFlow's own ops."
+    else:
+        reason = f"Framewalk has no kernel for {node.op}."
+    return UnsupportedError(f"{reason} Feed its output, or give it a stand-in value.")
+
+
+def bind(node: Node) -> Execute:
+    """Raises if the node can never run."""
+    if error := why_it_cannot_run(node):
+        raise error
+    spans = node.input_spans()
+    if node.op in FORWARDING:
+        return _forward_ref if node.op.startswith("Ref") else _forward
+    if node.op in nodes.SWITCHES:
+        return _switch
+    if node.op in nodes.MERGES:
+        return _merge
+    declared = all_ops()[node.op]
+    if declared.kernel is None:
+        raise OpError(f"{node.op} has no meaning here.")
+    check_attributes(declared, node)
+    execute = _bind_kernel(node, declared, spans)
+    return _remembered(execute) if node.op in _CONSTANTS else execute
+
+
+def failing(error: FramewalkError) -> Execute:
+    """A node that cannot run is harmless in an untaken branch, so it fails only when reached."""
+
+    def fail(inputs: list[Value], _context: RunContext) -> Outputs:
+        if any_dead(inputs):
+            return DEAD
+        raise type(error)(error.message)
+
+    return fail
+
+
+def any_dead(values: list[Value]) -> bool:
+    return any(value is DEAD for value in values)
+
+
+def dereferenced(value: Value) -> Value:
+    return value.read() if type(value) is Ref else value
+
+
+def _forward_ref(inputs: list[Value], _context: RunContext) -> Outputs:
+    return DEAD if inputs[0] is DEAD else (inputs[0],)
+
+
+def _forward(inputs: list[Value], _context: RunContext) -> Outputs:
+    """A ref goes on as a ref, since in TensorFlow a later assignment shows through."""
+    value = inputs[0]
+    if type(value) is Ref:
+        value.read()  # but it is here that an uninitialised variable fails
+    return DEAD if value is DEAD else (value,)
+
+
+def _switch(inputs: list[Value], _context: RunContext) -> Outputs:
+    value, predicate = inputs
+    if value is DEAD or predicate is DEAD:
+        return DEAD
+    if type(predicate) is Ref:
+        predicate = predicate.read()
+    if predicate.ndim:
+        raise OpError(f"The predicate must be a scalar, not {format_shape(predicate.shape)}.")
+    return (DEAD, value) if predicate else (value, DEAD)
+
+
+_FIRST, _SECOND = np.array(0, np.int32), np.array(1, np.int32)
+
+
+def _merge(inputs: list[Value], _context: RunContext) -> Outputs:
+    for index, value in enumerate(inputs):
+        if value is not DEAD:
+            return value, _SECOND if index == 1 else np.array(index, np.int32) if index else _FIRST
+    return DEAD
+
+
+def _remembered(execute: Execute) -> Execute:
+    outputs: Outputs | None = None
+
+    def remembered(inputs: list[Value], context: RunContext) -> Outputs:
+        nonlocal outputs
+        if outputs is None:
+            outputs = execute(inputs, context)
+        return outputs
+
+    return remembered
+
+
+def _bind_kernel(node: Node, declared: Op, spans: list[int | slice]) -> Execute:
+    assert declared.kernel is not None and node.signature is not None
+    attributes = attributes_for(declared.kernel, node)
+    kernel = partial(declared.kernel, **attributes) if attributes else declared.kernel
+    takes_context = "context" in keywords_of(declared.kernel)
+    has_lists = any(isinstance(span, slice) for span in spans)
+    takes_refs = any(arg.is_ref for arg in node.signature.inputs)
+    resolve = _ref_resolver(node) if takes_refs else _read_refs
+    finish = _finisher(node)
+    is_elementwise = _is_elementwise(node, declared)
+    guard = None if _needs_no_guard(node, declared) else Guard(node, declared.rule).check
+
+    def execute(inputs: list[Value], context: RunContext) -> Outputs:
+        for value in inputs:
+            if type(value) is not ndarray or takes_refs:
+                if any_dead(inputs):
+                    return DEAD
+                inputs = resolve(inputs)
+                break
+        if guard is not None:
+            guard(inputs)
+        if has_lists:
+            inputs = [inputs[span] for span in spans]
+        return finish(kernel(*inputs, context=context) if takes_context else kernel(*inputs))
+
+    if not is_elementwise or takes_context:
+        return execute
+
+    def execute_elementwise(inputs: list[Value], context: RunContext) -> Outputs:
+        x, y = inputs
+        if type(x) is ndarray is type(y) and (not y.ndim or not x.ndim or x.shape == y.shape):
+            return finish(kernel(x, y))  # shapes that can neither conflict nor grow
+        return execute(inputs, context)
+
+    return execute_elementwise
+
+
+def _is_elementwise(node: Node, declared: Op) -> bool:
+    marked = declared.rule is shapes.broadcast_shape or hasattr(declared.rule, "is_elementwise")
+    return marked and len(node.inputs) == 2 and declared.rule is not shapes.same_shape
+
+
+def _needs_no_guard(node: Node, declared: Op) -> bool:
+    """A rule that needs a context reasons about whole runs, so its kernel checks for itself."""
+    rule = declared.rule
+    return rule is shapes.same_shape or node.op in _CONSTANTS or "context" in keywords_of(rule)
+
+
+def _read_refs(inputs: list[Value]) -> list[Value]:
+    return list(map(dereferenced, inputs))
+
+
+def _ref_resolver(node: Node) -> Callable[[list[Value]], list[Value]]:
+    """Reads the refs that a kernel computes with, and unwraps those that it assigns to."""
+    wants_ref = [arg.is_ref for arg in node.input_args()]
+
+    def resolve(value: Value, is_ref: bool) -> Value:
+        if not is_ref or isinstance(value, Resource):
+            return dereferenced(value)
+        if type(value) is Ref:
+            return value.resource
+        # Freezing turned the variable into a constant, so the update goes to a copy.
+        return Variable(node.name, dtypes.name_of(value.dtype), value.shape, value)
+
+    return lambda inputs: list(map(resolve, inputs, wants_ref))
+
+
+def _finisher(node: Node) -> Callable[[Any], Outputs]:
+    """Makes what a kernel returns into a tuple of values of the declared dtypes."""
+    assert node.signature is not None
+    args = node.signature.outputs
+    held = [dtypes.NUMPY.get(dtype or "") for dtype in node.output_dtypes]
+    is_ref = [arg.is_ref for arg in args for _ in arg.dtypes(node.attrs)]
+
+    if not args:
+        return lambda _: ()
+    if len(args) > 1 or args[0].is_list:
+        return lambda results: tuple(
+            [_as_value(*it) for it in zip(results, held, is_ref, strict=True)]
+        )
+    (dtype,) = held
+
+    def finish(result: Any) -> Outputs:
+        if dtype is not None and isinstance(result, (ndarray, np.generic)):
+            return (np.asarray(result, dtype),)
+        return (_as_value(result, dtype, is_ref[0]),)
+
+    return finish
+
+
+def _as_value(result: Any, dtype: np.dtype[Any] | None, is_ref: bool) -> Value:
+    if isinstance(result, Resource):
+        return Ref(result) if is_ref else result
+    if isinstance(result, Variant):
+        return result
+    if dtype is None:
+        raise UnsupportedError("Framewalk cannot hold this dtype, or a tensor of several handles.")
+    return np.asarray(result, dtype)

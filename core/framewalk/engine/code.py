@@ -1,0 +1,68 @@
+"""The form in which a planned graph runs: lists of instructions over numbered slots.
+
+A slot holds the outputs of one node: a tuple, or DEAD. Each call of a function has its own
+slots; the TF1 loops within it share them.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from framewalk.engine.binding import Execute
+from framewalk.graph.calls import Site
+
+Address: TypeAlias = tuple[int, int]  # slot and port
+Slots: TypeAlias = list[Any]
+
+ARGUMENTS = 0  # the slot of a function's arguments, or of the top level's feeds
+
+
+@dataclass(slots=True, eq=False)
+class Instruction:
+    """One step: it runs one node."""
+
+    site: Site
+    path: str
+    slot: int
+    execute: Execute
+    inputs: tuple[Address, ...] = ()
+    gates: tuple[int, ...] = ()  # if one of these slots is dead, so is this one
+    frees: tuple[int, ...] = ()  # slots that nothing needs after this step
+    is_feed: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Loop:
+    """Opens a TF1 frame. It is not a step."""
+
+    name: str
+    code: "Code"
+    variables: list[int]  # slots of the Enters that feed only iteration 0
+    back_edges: list[tuple[int, int]]  # a NextIteration's slot, and the slot that its Merge reads
+    exits: list[tuple[Address, tuple[int, ...]]]  # the input and the gates of each Exit
+    result: int  # the slot from which the Exits, which follow, take their values
+    frees: tuple[int, ...] = ()
+
+
+@dataclass(slots=True, eq=False)
+class Call:
+    """Opens a function. It is not a step; the node's own step follows, and hands on the results."""
+
+    step: Instruction
+    inputs: tuple[Address, ...]
+    gates: tuple[int, ...]
+    routine: "Callable[[int], Routine]"  # by position in `Body.callees`, planned on first use
+    result: int
+    frees: tuple[int, ...] = ()
+
+
+Code: TypeAlias = list[Instruction | Loop | Call]
+
+
+@dataclass(slots=True, eq=False)
+class Routine:
+    """The planned top level, or one function at one call path."""
+
+    code: Code = field(default_factory=list)
+    slot_count: int = ARGUMENTS + 1
+    returns: list[Address | None] = field(default_factory=list)  # None where nobody asks

@@ -1,0 +1,77 @@
+"""Makes what a caller passes into a tensor that fits its place in the graph."""
+
+from typing import Any
+
+import numpy as np
+
+from framewalk import dtypes
+from framewalk.dtypes import Array
+from framewalk.errors import FramewalkError, UsageError
+from framewalk.graph.calls import Site
+from framewalk.graph.nodes import PLACEHOLDERS, TensorRef
+from framewalk.graph.types import format_shape
+from framewalk.ops import shapes
+
+
+def as_tensor(value: Any, site: Site, port: int) -> Array:
+    """A private, read-only copy, so that the caller may go on to change its own."""
+    try:
+        tensor = convert(value, _dtype_at(site, port))
+    except FramewalkError as error:
+        raise UsageError(error.message, site.path) from None
+    if site.node.op in PLACEHOLDERS or site.node.op == "PlaceholderWithDefault":
+        declared = site.body.graph.placeholder_shape(site.node)
+        if not shapes.compatible(declared, tensor.shape):
+            raise UsageError(
+                f"It needs shape {format_shape(declared)}, but was given "
+                f"{format_shape(tensor.shape)}. Reshape the value.",
+                site.path,
+            )
+    return tensor
+
+
+def _dtype_at(site: Site, port: int) -> str | None:
+    graph, tensor = site.body.graph, TensorRef(site.node.name, port)
+    outputs = graph.output_dtypes(site.node)
+    if port < len(outputs) and outputs[port] is not None:
+        return outputs[port]
+    for consumer in graph.consumers[site.node.name]:  # an unknown op's consumers may know
+        for source, dtype in zip(consumer.inputs, consumer.input_dtypes, strict=False):
+            if source == tensor and dtype is not None:
+                return dtype
+    return None
+
+
+def convert(value: Any, dtype: str | None) -> Array:
+    """Floats may round to a narrower float; nothing else may change its value."""
+    try:
+        tensor = _strings(value) if dtype == "string" else _numbers(value, dtype)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise UsageError(f"The value is not a {dtype or 'regular'} tensor: {error}") from None
+    tensor.flags.writeable = False
+    return tensor
+
+
+def _strings(value: Any) -> Array:
+    tensor = np.array(value, object)
+    for index, item in np.ndenumerate(tensor):
+        if not isinstance(item, str | bytes):
+            raise TypeError(f"it holds a {type(item).__name__}. Give bytes or text.")
+        tensor[index] = item.encode() if isinstance(item, str) else bytes(item)
+    return tensor
+
+
+def _numbers(value: Any, dtype: str | None) -> Array:
+    given = np.asarray(value)
+    if given.dtype.kind in "OSU":
+        if dtype is None:
+            return _strings(value)
+        raise TypeError("it holds text or other objects. Give numbers.")
+    held = dtypes.to_numpy(dtype or dtypes.name_of(given.dtype))
+    if given.dtype.kind == "c" and held.kind != "c":
+        raise TypeError("it is complex.")
+    with np.errstate(all="ignore"):
+        tensor = given.astype(held, order="C")
+        if held != given.dtype and held.kind in "biu" and not np.array_equal(tensor, given):
+            raise ValueError(f"{given[tensor != given].flat[0]} does not fit.")
+    return tensor

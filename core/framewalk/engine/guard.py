@@ -1,0 +1,72 @@
+"""Runs an op's type rule on its real inputs, to refuse bad shapes and huge results beforehand."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from framewalk import dtypes
+from framewalk.graph.nodes import Node
+from framewalk.limits import check_tensor_size
+from framewalk.ops import shapes
+from framewalk.ops.facts import Fact
+from framewalk.ops.registry import Rule, attributes_for
+from framewalk.ops.state.handles import Handle
+from framewalk.ops.values import Value, Variable, shape_of
+
+_MAX_SHAPE_LIKE_ELEMENTS = 128  # paddings for the highest rank
+_MAX_REMEMBERED = 64
+
+
+class Guard:
+    """Remembers the inputs that passed, since a rule costs more than a small kernel."""
+
+    def __init__(self, node: Node, rule: Rule) -> None:
+        self._node = node
+        self._rule = rule
+        self._passed: set[Hashable] = set()
+
+    def check(self, inputs: list[Value]) -> None:
+        key = tuple(map(_key, inputs))
+        if key not in self._passed:
+            self._apply_rule(inputs)
+            if len(self._passed) == _MAX_REMEMBERED:
+                self._passed.clear()
+            self._passed.add(key)
+
+    def _apply_rule(self, inputs: list[Value]) -> None:
+        node = self._node
+        facts = list(map(_fact, inputs, node.input_dtypes))
+        result = self._rule(*node.group_inputs(facts), **attributes_for(self._rule, node))
+        outputs = result if isinstance(result, list) else [result]
+        for output, dtype in zip(outputs, node.output_dtypes, strict=False):
+            shape = shapes.known(output.shape if isinstance(output, Fact) else output)
+            if shape is not None and dtype in dtypes.NUMPY:
+                check_tensor_size(shape, dtypes.NUMPY[dtype].itemsize)
+
+
+def _may_set_a_shape(value: Any) -> bool:
+    kind = value.dtype.kind
+    return (
+        value.size <= _MAX_SHAPE_LIKE_ELEMENTS if kind in "iu" else not value.ndim and kind != "O"
+    )
+
+
+def _key(value: Value) -> Hashable:
+    if type(value) is np.ndarray:
+        return (value.shape, value.tobytes()) if _may_set_a_shape(value) else value.shape
+    return _held_shape(value) if isinstance(value, Variable) else None
+
+
+def _held_shape(variable: Variable) -> tuple[int, ...] | None:
+    return None if variable.value is None else shape_of(variable.value)
+
+
+def _fact(value: Value, dtype: str | None) -> Fact:
+    if type(value) is np.ndarray:
+        return Fact(value.shape, dtype, value if _may_set_a_shape(value) else None)
+    if not isinstance(value, Variable):
+        return Fact(None, dtype)
+    if dtype == "resource":
+        return Fact((), dtype, content=Handle(dtype=value.dtype, element_shape=_held_shape(value)))
+    return Fact(_held_shape(value), dtype)

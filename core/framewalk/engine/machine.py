@@ -1,0 +1,197 @@
+"""The one executor. A plain run and the debugger differ only in having a recorder."""
+
+import sys
+import zlib
+from collections.abc import Callable, Container
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from framewalk.engine.activations import (
+    Activation,
+    CallActivation,
+    LoopActivation,
+    new_slots,
+    open_call,
+)
+from framewalk.engine.binding import Outputs, dereferenced
+from framewalk.engine.code import Call, Instruction, Loop
+from framewalk.engine.request import Request
+from framewalk.engine.state import Sandbox, State
+from framewalk.errors import FramewalkError, LimitError, OpError
+from framewalk.ops.context import R
+from framewalk.ops.values import DEAD, Access, Resource, Value
+
+
+class Recorder(Protocol):
+    def step(self, instruction: Instruction, outputs: Outputs | None) -> bool:
+        """Note a step, whose outputs are None if it failed. True asks the machine to stop."""
+
+    def begin_iteration(self, frame: str, iteration: int) -> None: ...
+
+    def end_iteration(self) -> None: ...
+
+    def access(self, resource: Resource, access: Access, slot: int, value: Value) -> None: ...
+
+    def printed(self, text: str) -> None: ...
+
+
+class Machine:
+    """One run, which can stop after any step and go on later. It is its kernels' `RunContext`."""
+
+    def __init__(
+        self, request: Request, state: State, sandbox: Sandbox, recorder: Recorder | None = None
+    ) -> None:
+        self.request = request
+        self.state = state
+        self.sandbox = sandbox
+        self.recorder = recorder
+        self.replaying = False
+        self.fault: FramewalkError | None = None
+        self._top = Activation("", request.routine.code, new_slots(request.routine, request.feeds))
+        self._stack = [self._top]
+        self._current: Instruction | None = None
+
+    @property
+    def is_over(self) -> bool:
+        return not self._stack or self.fault is not None
+
+    def advance(self, steps: int = sys.maxsize, stops: Container[Instruction] = ()) -> None:
+        """Run until `steps` are done, one of `stops` is, the run ends, or it sets `fault`."""
+        with np.errstate(all="ignore"):
+            try:
+                while steps and not self.is_over:
+                    steps = self._run_code(self._stack[-1], steps, stops)
+            except Exception as error:
+                self._fail(error)
+
+    def _run_code(self, frame: Activation, steps: int, stops: Container[Instruction]) -> int:
+        """The hot loop. Returns how many steps may still be done."""
+        code, slots = frame.code, frame.slots
+        record = self.recorder.step if self.recorder else None
+        for index in range(frame.next, len(code)):
+            item = code[index]
+            if type(item) is not Instruction:
+                frame.next = index + 1
+                self._open(item, slots)  # type: ignore[arg-type]
+                return steps
+            self._current = item
+            outputs: Outputs
+            for gate in item.gates:
+                if slots[gate] is DEAD:
+                    outputs = DEAD
+                    break
+            else:
+                outputs = item.execute([slots[slot][port] for slot, port in item.inputs], self)
+            slots[item.slot] = outputs
+            for slot in item.frees:
+                slots[slot] = None
+            if record is not None:
+                steps -= 1
+                if record(item, outputs) or not steps or item in stops:
+                    frame.next = index + 1
+                    if frame is self._top and frame.next == len(code):
+                        self._stack.pop()
+                    return 0
+        self._end_of_code(frame)
+        return steps
+
+    def _open(self, item: Loop | Call, slots: list[Value]) -> None:
+        opened: Activation | None
+        if isinstance(item, Loop):
+            opened = LoopActivation(item, slots)
+        else:
+            self._current = item.step
+            opened = open_call(item, slots)
+            for slot in item.frees:
+                slots[slot] = None
+        if opened is not None:
+            self._stack.append(opened)
+            if self.recorder:
+                self.recorder.begin_iteration(opened.name, 0)
+
+    def _end_of_code(self, frame: Activation) -> None:
+        if isinstance(frame, CallActivation):
+            self._current = frame.call.step
+        iteration = frame.iteration
+        if not frame.carry_on():
+            self._stack.pop()
+            if self.recorder and frame is not self._top:
+                self.recorder.end_iteration()
+        elif self.recorder and frame.iteration != iteration:
+            self.recorder.end_iteration()
+            self.recorder.begin_iteration(frame.name, frame.iteration)
+
+    def _fail(self, error: Exception) -> None:
+        assert self._current is not None
+        if isinstance(error, FramewalkError):
+            self.fault = error
+        else:  # NumPy's own refusals
+            self.fault = (
+                LimitError("The computer has run out of memory. Try smaller inputs.")
+                if isinstance(error, MemoryError)
+                else OpError(f"{self._current.site.node.op} failed on these inputs: {error}")
+            )
+            self.fault.__cause__ = error
+        self.fault.node = self.fault.node or self._current.path
+        if self.recorder:
+            self.recorder.step(self._current, None)
+
+    def replace_outputs(self, outputs: Outputs) -> None:
+        """Change what the step just done has produced."""
+        assert self._current is not None
+        frame = self._stack[-1] if self._stack else self._top
+        frame.slots[self._current.slot] = outputs
+
+    def results(self) -> list[Value]:
+        """The fetched values of a run that is over."""
+        if self.fault is not None:
+            raise self.fault
+        values = []
+        for tensor, address in zip(self.request.fetches, self.request.routine.returns, strict=True):
+            assert address is not None
+            value = self._top.slots[address[0]][address[1]]
+            if value is DEAD:
+                message = (
+                    "This output is dead: it lies in a branch that was not taken. "
+                    "Fetch the Merge below it, or change the predicate's inputs."
+                )
+                raise OpError(message, tensor.node)
+            try:
+                values.append(dereferenced(value))
+            except OpError as error:
+                raise OpError(error.message, tensor.node) from None
+        return values
+
+    # RunContext
+
+    @property
+    def node(self) -> str:
+        assert self._current is not None
+        return self._current.path
+
+    def shared(self, name: str, create: Callable[[], R]) -> R:
+        if name not in self.state.resources:
+            self.state.resources[name] = create()
+        return self.state.resources[name]  # type: ignore[return-value]
+
+    def log(self, resource: Resource, access: Access, slot: int = 0, value: Value = None) -> None:
+        if self.recorder:
+            self.recorder.access(resource, access, slot, value)
+
+    def random(self, *seeds: int) -> np.random.Generator:
+        place = [zlib.crc32(self.node.encode()), *(frame.iteration for frame in self._stack)]
+        return np.random.default_rng([self.state.runs, *place, *(seed % 2**64 for seed in seeds)])
+
+    def readable(self, path: bytes) -> Path:
+        return self.sandbox.readable(path)
+
+    def writable(self, path: bytes) -> Path:
+        return self.sandbox.writable(path)
+
+    def emit(self, text: str) -> None:
+        if self.recorder:
+            self.recorder.printed(text)
+        else:
+            print(text, file=sys.stderr)

@@ -1,0 +1,282 @@
+"""Prunes a graph to what a run needs, and turns its schedule into code."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+from framewalk.dtypes import Array
+from framewalk.engine.binding import Execute, Outputs, any_dead, bind, failing
+from framewalk.engine.code import ARGUMENTS, Address, Call, Code, Instruction, Loop, Routine
+from framewalk.errors import FramewalkError, GraphError
+from framewalk.graph import nodes
+from framewalk.graph.calls import Body, Site
+from framewalk.graph.frames import Frame, schedule
+from framewalk.graph.nodes import Node, TensorRef
+from framewalk.ops.context import RunContext
+from framewalk.ops.values import DEAD, Value
+
+StandIns = Mapping[str, Mapping[int, Array]]  # by path, then by port
+
+_IGNORE_DEAD_CONTROL = nodes.MERGES | {"ControlTrigger"}
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What is wanted of one body."""
+
+    returns: Sequence[TensorRef | None]
+    targets: Sequence[str] = ()
+    fed: Sequence[TensorRef] = ()  # their values arrive in this order
+    stand_ins: StandIns = field(default_factory=dict)
+
+
+def plan(body: Body, goal: Goal) -> Routine:
+    return _Planner(body, goal).routine
+
+
+def _hand_on(inputs: list[Value], _context: RunContext) -> Outputs:
+    return tuple(inputs)
+
+
+class _Planner:
+    def __init__(self, body: Body, goal: Goal) -> None:
+        self.body = body
+        self.graph = body.graph
+        self.goal = goal
+        self.routine = Routine()
+        self.fed = {tensor: index for index, tensor in enumerate(goal.fed)}
+        self.feed_slots: dict[str, int] = {}
+        self.back_edges: dict[str, int] = {}
+
+        needed = self._needed()
+        planned = schedule(self.graph, needed, self.fed)
+        for flaw in planned.flaws:
+            raise GraphError(flaw.message, body.prefix + flaw.node)
+        self.slots = {name: self._new_slot() for name in planned.frame_of}
+        self.used = {tensor for name in needed for tensor in self.graph.nodes[name].inputs}
+        self.used.update(tensor for tensor in goal.returns if tensor)
+        self.used.difference_update(self.fed)
+
+        self.routine.code = [*self._feeds(), *self._frame(planned.root)]
+        self.routine.returns = [tensor and self._returned(tensor) for tensor in goal.returns]
+        _free_after_last_use(self.routine.code, {a[0] for a in self.routine.returns if a})
+
+    def _needed(self) -> set[str]:
+        roots = [t.node for t in self.goal.returns if t is not None and t not in self.fed]
+        parameters = self.body.function.parameters if self.body.function else ()
+        needed = self.graph.ancestors([*roots, *self.goal.targets, *parameters], self.fed)
+        for name in (name for name in (*roots, *self.goal.targets) if name not in needed):
+            caller = self.body.caller
+            message = f"Its function needs a node {name} that it lacks. Export the graph again."
+            raise GraphError(message, caller and caller.path)
+        # A control edge from a fed node still runs it, unless it is a placeholder.
+        fed_nodes = (self.graph.nodes[tensor.node] for tensor in self.fed)
+        return needed - {node.name for node in fed_nodes if node.op in nodes.PLACEHOLDERS}
+
+    def _new_slot(self) -> int:
+        self.routine.slot_count += 1
+        return self.routine.slot_count - 1
+
+    def _address(self, tensor: TensorRef) -> Address:
+        if tensor in self.fed:
+            return self.feed_slots[tensor.node], tensor.port
+        return self.back_edges.get(tensor.node, self.slots[tensor.node]), tensor.port
+
+    def _returned(self, tensor: TensorRef) -> Address:
+        if tensor not in self.fed:
+            self._check_port(tensor, self.graph.nodes[tensor.node])
+        return self._address(tensor)
+
+    def _gates(self, node: Node) -> tuple[int, ...]:
+        if not node.control_inputs or node.op in _IGNORE_DEAD_CONTROL:
+            return ()
+        waits_for = [name for name in node.control_inputs if name in self.slots]
+        return tuple([self.back_edges.get(name, self.slots[name]) for name in waits_for])
+
+    def _instruction(
+        self, node: Node, execute: Execute, inputs: Iterable[Address], gates: tuple[int, ...] = ()
+    ) -> Instruction:
+        site = Site(self.body, node)
+        return Instruction(site, site.path, self.slots[node.name], execute, tuple(inputs), gates)
+
+    def _feeds(self) -> Code:
+        """Fed tensors get slots of their own, since their nodes may run for other outputs."""
+        ports: dict[str, dict[int, int]] = {}
+        for tensor, index in self.fed.items():
+            ports.setdefault(tensor.node, {})[tensor.port] = index
+        code: Code = []
+        for name, indices in ports.items():
+            slot = self.feed_slots[name] = self._new_slot()
+            site = Site(self.body, self.graph.nodes[name])
+            inputs = tuple((ARGUMENTS, index) for index in indices.values())
+            code.append(Instruction(site, name, slot, _spread(list(indices)), inputs, is_feed=True))
+        return code
+
+    def _frame(self, frame: Frame) -> Code:
+        code: Code = []
+        for item in frame.order:
+            if isinstance(item, Frame):
+                code += self._loop(item)
+            elif item.op not in nodes.EXITS:
+                code += self._node(item)
+        return code
+
+    def _loop(self, frame: Frame) -> Code:
+        steps = [n for n in frame.order if isinstance(n, Node) and n.op in nodes.NEXT_ITERATIONS]
+        self.back_edges.update({node.name: self._new_slot() for node in steps})
+        for node in frame.exits:
+            self._check_edges(node, blame=self.body.prefix + node.name)
+        loop = Loop(
+            frame.name,
+            self._frame(frame),
+            [self.slots[node.name] for node in frame.enters if not node.attrs.get("is_constant")],
+            [(self.slots[node.name], self.back_edges[node.name]) for node in steps],
+            [(self._address(node.inputs[0]), self._gates(node)) for node in frame.exits],
+            self._new_slot(),
+            tuple(self.slots[node.name] for node in frame.enters),
+        )
+        _free_after_last_use(loop.code, _read_between_iterations(loop))
+        exits = [
+            self._instruction(node, bind(node), [(loop.result, index)])
+            for index, node in enumerate(frame.exits)
+        ]
+        return [loop, *exits]
+
+    def _node(self, node: Node) -> Code:
+        inputs = tuple(map(self._address, node.inputs))
+        gates = self._gates(node)
+        stand_ins = self.goal.stand_ins.get(self.body.prefix + node.name, {})
+        used = self._used_ports(node) if stand_ins else ()
+        self._check_edges(node, blame=self.body.prefix + node.name)
+        if stand_ins and all(port in stand_ins for port in used):
+            return [self._instruction(node, _standing_in(stand_ins), inputs, gates)]
+        code: Code
+        if node.op == nodes.PARAMETER and self.body.function:
+            code = [self._instruction(node, _hand_on, [(ARGUMENTS, node.attrs["index"])])]
+        elif self.body.calls_functions(node):
+            code = self._call(node, inputs, gates)
+        else:
+            code = [self._instruction(node, _bind_or_fail(node), inputs, gates)]
+        if stand_ins and isinstance(step := code[-1], Instruction):
+            step.execute = _standing_in(stand_ins, step.execute)
+        return code
+
+    def _used_ports(self, node: Node) -> list[int]:
+        count = len(self.graph.output_dtypes(node))
+        return [port for port in range(count) if (node.name, port) in self.used]
+
+    def _check_edges(self, node: Node, blame: str) -> None:
+        """TensorFlow refuses such a graph whole, so these do not wait until the node is reached."""
+        if node.signature is None:
+            return
+        try:
+            node.input_spans()
+        except GraphError as error:
+            raise GraphError(error.message, blame) from None
+        for index, (tensor, wanted) in enumerate(zip(node.inputs, node.input_dtypes, strict=True)):
+            source = self.graph.nodes[tensor.node]
+            given = self._check_port(tensor, source, blame)
+            if given != wanted and None not in (given, wanted):
+                message = f"Input {index} must be {wanted}, but {tensor} is {given}. Add a Cast."
+                raise GraphError(message, blame)
+
+    def _check_port(self, tensor: TensorRef, source: Node, blame: str | None = None) -> str | None:
+        """The tensor's dtype, if it is known."""
+        if source.signature is None:
+            return None
+        outputs = self.graph.output_dtypes(source)
+        if tensor.port >= len(outputs):
+            message = f"{tensor} does not exist: that {source.op} has {len(outputs)} outputs."
+            raise GraphError(message, blame)
+        return outputs[tensor.port]
+
+    def _call(self, node: Node, inputs: tuple[Address, ...], gates: tuple[int, ...]) -> Code:
+        result = self._new_slot()
+        count = len(self.graph.output_dtypes(node))
+        step = self._instruction(node, _hand_on, [(result, i) for i in range(count)], (result,))
+        wanted = None if node.op in nodes.WHILES else self._used_ports(node)
+        body, stand_ins = self.body, self.goal.stand_ins
+
+        @cache
+        def routine(index: int) -> Routine:
+            callee = body.callees(node)[index]
+            _check_call(node, callee)
+            return plan(callee, _goal_of_call(node, callee, wanted, stand_ins))
+
+        return [Call(step, inputs, gates, routine, result), step]
+
+
+def _check_call(node: Node, callee: Body) -> None:
+    function = callee.function
+    assert function is not None
+    given = node.input_dtypes[1:] if node.op in nodes.IFS | nodes.CASES else node.input_dtypes
+    taken = [callee.graph.nodes[name].attrs.get("T") for name in function.parameters]
+    if len(given) != len(taken) or any(t and g != t for g, t in zip(given, taken, strict=True)):
+        raise GraphError(f"It passes {list(given)} to {function.name}, which takes {taken}.")
+    expected = 1 if callee.role == "cond" else len(node.output_dtypes)
+    if len(function.returns) != expected:
+        raise GraphError(f"{function.name} returns {len(function.returns)} values, not {expected}.")
+
+
+def _goal_of_call(
+    node: Node, callee: Body, wanted: Collection[int] | None, stand_ins: StandIns
+) -> Goal:
+    function = callee.function
+    assert function is not None
+    returns = [t if wanted is None or i in wanted else None for i, t in enumerate(function.returns)]
+    targets = list(function.control_returns)
+    if node.op not in nodes.CALLS and not node.attrs.get("_lower_using_switch_merge"):
+        # TensorFlow does not inline these, and then keeps every stateful node.
+        members = callee.graph.nodes.values()
+        targets += [
+            member.name for member in members if member.signature and member.signature.is_stateful
+        ]
+    return Goal(returns, targets, (), stand_ins)
+
+
+def _bind_or_fail(node: Node) -> Execute:
+    try:
+        return bind(node)
+    except FramewalkError as error:
+        return failing(error)
+
+
+def _spread(ports: list[int]) -> Execute:
+    def spread(values: list[Value], _context: RunContext) -> Outputs:
+        return _at_ports(dict(zip(ports, values, strict=True)), ())
+
+    return spread
+
+
+def _standing_in(values: Mapping[int, Array], execute: Execute | None = None) -> Execute:
+    def stand_in(inputs: list[Value], context: RunContext) -> Outputs:
+        outputs = execute(inputs, context) if execute else DEAD if any_dead(inputs) else ()
+        return _at_ports(values, outputs) if isinstance(outputs, tuple) else DEAD
+
+    return stand_in
+
+
+def _at_ports(values: Mapping[int, Value], others: tuple[Value, ...]) -> tuple[Value, ...]:
+    merged = {**dict(enumerate(others)), **values}
+    return tuple([merged.get(port) for port in range(max(merged) + 1)])
+
+
+def _read_between_iterations(loop: Loop) -> set[int]:
+    exits = (slot for (source, _), gates in loop.exits for slot in (source, *gates))
+    return {*exits, *(slot for slot, _ in loop.back_edges)}
+
+
+def _free_after_last_use(code: Code, kept: set[int]) -> None:
+    """Lets memory go, and be reused, as soon as a value has served."""
+    last_use: dict[int, Instruction | Call] = {}
+    for item in code:
+        if isinstance(item, Loop):
+            kept = kept | set(item.frees)
+            continue
+        for slot in (*[slot for slot, _ in item.inputs], *item.gates):
+            if slot in last_use:
+                last_use[slot] = item
+        last_use[item.result if isinstance(item, Call) else item.slot] = item
+    for slot, item in last_use.items():
+        if slot not in kept:
+            item.frees += (slot,)

@@ -1,0 +1,110 @@
+"""Checks what a caller asks to run, and plans it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from framewalk.dtypes import Array
+from framewalk.engine.code import Routine
+from framewalk.engine.feeding import as_tensor
+from framewalk.engine.planner import Goal, plan
+from framewalk.errors import UsageError
+from framewalk.formats.model_file import ModelSignature
+from framewalk.graph import nodes
+from framewalk.graph.calls import Body, Site
+from framewalk.graph.nodes import TensorRef
+
+_PLANS_KEPT = 8
+
+
+@dataclass(frozen=True)
+class Request:
+    root: Body
+    routine: Routine
+    fetches: tuple[TensorRef, ...]
+    fed: tuple[TensorRef, ...]
+    feeds: list[Array]  # in the order of `fed`
+
+
+class Requests:
+    """Makes requests for one model, planning each combination of names once."""
+
+    def __init__(self, root: Body, signatures: Iterable[ModelSignature] = ()) -> None:
+        self.root = root
+        self._inputs: dict[str, str] = {}
+        self._outputs: dict[str, str] = {}
+        for signature in reversed(list(signatures)):
+            self._inputs.update(signature.inputs)
+            self._outputs.update(signature.outputs)
+        self._plan = lru_cache(_PLANS_KEPT)(lambda *parts: plan(root, Goal(*parts)))
+
+    def find(self, name: str, is_input: bool = False) -> tuple[Site, int]:
+        """The tensor with this public name, path, or unique ending of a path."""
+        if not isinstance(name, str):
+            raise UsageError(f'A tensor is named by a string such as "out:0", not by {name!r}.')
+        first, second = (self._inputs, self._outputs) if is_input else (self._outputs, self._inputs)
+        if name in first:
+            name = first[name]
+        elif name not in self.root.graph.nodes:
+            name = second.get(name, name)
+        return self.root.find_tensor(name)
+
+    def make(
+        self,
+        fetches: Iterable[str],
+        feeds: Mapping[str, Any],
+        targets: Iterable[str] = (),
+        stand_ins: Mapping[str, Any] | None = None,
+    ) -> Request:
+        if isinstance(fetches, str) or isinstance(targets, str):
+            raise UsageError('Give fetches and targets as lists of names, such as ["out:0"].')
+        wanted = tuple(self._fetched(*self.find(name)) for name in fetches)
+        ran = tuple(self._target(self.root.find(TensorRef.parse(name).node)) for name in targets)
+        values: dict[TensorRef, Array] = {}
+        for name, value in feeds.items():
+            site, port = self.find(name, is_input=True)
+            tensor = self._fed(site, port)
+            if tensor in values:
+                raise UsageError("It is fed twice, under two names. Leave one out.", site.path)
+            values[tensor] = as_tensor(value, site, port)
+        if stand_ins:
+            routine = plan(self.root, Goal(wanted, ran, tuple(values), self._stand_ins(stand_ins)))
+        else:
+            routine = self._plan(wanted, ran, tuple(values))
+        return Request(self.root, routine, wanted, tuple(values), list(values.values()))
+
+    def _stand_ins(self, values: Mapping[str, Any]) -> dict[str, dict[int, Array]]:
+        stand_ins: dict[str, dict[int, Array]] = {}
+        for name, value in values.items():
+            site, port = self.find(name, is_input=True)
+            if site.node.op in nodes.EXITS | nodes.MERGES | nodes.SWITCHES:
+                message = f"A {site.node.op} cannot have a stand-in. Give it to the node before."
+                raise UsageError(message, site.path)
+            stand_ins.setdefault(site.path, {})[port] = as_tensor(value, site, port)
+        return stand_ins
+
+    def is_top_level(self, site: Site) -> bool:
+        if site.body is not self.root:
+            return False
+        return not self.root.has_loops or self.root.schedule.frame_of[site.node.name].parent is None
+
+    def _fetched(self, site: Site, port: int) -> TensorRef:
+        if not self.is_top_level(site):
+            raise UsageError(
+                "It is inside a loop or a function, so it has no single value. "
+                "Fetch a result of the loop or call, or use the debugger to see its values.",
+                site.path,
+            )
+        return TensorRef(site.node.name, port)
+
+    def _target(self, site: Site) -> str:
+        if site.body is not self.root:
+            raise UsageError("It is inside a function. Make the call the target.", site.path)
+        return site.node.name
+
+    def _fed(self, site: Site, port: int) -> TensorRef:
+        if not self.is_top_level(site):
+            message = "It is inside a loop or a function, so it cannot be fed. Give it a stand-in."
+            raise UsageError(message, site.path)
+        return TensorRef(site.node.name, port)

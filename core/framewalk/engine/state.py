@@ -1,0 +1,69 @@
+"""What outlives a run, and the part of the disk that a run may touch."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from framewalk.errors import OpError
+from framewalk.ops.values import Resource, Variable
+
+
+@dataclass
+class State:
+    resources: dict[str, Resource] = field(default_factory=dict)
+    runs: int = 0  # seeds the random ops, so that each run draws anew
+
+    def copy(self) -> "State":
+        return State({name: item.copy() for name, item in self.resources.items()}, self.runs)
+
+    @property
+    def variables(self) -> dict[str, Variable]:
+        return {name: item for name, item in self.resources.items() if isinstance(item, Variable)}
+
+
+class AccessRefused(OpError):
+    """An op asked for a file outside the allowed folders."""
+
+    def __init__(self, message: str, path: Path, is_write: bool) -> None:
+        super().__init__(message)
+        self.path = path
+        self.is_write = is_write
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    model_folder: Path | None = None
+    granted_folder: Path | None = None
+
+    def readable(self, name: bytes) -> Path:
+        path = _resolve(name)
+        if not _is_inside(path, self.model_folder) and not _is_inside(path, self.granted_folder):
+            message = (
+                f"It wants to read {path}, which is outside the model's folder. "
+                "Put the file beside the model, or grant its folder (--allow-write)."
+            )
+            raise AccessRefused(message, path, is_write=False)
+        return path
+
+    def writable(self, name: bytes) -> Path:
+        path = _resolve(name)
+        if not _is_inside(path, self.granted_folder):
+            granted = self.granted_folder
+            reason = (
+                f"it is outside the granted folder {granted}" if granted else "no folder is granted"
+            )
+            message = (
+                f"It may not write {path}: {reason}. To allow it, grant its folder (--allow-write)."
+            )
+            raise AccessRefused(message, path, is_write=True)
+        return path
+
+
+def _resolve(name: bytes) -> Path:
+    if b"\0" in name:
+        raise OpError("A file name cannot hold a zero byte.")
+    return Path(os.path.realpath(os.fsdecode(name)))
+
+
+def _is_inside(path: Path, folder: Path | None) -> bool:
+    return folder is not None and path.is_relative_to(os.path.realpath(folder))

@@ -1,0 +1,162 @@
+"""Sources, control flow, and the ops that pass a tensor on unchanged."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+
+from framewalk import dtypes
+from framewalk.dtypes import Array
+from framewalk.errors import OpError, UsageError
+from framewalk.graph import nodes
+from framewalk.graph.tensors import TensorLiteral
+from framewalk.graph.types import Shape, format_shape
+from framewalk.ops import shapes
+from framewalk.ops.facts import MAX_TRACKED_ELEMENTS, Fact
+from framewalk.ops.joins import join_facts
+from framewalk.ops.registry import Category, built_in, op, type_only
+from framewalk.ops.values import Value
+
+_MAX_TRACKED_FLOATS = 16  # enough for scales and ranges; weights are never decoded for this
+
+
+def constant_type(*, value: TensorLiteral) -> Fact:
+    is_index = dtypes.is_integer(value.dtype) or value.dtype == "bool"
+    if value.dtype in dtypes.NUMPY and value.size <= (
+        MAX_TRACKED_ELEMENTS if is_index else _MAX_TRACKED_FLOATS
+    ):
+        return Fact(value.shape, value=value.array)
+    return Fact(value.shape)
+
+
+@op("Const HostConst", Category.SOURCE, rule=constant_type)
+def constant(*, value: TensorLiteral, dtype: str) -> Array:
+    if value.dtype != dtype:
+        raise OpError(f"Its dtype is {dtype}, but it holds {value.dtype}. Export the graph again.")
+    return value.array
+
+
+def declared_shape(*_: Fact, shape: Shape) -> Shape:
+    return shape
+
+
+@op("Placeholder PlaceholderV2", Category.SOURCE, rule=declared_shape, ignores=("shape",))
+def placeholder(*, dtype: str) -> Array:
+    raise UsageError(f"This placeholder has no value. Feed it a {dtype} tensor.")
+
+
+@op("PlaceholderWithDefault", Category.SOURCE, rule=declared_shape, ignores=("shape",))
+def placeholder_with_default(default: Array) -> Array:
+    return default
+
+
+def same_fact(x: Fact) -> Fact:
+    return x
+
+
+def same_facts(xs: list[Fact]) -> list[Fact]:
+    return list(xs)
+
+
+def switch_type(data: Fact, predicate: Fact) -> list[Fact]:
+    shapes.with_rank(predicate.shape, 0, "The predicate")
+    return [data, data]
+
+
+def merge_type(inputs: list[Fact]) -> list[Fact]:
+    return [reduce(join_facts, inputs), Fact(())]
+
+
+def decided_by_inference(*_: object) -> None:
+    """Parameters and calls get their types from the other side of the call."""
+
+
+FORWARDING = frozenset(
+    {"Identity", "RefIdentity", "LoopCond", *nodes.ENTERS, *nodes.EXITS, *nodes.NEXT_ITERATIONS}
+)
+built_in(FORWARDING - {"Identity", "RefIdentity"}, Category.CONTROL, rule=same_fact)
+built_in(("Identity", "RefIdentity"), Category.ARRAY, rule=same_fact)
+built_in(nodes.SWITCHES, Category.CONTROL, rule=switch_type)
+built_in(nodes.MERGES, Category.CONTROL, rule=merge_type)
+built_in(
+    nodes.WHILES | nodes.IFS | nodes.CASES | nodes.CALLS,
+    Category.CONTROL,
+    rule=decided_by_inference,
+)
+built_in((nodes.PARAMETER,), Category.SOURCE, rule=decided_by_inference)
+
+
+@op(
+    "StopGradient PreventGradient Snapshot DeepCopy GuaranteeConst DebugGradientIdentity",
+    Category.ARRAY,
+    rule=same_fact,
+    ignores=("message",),
+)
+def identity(x: Value) -> Value:
+    return x
+
+
+@op("IdentityN", Category.ARRAY, rule=same_facts)
+def identity_n(xs: list[Value]) -> list[Value]:
+    return xs
+
+
+@op("NoOp ControlTrigger", Category.CONTROL, rule=shapes.no_outputs)
+def no_op() -> None:
+    """Only its control edges matter."""
+
+
+@op("FakeParam", Category.CONTROL, rule=lambda: None)
+def fake_param(*, dtype: str, shape: Shape) -> Array:
+    """Fills the place of an output that only the other branch computes."""
+    return dtypes.zeros(tuple(dim if isinstance(dim, int) else 0 for dim in shape or ()), dtype)
+
+
+def truth(predicate: Array) -> bool:
+    """How If and While read a predicate: any tensor with an axis is true unless it is empty."""
+    return bool(predicate.size if predicate.ndim else predicate.item())
+
+
+@op("ToBool", Category.CONTROL, rule=shapes.scalar_shape)
+def to_bool(x: Array) -> bool:
+    return truth(x)
+
+
+def ensure_shape_type(x: Fact, *, shape: Shape) -> Fact:
+    merged = shapes.merge(x.shape, shape, "The tensor's shape and the required one")
+    return Fact(merged, value=x.value, partial=x.partial, content=x.content)
+
+
+@op("EnsureShape", Category.ARRAY, rule=ensure_shape_type, ignores=("shape",))
+def ensure_shape(x: Value) -> Value:
+    return x
+
+
+@op("Assert", Category.CONTROL, rule=shapes.no_outputs)
+def assert_true(condition: Array, data: Sequence[Array], *, summarize: int) -> None:
+    if condition.ndim:
+        raise OpError(f"The condition must be a scalar, not {format_shape(condition.shape)}.")
+    if not condition:
+        shown = " ".join(_summarise(item, summarize) for item in data)
+        raise OpError(f"The assertion failed: {shown}")
+
+
+def _summarise(tensor: Array, count: int) -> str:
+    items = tensor.ravel()[: count if count >= 0 else None].tolist()
+    words = [item.decode(errors="replace") if isinstance(item, bytes) else item for item in items]
+    return f"[{' '.join(map(str, words))}{' …' if len(items) < tensor.size else ''}]"
+
+
+@op("CheckNumerics CheckNumericsV2", Category.MATH, rule=shapes.same_shape)
+def check_numerics(x: Array, *, message: str) -> Array:
+    counts = {"NaN": np.isnan(x).sum(), "infinite": np.isinf(x).sum()}
+    if found := " and ".join(f"{count} {kind}" for kind, count in counts.items() if count):
+        raise OpError(f"{message}: the tensor has {found} of {x.size} elements.".lstrip(": "))
+    return x
+
+
+def python_function_type(_inputs: list[Fact], *, Tout: tuple[str, ...]) -> list[Shape]:
+    return [None] * len(Tout)
+
+
+type_only("PyFunc PyFuncStateless EagerPyFunc", Category.IO, rule=python_function_type)

@@ -1,0 +1,1 @@
+"""Ops on things that hold tensors: variables, TensorArrays, stacks, lists and optionals."""

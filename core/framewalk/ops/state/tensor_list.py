@@ -1,0 +1,136 @@
+"""The TensorList itself, a value that every change copies, and what inference knows of one."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from typing import TypeAlias
+
+import numpy as np
+
+from framewalk.errors import OpError
+from framewalk.graph.types import Dim, Shape
+from framewalk.ops import shapes
+from framewalk.ops.facts import Fact
+from framewalk.ops.joins import Content, join_facts
+from framewalk.ops.state.tensor_array import check_slot_count
+from framewalk.ops.values import Value, Variant
+
+# Versions of a list share the chunks that they did not change, so that a loop which fills n
+# slots does not copy n² pointers.
+CHUNK = 128
+Chunks: TypeAlias = tuple[tuple[Value, ...], ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TensorList(Variant):
+    dtype: str
+    element_shape: Shape
+    chunks: Chunks = ()  # None marks an unset item
+    max_length: int = -1
+
+    def __repr__(self) -> str:
+        return f"TensorList of {len(self)} {self.dtype}"
+
+    def __len__(self) -> int:
+        return (len(self.chunks) - 1) * CHUNK + len(self.chunks[-1]) if self.chunks else 0
+
+    def __iter__(self) -> Iterator[Value]:
+        return chain.from_iterable(self.chunks)
+
+    def __getitem__(self, index: int) -> Value:
+        self._check_index(index)
+        return self.chunks[index // CHUNK][index % CHUNK]
+
+    def _check_index(self, index: int) -> None:
+        if not 0 <= index < len(self):
+            raise OpError(f"Index {index} is outside a list of {len(self)} items. Check the index.")
+
+    def with_items(self, items: Iterable[Value]) -> "TensorList":
+        rest = iter(items)
+        return replace(self, chunks=tuple(iter(lambda: tuple(islice(rest, CHUNK)), ())))
+
+    def with_item(self, index: int, item: Value) -> "TensorList":
+        self._check_index(index)
+        number, offset = divmod(index, CHUNK)
+        chunk = self.chunks[number]
+        changed = (*chunk[:offset], item, *chunk[offset + 1 :])
+        return replace(self, chunks=(*self.chunks[:number], changed, *self.chunks[number + 1 :]))
+
+    def resized(self, length: int) -> "TensorList":
+        check_slot_count(length)
+        kept = min(length, len(self)) // CHUNK
+        tail = chain(*self.chunks[kept : kept + 1], [None] * (length - len(self)))
+        rest = self.with_items(islice(tail, length - kept * CHUNK))
+        return replace(self, chunks=self.chunks[:kept] + rest.chunks)
+
+    def zeros_like(self) -> "TensorList":
+        return self.with_items(None if item is None else _zeros_like(item) for item in self)
+
+    def add(self, other: Variant) -> "TensorList":
+        if not isinstance(other, TensorList) or (other.dtype, len(other)) != (
+            self.dtype,
+            len(self),
+        ):
+            raise OpError(f"Cannot add {self} and {other}.")
+        shape = shapes.merge(self.element_shape, other.element_shape, "The element shapes")
+        return replace(self, element_shape=shape).with_items(map(add_items, self, other))
+
+
+def _zeros_like(item: Value) -> Value:
+    return item.zeros_like() if isinstance(item, Variant) else np.zeros_like(item)
+
+
+def add_items(a: Value, b: Value) -> Value:
+    if a is None or b is None:
+        return b if a is None else a
+    if isinstance(a, Variant):
+        return a.add(b)
+    shapes.merge(a.shape, b.shape, "The shapes of the items to add")
+    return np.asarray(a + b)
+
+
+@dataclass(frozen=True)
+class Optional(Variant):
+    """How a TF2 branch hands its intermediate values to its gradient."""
+
+    values: tuple[Value, ...] | None
+
+    def __repr__(self) -> str:
+        return "empty optional" if self.values is None else f"optional of {len(self.values)}"
+
+    def zeros_like(self) -> "Optional":
+        return Optional(self.values and tuple(map(_zeros_like, self.values)))
+
+    def add(self, other: Variant) -> "Optional":
+        if not isinstance(other, Optional) or len(self.values or ()) != len(other.values or ()):
+            raise OpError(f"Cannot add {self} and {other}.")
+        return Optional(self.values and tuple(map(add_items, self.values, other.values or ())))
+
+
+@dataclass(frozen=True)
+class ListContent(Content):
+    element_shape: Shape = None  # as declared
+    length: Dim = None
+    item: Fact | None = None  # true of every item that is set; None while none is
+
+    def join(self, other: "ListContent") -> "ListContent":
+        length = self.length if self.length == other.length else None
+        joined = ListContent(
+            shapes.join(self.element_shape, other.element_shape), length, self.item
+        )
+        return joined if other.item is None else joined.holding(other.item)
+
+    def holding(self, item: Fact) -> "ListContent":
+        return replace(self, item=item if self.item is None else join_facts(self.item, item))
+
+
+@dataclass(frozen=True)
+class OptionalContent(Content):
+    values: tuple[Fact, ...] | None
+
+    def join(self, other: "OptionalContent") -> "OptionalContent | None":
+        if self.values is None or other.values is None:
+            return other if self.values is None else self
+        if len(self.values) != len(other.values):
+            return None
+        return OptionalContent(tuple(map(join_facts, self.values, other.values)))
