@@ -1,4 +1,4 @@
-"""Resizing, one axis at a time. Coordinates are float32, as rounding decides which pixel is read."""
+"""Resizing, one axis at a time. Coordinates are float32, since rounding picks the pixel."""
 
 from collections.abc import Callable
 from typing import NamedTuple

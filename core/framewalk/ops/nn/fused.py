@@ -1,0 +1,138 @@
+"""The ops that TensorFlow's optimisers put in place of a layer and what follows it."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from framewalk.dtypes import Array
+from framewalk.errors import OpError, ShapeError, UnsupportedError
+from framewalk.graph.types import Dim, Shape
+from framewalk.limits import check_tensor_size
+from framewalk.ops import shapes
+from framewalk.ops.facts import Fact
+from framewalk.ops.nn import activations
+from framewalk.ops.nn.convolution import convolution_type, convolve, depthwise, depthwise_type
+from framewalk.ops.nn.normalisation import bias_add, normalise
+from framewalk.ops.nn.precision import widen
+from framewalk.ops.nn.windows import Ints, Sweep, read_sweep, sweeping
+from framewalk.ops.registry import Category, op
+
+
+def _gelu(x: Array) -> Array:
+    from scipy.special import ndtr
+
+    return x * ndtr(x)
+
+
+def _approximate_gelu(x: Array) -> Array:
+    return x / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)))
+
+
+_ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+    "Relu": activations.relu,
+    "Relu6": activations.relu6,
+    "Elu": activations.elu,
+    "Tanh": np.tanh,
+    "Sigmoid": activations.sigmoid,
+    "GeluExact": _gelu,
+    "GeluApproximate": _approximate_gelu,
+}
+_ARGUMENT_COUNTS = {"BiasAdd": 1, "FusedBatchNorm": 4}
+
+
+def _finish(
+    x: Array,
+    arguments: list[Array],
+    steps: tuple[str, ...],
+    epsilon: float,
+    alpha: float,
+    data_format: str = "NHWC",
+) -> Array:
+    """Apply a bias or a batch normalisation, and then any activation."""
+    is_known = all(step in _ACTIVATIONS or step == "LeakyRelu" for step in steps[1:])
+    if not steps or steps[0] not in _ARGUMENT_COUNTS or not is_known:
+        raise UnsupportedError(f"Framewalk cannot run the fusion {[*steps]}.")
+    count, channels = _ARGUMENT_COUNTS[steps[0]], x.shape[1 if data_format == "NCHW" else -1]
+    if [argument.shape for argument in arguments] != [(channels,)] * count:
+        raise OpError(f"The fused {steps[0]} takes {count} vectors of size {channels}.")
+    if steps[0] == "BiasAdd":
+        x = bias_add(x, widen(arguments[0]), data_format=data_format)
+    else:
+        scale, offset, mean, variance = arguments
+        x = normalise(x, scale, offset, mean, variance, epsilon, data_format)
+    for step in steps[1:]:
+        x = activations.leaky_relu(x, alpha=alpha) if step == "LeakyRelu" else _ACTIVATIONS[step](x)
+    return x
+
+
+def _declare_convolution(name: str, layer: Callable[..., Array], rule: Callable[..., Any]) -> None:
+    @op(name, Category.NN, rule=sweeping(lambda x, weights, *rest: rule(x, weights, rest[-1])))
+    def kernel(
+        x: Array,
+        weights: Array,
+        arguments: list[Array],
+        *_: list[Array],
+        strides: Ints,
+        padding: str,
+        data_format: str,
+        dilations: Ints,
+        fused_ops: tuple[str, ...],
+        epsilon: float,
+        leakyrelu_alpha: float,
+        explicit_paddings: Ints = (),
+    ) -> Array:
+        sweep = read_sweep(strides, padding, data_format, (), dilations, explicit_paddings)
+        x = layer(x, weights, sweep)
+        return _finish(x, arguments, fused_ops, epsilon, leakyrelu_alpha, data_format)
+
+
+def _product_type(
+    a: Fact, b: Fact, _: list[Fact], *, transpose_a: bool, transpose_b: bool
+) -> Shape:
+    rows, inner = shapes.with_rank(a.shape, 2, "Each matrix")[:: -1 if transpose_a else 1]
+    other, columns = shapes.with_rank(b.shape, 2, "Each matrix")[:: -1 if transpose_b else 1]
+    shapes.merge_dim(inner, other, "The inner sizes of the matrices")
+    return rows, columns
+
+
+@op("_FusedMatMul", Category.NN, rule=_product_type)
+def fused_product(
+    a: Array,
+    b: Array,
+    arguments: list[Array],
+    *,
+    transpose_a: bool,
+    transpose_b: bool,
+    fused_ops: tuple[str, ...],
+    epsilon: float,
+    leakyrelu_alpha: float,
+) -> Array:
+    product = widen(a.T if transpose_a else a) @ widen(b.T if transpose_b else b)
+    return _finish(product, arguments, fused_ops, epsilon, leakyrelu_alpha)
+
+
+def _mirrored_type(x: Fact, paddings: Fact, weights: Fact, sweep: Sweep) -> Shape:
+    shapes.merge(paddings.shape, (4, 2), "The shapes of the paddings given and those needed")
+    margins: tuple[Dim, ...] = paddings.as_dims() or (None,) * 8
+    if any(isinstance(margin, int) and margin < 0 for margin in margins):
+        raise ShapeError(f"Paddings cannot be negative, but are {[*margins]}.")
+    padded = map(shapes.add_dims, shapes.with_rank(x.shape, 4), margins[::2], margins[1::2])
+    return convolution_type(Fact(tuple(padded)), weights, sweep)
+
+
+@op("FusedPadConv2D", Category.NN, rule=sweeping(_mirrored_type))
+def mirror_and_convolve(
+    x: Array, paddings: Array, weights: Array, *, mode: str, strides: Ints, padding: str
+) -> Array:
+    widest = np.subtract(x.shape, mode == "REFLECT").clip(0) * [0, 1, 1, 0]
+    if (paddings.T > widest).any():
+        raise OpError(f"Paddings {paddings.tolist()} go beyond {widest.tolist()}, the most here.")
+    check_tensor_size(paddings.sum(1) + x.shape, x.itemsize)
+    padded = np.pad(x, paddings, "reflect" if mode == "REFLECT" else "symmetric")
+    return convolve(padded, weights, read_sweep(strides, padding, "NHWC"))
+
+
+_declare_convolution("_FusedConv2D", convolve, convolution_type)
+_declare_convolution("_FusedDepthwiseConv2dNative", depthwise, depthwise_type)
