@@ -59,7 +59,7 @@ def _check_keys(keys: Sequence[str], declared: Sequence[object]) -> None:
 
 
 def _regroup(results: Sequence[Sequence[Array]]) -> list[Array]:
-    """An op lists the first tensor of every feature, then the second of every feature, and so on."""
+    """An op lists the first tensor of every feature, then every second tensor, and so on."""
     return list(chain.from_iterable(zip(*results, strict=True)))
 
 

@@ -1,0 +1,1 @@
+"""Quantisation, real and simulated."""

@@ -1,0 +1,115 @@
+"""Random ops that give new numbers each time they run.
+
+With a seed, the uniform, normal and shuffling ops give TensorFlow's own sequence. The others
+draw from the same distributions as TensorFlow, but not the same numbers.
+"""
+
+import math
+
+import numpy as np
+
+from framewalk.dtypes import Array
+from framewalk.errors import OpError
+from framewalk.graph.types import Shape
+from framewalk.ops import shapes
+from framewalk.ops.context import RunContext
+from framewalk.ops.facts import Fact
+from framewalk.ops.random.philox import RESERVED_PER_NUMBER, Stream
+from framewalk.ops.random.rules import integers_type, multinomial_type, requested_shape
+from framewalk.ops.registry import Category, op
+from framewalk.ops.shapes import same_shape
+from framewalk.ops.values import Resource
+
+_LARGEST_POISSON_RATE = 1e18  # NumPy's sampler stops a little above this
+
+_DRAWS = {
+    "RandomUniform": Stream.uniform,
+    "RandomStandardNormal": Stream.normal,
+    "TruncatedNormal": Stream.truncated_normal,
+}
+
+
+class StreamPosition(Resource):
+    """How far a seeded node has read. As in a TensorFlow session, it outlives the run."""
+
+    kind = "random stream"
+    blocks = 0
+
+
+def _reserve(blocks: int, seed: int, seed2: int, context: RunContext) -> Stream:
+    if not (seed or seed2):
+        return Stream(int.from_bytes(context.random().bytes(8)), 0)
+    position = context.shared(f"random stream {context.node}", lambda: StreamPosition(context.node))
+    stream = Stream(seed % 2**64, (seed2 % 2**64 << 64) + position.blocks)
+    position.blocks += blocks
+    return stream
+
+
+@op(" ".join(_DRAWS), Category.RANDOM, rule=requested_shape)
+def draw(shape: Array, *, dtype: str, seed: int, seed2: int, op: str, context: RunContext) -> Array:
+    count = math.prod(shape.tolist())
+    stream = _reserve(count * RESERVED_PER_NUMBER, seed, seed2, context)
+    return _DRAWS[op](stream, count, dtype).reshape(shape)
+
+
+@op("RandomUniformInt", Category.RANDOM, rule=integers_type)
+def integers(
+    shape: Array, low: Array, high: Array, *, seed: int, seed2: int, context: RunContext
+) -> Array:
+    count = math.prod(shape.tolist())
+    stream = _reserve(count * RESERVED_PER_NUMBER, seed, seed2, context)
+    return stream.integers(count, low, high).reshape(shape)
+
+
+@op("RandomShuffle", Category.RANDOM, rule=same_shape)
+def shuffle(x: Array, *, seed: int, seed2: int, context: RunContext) -> Array:
+    swaps = len(x) - 1 if x.size > 1 else 0
+    return _reserve(math.ceil(swaps / 4), seed, seed2, context).shuffled(x)
+
+
+@op("ParameterizedTruncatedNormal", Category.RANDOM, rule=requested_shape)
+def truncated_normal(
+    shape: Array, *parameters: Array, seed: int, seed2: int, context: RunContext
+) -> Array:
+    from scipy.stats import truncnorm
+
+    if not shape.size or any(p.shape not in ((), (1,), (shape[0],)) for p in parameters):
+        raise OpError(f"Each parameter needs one value, or one for each row of {shape.tolist()}.")
+    mean, deviation, low, high = (p.astype(np.float64).reshape(-1, 1) for p in parameters)
+    if not np.all((deviation > 0) & (low < high) & (np.isfinite(low) | np.isfinite(high))):
+        raise OpError("It needs positive deviations, and minvals below maxvals with one finite.")
+    uniform = context.random(seed, seed2).random((shape[0], math.prod(shape[1:].tolist())))
+    standard = truncnorm.ppf(uniform, (low - mean) / deviation, (high - mean) / deviation)
+    return (standard * deviation + mean).reshape(shape)
+
+
+def samples_type(shape: Fact, parameter: Fact) -> Shape:
+    return shapes.concat(requested_shape(shape), parameter.shape)
+
+
+@op("RandomGamma", Category.RANDOM, rule=samples_type)
+def gamma(shape: Array, alpha: Array, *, seed: int, seed2: int, context: RunContext) -> Array:
+    valid = np.where(alpha < 0, np.nan, np.abs(alpha.astype(np.float64)))
+    return context.random(seed, seed2).standard_gamma(valid, (*shape, *alpha.shape))
+
+
+@op("RandomPoisson RandomPoissonV2", Category.RANDOM, rule=samples_type)
+def poisson(shape: Array, rate: Array, *, seed: int, seed2: int, context: RunContext) -> Array:
+    rate = np.maximum(rate.astype(np.float64), 0)
+    if not np.all(rate <= _LARGEST_POISSON_RATE):
+        raise OpError(f"A rate must be at most {_LARGEST_POISSON_RATE:g}, not {rate.max():g}.")
+    return context.random(seed, seed2).poisson(rate, (*shape, *rate.shape))
+
+
+@op("Multinomial", Category.RANDOM, rule=multinomial_type)
+def multinomial(
+    logits: Array, samples: Array, *, seed: int, seed2: int, context: RunContext
+) -> Array:
+    """A class whose logit is not finite is never drawn. A row of them gives the class count."""
+    logits = logits.astype(np.float64)
+    possible = np.isfinite(logits)
+    peaks = logits.max(axis=1, keepdims=True, where=possible, initial=-np.inf)
+    totals = np.cumsum(np.where(possible, np.exp(logits - peaks), 0), axis=1)
+    targets = context.random(seed, seed2).random((len(logits), int(samples))) * totals[:, -1:]
+    drawn = [np.searchsorted(*row, side="right") for row in zip(totals, targets, strict=True)]
+    return np.array(drawn, np.int64).reshape(targets.shape)
