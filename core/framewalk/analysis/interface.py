@@ -1,0 +1,210 @@
+"""What goes into a graph and what comes out, for files that do not say."""
+
+import io
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from framewalk import dtypes
+from framewalk.dtypes import Array
+from framewalk.errors import FramewalkError
+from framewalk.formats.feeds import filled, generated_wav
+from framewalk.graph.calls import Body
+from framewalk.graph.graph import Graph
+from framewalk.graph.nodes import ENTERS, EXITS, PLACEHOLDERS, SWITCHES, Node, TensorRef
+from framewalk.graph.types import TensorType
+
+_MAX_SUGGESTIONS = 64  # ranking costs a walk of the graph for each
+_MAX_LIKELY = 16
+_SAVERS = frozenset({"Save", "SaveV2", "SaveSlices", "Restore", "RestoreV2", "RestoreSlice"})
+_SOURCES = PLACEHOLDERS | {"Const", "PlaceholderWithDefault", "Variable", "VariableV2"}
+_BOOKKEEPING_PREFIXES = ("Assign", "Apply", "SparseApply", "TensorArrayWrite", "TensorArrayScatter")
+_BOOKKEEPING_SUFFIXES = ("Summary", "SummaryV2", "Initialized", "InitializedOp")
+_PASS_THROUGH = ENTERS | {"Identity", "StopGradient", "Snapshot", "Reshape", "Squeeze"}
+_IMAGE_FORMATS = {
+    "DecodeJpeg": "JPEG",
+    "DecodePng": "PNG",
+    "DecodeImage": "PNG",
+    "DecodeBmp": "BMP",
+    "DecodeGif": "GIF",
+}
+_SAMPLE_RATE = 16_000
+_MAX_SAMPLES = 60 * _SAMPLE_RATE
+
+
+class _Candidate(NamedTuple):
+    node: Node
+    standing: tuple[bool, int]  # the lower, the more like a result
+    ancestors: int
+
+
+def suggested_outputs(graph: Graph) -> list[str]:
+    """The tensors that nothing uses, those most like a model's results first."""
+    return _tensors(graph, _ranked(graph))
+
+
+def likely_outputs(graph: Graph) -> list[str]:
+    """The suggestions that share the first one's standing: those to fetch by default."""
+    ranked = _ranked(graph)
+    best = [c for c in ranked if c.standing == ranked[0].standing]
+    # An Identity at the end exists only to name a result, so its author meant those to be used.
+    if best and best[0].node.op == "Identity":
+        best = [c for c in best if c.node.op == "Identity"]
+    return _tensors(graph, best)[:_MAX_LIKELY]
+
+
+def required_inputs(graph: Graph, fetches: Iterable[str], fed: Iterable[str] = ()) -> list[str]:
+    """The placeholders that `fetches` need beyond what is `fed`, in the file's order."""
+    return _upstream(graph, fetches, fed, PLACEHOLDERS)
+
+
+def optional_inputs(graph: Graph, fetches: Iterable[str], fed: Iterable[str] = ()) -> list[str]:
+    """The placeholders that `fetches` use, but which have a default of their own."""
+    return _upstream(graph, fetches, fed, {"PlaceholderWithDefault"})
+
+
+def writes_files(graph: Graph, fetches: Iterable[str], fed: Iterable[str] = ()) -> bool:
+    """Whether running `fetches` may reach an op that needs a folder to write in."""
+    writers = {"SaveV2", "MergeV2Checkpoints", "WriteFile"}
+    root = Body(graph)
+    return any(_reaches(root, graph.nodes[n], writers) for n in _needed(graph, fetches, fed))
+
+
+def default_feed(graph: Graph, tensor: str, wanted: TensorType) -> Array | None:
+    """A value that the graph is sure to accept, or None where only the user can know one."""
+    ref = TensorRef.parse(tensor)
+    if wanted.dtype == "string":
+        return _encoded_default(graph, ref, wanted)
+    if wanted.dtype == "bool" and wanted.shape in ((), None) and _is_training_flag(ref.node):
+        return np.array(False)
+    # A scalar or a short vector is a setting, such as a threshold; more axes mean data.
+    if not dtypes.is_float(wanted.dtype) or wanted.shape is None or len(wanted.shape) < 2:
+        return None
+    batch, *rest = wanted.shape
+    sizes = [dim for dim in (batch if isinstance(batch, int) else 1, *rest) if isinstance(dim, int)]
+    if len(sizes) < len(wanted.shape):
+        return None
+    with suppress(FramewalkError):  # too large
+        return filled("random", wanted, sizes)
+    return None
+
+
+def _tensors(graph: Graph, candidates: Iterable[_Candidate]) -> list[str]:
+    return [
+        f"{candidate.node.name}:{port}"
+        for candidate in candidates
+        for port, dtype in enumerate(graph.output_dtypes(candidate.node))
+        if dtype not in ("resource", "variant")
+    ]
+
+
+def _ranked(graph: Graph) -> list[_Candidate]:
+    root = Body(graph)
+    schedule = root.schedule
+    saving = graph.descendants(
+        n for n, node in graph.nodes.items() if _reaches(root, node, _SAVERS)
+    )
+    sinks = [
+        node
+        for name, node in graph.nodes.items()
+        if not graph.consumers[name] and schedule.frame_of[name] is schedule.root
+    ]
+    sinks = [n for n in sinks if {*graph.output_dtypes(n)} - {"resource", "variant"}]
+    from_inputs = graph.descendants(n for n, node in graph.nodes.items() if node.op in PLACEHOLDERS)
+    filters: list[Callable[[Node], bool]] = [
+        lambda node: node.name not in saving,
+        lambda node: node.op not in _SOURCES,
+        lambda node: not _is_bookkeeping(node),
+        lambda node: node.name in from_inputs,
+    ]
+    for wanted in filters:  # a filter that would leave nothing is passed over
+        sinks = [node for node in sinks if wanted(node)] or sinks
+    standings = {node: (_is_leftover(graph, node), node.name.count("/")) for node in sinks}
+    candidates = [
+        _Candidate(node, standings[node], len(graph.ancestors([node.name])))
+        for node in sorted(sinks, key=standings.__getitem__)[:_MAX_SUGGESTIONS]
+    ]
+    return sorted(candidates, key=lambda candidate: (candidate.standing, -candidate.ancestors))
+
+
+def _is_bookkeeping(node: Node) -> bool:
+    return node.op.startswith(_BOOKKEEPING_PREFIXES) or node.op.endswith(_BOOKKEEPING_SUFFIXES)
+
+
+def _is_leftover(graph: Graph, node: Node) -> bool:
+    """Whether this is a loop variable or a branch that nothing went on to use."""
+    if node.op == "Identity" and node.inputs and node.inputs[0].node in graph.nodes:
+        return graph.nodes[node.inputs[0].node].op in SWITCHES and "/" in node.name
+    return node.op in EXITS or node.op in SWITCHES
+
+
+def _reaches(root: Body, node: Node, ops: Collection[str]) -> bool:
+    """Whether `node` is one of `ops`, or calls a function that holds one."""
+    with suppress(FramewalkError):
+        for callee in root.callees(node):
+            if any(n.op in ops for body in callee.walk() for n in body.graph.nodes.values()):
+                return True
+    return node.op in ops
+
+
+def _needed(graph: Graph, fetches: Iterable[str], fed: Iterable[str]) -> set[str]:
+    cut = {TensorRef.parse(name) for name in fed}
+    refs = [TensorRef.parse(name) for name in fetches]
+    return graph.ancestors([ref.node for ref in refs if ref not in cut], cut)
+
+
+def _upstream(
+    graph: Graph, fetches: Iterable[str], fed: Iterable[str], ops: Collection[str]
+) -> list[str]:
+    cut = [str(TensorRef.parse(name)) for name in fed]
+    needed = _needed(graph, fetches, cut)
+    names = [f"{name}:0" for name, node in graph.nodes.items() if name in needed and node.op in ops]
+    return [name for name in names if name not in cut]
+
+
+def _is_training_flag(name: str) -> bool:
+    return any(word in name.lower() for word in ("train", "learning_phase"))
+
+
+def _readers(graph: Graph, tensor: TensorRef) -> list[Node]:
+    """The nodes that use `tensor`, looking through those that only pass it on."""
+    readers, pending, seen = [], [tensor], {tensor}
+    while pending:
+        source = pending.pop()
+        for node in graph.consumers.get(source.node, ()):
+            if source in node.inputs and node.op not in _PASS_THROUGH:
+                readers.append(node)
+            elif source in node.inputs and TensorRef(node.name) not in seen:
+                seen.add(TensorRef(node.name))
+                pending.append(TensorRef(node.name))
+    return readers
+
+
+def _encoded_default(graph: Graph, tensor: TensorRef, wanted: TensorType) -> Array | None:
+    """The contents of a file of the kind that the graph decodes."""
+    for reader in _readers(graph, tensor):
+        if reader.op == "DecodeWav":
+            data = _sound_for(reader)
+        elif reader.op in _IMAGE_FORMATS:
+            data = _picture(_IMAGE_FORMATS[reader.op])
+        else:
+            continue
+        shape = [dim if isinstance(dim, int) else 1 for dim in wanted.shape or ()]
+        return np.array(data, object).reshape(shape) if set(shape) <= {1} else None
+    return None
+
+
+def _sound_for(decoder: Node) -> bytes:
+    samples = decoder.attrs.get("desired_samples")
+    is_stated = isinstance(samples, int) and 0 < samples <= _MAX_SAMPLES
+    return generated_wav(_SAMPLE_RATE, samples / _SAMPLE_RATE if samples and is_stated else 1.0)
+
+
+def _picture(file_format: str) -> bytes:
+    from PIL import Image
+
+    file = io.BytesIO()
+    Image.radial_gradient("L").convert("RGB").save(file, file_format)
+    return file.getvalue()

@@ -1,0 +1,1 @@
+"""Jobs that stand on a whole model."""
