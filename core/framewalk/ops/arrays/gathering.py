@@ -83,7 +83,7 @@ def addressed_shape(shape: Shape, indices: Shape) -> Shape:
 
 
 def locate(x: Array, indices: Array, policy: str) -> tuple[Array, Array, Array]:
-    """`x` with its indexed axes joined, the row of each valid index, and which indices are valid."""
+    """`x` with its indexed axes joined, the row of each valid index, and which are valid."""
     if policy not in ("", "DEFAULT", "ERROR", "IGNORE"):
         raise OpError(f"bad_indices_policy must be DEFAULT, ERROR or IGNORE, but is {policy}.")
     outer, inner = x.shape[: indices.shape[-1]], x.shape[indices.shape[-1] :]

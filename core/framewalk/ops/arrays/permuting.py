@@ -8,7 +8,7 @@ from framewalk.dtypes import Array
 from framewalk.errors import OpError, ShapeError
 from framewalk.graph.types import Dim, Shape, format_shape
 from framewalk.ops import shapes
-from framewalk.ops.arrays.arguments import check_indices, scalar_or_vector, vector
+from framewalk.ops.arrays.arguments import check_indices, replace_axis, scalar_or_vector, vector
 from framewalk.ops.facts import Fact
 from framewalk.ops.registry import Category, op
 
@@ -86,12 +86,14 @@ def reverse_sequence_type(x: Fact, lengths: Fact, *, seq_dim: int, batch_dim: in
     (count,) = shapes.with_rank(lengths.shape, 1, "seq_lengths")
     if seq_dim == batch_dim or min(seq_dim, batch_dim) < 0:
         raise ShapeError(
-            f"seq_dim and batch_dim must differ and not be negative, but are {seq_dim} and {batch_dim}."
+            f"seq_dim is {seq_dim} and batch_dim is {batch_dim}, but they must differ "
+            "and cannot be negative."
         )
-    if shapes.with_min_rank(x.shape, max(seq_dim, batch_dim) + 1) is None or x.shape is None:
+    shape = shapes.with_min_rank(x.shape, max(seq_dim, batch_dim) + 1)
+    if shape is None:
         return None
-    batch = shapes.merge_dim(x.shape[batch_dim], count, "The batch size and the number of lengths")
-    return (*x.shape[:batch_dim], batch, *x.shape[batch_dim + 1 :])
+    batch = shapes.merge_dim(shape[batch_dim], count, "The batch size and the number of lengths")
+    return replace_axis(shape, batch_dim, batch)
 
 
 @op("ReverseSequence", Category.ARRAY, rule=reverse_sequence_type, moves=(0,))

@@ -20,7 +20,8 @@ def _misfit(source: Shape, target: Sequence[Dim]) -> ShapeError:
     count = shapes.product(source)
     counted = f", which has {count:,} elements," if isinstance(count, int) else ""
     return ShapeError(
-        f"Shape {format_shape(source)}{counted} cannot be reshaped to {format_shape(tuple(target))}."
+        f"Shape {format_shape(source)}{counted} cannot be reshaped to "
+        f"{format_shape(tuple(target))}."
     )
 
 
@@ -112,7 +113,7 @@ def squeeze_type(x: Fact, *, squeeze_dims: tuple[int, ...]) -> Shape:
     for axis in axes:
         if isinstance(x.shape[axis], int) and x.shape[axis] != 1:
             raise ShapeError(
-                f"Axis {axis} of shape {format_shape(x.shape)} cannot be squeezed: its size is not 1."
+                f"Axis {axis} of shape {format_shape(x.shape)} is not 1, so cannot be squeezed."
             )
     return tuple([dim for axis, dim in enumerate(x.shape) if axis not in axes])
 

@@ -69,7 +69,7 @@ def with_masks(function: Callable[..., T]) -> Callable[..., T]:
 def _index(
     masks: Masks, begin: Sequence[Any], end: Sequence[Any], strides: Sequence[Any]
 ) -> tuple[Item, ...]:
-    """The Python index that the op encodes. It has one ellipsis, so it never gives a bare scalar."""
+    """The index that the op encodes. With its ellipsis, it never gives a bare scalar."""
     open_begin, open_end, ellipsis, new_axis, shrink = masks
     items: list[Item] = []
     bit = 1

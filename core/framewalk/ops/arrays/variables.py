@@ -1,0 +1,137 @@
+"""The forms of the gather, scatter and slice ops that work on a variable."""
+
+from typing import TypeVar
+
+from framewalk.dtypes import Array
+from framewalk.errors import OpError, ShapeError
+from framewalk.graph.types import Shape
+from framewalk.ops.arrays import gathering, scattering, slicing
+from framewalk.ops.context import RunContext
+from framewalk.ops.facts import Fact
+from framewalk.ops.registry import Category, op
+from framewalk.ops.state.variables import assign, held, read_variable
+from framewalk.ops.values import Variable
+
+V = TypeVar("V", Fact, Variable)
+
+
+def both_forms(names: str) -> str:
+    """These ops on a ref, and their twins on a resource."""
+    return " ".join(f"{prefix}{name}" for name in names.split() for prefix in ("", "Resource"))
+
+
+def outputs_of(op: str, variable: V) -> list[V]:
+    """An op that writes to a ref hands it on. One that writes to a resource has no output."""
+    return [] if op.startswith("Resource") else [variable]
+
+
+def resource_gather_type(variable: Fact, indices: Fact, *, batch_dims: int) -> Shape:
+    if batch_dims < 0:
+        raise ShapeError(f"batch_dims cannot be negative, but is {batch_dims}.")
+    return gathering.gathered_shape(held(variable).shape, indices, batch_dims, batch_dims)
+
+
+@op("ResourceGather", Category.VARIABLE, rule=resource_gather_type, ignores=("validate_indices",))
+def resource_gather(variable: Variable, indices: Array, *, dtype: str, batch_dims: int) -> Array:
+    return gathering.gather_along(
+        read_variable(variable, dtype=dtype), indices, batch_dims, batch_dims
+    )
+
+
+def resource_gather_nd_type(variable: Fact, indices: Fact) -> Shape:
+    return gathering.gather_nd_type(held(variable), indices)
+
+
+@op("ResourceGatherNd", Category.VARIABLE, rule=resource_gather_nd_type)
+def resource_gather_nd(variable: Variable, indices: Array, *, dtype: str) -> Array:
+    return gathering.gather_nd(read_variable(variable, dtype=dtype), indices)
+
+
+def scatter_type(variable: Fact, indices: Fact, updates: Fact, *, op: str) -> list[Fact]:
+    scattering.scatter_rows_type(held(variable), indices, updates)
+    return outputs_of(op, variable)
+
+
+@op(
+    both_forms("ScatterUpdate ScatterAdd ScatterSub ScatterMul ScatterDiv ScatterMin ScatterMax"),
+    Category.VARIABLE,
+    rule=scatter_type,
+)
+def scatter(
+    variable: Variable,
+    indices: Array,
+    updates: Array,
+    *,
+    op: str,
+    context: RunContext,
+    T: str = "",
+    dtype: str = "",
+) -> list[Variable]:
+    current = read_variable(variable, dtype=T or dtype)
+    if op == "ResourceScatterDiv" and not updates.all():
+        raise OpError("The updates hold a 0, which ResourceScatterDiv refuses for any dtype.")
+    assign(context, variable, scattering.scatter_rows(current, indices, updates, op))
+    return outputs_of(op, variable)
+
+
+def scatter_nd_type(variable: Fact, indices: Fact, updates: Fact, *, op: str) -> list[Fact]:
+    scattering.scatter_points_type(held(variable), indices, updates)
+    return outputs_of(op, variable)
+
+
+@op(
+    both_forms("ScatterNdUpdate ScatterNdAdd ScatterNdSub ScatterNdMin ScatterNdMax"),
+    Category.VARIABLE,
+    rule=scatter_nd_type,
+)
+def scatter_nd(
+    variable: Variable,
+    indices: Array,
+    updates: Array,
+    *,
+    op: str,
+    context: RunContext,
+    T: str,
+    bad_indices_policy: str,
+) -> list[Variable]:
+    current = read_variable(variable, dtype=T)
+    updated = scattering.scatter_points(
+        current, indices, updates, op=op, bad_indices_policy=bad_indices_policy
+    )
+    assign(context, variable, updated)
+    return outputs_of(op, variable)
+
+
+def strided_slice_assign_type(
+    variable: Fact,
+    *inputs: Fact,
+    op: str,
+    begin_mask: int,
+    end_mask: int,
+    ellipsis_mask: int,
+    new_axis_mask: int,
+    shrink_axis_mask: int,
+) -> list[Fact]:
+    masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
+    slicing.updated_slice_shape(masks, held(variable), *inputs)
+    return outputs_of(op, variable)
+
+
+@op(both_forms("StridedSliceAssign"), Category.VARIABLE, rule=strided_slice_assign_type)
+def strided_slice_assign(
+    variable: Variable,
+    *inputs: Array,
+    op: str,
+    context: RunContext,
+    T: str,
+    begin_mask: int,
+    end_mask: int,
+    ellipsis_mask: int,
+    new_axis_mask: int,
+    shrink_axis_mask: int,
+) -> list[Variable]:
+    masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
+    assign(
+        context, variable, slicing.update_slice(masks, read_variable(variable, dtype=T), *inputs)
+    )
+    return outputs_of(op, variable)
