@@ -1,7 +1,7 @@
 """A loaded model: the object behind the library, the commands and the window."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,8 @@ from framewalk.formats.loading import read_model
 from framewalk.formats.model_file import ModelFile
 from framewalk.graph.calls import Body
 from framewalk.graph.nodes import TensorRef
+from framewalk.graph.types import Dim
+from framewalk.inference import Types, infer
 from framewalk.ops.values import Value
 from framewalk.startup import loaded_state
 
@@ -67,6 +69,12 @@ class Model:
         machine.advance()
         self.state.runs += 1
         return list(map(_handed_out, machine.results(), request.fetches))
+
+    def infer(self, inputs: Mapping[str, Sequence[Dim] | None] | None = None) -> Types:
+        """The type of every tensor. `inputs` gives shapes to inputs, to narrow the rest."""
+        types = infer(self.root, self.requests.given_shapes(inputs or {}))
+        types.aliases = self.requests.public_names
+        return types
 
     def reset(self) -> None:
         """Put the variables back to their values just after loading."""

@@ -172,6 +172,8 @@ class Machine:
         return self._current.path
 
     def shared(self, name: str, create: Callable[[], R]) -> R:
+        if name in self.state.unready:
+            raise OpError(self.state.unready[name])
         if name not in self.state.resources:
             self.state.resources[name] = create()
         return self.state.resources[name]  # type: ignore[return-value]

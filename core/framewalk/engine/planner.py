@@ -200,22 +200,10 @@ class _Planner:
         @cache
         def routine(index: int) -> Routine:
             callee = body.callees(node)[index]
-            _check_call(node, callee)
+            callee.check_call()
             return plan(callee, _goal_of_call(node, callee, wanted, stand_ins))
 
         return [Call(step, inputs, gates, routine, result), step]
-
-
-def _check_call(node: Node, callee: Body) -> None:
-    function = callee.function
-    assert function is not None
-    given = node.input_dtypes[1:] if node.op in nodes.IFS | nodes.CASES else node.input_dtypes
-    taken = [callee.graph.nodes[name].attrs.get("T") for name in function.parameters]
-    if len(given) != len(taken) or any(t and g != t for g, t in zip(given, taken, strict=True)):
-        raise GraphError(f"It passes {list(given)} to {function.name}, which takes {taken}.")
-    expected = 1 if callee.role == "cond" else len(node.output_dtypes)
-    if len(function.returns) != expected:
-        raise GraphError(f"{function.name} returns {len(function.returns)} values, not {expected}.")
 
 
 def _goal_of_call(

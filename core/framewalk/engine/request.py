@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 from framewalk.dtypes import Array
 from framewalk.engine.code import Routine
@@ -16,6 +16,7 @@ from framewalk.graph.calls import Body, Site
 from framewalk.graph.nodes import TensorRef
 
 _PLANS_KEPT = 8
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,14 @@ class Requests:
             self._inputs.update(signature.inputs)
             self._outputs.update(signature.outputs)
         self._plan = lru_cache(_PLANS_KEPT)(lambda *parts: plan(root, Goal(*parts)))
+
+    @property
+    def public_names(self) -> dict[str, str]:
+        return {**self._inputs, **self._outputs}
+
+    def given_shapes(self, inputs: Mapping[str, _T]) -> dict[TensorRef, _T]:
+        """Shapes by name, as shapes of tensors that can be fed."""
+        return {self._fed(*self.find(name, is_input=True)): s for name, s in inputs.items()}
 
     def find(self, name: str, is_input: bool = False) -> tuple[Site, int]:
         """The tensor with this public name, path, or unique ending of a path."""

@@ -12,9 +12,11 @@ from framewalk.ops.values import Resource, Variable
 class State:
     resources: dict[str, Resource] = field(default_factory=dict)
     runs: int = 0  # seeds the random ops, so that each run draws anew
+    unready: dict[str, str] = field(default_factory=dict)  # why a table failed to load, by name
 
     def copy(self) -> "State":
-        return State({name: item.copy() for name, item in self.resources.items()}, self.runs)
+        resources = {name: item.copy() for name, item in self.resources.items()}
+        return State(resources, self.runs, self.unready)
 
     @property
     def variables(self) -> dict[str, Variable]:

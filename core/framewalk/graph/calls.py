@@ -74,6 +74,25 @@ class Body:
                 return True
         return False
 
+    @property
+    def first_argument(self) -> int:
+        """Which of the caller's inputs is the first parameter; one before it picks the branch."""
+        return int(self.caller is not None and self.caller.node.op in IFS | CASES)
+
+    def check_call(self) -> None:
+        """Refuse a function that does not fit the node that calls it."""
+        assert self.function is not None and self.caller is not None
+        function, node = self.function, self.caller.node
+        given = list(node.input_dtypes[self.first_argument :])
+        taken = [self.graph.nodes[name].attrs.get("T") for name in function.parameters]
+        if len(given) != len(taken) or any(t and g != t for g, t in zip(given, taken, strict=True)):
+            message = f"It passes {given} to {function.name}, which takes {taken}."
+            raise GraphError(f"{message} Export the graph again.", self.caller.path)
+        expected = 1 if self.role == "cond" else len(node.output_dtypes)
+        if len(function.returns) != expected:
+            message = f"{function.name} returns {len(function.returns)} values, not {expected}."
+            raise GraphError(f"{message} Export the graph again.", self.caller.path)
+
     def calls_functions(self, node: Node) -> bool:
         return node.op in _CALLING_OPS or (
             node.op in self.graph.library and node.op not in op_defs()

@@ -1,0 +1,76 @@
+"""Where shapes come from other than rules: the user, placeholders, and the file's own notes."""
+
+from collections.abc import Mapping, Sequence
+from itertools import count
+from numbers import Integral
+
+from framewalk.errors import ShapeError, UsageError
+from framewalk.graph.calls import Body
+from framewalk.graph.nodes import PLACEHOLDERS, Node, TensorRef
+from framewalk.graph.types import Dim, Shape
+from framewalk.ops import shapes
+
+INPUT_OPS = PLACEHOLDERS | {"PlaceholderWithDefault"}
+GivenShapes = Mapping[TensorRef, Sequence[Dim] | None]
+
+
+def input_shapes(root: Body, given: GivenShapes) -> dict[TensorRef, Shape]:
+    """The shape of each placeholder and each `given` tensor, with a symbol for each unknown size."""
+    found = {tensor: _checked(tensor, shape) for tensor, shape in given.items()}
+    for node in root.graph.nodes.values():
+        if node.op in INPUT_OPS and not (node.sources and _is_in_loop(root, node)):
+            tensor = TensorRef(node.name)
+            declared = root.graph.placeholder_shape(node)
+            try:
+                found[tensor] = shapes.merge(found.get(tensor), declared, "Your shape and its own")
+            except ShapeError as error:
+                raise UsageError(f"{error.message} Give one that fits.", node.name) from None
+    taken = {dim for shape in found.values() for dim in shape or () if isinstance(dim, str)}
+    return {tensor: _with_symbols(tensor, shape, taken) for tensor, shape in found.items()}
+
+
+def _is_in_loop(root: Body, node: Node) -> bool:
+    """A symbol holds for a whole run, and a size in a loop may not."""
+    return root.schedule.frame_of[node.name].parent is not None
+
+
+def _checked(tensor: TensorRef, shape: Sequence[Dim] | None) -> Shape:
+    if shape is None:
+        return None
+    if not isinstance(shape, tuple | list) or not all(
+        dim is None or isinstance(dim, str) or (isinstance(dim, Integral) and dim >= -1)
+        for dim in shape
+    ):
+        raise UsageError(
+            f"{shape!r} is not a shape. Give sizes, such as (8, None, 3).", tensor.node
+        )
+    return tuple(None if d == -1 else int(d) if isinstance(d, Integral) else d for d in shape)
+
+
+def _with_symbols(tensor: TensorRef, shape: Shape, taken: set[str]) -> Shape:
+    if shape is None:
+        return None
+    # In [?,?,3] the first axis is as likely a height.
+    has_batch = shape.count(None) == 1 or len(shape) != 3
+
+    def symbol(axis: int) -> str:
+        stem = "batch" if axis == 0 and has_batch else f"{tensor.node.rpartition('/')[2]}.{axis}"
+        names = (stem if number == 1 else f"{stem}_{number}" for number in count(1))
+        name = next(name for name in names if name not in taken)
+        taken.add(name)
+        return name
+
+    return tuple([symbol(axis) if dim is None else dim for axis, dim in enumerate(shape)])
+
+
+def stored_shapes(node: Node) -> list[Shape]:
+    """What the exporting program believed about the node's outputs. It may be out of date."""
+    for name in ("_output_shapes", "output_shapes"):
+        stored = node.attrs.get(name)
+        if (
+            stored
+            and isinstance(stored, tuple)
+            and all(isinstance(s, tuple | None) for s in stored)
+        ):
+            return list(stored)
+    return []
