@@ -7,7 +7,7 @@ from framewalk.errors import ShapeError
 from framewalk.graph.types import Shape
 from framewalk.ops import shapes
 from framewalk.ops.facts import Fact
-from framewalk.ops.nn.precision import widen
+from framewalk.ops.maths.precision import widen
 from framewalk.ops.registry import Category, op
 
 # Yellow, blue, red, lime, purple, olive, maroon, navy, aqua and fuchsia.

@@ -11,7 +11,7 @@ from framewalk.graph.types import Dim, Shape, format_shape
 from framewalk.limits import check_tensor_size
 from framewalk.ops import shapes
 from framewalk.ops.facts import Fact
-from framewalk.ops.nn.precision import widen
+from framewalk.ops.maths.precision import widen
 from framewalk.ops.registry import Category, op
 
 _CUBIC_STEPS = 1024  # TensorFlow looks its cubic weights up in a table with this many steps

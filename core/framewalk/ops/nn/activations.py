@@ -6,7 +6,7 @@ from framewalk.dtypes import Array
 from framewalk.graph.types import Shape
 from framewalk.ops import shapes
 from framewalk.ops.facts import Fact
-from framewalk.ops.nn.precision import widen
+from framewalk.ops.maths.precision import widen
 from framewalk.ops.registry import Category, op
 
 _SELU_SCALE = 1.0507009873554805

@@ -9,8 +9,8 @@ from framewalk.errors import OpError
 from framewalk.graph.types import Dim, Shape
 from framewalk.ops import shapes
 from framewalk.ops.facts import Fact
+from framewalk.ops.maths.precision import widen
 from framewalk.ops.nn.activations import sigmoid
-from framewalk.ops.nn.precision import widen
 from framewalk.ops.registry import Category, op
 
 _LSTM_OUTPUTS = 7  # i, cs, f, o, ci, co and h

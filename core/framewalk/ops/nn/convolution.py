@@ -9,8 +9,8 @@ from framewalk.errors import ShapeError
 from framewalk.graph.types import Shape, format_shape
 from framewalk.ops import shapes
 from framewalk.ops.facts import Fact
+from framewalk.ops.maths.precision import widen
 from framewalk.ops.nn import correlation
-from framewalk.ops.nn.precision import widen
 from framewalk.ops.nn.windows import Dims, Ints, Sweep, read_sweep, sweeping
 from framewalk.ops.registry import Category, op
 

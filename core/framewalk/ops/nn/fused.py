@@ -12,10 +12,10 @@ from framewalk.graph.types import Dim, Shape
 from framewalk.limits import check_tensor_size
 from framewalk.ops import shapes
 from framewalk.ops.facts import Fact
+from framewalk.ops.maths.precision import widen
 from framewalk.ops.nn import activations
 from framewalk.ops.nn.convolution import convolution_type, convolve, depthwise, depthwise_type
 from framewalk.ops.nn.normalisation import bias_add, normalise
-from framewalk.ops.nn.precision import widen
 from framewalk.ops.nn.windows import Ints, Sweep, read_sweep, sweeping
 from framewalk.ops.registry import Category, op
 
@@ -127,7 +127,7 @@ def mirror_and_convolve(
     x: Array, paddings: Array, weights: Array, *, mode: str, strides: Ints, padding: str
 ) -> Array:
     widest = np.subtract(x.shape, mode == "REFLECT").clip(0) * [0, 1, 1, 0]
-    if (paddings.T > widest).any():
+    if (paddings.max(1) > widest).any():
         raise OpError(f"Paddings {paddings.tolist()} go beyond {widest.tolist()}, the most here.")
     check_tensor_size(paddings.sum(1) + x.shape, x.itemsize)
     padded = np.pad(x, paddings, "reflect" if mode == "REFLECT" else "symmetric")

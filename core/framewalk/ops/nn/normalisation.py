@@ -7,7 +7,7 @@ from framewalk.errors import OpError, ShapeError
 from framewalk.graph.types import Dim, Shape, format_shape
 from framewalk.ops import shapes
 from framewalk.ops.facts import Fact
-from framewalk.ops.nn.precision import widen
+from framewalk.ops.maths.precision import widen
 from framewalk.ops.nn.windows import Ints, is_channels_first
 from framewalk.ops.registry import Category, op
 
