@@ -44,7 +44,7 @@ class Model:
     @cached_property
     def loaded_state(self) -> State:
         """The variables and tables as the files have them. Read on first use, and never changed."""
-        return loaded_state(self.file, self.requests)
+        return loaded_state(self.file, self.root, self.sandbox)
 
     @cached_property
     def state(self) -> State:

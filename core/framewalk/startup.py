@@ -1,16 +1,138 @@
-"""Readies a model for its first run, by restoring its variables and filling its tables."""
+"""Readies a model for its first run, by restoring its variables and filling its tables.
 
+TensorFlow gives up at the first fault. Here a fault travels on in place of the value, and
+marks the variable or table that it reaches, so that it fails only a run that needs that one.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from framewalk.engine.binding import Execute, any_dead
+from framewalk.engine.code import Call, Code, Instruction, Loop, Routine
 from framewalk.engine.machine import Machine
 from framewalk.engine.request import Requests
 from framewalk.engine.state import Sandbox, State
+from framewalk.errors import FramewalkError, LimitError, OpError
+from framewalk.formats.checkpoints.reader import Checkpoint
 from framewalk.formats.model_file import ModelFile
+from framewalk.graph.calls import Body
+from framewalk.graph.nodes import VARIABLES, Node
+from framewalk.limits import MAX_STARTUP_STEPS
+from framewalk.ops.context import RunContext
+from framewalk.ops.files import restored
+from framewalk.ops.values import Ref, Resource, Value, Variable
+
+_RESTORES = frozenset({"RestoreV2", "Restore", "RestoreSlice"})
+_NOT_SAVED = "The checkpoint does not hold it. Run its initialiser first, or feed its value."
 
 
-def loaded_state(file: ModelFile, requests: Requests) -> State:
-    state = State()
-    sandbox = Sandbox(file.path and file.path.parent)
+@dataclass(frozen=True)
+class _Fault:
+    """Stands for one value that could not be had, or for all the outputs of a node."""
+
+    reason: str
+
+    def __getitem__(self, _port: int) -> "_Fault":
+        return self
+
+
+class _ReadOnly(Sandbox):
+    def writable(self, name: bytes) -> Path:
+        raise OpError("Loading a model writes no file. Run this op yourself if you want it to.")
+
+
+def loaded_state(file: ModelFile, root: Body, sandbox: Sandbox) -> State:
+    startup = _Startup(file, root, sandbox)
+    reason = file.missing_weights
     for run in file.startup:
-        machine = Machine(requests.make((), run.feeds, run.targets), state, sandbox)
-        machine.advance()
-        machine.results()
-    return state
+        reason = startup.run(run.targets, run.feeds) or reason
+    if file.startup or reason:
+        nodes = file.graph.nodes.values()
+        startup.run([node.name for node in nodes if node.op in VARIABLES], {})
+        for variable in startup.state.variables.values():
+            if variable.value is None:
+                variable.why_missing = variable.why_missing or reason or _NOT_SAVED
+    return startup.state
+
+
+class _Startup:
+    def __init__(self, file: ModelFile, root: Body, sandbox: Sandbox) -> None:
+        self.state = State()
+        self._missing_weights = file.missing_weights
+        self._requests = Requests(root)  # its own plans, since it changes them
+        self._sandbox = _ReadOnly(sandbox.model_folder, sandbox.granted_folder)
+        self._steps = count()
+        # An old graph has a restore op for each variable, which must not each parse the index.
+        self._open = cache(partial(Checkpoint, resolve=self._sandbox.readable))
+
+    def run(self, targets: Iterable[str], feeds: Mapping[str, bytes]) -> str:
+        """Why the run as a whole could not be done, if so."""
+        try:
+            request = self._requests.make((), feeds, targets)
+            self._make_tolerant(request.routine.code)
+            machine = Machine(request, self.state, self._sandbox)
+            machine.advance()
+            machine.results()
+        except FramewalkError as error:
+            return f"Loading the model failed: {error}"
+        return ""
+
+    def _make_tolerant(self, code: Code) -> None:
+        for item in code:
+            if isinstance(item, Loop):
+                self._make_tolerant(item.code)
+            elif isinstance(item, Call):
+                item.routine = cache(partial(self._tolerant_routine, item.routine))
+            elif not item.site.body.calls_functions(item.site.node):
+                item.execute = partial(self._step, item, item.execute)
+
+    def _tolerant_routine(self, plan: Callable[[int], Routine], callee: int) -> Routine:
+        routine = plan(callee)
+        self._make_tolerant(routine.code)
+        return routine
+
+    def _step(
+        self, step: Instruction, execute: Execute, inputs: list[Value], context: RunContext
+    ) -> Any:
+        if next(self._steps) > MAX_STARTUP_STEPS:
+            raise LimitError(
+                f"It takes over {MAX_STARTUP_STEPS:,} steps. Check for an endless loop."
+            )
+        node = step.site.node
+        fault = next((value for value in inputs if isinstance(value, _Fault)), None)
+        if fault is None:
+            try:
+                if node.op in _RESTORES and not any_dead(inputs) and not step.is_feed:
+                    return self._restore(node, *inputs)
+                return execute(inputs, context)
+            except FramewalkError as error:
+                fault = _Fault(f"Loading it failed at {step.path}: {error.message}")
+        has_outputs = node.signature is not None and node.signature.outputs
+        if inputs and (node.op.startswith("Assign") or not has_outputs):
+            self._mark(inputs[0], fault.reason)
+        return fault
+
+    def _restore(self, node: Node, prefix: Value, names: Value, specs: Value = b"") -> list[Value]:
+        values: list[Value] = []
+        wanted = zip(np.ravel(names), np.ravel(specs), node.output_dtypes, strict=True)
+        for name, spec, dtype in wanted:
+            try:
+                values.append(restored(self._open(prefix.item()), name, spec, dtype or ""))
+            except FramewalkError as error:
+                values.append(_Fault(self._missing_weights or error.message))
+        return values
+
+    def _mark(self, target: Value, reason: str) -> None:
+        resource = target.resource if isinstance(target, Ref) else target
+        if isinstance(resource, Variable):
+            resource.value, resource.why_missing = None, reason
+        elif isinstance(resource, Resource):
+            for name, held in self.state.resources.items():
+                if held is resource:
+                    self.state.unready[name] = f"The {resource} is not ready. {reason}"

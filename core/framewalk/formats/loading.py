@@ -33,7 +33,7 @@ def _from_event(message: Proto, path: Path) -> ModelFile:
     else:
         model = meta_graphs.from_meta_graph(message, path, "Event file")
     return meta_graphs.without_weights(
-        model, "an event file holds only the graph. Open the run's checkpoint to get them."
+        model, "An event file holds only the graph. Open the run's checkpoint to get them."
     )
 
 

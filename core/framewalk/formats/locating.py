@@ -1,10 +1,13 @@
 """From the file or folder that the user picked to the file that holds the graph."""
 
+import os
 import re
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from framewalk.errors import FileError
+from framewalk.formats.checkpoints.reader import find_v1_files
+from framewalk.formats.checkpoints.table import is_table
 from framewalk.formats.protos import parse_text_as
 from framewalk.formats.reading import read_bytes
 
@@ -34,7 +37,7 @@ def locate(path: Path) -> Location:
         return _of_checkpoint(prefix)
     if beside(path, ".meta").is_file() and not path.exists():
         return Location(beside(path, ".meta"))
-    return Location(path)
+    return _of_checkpoint(path) if path.is_file() and is_table(path) else Location(path)
 
 
 def beside(prefix: Path, suffix: str) -> Path:
@@ -43,7 +46,7 @@ def beside(prefix: Path, suffix: str) -> Path:
 
 
 def has_checkpoint(prefix: Path) -> bool:
-    return beside(prefix, ".index").is_file() or prefix.is_file()
+    return beside(prefix, ".index").is_file() or any(find_v1_files(os.fsencode(prefix)))
 
 
 def checkpoint_for(meta_file: Path) -> Path:

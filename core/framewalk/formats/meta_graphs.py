@@ -8,11 +8,12 @@ from pathlib import Path
 
 from google.protobuf.message import DecodeError
 
-from framewalk.errors import UsageError
+from framewalk.errors import FramewalkError, UsageError
+from framewalk.formats.checkpoints.reader import Checkpoint
 from framewalk.formats.locating import has_checkpoint
 from framewalk.formats.model_file import ModelFile, ModelSignature, StartupRun
 from framewalk.graph.graph import Graph
-from framewalk.graph.nodes import TensorRef
+from framewalk.graph.nodes import VARIABLES, TensorRef
 from framewalk.schemas import Proto, message_class
 
 _DEFAULT_TAG = "serve"
@@ -21,7 +22,6 @@ _INIT_SIGNATURE = "__saved_model_init_op"
 _TRAIN_SIGNATURE = "__saved_model_train_op"
 _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
 _ASSET_COLLECTION = "saved_model_assets"
-_VARIABLE_OPS = frozenset({"Variable", "VariableV2", "VarHandleOp"})
 
 
 def from_meta_graph(meta_graph: Proto, path: Path, format: str) -> ModelFile:
@@ -54,24 +54,32 @@ def from_saved_model(
 def with_checkpoint(
     model: ModelFile, meta_graph: Proto, prefix: Path, assets: Mapping[str, bytes]
 ) -> ModelFile:
-    """Add the run that restores the variables, or a note on why there can be none."""
+    """Add the run that restores the variables, and a note on what it will lack."""
     saver = meta_graph.saver_def
+    if saver.restore_op_name:
+        restore = StartupRun(
+            (TensorRef.parse(saver.restore_op_name).node,),
+            {**assets, saver.filename_tensor_name: os.fsencode(prefix)},
+        )
+        model = replace(model, startup=(restore,))
     if not has_checkpoint(prefix):
         return without_weights(model, f"{prefix}.index does not exist. Copy the checkpoint there.")
+    try:
+        checkpoint = Checkpoint(prefix)
+    except FramewalkError as error:
+        return without_weights(model, error.message)
     model = replace(model, checkpoint=prefix)
     if not saver.restore_op_name:
-        return without_weights(model, "the graph has no saver. Export it with tf.train.Saver.")
-    restore = StartupRun(
-        (TensorRef.parse(saver.restore_op_name).node,),
-        {**assets, saver.filename_tensor_name: os.fsencode(prefix)},
-    )
-    return replace(model, startup=(restore,))
+        return without_weights(model, "The graph has no saver. Export it with tf.train.Saver.")
+    if fault := next(checkpoint.shard_faults(), None):
+        return without_weights(model, fault)
+    return model
 
 
 def without_weights(model: ModelFile, reason: str) -> ModelFile:
-    if not any(node.op in _VARIABLE_OPS for node in model.graph.nodes.values()):
+    if not any(node.op in VARIABLES for node in model.graph.nodes.values()):
         return model
-    note = f"The weights are missing: {reason}"
+    note = f"Weights are missing. {reason}"
     return replace(model, missing_weights=note, notes=(*model.notes, note))
 
 

@@ -12,6 +12,7 @@ T = TypeVar("T")
 
 PARAMETER = "_Arg"  # the op of the nodes that stand for a function's parameters
 PLACEHOLDERS = frozenset({"Placeholder", "PlaceholderV2"})
+VARIABLES = frozenset({"Variable", "VariableV2", "VarHandleOp"})
 ENTERS = frozenset({"Enter", "RefEnter"})
 EXITS = frozenset({"Exit", "RefExit"})
 MERGES = frozenset({"Merge", "RefMerge"})
