@@ -145,12 +145,14 @@ def self_adjoint_eig(x: Array, *, compute_v: bool) -> tuple[Array, Array]:
 
 @op("Eig", Category.LINALG, rule=eig_type)
 def eig(x: Array, *, compute_v: bool) -> tuple[Array, Array]:
-    """Eigenvalues come in order of magnitude."""
+    """As in TensorFlow, only a complex matrix has its eigenvalues in order, by magnitude."""
     _refuse_non_finite(x)
     values, vectors = np.linalg.eig(x)
-    order = np.argsort(np.abs(values), kind="stable")
-    vectors = np.take_along_axis(vectors, order[..., None, :], -1) if compute_v else _NOT_COMPUTED
-    return np.take_along_axis(values, order, -1), vectors
+    if x.dtype.kind == "c":
+        order = np.argsort(np.abs(values))
+        values = np.take_along_axis(values, order, -1)
+        vectors = np.take_along_axis(vectors, order[..., None, :], -1)
+    return values, vectors if compute_v else _NOT_COMPUTED
 
 
 def determinant_type(x: Fact) -> Shape:

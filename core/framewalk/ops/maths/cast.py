@@ -33,15 +33,17 @@ def cast(x: Value, *, SrcT: str, DstT: str, Truncate: bool) -> Value:
         )
     if x.dtype.kind == "c" and not dtypes.is_complex(DstT):
         x = x.real
-    if Truncate and _is_inexact(SrcT) and _is_inexact(DstT):
+    if Truncate and _can_truncate(SrcT, DstT):
         x = _drop_low_bits(x, ml_dtypes.finfo(dtypes.to_numpy(DstT)).nmant)
     if x.dtype.kind == "V":  # ml_dtypes cannot convert between every pair of its own types
         x = x.astype(np.float32)
     return x.astype(dtypes.to_numpy(DstT))
 
 
-def _is_inexact(name: str) -> bool:
-    return dtypes.is_float(name) or dtypes.is_complex(name)
+def _can_truncate(source: str, target: str) -> bool:
+    if target == "bfloat16":
+        return source == "float32"  # from any other dtype, TensorFlow rounds regardless
+    return all(dtypes.is_float(name) or dtypes.is_complex(name) for name in (source, target))
 
 
 def _drop_low_bits(x: Array, kept: int) -> Array:

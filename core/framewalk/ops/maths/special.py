@@ -19,14 +19,7 @@ _SCIPY_NAMES = {
     "BesselI1e": "i1e",
     "BesselJ0": "j0",
     "BesselJ1": "j1",
-    "BesselK0": "k0",
-    "BesselK0e": "k0e",
-    "BesselK1": "k1",
-    "BesselK1e": "k1e",
-    "BesselY0": "y0",
-    "BesselY1": "y1",
     "Dawsn": "dawsn",
-    "Digamma": "digamma",
     "Erf": "erf",
     "Erfc": "erfc",
     "Erfinv": "erfinv",
@@ -47,6 +40,17 @@ def _kernel_for(scipy_name: str) -> Callable[[Array], Array]:
 
 for _name, _scipy_name in _SCIPY_NAMES.items():
     op(_name, Category.MATH, rule=same_shape)(_kernel_for(_scipy_name))
+
+
+@op("BesselK0 BesselK0e BesselK1 BesselK1e BesselY0 BesselY1", Category.MATH, rule=same_shape)
+def bessel_of_second_kind(x: Array, *, op: str) -> Array:
+    """A negative number counts as 0, where these are infinite."""
+    return getattr(_special(), op.removeprefix("Bessel").lower())(np.maximum(widen(x), 0))
+
+
+@op("Digamma", Category.MATH, rule=same_shape)
+def digamma(x: Array) -> Array:
+    return np.where(x == 0, -np.inf, _special().digamma(widen(x)))
 
 
 @op("Lgamma", Category.MATH, rule=same_shape)
@@ -130,4 +134,6 @@ def betainc_type(*inputs: Fact) -> Shape:
 
 @op("Betainc", Category.MATH, rule=betainc_type)
 def betainc(a: Array, b: Array, x: Array) -> Array:
-    return _special().betainc(a, b, x)
+    # With a parameter of 0 all the mass is at one end, and TensorFlow keeps that value throughout.
+    inside = (x >= 0) & (x <= 1) & (a + b > 0)
+    return np.select([inside & (a == 0), inside & (b == 0)], [1, 0], _special().betainc(a, b, x))

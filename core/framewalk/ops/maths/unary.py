@@ -96,28 +96,31 @@ def gradient_type(y: Fact, dy: Fact) -> Shape:
 
 @op("SigmoidGrad", Category.MATH, rule=gradient_type)
 def sigmoid_grad(y: Array, dy: Array) -> Array:
-    y = widen(y).conj()
+    y = widen(y)
     return dy * y * (1 - y)
 
 
 @op("TanhGrad", Category.MATH, rule=gradient_type)
 def tanh_grad(y: Array, dy: Array) -> Array:
-    y = widen(y).conj()
+    y = widen(y)
     return dy * (1 - y * y)
+
+
+# These three have poles, where a gradient of zero must stay zero.
 
 
 @op("SqrtGrad", Category.MATH, rule=gradient_type)
 def sqrt_grad(y: Array, dy: Array) -> Array:
-    return 0.5 * widen(dy) / widen(y).conj()
+    return np.where(dy == 0, 0, 0.5 * widen(dy) / widen(y).conj())
 
 
 @op("RsqrtGrad", Category.MATH, rule=gradient_type)
 def rsqrt_grad(y: Array, dy: Array) -> Array:
     y = widen(y).conj()
-    return -0.5 * (dy * y) * (y * y)
+    return np.where(dy == 0, 0, -0.5 * (dy * y) * (y * y))
 
 
 @op("ReciprocalGrad InvGrad", Category.MATH, rule=gradient_type)
 def reciprocal_grad(y: Array, dy: Array) -> Array:
     y = widen(y).conj()
-    return -dy * y * y
+    return np.where(dy == 0, 0, -dy * y * y)
