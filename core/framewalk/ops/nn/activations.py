@@ -7,14 +7,11 @@ from framewalk.graph.types import Shape
 from framewalk.ops import shapes
 from framewalk.ops.facts import Fact
 from framewalk.ops.maths.precision import widen
+from framewalk.ops.maths.unary import sigmoid
 from framewalk.ops.registry import Category, op
 
 _SELU_SCALE = 1.0507009873554805
 _SELU_FLOOR = 1.7580993408473768  # the scale times alpha
-
-
-def sigmoid(x: Array) -> Array:
-    return 1 / (1 + np.exp(-x))
 
 
 @op("Relu", Category.NN, rule=shapes.same_shape)
@@ -83,12 +80,12 @@ def elu_gradient(gradient: Array, y: Array) -> Array:
 
 @op("SeluGrad", Category.NN, rule=_gradient_type)
 def selu_gradient(gradient: Array, y: Array) -> Array:
-    return widen(gradient) * np.where(y < 0, widen(y) + _SELU_FLOOR, _SELU_SCALE)
+    return widen(gradient) * np.where(y >= 0, _SELU_SCALE, widen(y) + _SELU_FLOOR)
 
 
 @op("SoftplusGrad", Category.NN, rule=_gradient_type)
 def softplus_gradient(gradient: Array, x: Array) -> Array:
-    return widen(gradient) * sigmoid(widen(x))
+    return widen(gradient) * sigmoid(x)
 
 
 @op("SoftsignGrad", Category.NN, rule=_gradient_type)

@@ -10,7 +10,7 @@ from framewalk.graph.types import Dim, Shape
 from framewalk.ops import shapes
 from framewalk.ops.facts import Fact
 from framewalk.ops.maths.precision import widen
-from framewalk.ops.nn.activations import sigmoid
+from framewalk.ops.maths.unary import sigmoid
 from framewalk.ops.registry import Category, op
 
 _LSTM_OUTPUTS = 7  # i, cs, f, o, ci, co and h

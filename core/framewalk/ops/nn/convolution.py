@@ -18,14 +18,17 @@ Forward = Callable[[Fact, Fact, Sweep], Dims]
 
 
 def _filter_dims(weights: Fact, sweep: Sweep) -> Dims:
-    return shapes.with_rank(weights.shape, len(sweep.strides) + 2, "The filter")
+    dims = shapes.with_rank(weights.shape, len(sweep.strides) + 2, "The filter")
+    if 0 in dims[:-2]:
+        raise ShapeError(f"The filter's window is empty: its shape is {format_shape(dims)}.")
+    return dims
 
 
 def convolution_type(x: Fact, weights: Fact, sweep: Sweep) -> Dims:
     batch, spatial, channels = sweep.split(x.shape)
     *size, inputs, outputs = _filter_dims(weights, sweep)
-    if 0 in (*size, inputs):
-        raise ShapeError(f"The filter is empty: its shape is {format_shape(weights.shape)}.")
+    if inputs == 0:
+        raise ShapeError(f"The filter takes no channels: it is {format_shape(weights.shape)}.")
     if isinstance(channels, int) and isinstance(inputs, int):
         groups, spare = divmod(channels, inputs)
         if spare or not groups:

@@ -13,6 +13,7 @@ from framewalk.limits import check_tensor_size
 from framewalk.ops import shapes
 from framewalk.ops.facts import Fact
 from framewalk.ops.maths.precision import widen
+from framewalk.ops.maths.unary import sigmoid
 from framewalk.ops.nn import activations
 from framewalk.ops.nn.convolution import convolution_type, convolve, depthwise, depthwise_type
 from framewalk.ops.nn.normalisation import bias_add, normalise
@@ -35,7 +36,7 @@ _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "Relu6": activations.relu6,
     "Elu": activations.elu,
     "Tanh": np.tanh,
-    "Sigmoid": activations.sigmoid,
+    "Sigmoid": sigmoid,
     "GeluExact": _gelu,
     "GeluApproximate": _approximate_gelu,
 }
@@ -68,7 +69,9 @@ def _finish(
 
 
 def _declare_convolution(name: str, layer: Callable[..., Array], rule: Callable[..., Any]) -> None:
-    @op(name, Category.NN, rule=sweeping(lambda x, weights, *rest: rule(x, weights, rest[-1])))
+    fused_rule = sweeping(lambda x, weights, *rest: rule(x, weights, rest[-1]))
+
+    @op(name, Category.NN, rule=fused_rule, ignores=("num_args",))
     def kernel(
         x: Array,
         weights: Array,

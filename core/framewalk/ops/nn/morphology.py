@@ -6,7 +6,7 @@ from framewalk.dtypes import Array
 from framewalk.graph.types import Shape
 from framewalk.ops import shapes
 from framewalk.ops.facts import Fact
-from framewalk.ops.nn.pooling import lowest
+from framewalk.ops.maths.precision import finite_range
 from framewalk.ops.nn.windows import Sweep, steps_of, sweeping, taps
 from framewalk.ops.registry import Category, op
 
@@ -22,7 +22,7 @@ def _dilation_type(x: Fact, weights: Fact, sweep: Sweep) -> Shape:
 @sweeping
 def dilate(x: Array, weights: Array, sweep: Sweep) -> Array:
     grid = sweep.grid(x.shape, weights.shape[:-1])
-    best = np.full((len(x), *steps_of(grid), x.shape[-1]), lowest(x.dtype), x.dtype)
+    best = np.full((len(x), *steps_of(grid), x.shape[-1]), finite_range(x)[0], x.dtype)
     for tap, outputs, inputs in taps(grid):
         np.fmax(best[outputs], x[inputs] + weights[tap], out=best[outputs])
     return best
@@ -31,7 +31,7 @@ def dilate(x: Array, weights: Array, sweep: Sweep) -> Array:
 def _gradients(x: Array, weights: Array, gradient: Array, sweep: Sweep) -> tuple[Array, Array]:
     """Each window's gradient goes to the first tap that reaches its maximum."""
     grid = sweep.grid(x.shape, weights.shape[:-1])
-    best = np.full(gradient.shape, lowest(x.dtype), x.dtype)
+    best = np.full(gradient.shape, finite_range(x)[0], x.dtype)
     winner = np.full(gradient.shape, -1)
     for number, (tap, outputs, inputs) in enumerate(taps(grid)):
         sums = x[inputs] + weights[tap]

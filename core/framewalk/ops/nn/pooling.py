@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from framewalk.dtypes import Array
@@ -13,7 +12,7 @@ from framewalk.errors import OpError, ShapeError
 from framewalk.graph.types import Shape
 from framewalk.ops import shapes
 from framewalk.ops.facts import Fact
-from framewalk.ops.maths.precision import widen
+from framewalk.ops.maths.precision import finite_range, widen
 from framewalk.ops.nn.windows import (
     Dims,
     Grid,
@@ -27,16 +26,12 @@ from framewalk.ops.nn.windows import (
 from framewalk.ops.registry import Category, op
 
 _GRADIENT = "The shapes of the pool's output and its gradient"
+_TIE = 1e-5
 
 
 def pool_type(x: Fact, sweep: Sweep) -> Dims:
     batch, spatial, channels = sweep.split(x.shape)
     return sweep.join(batch, sweep.steps(spatial, sweep.size), channels)
-
-
-def lowest(dtype: np.dtype[Any]) -> Any:
-    """What TensorFlow starts a maximum from. It is finite, so no pool gives minus infinity."""
-    return np.iinfo(dtype).min if dtype.kind in "iu" else ml_dtypes.finfo(dtype).min
 
 
 def _pool(x: Array, grid: Grid, combine: np.ufunc, start: Any) -> Array:
@@ -97,7 +92,9 @@ def max_pool(
         return x.reshape(*x.shape[:3], x.shape[3] // run, run).max(-1)
     sweep = read_sweep(strides, padding, data_format, ksize, (), explicit_paddings)
     x = sweep.to_last(x)
-    return sweep.from_last(_pool(widen(x), sweep.grid(x.shape), np.maximum, lowest(x.dtype)))
+    # Like TensorFlow's, the pool passes over NaN, and in 2D it never gives minus infinity.
+    start = finite_range(x)[0] if x.ndim == 4 else -np.inf
+    return sweep.from_last(_pool(widen(x), sweep.grid(x.shape), np.fmax, start))
 
 
 def _coverage(grid: Grid, dtype: np.dtype[Any]) -> Array:
@@ -165,11 +162,22 @@ def _max_gradient_type(x: Fact, output: Fact, gradient: Fact, sweep: Sweep) -> S
     return sweep.join(*sweep.split(x.shape))
 
 
-@op("MaxPoolGrad MaxPool3DGrad", Category.NN, rule=sweeping(_max_gradient_type))
+@op("MaxPoolGrad", Category.NN, rule=sweeping(_max_gradient_type))
 @sweeping
 def max_pool_gradient(x: Array, _output: Array, gradient: Array, sweep: Sweep) -> Array:
     x = sweep.to_last(x)
     return sweep.from_last(_route(sweep.to_last(gradient), _winners(x, sweep)[1], x.shape))
+
+
+@op("MaxPool3DGrad", Category.NN, rule=sweeping(_max_gradient_type))
+@sweeping
+def max_pool_3d_gradient(x: Array, output: Array, gradient: Array, sweep: Sweep) -> Array:
+    """In 3D, TensorFlow gives the whole gradient to every element that is near the maximum."""
+    x, output, gradient = (sweep.to_last(widen(tensor)) for tensor in (x, output, gradient))
+    result = np.zeros(x.shape, gradient.dtype)
+    for _, outputs, inputs in taps(sweep.grid(x.shape)):
+        result[inputs] += np.where(abs(x[inputs] - output[outputs]) < _TIE, gradient[outputs], 0)
+    return sweep.from_last(result)
 
 
 def _second_gradient_type(x: Fact, output: Fact, gradient: Fact, sweep: Sweep) -> Shape:
