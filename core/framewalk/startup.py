@@ -22,7 +22,7 @@ from framewalk.errors import FramewalkError, LimitError, OpError
 from framewalk.formats.checkpoints.reader import Checkpoint
 from framewalk.formats.model_file import ModelFile
 from framewalk.graph.calls import Body
-from framewalk.graph.nodes import VARIABLES, Node
+from framewalk.graph.nodes import SWITCHES, VARIABLES, Node
 from framewalk.limits import MAX_STARTUP_STEPS
 from framewalk.ops.context import RunContext
 from framewalk.ops.files import restored
@@ -73,6 +73,7 @@ class _Startup:
 
     def run(self, targets: Iterable[str], feeds: Mapping[str, bytes]) -> str:
         """Why the run as a whole could not be done, if so."""
+        self._steps = count()
         try:
             request = self._requests.make((), feeds, targets)
             self._make_tolerant(request.routine.code)
@@ -106,6 +107,8 @@ class _Startup:
             )
         node = step.site.node
         fault = next((value for value in inputs if isinstance(value, _Fault)), None)
+        if fault is not None and node.op in SWITCHES and fault is inputs[1]:
+            raise OpError(fault.reason)  # neither branch is right, and a loop would never end
         if fault is None:
             try:
                 if node.op in _RESTORES and not any_dead(inputs) and not step.is_feed:

@@ -1,11 +1,14 @@
 """The graph in a TensorBoard event file."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from framewalk.errors import FileError
 from framewalk.formats.checksums import masked_crc
@@ -15,7 +18,9 @@ from framewalk.schemas import Proto, message_class
 
 _HEADER = struct.Struct("<QI")  # a record's length, and the checksum of that length
 _CRC_BYTES = 4
-_GRAPH_FIELDS = {"graph_def": "GraphDef", "meta_graph_def": "MetaGraphDef"}
+# tf.summary.trace_export logs a RunMetadata, which holds the graph two fields down.
+_TRACE_PLUGINS = ("graph_run_metadata", "graph_run_metadata_graph")
+_FUNCTION_GRAPHS, _UNOPTIMISED_GRAPH = 4, 2
 
 
 def starts_with_record(head: bytes) -> bool:
@@ -25,17 +30,15 @@ def starts_with_record(head: bytes) -> bool:
 def read_event_graph(file: BinaryIO, path: Path) -> Proto:
     """The last GraphDef or MetaGraphDef that was logged, which is the one TensorBoard shows."""
     found, is_log = None, False
-    try:
-        for record in _records(file):
+    for record in _records(file):
+        with suppress(DecodeError):
             event = message_class("Event").FromString(record)
-            kind = event.WhichOneof("what")
-            is_log = is_log or kind is not None
-            if kind in _GRAPH_FIELDS:
-                found = kind, getattr(event, kind)
-        if found:
-            return message_class(_GRAPH_FIELDS[found[0]]).FromString(found[1])
-    except DecodeError:
-        pass
+            is_log = is_log or event.WhichOneof("what") is not None
+            for graph in _graphs(event):
+                found = graph
+    if found:
+        with suppress(DecodeError):
+            return message_class(found[0]).FromString(found[1])
     if found or file.tell() < size_of(file):
         cause = "is damaged or cut short, and has no whole graph. Copy it again."
     elif is_log:
@@ -46,6 +49,26 @@ def read_event_graph(file: BinaryIO, path: Path) -> Proto:
     else:
         cause = "is a TFRecord file of data, with no graph. Open the model that reads it."
     raise FileError(f"{path} {cause}")
+
+
+def _graphs(event: Proto) -> Iterator[tuple[str, bytes]]:
+    """The name of each graph's message, and its bytes."""
+    if event.graph_def:
+        yield "GraphDef", event.graph_def
+    if event.meta_graph_def:
+        yield "MetaGraphDef", event.meta_graph_def
+    for value in event.summary.value:
+        if value.metadata.plugin_data.plugin_name in _TRACE_PLUGINS:
+            functions = _fields(value.tensor.string_val, _FUNCTION_GRAPHS)
+            yield from (("GraphDef", graph) for graph in _fields(functions, _UNOPTIMISED_GRAPH))
+
+
+def _fields(messages: Iterable[bytes], number: int) -> Iterator[bytes]:
+    """One field of messages whose schema is not at hand."""
+    for message in messages:
+        for field in UnknownFieldSet(Empty.FromString(message)):
+            if field.field_number == number and isinstance(field.data, bytes):
+                yield field.data
 
 
 def _records(file: BinaryIO) -> Iterator[bytes]:

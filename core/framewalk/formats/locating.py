@@ -14,7 +14,7 @@ from framewalk.formats.reading import read_bytes
 _SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 _SAVED_MODEL_PARTS = {"variables", "assets", "assets.extra", "fingerprint.pb", "keras_metadata.pb"}
 _STATE_FILE = "checkpoint"
-_CHECKPOINT_SUFFIX = re.compile(r"(\.index|(\.data)?-\d{5}-of-\d{5})$", re.IGNORECASE)
+_CHECKPOINT_SUFFIX = re.compile(r"(\.index|(\.data)?-[\d?]{5}-of-\d{5})$", re.IGNORECASE)
 _STEP = re.compile(r"-(\d+)$")
 _MAX_LISTED = 5
 
@@ -93,7 +93,7 @@ def _latest_prefix(folder: Path) -> Path | None:
         return None
     # The stated folder is often on the machine that did the training, with either kind of slash.
     stated = parse_text_as("CheckpointState", data, state_file).model_checkpoint_path
-    prefix = folder / (PureWindowsPath(stated).name or _STATE_FILE)
+    prefix = folder / (_CHECKPOINT_SUFFIX.sub("", PureWindowsPath(stated).name) or _STATE_FILE)
     if not has_checkpoint(prefix) and not beside(prefix, ".meta").is_file():
         return max(_series(prefix, ".index"), key=_step, default=None)
     return prefix

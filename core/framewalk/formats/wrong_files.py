@@ -58,6 +58,7 @@ _SIGNS: tuple[tuple[bytes, str], ...] = (
         "Check that it is the right file.",
     ),
 )
+_DTYPE_ATTRIBUTE = b"\x0a\x05dtype\x12"  # as found in nearly every graph
 _FIXED_BYTES = {1: 8, 5: 4}  # by wire type
 _MAX_FIELDS_SCANNED = 2_000_000
 
@@ -71,13 +72,13 @@ def describe_wrong_file(data: bytes) -> str:
         end = max(_field_ends(data))
     except ValueError:
         end = None
-    if end == len(data):
+    if end == len(data) and _DTYPE_ATTRIBUTE not in data:
         return (
             "is a protobuf, but holds no graph with nodes. "
             "Open a GraphDef, a MetaGraph or a SavedModel."
         )
     if data.startswith((b"\x0a", b"\x08\x01\x12")):
-        fault = "damaged" if end is None else "cut short"
+        fault = "damaged" if end in (None, len(data)) else "cut short"
         return f"starts like a graph, but is {fault}. Download or copy it again."
     return (
         "is not a GraphDef, MetaGraph, SavedModel or event file. Check that it is the right file."
