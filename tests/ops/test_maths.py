@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ import pytest
 from framewalk.errors import LimitError, OpError
 from framewalk.ops.facts import Fact
 from framewalk.ops.registry import all_ops
+from framewalk.ops.state.tensor_list import OptionalContent
 from tests.ops.harness import run_op
 
 NAN, INF = np.nan, np.inf
@@ -85,6 +87,7 @@ def test_errors_name_the_cause(op, inputs, message):
     ("op", "inputs"),
     [
         ("Range", (0.0, 1e12, 1.0)),
+        ("Range", ([0.0], [1e12], [1.0])),
         ("SegmentSum", (np.ones(2000), np.full(2000, 2**40))),
         ("Bincount", ([1], 2**31 - 1, np.zeros(0))),
         ("AddV2", (np.ones((10**5, 1)), np.ones(10**5))),
@@ -95,9 +98,21 @@ def test_huge_results_are_refused(op, inputs):
         run_op(op, *inputs)
 
 
-def followed(op, *elements, **attrs):
-    result = all_ops()[op].rule(*map(Fact.of_elements, elements), **attrs)
-    return result.as_dims()
+def followed(op, *inputs, dtype="int32", **attrs):
+    facts = [replace(Fact.of_elements(elements), dtype=dtype) for elements in inputs]
+    result = all_ops()[op].rule(*facts, **attrs)
+    return result.as_dims() if isinstance(result, Fact) else None
+
+
+def test_integers_that_wrap_early_are_not_followed():
+    assert followed("AddV2", [None, 200], [1, 100], dtype="uint8") is None
+    assert followed("Prod", [None, 200], 0, dtype="uint8", keep_dims=False) is None
+
+
+def test_a_sum_of_optionals_keeps_types_but_not_values():
+    term = Fact((), content=OptionalContent((Fact.of(np.int32([1, 2])),)))
+    (item,) = all_ops()["AddN"].rule([term, term]).content.values
+    assert (item.shape, item.dtype, item.value) == ((2,), "int32", None)
 
 
 def test_rules_follow_partly_known_sizes():

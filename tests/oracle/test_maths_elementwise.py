@@ -7,11 +7,11 @@ from framewalk import dtypes
 from tests.oracle.harness import check_op, check_op_fails, draw, seeded
 from tests.oracle.kernel_dtypes import PLAIN, kernel_dtypes
 
-UNARY = """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Conj Cos Cosh Exp Expm1 Floor Inv Invert IsFinite
-IsInf IsNan Log Log1p Neg PopulationCount Reciprocal Rint Round Rsqrt Sigmoid Sign Sin Sinh Sqrt
-Square Tan Tanh BesselI0 BesselI0e BesselI1 BesselI1e BesselJ0 BesselJ1 BesselK0 BesselK0e BesselK1
-BesselK1e BesselY0 BesselY1 Dawsn Digamma Erf Erfc Erfinv Expint FresnelCos FresnelSin Lgamma Ndtri
-Spence"""
+UNARY = """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Conj Cos Cosh Exp Expm1 Floor Inv Invert
+IsFinite IsInf IsNan Log Log1p Neg PopulationCount Reciprocal Rint Round Rsqrt Sigmoid Sign Sin
+Sinh Sqrt Square Tan Tanh BesselI0 BesselI0e BesselI1 BesselI1e BesselJ0 BesselJ1 BesselK0
+BesselK0e BesselK1 BesselK1e BesselY0 BesselY1 Dawsn Digamma Erf Erfc Erfinv Expint FresnelCos
+FresnelSin Lgamma Ndtri Spence"""
 BINARY = """Add AddV2 Sub Mul Maximum Minimum Atan2 NextAfter SquaredDifference DivNoNan MulNoNan
 Xdivy Xlogy Xlog1py Pow BitwiseAnd BitwiseOr BitwiseXor LeftShift RightShift Greater GreaterEqual
 Less LessEqual Equal NotEqual Div RealDiv TruncateDiv FloorDiv Mod TruncateMod FloorMod"""

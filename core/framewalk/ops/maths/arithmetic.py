@@ -9,10 +9,12 @@ from framewalk.dtypes import Array
 from framewalk.errors import OpError, ShapeError
 from framewalk.graph.types import Shape, format_shape
 from framewalk.ops.facts import Fact
+from framewalk.ops.joins import join_facts
 from framewalk.ops.maths import sizes
 from framewalk.ops.maths.precision import widen
 from framewalk.ops.registry import Category, op
 from framewalk.ops.shapes import broadcast_shape, merge, merge_dim, with_min_rank
+from framewalk.ops.state.tensor_list import OptionalContent
 from framewalk.ops.values import Value, Variant
 
 op("Add AddV2", Category.MATH, rule=sizes.add_type)(np.add)
@@ -115,13 +117,15 @@ def add_n_type(inputs: list[Fact], *, shape: Shape = None) -> Fact:
         raise ShapeError("A sum needs at least one input.")
     for term in inputs:
         shape = merge(shape, term.shape, "The shapes of the terms")
-    return Fact(shape, content=_common_content(inputs))
+    return Fact(shape, content=_summed_content(inputs))
 
 
-def _common_content(inputs: list[Fact]) -> Any:
-    """What is known of every term's items is known of their sum's."""
-    content = inputs[0].content
-    return content if all(term.content == content for term in inputs[1:]) else None
+def _summed_content(inputs: list[Fact]) -> Any:
+    """The items in a sum of variants have the types of the terms' items, but not their values."""
+    content = reduce(join_facts, [Fact(content=term.content) for term in inputs]).content
+    if isinstance(content, OptionalContent) and content.values:
+        return OptionalContent(tuple([Fact(item.shape, item.dtype) for item in content.values]))
+    return content
 
 
 @op("AddN AccumulateNV2", Category.MATH, rule=add_n_type, ignores=("shape",))

@@ -1,14 +1,15 @@
 """Conversion between dtypes."""
 
-import ml_dtypes
 import numpy as np
 
 from framewalk import dtypes
 from framewalk.dtypes import Array
 from framewalk.errors import OpError
 from framewalk.graph.types import Shape
+from framewalk.limits import check_tensor_size
 from framewalk.ops.facts import Fact
-from framewalk.ops.maths.sizes import without_overflow
+from framewalk.ops.maths.precision import float_info
+from framewalk.ops.maths.sizes import SIZE_DTYPES, without_overflow
 from framewalk.ops.registry import Category, op
 from framewalk.ops.shapes import elementwise
 from framewalk.ops.values import Value
@@ -18,7 +19,7 @@ _NOT_NUMBERS = frozenset({"string", "resource", "variant"})
 
 @elementwise
 def cast_type(x: Fact, *, DstT: str) -> Shape | Fact:
-    if x.partial is None or DstT not in ("int32", "int64"):
+    if x.partial is None or DstT not in SIZE_DTYPES:
         return x.shape
     return Fact.of_elements(np.frompyfunc(without_overflow, 1, 1)(x.partial))
 
@@ -31,13 +32,16 @@ def cast(x: Value, *, SrcT: str, DstT: str, Truncate: bool) -> Value:
         raise OpError(
             f"Cast cannot turn {SrcT} into {DstT}. For text, use AsString or StringToNumber."
         )
+    target = dtypes.to_numpy(DstT)
+    if x.ndim and target.itemsize > x.itemsize:
+        check_tensor_size(x.shape, target.itemsize)
     if x.dtype.kind == "c" and not dtypes.is_complex(DstT):
         x = x.real
     if Truncate and _can_truncate(SrcT, DstT):
-        x = _drop_low_bits(x, ml_dtypes.finfo(dtypes.to_numpy(DstT)).nmant)
+        x = _drop_low_bits(x, float_info(target).nmant)
     if x.dtype.kind == "V":  # ml_dtypes cannot convert between every pair of its own types
         x = x.astype(np.float32)
-    return x.astype(dtypes.to_numpy(DstT))
+    return x.astype(target)
 
 
 def _can_truncate(source: str, target: str) -> bool:
@@ -48,7 +52,7 @@ def _can_truncate(source: str, target: str) -> bool:
 
 def _drop_low_bits(x: Array, kept: int) -> Array:
     """Clear all but the first bits of each mantissa, so that narrowing has nothing to round."""
-    dropped = ml_dtypes.finfo(x.dtype).nmant - kept
+    dropped = float_info(x.dtype).nmant - kept
     if dropped <= 0:
         return x
     bits = np.ravel(x).view(f"u{x.real.itemsize}")

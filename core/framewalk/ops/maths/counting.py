@@ -101,8 +101,8 @@ def sparse_bincount_type(
     indices: Fact, values: Fact, dense_shape: Fact, size: Fact, weights: Fact
 ) -> Shape:
     entries, rank = with_rank(indices.shape, 2, "The indices")
-    merge_dim(entries, *with_rank(values.shape, 1, "The values"), what="The numbers of entries")
-    merge_dim(rank, *with_rank(dense_shape.shape, 1, "The dense shape"), what="The two ranks")
+    merge_dim(entries, with_rank(values.shape, 1, "The values")[0], "The numbers of entries")
+    merge_dim(rank, with_rank(dense_shape.shape, 1, "The dense shape")[0], "The two ranks")
     return _counts_shape(dense_shape.as_shape(), size)
 
 

@@ -1,6 +1,7 @@
 """Reductions and scans along axes."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from framewalk.graph.types import Shape, format_shape
 from framewalk.ops.facts import Fact
 from framewalk.ops.maths.arithmetic import divide
 from framewalk.ops.maths.precision import finite_range, widen
-from framewalk.ops.maths.sizes import without_overflow
+from framewalk.ops.maths.sizes import SIZE_DTYPES, without_overflow
 from framewalk.ops.registry import Category, op
 from framewalk.ops.shapes import normalise_axis, product, unknown, with_min_rank, with_rank
 
@@ -46,6 +47,11 @@ def _listed(axes: Array) -> tuple[int, ...]:
     return tuple(axes.ravel().tolist())
 
 
+def _reduce(combine: np.ufunc, x: Array, axes: Array, keep_dims: bool, **start: Any) -> Array:
+    x = widen(x)
+    return combine.reduce(x, _listed(axes), x.dtype, keepdims=keep_dims, **start)
+
+
 @op("Sum", Category.REDUCTION, rule=reduction_type)
 def reduce_sum(x: Array, axes: Array, *, keep_dims: bool) -> Array:
     x, listed = widen(x), _listed(axes)
@@ -57,7 +63,7 @@ def reduce_sum(x: Array, axes: Array, *, keep_dims: bool) -> Array:
             rows = x.reshape(math.prod(before), -1, math.prod(after))
             total = np.ones(rows.shape[1], x.dtype) @ rows
             return total.reshape(before + (1,) * (len(listed) * keep_dims) + after)
-    return np.add.reduce(x, listed, x.dtype, keepdims=keep_dims)
+    return _reduce(np.add, x, axes, keep_dims)
 
 
 @op("Mean", Category.REDUCTION, rule=reduction_type)
@@ -65,7 +71,7 @@ def reduce_mean(x: Array, axes: Array, *, keep_dims: bool) -> Array:
     count = math.prod([x.shape[axis] for axis in _listed(axes)])
     if x.dtype.kind not in "iu":
         return reduce_sum(x, axes, keep_dims=keep_dims) / count
-    total = np.add.reduce(x, _listed(axes), f"{x.dtype.kind}8", keepdims=keep_dims)
+    total = _reduce(np.add, x.astype(f"{x.dtype.kind}8"), axes, keep_dims)
     return divide(total, np.array(max(count, 1), total.dtype))
 
 
@@ -79,37 +85,36 @@ def euclidean_norm(x: Array, axes: Array, *, keep_dims: bool) -> Array:
 def prod_type(x: Fact, axes: Fact, *, keep_dims: bool) -> Shape | Fact:
     """Follows the product of a partly known vector of sizes."""
     shape = reduction_type(x, axes, keep_dims=keep_dims)
-    if x.partial is None or shape not in ((), (1,)):
+    if x.partial is None or x.dtype not in SIZE_DTYPES or shape not in ((), (1,)):
         return shape
     return Fact.of_elements(np.full(shape, without_overflow(product(x.partial.flat)), object))
 
 
 @op("Prod", Category.REDUCTION, rule=prod_type)
 def reduce_prod(x: Array, axes: Array, *, keep_dims: bool) -> Array:
-    x = widen(x)
-    return np.multiply.reduce(x, _listed(axes), x.dtype, keepdims=keep_dims)
+    return _reduce(np.multiply, x, axes, keep_dims)
 
 
 @op("Max", Category.REDUCTION, rule=reduction_type)
 def reduce_max(x: Array, axes: Array, *, keep_dims: bool) -> Array:
     lowest = finite_range(x)[0] if x.dtype.kind in "iu" else -np.inf
-    return np.maximum.reduce(widen(x), _listed(axes), keepdims=keep_dims, initial=lowest)
+    return _reduce(np.maximum, x, axes, keep_dims, initial=lowest)
 
 
 @op("Min", Category.REDUCTION, rule=reduction_type)
 def reduce_min(x: Array, axes: Array, *, keep_dims: bool) -> Array:
     highest = finite_range(x)[1] if x.dtype.kind in "iu" else np.inf
-    return np.minimum.reduce(widen(x), _listed(axes), keepdims=keep_dims, initial=highest)
+    return _reduce(np.minimum, x, axes, keep_dims, initial=highest)
 
 
 @op("All", Category.REDUCTION, rule=reduction_type)
 def reduce_all(x: Array, axes: Array, *, keep_dims: bool) -> Array:
-    return np.logical_and.reduce(x, _listed(axes), keepdims=keep_dims)
+    return _reduce(np.logical_and, x, axes, keep_dims)
 
 
 @op("Any", Category.REDUCTION, rule=reduction_type)
 def reduce_any(x: Array, axes: Array, *, keep_dims: bool) -> Array:
-    return np.logical_or.reduce(x, _listed(axes), keepdims=keep_dims)
+    return _reduce(np.logical_or, x, axes, keep_dims)
 
 
 def arg_extreme_type(x: Fact, axis: Fact) -> Shape:

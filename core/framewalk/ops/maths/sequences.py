@@ -5,6 +5,7 @@ import numpy as np
 from framewalk.dtypes import Array
 from framewalk.errors import ShapeError
 from framewalk.graph.types import Shape
+from framewalk.limits import check_tensor_size
 from framewalk.ops.facts import Fact
 from framewalk.ops.maths.precision import widen
 from framewalk.ops.registry import Category, op
@@ -37,7 +38,9 @@ def range_type(start: Fact, limit: Fact, delta: Fact) -> Shape:
 
 @op("Range", Category.MATH, rule=range_type)
 def number_range(start: Array, limit: Array, delta: Array) -> Array:
-    steps = np.arange(_range_length(start, limit, delta), dtype=widen(start).dtype)
+    length = _range_length(start, limit, delta)
+    check_tensor_size((length,), start.itemsize)  # the rule is not shown floats inside vectors
+    steps = np.arange(length, dtype=widen(start).dtype)
     return start + steps.astype(start.dtype, copy=False) * delta
 
 

@@ -12,6 +12,7 @@ from framewalk.ops.facts import MAX_TRACKED_ELEMENTS, Fact
 from framewalk.ops.registry import Rule
 from framewalk.ops.shapes import add_dims, broadcast, elementwise, product
 
+SIZE_DTYPES = ("int32", "int64")  # narrower integers wrap round too soon to be followed
 _INT32 = range(-(2**31), 2**31)
 
 
@@ -27,7 +28,7 @@ def following(combine: Callable[[Dim, Dim], Dim]) -> Rule:
     @elementwise
     def rule(x: Fact, y: Fact) -> Shape | Fact:
         shape = broadcast(x.shape, y.shape)
-        if x.partial is None and y.partial is None:
+        if (x.partial is None and y.partial is None) or x.dtype not in SIZE_DTYPES:
             return shape
         left, right = x.elements(), y.elements()
         if left is None or right is None or np.broadcast(left, right).size > MAX_TRACKED_ELEMENTS:
