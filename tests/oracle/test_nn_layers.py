@@ -94,7 +94,8 @@ def test_batch_normalisation(version, dtype, data_format, is_training):
         for ours, theirs in zip(got[:3], want, strict=False):  # the rest are set only in training
             assert_same(ours, theirs)
     saved = got[3:]
-    check_op(f"FusedBatchNormGrad{version}", draw(rng, shape, dtype), x, scale, *saved, **attrs)
+    if is_training or data_format.endswith("C"):  # TensorFlow's CPU kernel goes no further
+        check_op(f"FusedBatchNormGrad{version}", draw(rng, shape, dtype), x, scale, *saved, **attrs)
     check_op_fails(forward, x, scale[1:], *others, **attrs)
 
 
@@ -201,7 +202,7 @@ def test_ctc_decoders(seed):
 @pytest.mark.parametrize("seed", range(8))
 def test_ctc_loss(seed):
     rng = seeded("loss", seed)
-    indices = np.argwhere(np.arange(4) < np.array([[3], [4], [2], [0], [3]]))
+    indices = np.argwhere(np.arange(4) < np.array([[3], [4], [1], [1], [3]]))
     inputs = draw(rng, (8, 5, 4)), indices, draw(rng, (12,), "int32", 0, 2), [8, 4, 3, 0, 2]
     attrs = {"ctc_merge_repeated": seed % 2 == 0, "preprocess_collapse_repeated": seed > 5}
     check_op("CTCLoss", *inputs, ignore_longer_outputs_than_inputs=True, **attrs)

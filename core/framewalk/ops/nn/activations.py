@@ -16,7 +16,8 @@ _SELU_FLOOR = 1.7580993408473768  # the scale times alpha
 
 @op("Relu", Category.NN, rule=shapes.same_shape)
 def relu(x: Array) -> Array:
-    return np.maximum(x, np.zeros((), x.dtype))
+    # NumPy's clip has a fast loop for scalar bounds, which its maximum lacks.
+    return widen(x).clip(0, None if x.dtype.kind in "iu" else np.inf)
 
 
 @op("Relu6", Category.NN, rule=shapes.same_shape)

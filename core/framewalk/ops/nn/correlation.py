@@ -8,13 +8,15 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from framewalk.dtypes import Array
 from framewalk.ops.nn.windows import Grid, Ints, steps_of, taps, windows
 
 # The patches gathered for one matrix product. BLAS repacks the filter for each product, so fewer
 # would be slower; more would only take memory.
-_PATCH_BYTES = 4 * 2**20
+_PATCH_BYTES = 2 * 2**20
+_RUN_BYTES = 32 * 2**10  # the longest inner loop of a depthwise convolution
 
 
 def correlate(x: Array, weights: Array, grid: Grid) -> Array:
@@ -58,15 +60,23 @@ def _blocks(shape: Ints, limit: int) -> Iterator[tuple[int | slice, ...]]:
 def _depthwise(x: Array, weights: Array, grid: Grid) -> Array:
     if weights.shape[-1] != x.shape[-1]:
         x = np.repeat(x, weights.shape[-1] // x.shape[-1], -1)
+    patches, weights = windows(x, grid), weights[..., 0, :]
     rank = len(grid)
+    if grid[-1].stride == 1:
+        # Neighbouring outputs then read neighbouring inputs, so a run of them can pass for one
+        # with more channels, which gives NumPy a longer inner loop.
+        run = _largest_divisor(grid[-1].steps, _RUN_BYTES // (x.shape[-1] * x.itemsize))
+        weights = np.tile(weights, run)
+        starts = patches[(*[slice(None)] * rank, slice(None, None, run))]
+        patches = as_strided(starts, (*starts.shape[:-1], weights.shape[-1]), writeable=False)
     places, window, channel = [*range(rank + 1)], [*range(rank + 1, 2 * rank + 1)], 2 * rank + 1
     return np.einsum(
-        windows(x, grid),
-        [*places, *window, channel],
-        weights[..., 0, :],
-        [*window, channel],
-        [*places, channel],
+        patches, [*places, *window, channel], weights, [*window, channel], [*places, channel]
     )
+
+
+def _largest_divisor(number: int, limit: int) -> int:
+    return next((size for size in range(min(limit, number), 1, -1) if number % size == 0), 1)
 
 
 def input_gradient(shape: Ints, weights: Array, gradient: Array, grid: Grid) -> Array:

@@ -189,8 +189,6 @@ def loss(
         raise OpError(f"The labels' indices must be in order, within a batch of {len(lengths)}.")
     losses, gradient = np.zeros(len(lengths)), np.zeros_like(logits)
     for item, sequence in enumerate(_sequences(logits, lengths)):
-        if not len(sequence):
-            continue
         labels = _checked_labels(values[owners == item], logits.shape[2] - 1)
         if not len(labels):
             raise OpError(f"Sequence {item} has no labels. Leave it out of the batch.")
@@ -199,6 +197,6 @@ def loss(
         if len(labels) <= len(sequence):
             result = _sequence_loss(sequence, labels, ctc_merge_repeated)
             losses[item], gradient[: len(sequence), item] = result
-        elif not ignore_longer_outputs_than_inputs:
+        elif len(sequence) and not ignore_longer_outputs_than_inputs:
             raise OpError(f"Sequence {item} has {len(labels)} labels but {len(sequence)} steps.")
     return losses, gradient
