@@ -1,7 +1,8 @@
 """Load, run, type and debug TensorFlow graphs, without TensorFlow."""
 
+from framewalk.builder import GraphBuilder
 from framewalk.errors import FramewalkError
 from framewalk.graph.types import TensorType
 from framewalk.model import Model, load
 
-__all__ = ["FramewalkError", "Model", "TensorType", "load"]
+__all__ = ["FramewalkError", "GraphBuilder", "Model", "TensorType", "load"]

@@ -7,7 +7,7 @@ from pathlib import Path
 from framewalk.errors import FileError
 from framewalk.formats import events, meta_graphs, protos
 from framewalk.formats.locating import Location, checkpoint_for, locate
-from framewalk.formats.model_file import ModelFile
+from framewalk.formats.model_file import ModelFile, from_graph_def
 from framewalk.formats.reading import file_errors, opened, read_bytes
 from framewalk.formats.wrong_files import describe_wrong_file
 from framewalk.graph.graph import Graph
@@ -51,7 +51,7 @@ def _from_protobuf(location: Location, tags: Collection[str] | None) -> ModelFil
                 model = replace(model, notes=(note,))
             return meta_graphs.with_checkpoint(model, message, prefix, {})
         case _:
-            return ModelFile(Graph.from_proto(message), f"GraphDef{encoding}", path)
+            return from_graph_def(message, f"GraphDef{encoding}", path)
 
 
 def _parse(path: Path) -> tuple[Proto, str]:

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from framewalk.graph.graph import Graph
+from framewalk.schemas import Proto
+
+STARTUP_MARK = "_runs_at_startup"  # the attribute of the NoOp that initialises a built graph
 
 
 @dataclass(frozen=True)
@@ -35,3 +38,10 @@ class ModelFile:
     tags: tuple[str, ...] = ()  # of the SavedModel's graph that was chosen
     other_tags: tuple[tuple[str, ...], ...] = ()  # of its other graphs
     missing_weights: str = ""  # why variables cannot be restored; also among the notes
+
+
+def from_graph_def(message: Proto, format: str = "GraphDef", path: Path | None = None) -> ModelFile:
+    graph = Graph.from_proto(message)
+    marked = [n.name for n in graph.nodes.values() if n.op == "NoOp" and STARTUP_MARK in n.attrs]
+    startup = (StartupRun(tuple(marked), {}),) if marked else ()
+    return ModelFile(graph, format, path, startup=startup)
