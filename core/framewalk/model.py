@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from framewalk.debug.debugger import Debugger
+from framewalk.debug.runner import Setup
 from framewalk.dtypes import Array
 from framewalk.engine.machine import Machine
 from framewalk.engine.request import Requests
@@ -75,6 +77,23 @@ class Model:
         types = infer(self.root, self.requests.given_shapes(inputs or {}))
         types.aliases = self.requests.public_names
         return types
+
+    def debug(
+        self,
+        fetches: Iterable[str],
+        feeds: Mapping[str, Any] | None = None,
+        memory_budget: int = 2**30,
+        *,
+        targets: Iterable[str] = (),
+        stand_ins: Mapping[str, Any] | None = None,
+    ) -> Debugger:
+        """A debugger at the start of such a run. It works on its own copy of the variables.
+
+        Recorded values beyond `memory_budget` bytes move to a temporary file.
+        """
+        request = self.requests.make(fetches, feeds or {}, targets, stand_ins)
+        setup = Setup(request, self.state.copy(), self.sandbox, memory_budget)
+        return Debugger(setup, self.requests)
 
     def reset(self) -> None:
         """Put the variables back to their values just after loading."""

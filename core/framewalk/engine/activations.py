@@ -12,6 +12,8 @@ from framewalk.ops.values import DEAD, Value
 class Activation:
     """One visit to a frame: which code it is running, and how far it has come."""
 
+    is_loop = False
+
     def __init__(self, name: str, code: Code, slots: Slots) -> None:
         self.name = name
         self.code = code
@@ -26,6 +28,8 @@ class Activation:
 
 class LoopActivation(Activation):
     """A TF1 frame. An input that does not arrive in an iteration counts as dead in it."""
+
+    is_loop = True
 
     def __init__(self, loop: Loop, slots: Slots) -> None:
         super().__init__(loop.name, loop.code, slots)
@@ -78,6 +82,7 @@ class WhileActivation(CallActivation):
     """An iteration is the condition and then, if that holds, the body."""
 
     CONDITION, BODY = 0, 1
+    is_loop = True
 
     def __init__(self, call: Call, caller: Slots, variables: list[Value]) -> None:
         super().__init__(call, caller, self.CONDITION, variables)

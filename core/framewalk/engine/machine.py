@@ -28,9 +28,11 @@ class Recorder(Protocol):
     def step(self, instruction: Instruction, outputs: Outputs | None) -> bool:
         """Note a step, whose outputs are None if it failed. True asks the machine to stop."""
 
-    def begin_iteration(self, frame: str, iteration: int) -> None: ...
+    def open_frame(self, name: str, is_loop: bool) -> None: ...
 
-    def end_iteration(self) -> None: ...
+    def next_iteration(self) -> None: ...
+
+    def close_frame(self) -> None: ...
 
     def access(self, resource: Resource, access: Access, slot: int, value: Value) -> None: ...
 
@@ -52,13 +54,14 @@ class Machine:
         self._top = Activation("", request.routine.code, new_slots(request.routine, request.feeds))
         self._stack = [self._top]
         self._current: Instruction | None = None
+        self._outputs: Outputs = ()  # of the step after which it last stopped
 
     @property
     def is_over(self) -> bool:
         return not self._stack or self.fault is not None
 
-    def advance(self, steps: int = sys.maxsize, stops: Container[Instruction] = ()) -> None:
-        """Run until `steps` are done, one of `stops` is, the run ends, or it sets `fault`."""
+    def advance(self, steps: int = sys.maxsize, stops: Container[str] = ()) -> None:
+        """Run until `steps` are done, a node in `stops` is, the run ends, or it sets `fault`."""
         with np.errstate(all="ignore"):
             try:
                 while steps and not self.is_over:
@@ -66,7 +69,7 @@ class Machine:
             except Exception as error:
                 self._fail(error)
 
-    def _run_code(self, frame: Activation, steps: int, stops: Container[Instruction]) -> int:
+    def _run_code(self, frame: Activation, steps: int, stops: Container[str]) -> int:
         """The hot loop. Returns how many steps may still be done."""
         code, slots = frame.code, frame.slots
         record = self.recorder.step if self.recorder else None
@@ -89,8 +92,8 @@ class Machine:
                 slots[slot] = None
             if record is not None:
                 steps -= 1
-                if record(item, outputs) or not steps or item in stops:
-                    frame.next = index + 1
+                if record(item, outputs) or not steps or item.path in stops:
+                    frame.next, self._outputs = index + 1, outputs
                     if frame is self._top and frame.next == len(code):
                         self._stack.pop()
                     return 0
@@ -109,7 +112,7 @@ class Machine:
         if opened is not None:
             self._stack.append(opened)
             if self.recorder:
-                self.recorder.begin_iteration(opened.name, 0)
+                self.recorder.open_frame(opened.name, opened.is_loop)
 
     def _end_of_code(self, frame: Activation) -> None:
         if isinstance(frame, CallActivation):
@@ -118,10 +121,9 @@ class Machine:
         if not frame.carry_on():
             self._stack.pop()
             if self.recorder and frame is not self._top:
-                self.recorder.end_iteration()
+                self.recorder.close_frame()
         elif self.recorder and frame.iteration != iteration:
-            self.recorder.end_iteration()
-            self.recorder.begin_iteration(frame.name, frame.iteration)
+            self.recorder.next_iteration()
 
     def _fail(self, error: Exception) -> None:
         assert self._current is not None
@@ -138,11 +140,13 @@ class Machine:
         if self.recorder:
             self.recorder.step(self._current, None)
 
-    def replace_outputs(self, outputs: Outputs) -> None:
-        """Change what the step just done has produced."""
-        assert self._current is not None
+    def replace_output(self, port: int, value: Value) -> Outputs:
+        """Change one output of the step just done. Returns all of its outputs."""
+        assert self._current is not None and isinstance(self._outputs, tuple)
+        self._outputs = (*self._outputs[:port], value, *self._outputs[port + 1 :])
         frame = self._stack[-1] if self._stack else self._top
-        frame.slots[self._current.slot] = outputs
+        frame.slots[self._current.slot] = self._outputs
+        return self._outputs
 
     def results(self) -> list[Value]:
         """The fetched values of a run that is over."""

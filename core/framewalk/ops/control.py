@@ -74,7 +74,8 @@ def decided_by_inference(*_: object) -> None:
 FORWARDING = frozenset(
     {"Identity", "RefIdentity", "LoopCond", *nodes.ENTERS, *nodes.EXITS, *nodes.NEXT_ITERATIONS}
 )
-built_in(FORWARDING - {"Identity", "RefIdentity"}, Category.CONTROL, rule=same_fact)
+built_in(nodes.ENTERS | nodes.EXITS | nodes.NEXT_ITERATIONS, Category.CONTROL, rule=same_fact)
+built_in(("LoopCond",), Category.CONTROL, rule=shapes.scalar_shape)
 built_in(("Identity", "RefIdentity"), Category.ARRAY, rule=same_fact)
 built_in(nodes.SWITCHES, Category.CONTROL, rule=switch_type)
 built_in(nodes.MERGES, Category.CONTROL, rule=merge_type)

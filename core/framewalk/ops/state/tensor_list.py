@@ -10,15 +10,27 @@ import numpy as np
 from framewalk.errors import OpError
 from framewalk.graph.types import Dim, Shape
 from framewalk.ops import shapes
+from framewalk.ops.context import RunContext
 from framewalk.ops.facts import Fact
 from framewalk.ops.joins import Content, join_facts
 from framewalk.ops.state.tensor_array import check_slot_count
-from framewalk.ops.values import Value, Variant
+from framewalk.ops.values import Access, Resource, Value, Variant
 
 # Versions of a list share the chunks that they did not change, so that a loop which fills n
 # slots does not copy n² pointers.
 CHUNK = 128
 Chunks: TypeAlias = tuple[tuple[Value, ...], ...]
+
+
+class Lineage(Resource):
+    """A list and the versions that follow from it in a line, which the debugger shows as one."""
+
+    kind = "TensorList"
+
+    def __init__(self, name: str, dtype: str) -> None:
+        super().__init__(name)
+        self.dtype = dtype
+        self.version = 0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,6 +39,8 @@ class TensorList(Variant):
     element_shape: Shape
     chunks: Chunks = ()  # None marks an unset item
     max_length: int = -1
+    lineage: Lineage | None = None
+    version: int = 0
 
     def __repr__(self) -> str:
         return f"TensorList of {len(self)} {self.dtype}"
@@ -44,6 +58,31 @@ class TensorList(Variant):
     def _check_index(self, index: int) -> None:
         if not 0 <= index < len(self):
             raise OpError(f"Index {index} is outside a list of {len(self)} items. Check the index.")
+
+    def logged_as_new(self, context: RunContext) -> "TensorList":
+        lineage = Lineage(context.node, self.dtype)
+        context.log(lineage, Access.CREATE, len(self))
+        for index, item in enumerate(self):
+            if item is not None:
+                context.log(lineage, Access.WRITE, index, item)
+        return replace(self, lineage=lineage, version=0)
+
+    def logged_change(
+        self, context: RunContext, access: Access, indices: Iterable[int]
+    ) -> "TensorList":
+        """Call on the changed list. A second change to one version starts a line of its own."""
+        lineage = self.lineage
+        if lineage is None or lineage.version != self.version:
+            return self.logged_as_new(context)
+        for index in indices:
+            context.log(lineage, access, index, self[index] if access is Access.WRITE else None)
+        lineage.version += 1
+        return replace(self, version=lineage.version)
+
+    def log_reads(self, context: RunContext, indices: Iterable[int]) -> None:
+        if self.lineage is not None and self.lineage.version == self.version:
+            for index in indices:
+                context.log(self.lineage, Access.READ, index)
 
     def with_items(self, items: Iterable[Value]) -> "TensorList":
         rest = iter(items)
@@ -64,7 +103,8 @@ class TensorList(Variant):
         return replace(self, chunks=self.chunks[:kept] + rest.chunks)
 
     def zeros_like(self) -> "TensorList":
-        return self.with_items(None if item is None else _zeros_like(item) for item in self)
+        zeros = (None if item is None else _zeros_like(item) for item in self)
+        return replace(self, lineage=None).with_items(zeros)
 
     def add(self, other: Variant) -> "TensorList":
         if not isinstance(other, TensorList) or (other.dtype, len(other)) != (
@@ -73,7 +113,9 @@ class TensorList(Variant):
         ):
             raise OpError(f"Cannot add {self} and {other}.")
         shape = shapes.merge(self.element_shape, other.element_shape, "The element shapes")
-        return replace(self, element_shape=shape).with_items(map(add_items, self, other))
+        return replace(self, element_shape=shape, lineage=None).with_items(
+            map(add_items, self, other)
+        )
 
 
 def _zeros_like(item: Value) -> Value:

@@ -10,6 +10,7 @@ from framewalk.errors import OpError, UnsupportedError
 from framewalk.graph.types import Shape, format_shape
 from framewalk.limits import check_tensor_size
 from framewalk.ops import shapes
+from framewalk.ops.context import RunContext
 from framewalk.ops.facts import Fact
 from framewalk.ops.registry import Category, op
 from framewalk.ops.state import tensor_list_rules as rules
@@ -21,7 +22,7 @@ from framewalk.ops.state.tensor_array_ops import (
     vector,
 )
 from framewalk.ops.state.tensor_list import Optional, OptionalContent, TensorList
-from framewalk.ops.values import Value, shape_of
+from framewalk.ops.values import Access, Value, shape_of
 
 
 def _checked(items: Value, dtype: str | None = None) -> TensorList:
@@ -72,34 +73,45 @@ def _zeros(shape: Shape, dtype: str) -> Array:
     return dtypes.zeros(sizes, dtype)
 
 
-def _stacked(items: TensorList, indices: Sequence[int], element_shape: Array) -> Array:
+def _stacked(
+    items: TensorList, indices: Sequence[int], element_shape: Array, context: RunContext
+) -> Array:
     if items.dtype not in dtypes.NUMPY:
         raise UnsupportedError(f"Framewalk cannot stack a list of {items.dtype} items.")
     shape = shapes.merge(items.element_shape, _stated(element_shape), "The element shapes")
     stacked = stack_items(_read(items, indices, shape), shape, items.dtype)
     shapes.merge(shape, stacked.shape[1:], "The element shape and the items' shape")
+    items.log_reads(context, indices)
     return stacked
 
 
 @op("EmptyTensorList", Category.CONTAINER, rule=rules.empty)
-def empty(element_shape: Array, max_length: Array, *, element_dtype: str) -> TensorList:
-    return TensorList(element_dtype, _stated(element_shape), (), scalar(max_length, "The maximum"))
+def empty(
+    element_shape: Array, max_length: Array, *, element_dtype: str, context: RunContext
+) -> TensorList:
+    limit = scalar(max_length, "The maximum")
+    return TensorList(element_dtype, _stated(element_shape), (), limit).logged_as_new(context)
 
 
 @op("TensorListReserve", Category.CONTAINER, rule=rules.reserve)
-def reserve(element_shape: Array, length: Array, *, element_dtype: str) -> TensorList:
-    return TensorList(element_dtype, _stated(element_shape)).resized(scalar(length, "The length"))
+def reserve(
+    element_shape: Array, length: Array, *, element_dtype: str, context: RunContext
+) -> TensorList:
+    items = TensorList(element_dtype, _stated(element_shape))
+    return items.resized(scalar(length, "The length")).logged_as_new(context)
 
 
 @op("TensorListFromTensor", Category.CONTAINER, rule=rules.from_tensor)
-def from_tensor(tensor: Array, element_shape: Array, *, element_dtype: str) -> TensorList:
+def from_tensor(
+    tensor: Array, element_shape: Array, *, element_dtype: str, context: RunContext
+) -> TensorList:
     items = TensorList(element_dtype, _stated(element_shape)).resized(len(tensor))
-    return items.with_items(_rows(tensor))
+    return items.with_items(_rows(tensor)).logged_as_new(context)
 
 
 @op("TensorListScatterIntoExistingList", Category.CONTAINER, rule=rules.scatter_into)
 def scatter_into(
-    items: TensorList, tensor: Array, indices: Array, *, element_dtype: str
+    items: TensorList, tensor: Array, indices: Array, *, element_dtype: str, context: RunContext
 ) -> TensorList:
     slots, rows = vector(indices), _rows(tensor)
     shapes.merge_dim(len(slots), len(rows), "The numbers of indices and of rows")
@@ -109,7 +121,7 @@ def scatter_into(
     changed = list(items.resized(max(len(items), max(slots, default=-1) + 1)))
     for slot, row in zip(slots, rows, strict=True):
         changed[slot] = row
-    return items.with_items(changed)
+    return items.with_items(changed).logged_change(context, Access.WRITE, slots)
 
 
 @op("TensorListScatter TensorListScatterV2", Category.CONTAINER, rule=rules.scatter)
@@ -120,36 +132,44 @@ def scatter(
     length: Array | None = None,
     *,
     element_dtype: str,
+    context: RunContext,
 ) -> TensorList:
     count = -1 if length is None else scalar(length, "The length")
     if count != -1 and indices.max(initial=-1) >= count:
         raise OpError(f"Index {indices.max(initial=-1)} is outside a list of {count} items.")
     items = TensorList(element_dtype, _stated(element_shape)).resized(max(count, 0))
-    return scatter_into(items, tensor, indices, element_dtype=element_dtype)
+    return scatter_into(items, tensor, indices, element_dtype=element_dtype, context=context)
 
 
 @op("TensorListSplit", Category.CONTAINER, rule=rules.split)
-def split(tensor: Array, element_shape: Array, lengths: Array, *, element_dtype: str) -> TensorList:
+def split(
+    tensor: Array, element_shape: Array, lengths: Array, *, element_dtype: str, context: RunContext
+) -> TensorList:
     shape = shapes.with_min_rank(_stated(element_shape), 1, "The element shape")
     shapes.merge(shape and shape[1:], tensor.shape[1:], "The row shapes")
-    return TensorList(element_dtype, shape).with_items(split_rows(tensor, lengths))
+    items = TensorList(element_dtype, shape).with_items(split_rows(tensor, lengths))
+    return items.logged_as_new(context)
 
 
 @op("TensorListPushBack", Category.CONTAINER, rule=rules.push_back)
-def push_back(items: TensorList, item: Value, *, element_dtype: str) -> TensorList:
+def push_back(
+    items: TensorList, item: Value, *, element_dtype: str, context: RunContext
+) -> TensorList:
     if len(_fitting(_checked(items, element_dtype), shape_of(item))) == items.max_length:
         raise OpError(f"The list is full, at its maximum of {items.max_length} items.")
-    return items.resized(len(items) + 1).with_item(len(items), item)
+    longer = items.resized(len(items) + 1).with_item(len(items), item)
+    return longer.logged_change(context, Access.WRITE, [len(items)])
 
 
 @op("TensorListPopBack", Category.CONTAINER, rule=rules.pop_back)
 def pop_back(
-    items: TensorList, element_shape: Array, *, element_dtype: str
+    items: TensorList, element_shape: Array, *, element_dtype: str, context: RunContext
 ) -> tuple[TensorList, Value]:
     last = len(_checked(items, element_dtype)) - 1
     if last < 0:
         raise OpError("The list is empty: there are more pops than pushes.")
-    return items.resized(last), _read(items, [last], _stated(element_shape))[0]
+    (item,) = _read(items, [last], _stated(element_shape))
+    return items.resized(last).logged_change(context, Access.CLEAR, [last]), item
 
 
 @op("TensorListSetItem", Category.CONTAINER, rule=rules.set_item)
@@ -160,31 +180,53 @@ def set_item(
     *,
     element_dtype: str,
     resize_if_index_out_of_bounds: bool,
+    context: RunContext,
 ) -> TensorList:
     slot = scalar(index)
     _fitting(_checked(items, element_dtype), shape_of(item))
     if resize_if_index_out_of_bounds and slot >= len(items):
         items = items.resized(slot + 1)
-    return items.with_item(slot, item)
+    return items.with_item(slot, item).logged_change(context, Access.WRITE, [slot])
 
 
 @op("TensorListGetItem", Category.CONTAINER, rule=rules.get_item)
-def get_item(items: TensorList, index: Array, element_shape: Array, *, element_dtype: str) -> Value:
-    return _read(_checked(items, element_dtype), [scalar(index)], _stated(element_shape))[0]
+def get_item(
+    items: TensorList,
+    index: Array,
+    element_shape: Array,
+    *,
+    element_dtype: str,
+    context: RunContext,
+) -> Value:
+    (item,) = _read(_checked(items, element_dtype), [scalar(index)], _stated(element_shape))
+    items.log_reads(context, [index.item()])
+    return item
 
 
 @op("TensorListGather", Category.CONTAINER, rule=rules.gather)
-def gather(items: TensorList, indices: Array, element_shape: Array, *, element_dtype: str) -> Array:
-    return _stacked(_checked(items, element_dtype), vector(indices), element_shape)
+def gather(
+    items: TensorList,
+    indices: Array,
+    element_shape: Array,
+    *,
+    element_dtype: str,
+    context: RunContext,
+) -> Array:
+    return _stacked(_checked(items, element_dtype), vector(indices), element_shape, context)
 
 
 @op("TensorListStack", Category.CONTAINER, rule=rules.stack)
 def stack(
-    items: TensorList, element_shape: Array, *, element_dtype: str, num_elements: int
+    items: TensorList,
+    element_shape: Array,
+    *,
+    element_dtype: str,
+    num_elements: int,
+    context: RunContext,
 ) -> Array:
     if num_elements not in (-1, len(_checked(items, element_dtype))):
         raise OpError(f"It expects {num_elements} items, but the list has {len(items)}.")
-    return _stacked(items, range(len(items)), element_shape)
+    return _stacked(items, range(len(items)), element_shape, context)
 
 
 def _concatenated(items: TensorList, stated: Shape, leading: list[int]) -> tuple[Array, list[int]]:
@@ -207,21 +249,28 @@ def _concatenated(items: TensorList, stated: Shape, leading: list[int]) -> tuple
 
 @op("TensorListConcatV2", Category.CONTAINER, rule=rules.concat)
 def concat(
-    items: TensorList, element_shape: Array, leading: Array, *, element_dtype: str
+    items: TensorList,
+    element_shape: Array,
+    leading: Array,
+    *,
+    element_dtype: str,
+    context: RunContext,
 ) -> tuple[Array, list[int]]:
-    return _concatenated(_checked(items, element_dtype), _stated(element_shape), vector(leading))
+    _checked(items, element_dtype).log_reads(context, range(len(items)))
+    return _concatenated(items, _stated(element_shape), vector(leading))
 
 
 @op("TensorListConcat", Category.CONTAINER, rule=rules.concat_v1)
 def concat_v1(
-    items: TensorList, *, element_dtype: str, element_shape: Shape
+    items: TensorList, *, element_dtype: str, element_shape: Shape, context: RunContext
 ) -> tuple[Array, list[int]]:
-    return _concatenated(_checked(items, element_dtype), element_shape, [])
+    _checked(items, element_dtype).log_reads(context, range(len(items)))
+    return _concatenated(items, element_shape, [])
 
 
 @op("TensorListResize", Category.CONTAINER, rule=rules.resize)
-def resize(items: TensorList, length: Array) -> TensorList:
-    return _checked(items).resized(scalar(length, "The length"))
+def resize(items: TensorList, length: Array, *, context: RunContext) -> TensorList:
+    return _checked(items).resized(scalar(length, "The length")).logged_as_new(context)
 
 
 @op("TensorListLength", Category.CONTAINER, rule=rules.length)

@@ -1,0 +1,123 @@
+"""The small language of breakpoint conditions and watches. It is evaluated, never `eval`ed."""
+
+import ast
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from framewalk.debug.moment import Moment
+from framewalk.errors import FramewalkError, UsageError
+from framewalk.limits import check_tensor_size
+
+MAX_EXPRESSION_LENGTH = 1000
+
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "abs": lambda x: np.abs(x),
+    "sqrt": lambda x: np.sqrt(x),
+    "exp": lambda x: np.exp(x),
+    "log": lambda x: np.log(x),
+    "isnan": lambda x: np.isnan(x),
+    "isinf": lambda x: np.isinf(x),
+    "isfinite": lambda x: np.isfinite(x),
+    "len": len,
+    "shape": lambda x: np.shape(x),
+    "size": lambda x: np.size(x),
+    "norm": lambda x: np.sqrt(np.sum(np.abs(x).astype(float) ** 2)),
+    **{
+        name: lambda x, axis=None, reduce=getattr(np, name): reduce(x, axis)
+        for name in ("min", "max", "sum", "mean", "std", "any", "all", "argmin", "argmax")
+    },
+}
+_ARITHMETIC = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.true_divide,
+    ast.FloorDiv: np.floor_divide,
+    ast.Mod: np.mod,
+    ast.Pow: np.power,
+    ast.BitAnd: np.bitwise_and,
+    ast.BitOr: np.bitwise_or,
+    ast.BitXor: np.bitwise_xor,
+    ast.LShift: np.left_shift,
+    ast.RShift: np.right_shift,
+    ast.Lt: np.less,
+    ast.LtE: np.less_equal,
+    ast.Gt: np.greater,
+    ast.GtE: np.greater_equal,
+}
+_ATTRIBUTES = {"shape", "size", "ndim", "T", "real", "imag"}
+_REFUSED = (ast.Lambda, ast.comprehension, ast.JoinedStr, ast.Starred, ast.keyword, ast.NamedExpr)
+
+HELP = (
+    'Use value, inputs[0], iteration, position, a tensor as t("while/add:0") or by a plain name, '
+    f"indexing, arithmetic, comparisons, and {', '.join(sorted(_FUNCTIONS))}."
+)
+
+
+@lru_cache(256)
+def parse(text: str) -> ast.expr:
+    if len(text) > MAX_EXPRESSION_LENGTH:
+        raise UsageError(f"An expression may be {MAX_EXPRESSION_LENGTH} characters long at most.")
+    try:
+        tree = ast.parse(text.strip(), mode="eval")
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        raise UsageError(f"Cannot read {text}: {error.args[0]}. {HELP}") from None
+    for node in ast.walk(tree):
+        is_closed = isinstance(node, ast.Attribute) and node.attr not in _ATTRIBUTES
+        if is_closed or isinstance(node, _REFUSED):
+            raise UsageError(f"{ast.unparse(node).strip()} is not allowed here. {HELP}")
+    return tree.body
+
+
+def evaluate(text: str, moment: Moment) -> Any:
+    import simpleeval
+
+    operators = {**simpleeval.DEFAULT_OPERATORS}
+    operators.update({kind: _size_checked(function) for kind, function in _ARITHMETIC.items()})
+    evaluator = simpleeval.EvalWithCompoundTypes(
+        operators, {**_FUNCTIONS, "t": moment.value}, lambda node: _look_up(node.id, moment)
+    )
+    try:
+        with np.errstate(all="ignore"):
+            return evaluator.eval(text, parse(text))
+    except FramewalkError:
+        raise
+    except Exception as error:  # whatever NumPy makes of what the user typed
+        raise UsageError(f"Cannot work out {text}: {error}") from None
+
+
+def holds(condition: str, moment: Moment) -> bool:
+    """A tensor of truth values holds if any of them does."""
+    return bool(np.any(evaluate(condition, moment)))
+
+
+def _size_checked(function: np.ufunc) -> Callable[[Any, Any], Any]:
+    def apply(x: Any, y: Any) -> Any:
+        if any(np.asarray(side).dtype.kind in "OSU" for side in (x, y)):
+            raise TypeError("only numbers can be used here")
+        if np.shape(x) != np.shape(y):
+            check_tensor_size(np.broadcast_shapes(np.shape(x), np.shape(y)), 1)
+        return function(x, y)
+
+    return apply
+
+
+def _look_up(name: str, moment: Moment) -> Any:
+    step = moment.step
+    if name == "position":
+        return moment.position
+    if name == "iteration":
+        loop = moment.iteration.loop
+        return loop.number if loop else -1
+    if name == "value":
+        live = [output for output in (step.outputs() if step else ()) if output.is_live]
+        return live[0].value if live else np.zeros(0)
+    if name == "inputs":
+        sources = step.inputs() if step else []
+        return [source and source.value_at(moment.position - 1) for source in sources]
+    if name in ("nan", "inf"):
+        return float(name)
+    return moment.value(name)

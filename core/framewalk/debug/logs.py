@@ -1,0 +1,117 @@
+"""What has happened to each TensorArray, list, stack and variable, stamped with the step."""
+
+from array import array
+from bisect import bisect_left
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from framewalk.debug.store import ValueStore
+from framewalk.dtypes import Array
+from framewalk.ops.values import Access, Resource, Value
+
+
+class SlotState(IntEnum):
+    UNWRITTEN = 0
+    WRITTEN = 1
+    READ = 2
+    CLEARED = 3
+
+
+class Event(NamedTuple):
+    step: int
+    access: Access
+    slot: int
+
+
+class ResourceLog:
+    """Stands for its resource wherever the debugger shows a handle. A variable has one slot."""
+
+    def __init__(self, resource: Resource, store: ValueStore, initial: Value = None) -> None:
+        self.name = resource.name  # of the node that made it, or of the variable
+        self.kind = resource.kind
+        self.dtype: str | None = getattr(resource, "dtype", None)
+        self.initial = initial  # a variable's value before the run
+        self.created_at = -1  # the step; -1 for what was there before the run
+        self.initial_size = 0
+        self.steps = array("q")
+        self.accesses = array("b")
+        self.slots = array("q")
+        self._values = array("q")  # indices in the store, for writes
+        self._store = store
+
+    def __repr__(self) -> str:
+        return f"{self.kind} {self.name}"
+
+    def append(self, step: int, access: Access, slot: int, value: Value) -> None:
+        if access is Access.CREATE:
+            self.created_at, self.initial_size = step, slot
+            return
+        self.steps.append(step)
+        self.accesses.append(access)
+        self.slots.append(slot)
+        self._values.append(self._store.add((value,)) if access is Access.WRITE else -1)
+
+    def _columns(self, position: int) -> tuple[Array, Array]:
+        """The accesses and slots before a position."""
+        count = bisect_left(self.steps, position)
+        return np.array(self.accesses[:count]), np.array(self.slots[:count])
+
+    def events(self, position: int, slot: int | None = None) -> list[Event]:
+        """Everything before a position, or only what touched one slot."""
+        accesses, slots = self._columns(position)
+        chosen = (accesses != Access.CLOSE) & (slot is None or slots == slot)
+        return [self._event(row) for row in np.flatnonzero(chosen).tolist()]
+
+    def events_of(self, step: int) -> Iterator[Event]:
+        return map(
+            self._event, range(bisect_left(self.steps, step), bisect_left(self.steps, step + 1))
+        )
+
+    def _event(self, row: int) -> Event:
+        return Event(self.steps[row], Access(self.accesses[row]), self.slots[row])
+
+    def states(self, position: int) -> Array:
+        """The `SlotState` of each slot."""
+        accesses, slots = self._columns(position)
+        touches = accesses != Access.CLOSE
+        states = np.zeros(max(self.initial_size, slots[touches].max(initial=-1) + 1), np.int8)
+        states[slots[touches]] = accesses[touches]  # the two enums agree, and the last one wins
+        is_written = np.zeros(len(states), bool)
+        is_written[slots[accesses == Access.WRITE]] = True
+        states[~is_written] = SlotState.UNWRITTEN  # even if it has been read, as zeros
+        if not touches.all():
+            states[states > 0] = SlotState.CLEARED
+        return states
+
+    def last_write(self, position: int, slot: int = 0) -> int | None:
+        """The step that last wrote a slot."""
+        row = self._last_write_row(position, slot)
+        return None if row is None else self.steps[row]
+
+    def _last_write_row(self, position: int, slot: int) -> int | None:
+        last = bisect_left(self.steps, position) - 1
+        if last >= 0 and (self.accesses[last], self.slots[last]) == (Access.WRITE, slot):
+            return last  # always so for a variable
+        accesses, slots = self._columns(position)
+        rows = np.flatnonzero((slots == slot) & (accesses == Access.WRITE))
+        return int(rows[-1]) if len(rows) else None
+
+    def value(self, position: int, slot: int = 0, with_elements: bool = True) -> Value:
+        """What a slot last held, even if a read has cleared it since; None if nothing."""
+        row = self._last_write_row(position, slot)
+        if row is None:
+            return self.initial
+        return self._store.get(self._values[row], with_elements)[0]
+
+    def writes(self, position: int) -> list[tuple[int, int] | None]:
+        """For each slot, the step of its last write and the value's index in the store."""
+        found: list[tuple[int, int] | None] = [None] * len(self.states(position))
+        for row in np.flatnonzero(self._columns(position)[0] == Access.WRITE).tolist():
+            found[self.slots[row]] = self.steps[row], self._values[row]
+        return found
+
+    def values(self, position: int) -> list[Value]:
+        return [write and self._store.get(write[1])[0] for write in self.writes(position)]

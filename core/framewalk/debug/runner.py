@@ -1,0 +1,86 @@
+"""Extends a recording on demand, by running the machine a little further."""
+
+import sys
+from collections.abc import Container
+from dataclasses import dataclass, replace
+
+from framewalk.debug.recording import Recording
+from framewalk.debug.visits import Visit
+from framewalk.dtypes import Array
+from framewalk.engine.machine import Machine
+from framewalk.engine.request import Request
+from framewalk.engine.state import Sandbox, State
+from framewalk.errors import FramewalkError, LimitError
+from framewalk.limits import MAX_RECORDED_STEPS
+
+
+@dataclass(frozen=True)
+class Change:
+    """A what-if: one step's output is replaced."""
+
+    step: int
+    port: int
+    value: Array
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that a run depends on. Runs with the same setup do the same steps."""
+
+    request: Request
+    state: State  # never changed
+    sandbox: Sandbox
+    memory_budget: int
+    changes: tuple[Change, ...] = ()
+
+    def with_change(self, change: Change) -> "Setup":
+        """Changes to later steps belong to a run that no longer happens."""
+        earlier = (old for old in self.changes if old.step <= change.step)
+        return replace(self, changes=(*earlier, change))
+
+
+class Runner:
+    def __init__(self, setup: Setup) -> None:
+        self.recording = Recording(setup.request, setup.state, setup.memory_budget)
+        self.machine = Machine(setup.request, setup.state.copy(), setup.sandbox, self.recording)
+        self._changes = list(setup.changes)
+
+    @property
+    def is_over(self) -> bool:
+        return self.machine.is_over
+
+    @property
+    def fault(self) -> FramewalkError | None:
+        """Why the run failed, at a step or by ending with a dead output."""
+        try:
+            if self.is_over:
+                self.machine.results()
+        except FramewalkError as error:
+            return error
+        return None
+
+    def extend(
+        self, steps: int = sys.maxsize, stops: Container[str] = (), watched: Visit | None = None
+    ) -> None:
+        """Record at most `steps` more. It may stop sooner, so callers ask again.
+
+        It does stop after a node in `stops`, and after the step that follows an iteration of
+        `watched`.
+        """
+        recording = self.recording
+        if recording.store.page_room < 0 or recording.store.is_over_budget:
+            recording.store.turn_page()
+        if len(recording) >= MAX_RECORDED_STEPS:
+            raise LimitError(
+                f"The recording has reached its limit of {MAX_RECORDED_STEPS:,} steps. "
+                "If a loop does not end, ask why; otherwise try smaller inputs."
+            )
+        horizon = self._changes[0].step + 1 if self._changes else MAX_RECORDED_STEPS
+        self.machine.replaying = bool(self._changes)
+        recording.watched = watched
+        recording.start_clock()
+        self.machine.advance(min(steps, horizon - len(recording)), stops)
+        recording.wants_stop = False
+        while self._changes and self._changes[0].step < len(recording):
+            change = self._changes.pop(0)
+            recording.replace_last(self.machine.replace_output(change.port, change.value))

@@ -1,0 +1,196 @@
+"""One recorded step, and the steps that its inputs came from."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from framewalk.debug.logs import ResourceLog
+from framewalk.debug.recording import Alias, Recording
+from framewalk.debug.visits import Frames, Iteration
+from framewalk.graph import nodes
+from framewalk.graph.calls import Body, Site
+from framewalk.graph.nodes import TensorRef
+from framewalk.ops.values import DEAD, Value
+
+
+@dataclass(frozen=True)
+class Step:
+    recording: Recording
+    index: int
+
+    def __repr__(self) -> str:
+        return f"<Step {self.index}: {self.path}>"
+
+    @property
+    def position(self) -> int:
+        """The position just after this step."""
+        return self.index + 1
+
+    @property
+    def site(self) -> Site:
+        return self.recording.instructions[self.index].site
+
+    @property
+    def path(self) -> str:
+        return self.recording.instructions[self.index].path
+
+    @property
+    def op(self) -> str:
+        return self.site.node.op
+
+    @property
+    def is_feed(self) -> bool:
+        return self.recording.instructions[self.index].is_feed
+
+    @property
+    def iteration(self) -> Iteration:
+        return self.recording.top.innermost_at(self.index)
+
+    @property
+    def is_dead(self) -> bool:
+        return self.recording.outputs(self.index, with_elements=False) is DEAD
+
+    @property
+    def has_failed(self) -> bool:
+        return self.recording.outputs(self.index, with_elements=False) is None
+
+    def outputs(self) -> "list[Output]":
+        outputs = self.recording.outputs(self.index, with_elements=False)
+        count = len(outputs) if isinstance(outputs, tuple) else 0
+        if outputs is DEAD:
+            count = len(self.site.body.graph.output_dtypes(self.site.node))
+        return [Output(self, port) for port in range(count)]
+
+    def inputs(self) -> "list[Output | None]":
+        """None where nothing arrived, as at the side of a loop's Merge that is not in use."""
+        body, node = self.site
+        if self.is_feed:
+            return []
+        if node.op == nodes.PARAMETER and body.caller:
+            return [self._argument(body, body.caller, node.attrs["index"])]
+        return [self._source(body, tensor) for tensor in node.inputs]
+
+    def control_inputs(self) -> "list[Step]":
+        body, node = self.site
+        found = (self.recording.last_step(body.prefix + n, self.index) for n in node.control_inputs)
+        return [Step(self.recording, index) for index in found if index is not None]
+
+    def _source(self, body: Body, tensor: TensorRef) -> "Output | None":
+        producer = body.graph.nodes[tensor.node]
+        path, before = body.prefix + tensor.node, self.index
+        if self.op in nodes.EXITS:  # it takes its value from whichever iteration had one
+            last = latest(self.recording, path, tensor.port, before)
+            loop = last and last.step.iteration.visit
+            live = next(live_outputs(self.recording, path, tensor.port, before), None)
+            return live if live and loop and loop.contains(live.step.index) else last
+        if producer.op in nodes.NEXT_ITERATIONS:
+            if self.iteration.number == 0:
+                return None
+            before = self.iteration.start
+        elif producer.op in nodes.ENTERS and not producer.attrs.get("is_constant"):
+            if self.iteration.number > 0:
+                return None
+        return latest(self.recording, path, tensor.port, before)
+
+    def _argument(self, body: Body, caller: Site, index: int) -> "Output | None":
+        iteration = self.iteration
+        if iteration.number == 0:
+            tensor = caller.node.inputs[index + body.first_argument]
+            return latest(self.recording, caller.body.prefix + tensor.node, tensor.port, self.index)
+        return _returned(
+            self.recording, caller.body.callees(caller.node)[1], index, iteration.start
+        )
+
+    def result_of_call(self, port: int) -> "Output | None":
+        """For the step of a While, If, Case or call: where an output was made inside it."""
+        body, node = self.site
+        callees = body.callees(node)
+        if node.op in nodes.WHILES:
+            assert callees[0].function is not None
+            parameter = callees[0].prefix + callees[0].function.parameters[port]
+            return latest(self.recording, parameter, 0, self.index)
+        found = (_returned(self.recording, callee, port, self.index) for callee in callees)
+        return max(filter(None, found), key=lambda output: output.step.index, default=None)
+
+
+@dataclass(frozen=True)
+class Output:
+    """One value of one tensor. It is fetched when asked for, so it takes no memory."""
+
+    step: Step
+    port: int
+
+    def __repr__(self) -> str:
+        return f"<{self.name} at position {self.position}>"
+
+    @property
+    def name(self) -> str:
+        return f"{self.step.path}:{self.port}"
+
+    @property
+    def position(self) -> int:
+        return self.step.position
+
+    @property
+    def frames(self) -> Frames:
+        return self.step.iteration.frames
+
+    @property
+    def value(self) -> Value:
+        """An array, DEAD, a TensorList, the `ResourceLog` of a handle, or None if it failed."""
+        return self.value_at(self.position)
+
+    def value_at(self, position: int, with_elements: bool = True) -> Value:
+        """The same at any later position, except for a TF1 variable, which shows through."""
+        value = self._recorded(with_elements)
+        if isinstance(value, Alias):
+            log = value.log
+            value = log.value(position, 0, with_elements) if log.kind == "variable" else log
+        return read_only(value)
+
+    @property
+    def is_live(self) -> bool:
+        value = self._recorded(with_elements=False)
+        return value is not None and value is not DEAD
+
+    @property
+    def resource(self) -> ResourceLog | None:
+        """What this is a handle or a ref to."""
+        value = self._recorded(with_elements=False)
+        if isinstance(value, Alias):
+            return value.log
+        return value if isinstance(value, ResourceLog) else None
+
+    def _recorded(self, with_elements: bool) -> Value:
+        outputs = self.step.recording.outputs(self.step.index, with_elements)
+        if isinstance(outputs, tuple):
+            return outputs[self.port] if self.port < len(outputs) else None
+        return outputs
+
+
+def read_only(value: Value) -> Value:
+    """So that a caller cannot change the past."""
+    if hasattr(value, "flags"):
+        value = value.view()
+        value.flags.writeable = False
+    return value
+
+
+def latest(recording: Recording, path: str, port: int, position: int) -> Output | None:
+    """The last time before a position that a tensor was produced, dead or alive."""
+    index = recording.last_step(path, position, port)
+    return None if index is None else Output(Step(recording, index), port)
+
+
+def live_outputs(recording: Recording, path: str, port: int, position: int) -> Iterator[Output]:
+    """The newest first."""
+    steps = recording.steps_of(path, port)
+    for number in reversed(range(bisect_left(steps, position))):
+        if (output := Output(Step(recording, steps[number]), port)).is_live:
+            yield output
+
+
+def _returned(recording: Recording, callee: Body, port: int, position: int) -> Output | None:
+    assert callee.function is not None
+    tensor = callee.function.returns[port]
+    return latest(recording, callee.prefix + tensor.node, tensor.port, position)
