@@ -13,6 +13,14 @@ from framewalk.limits import check_tensor_size
 
 MAX_EXPRESSION_LENGTH = 1000
 
+_REDUCTIONS = ("min", "max", "sum", "mean", "std", "any", "all", "argmin", "argmax")
+
+
+def _reduction(name: str) -> Callable[..., Any]:
+    return lambda x, axis=None: getattr(np, name)(x, axis)
+
+
+# Wrapped, since a further argument to NumPy's own would be an array to overwrite.
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": lambda x: np.abs(x),
     "sqrt": lambda x: np.sqrt(x),
@@ -25,10 +33,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "shape": lambda x: np.shape(x),
     "size": lambda x: np.size(x),
     "norm": lambda x: np.sqrt(np.sum(np.abs(x).astype(float) ** 2)),
-    **{
-        name: lambda x, axis=None, reduce=getattr(np, name): reduce(x, axis)
-        for name in ("min", "max", "sum", "mean", "std", "any", "all", "argmin", "argmax")
-    },
+    **{name: _reduction(name) for name in _REDUCTIONS},
 }
 _ARITHMETIC = {
     ast.Add: np.add,

@@ -87,9 +87,9 @@ class Step:
             if self.iteration.number == 0:
                 return None
             before = self.iteration.start
-        elif producer.op in nodes.ENTERS and not producer.attrs.get("is_constant"):
-            if self.iteration.number > 0:
-                return None
+        enters_once = producer.op in nodes.ENTERS and not producer.attrs.get("is_constant")
+        if enters_once and self.iteration.number > 0:
+            return None
         return latest(self.recording, path, tensor.port, before)
 
     def _argument(self, body: Body, caller: Site, index: int) -> "Output | None":

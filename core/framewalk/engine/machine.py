@@ -72,7 +72,7 @@ class Machine:
     def _run_code(self, frame: Activation, steps: int, stops: Container[str]) -> int:
         """The hot loop. Returns how many steps may still be done."""
         code, slots = frame.code, frame.slots
-        record = self.recorder.step if self.recorder else None
+        record = self.recorder.step if self.recorder is not None else None
         for index in range(frame.next, len(code)):
             item = code[index]
             if type(item) is not Instruction:
@@ -111,7 +111,7 @@ class Machine:
                 slots[slot] = None
         if opened is not None:
             self._stack.append(opened)
-            if self.recorder:
+            if self.recorder is not None:
                 self.recorder.open_frame(opened.name, opened.is_loop)
 
     def _end_of_code(self, frame: Activation) -> None:
@@ -120,9 +120,9 @@ class Machine:
         iteration = frame.iteration
         if not frame.carry_on():
             self._stack.pop()
-            if self.recorder and frame is not self._top:
+            if self.recorder is not None and frame is not self._top:
                 self.recorder.close_frame()
-        elif self.recorder and frame.iteration != iteration:
+        elif self.recorder is not None and frame.iteration != iteration:
             self.recorder.next_iteration()
 
     def _fail(self, error: Exception) -> None:
@@ -137,7 +137,7 @@ class Machine:
             )
             self.fault.__cause__ = error
         self.fault.node = self.fault.node or self._current.path
-        if self.recorder:
+        if self.recorder is not None:
             self.recorder.step(self._current, None)
 
     def replace_output(self, port: int, value: Value) -> Outputs:
@@ -183,7 +183,7 @@ class Machine:
         return self.state.resources[name]  # type: ignore[return-value]
 
     def log(self, resource: Resource, access: Access, slot: int = 0, value: Value = None) -> None:
-        if self.recorder:
+        if self.recorder is not None:
             self.recorder.access(resource, access, slot, value)
 
     def random(self, *seeds: int) -> np.random.Generator:
@@ -197,7 +197,7 @@ class Machine:
         return self.sandbox.writable(path)
 
     def emit(self, text: str) -> None:
-        if self.recorder:
+        if self.recorder is not None:
             self.recorder.printed(text)
         else:
             print(text, file=sys.stderr)
