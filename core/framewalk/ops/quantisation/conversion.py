@@ -52,8 +52,9 @@ def quantise(
     high = np.maximum(np.maximum(high, low + least), 0)
     if mode == "SCALED":
         first += narrow_range
-        scale = np.minimum(*side_scales(low, high, first, last, float(np.finfo(np.float32).max)))
+        scale = np.minimum(*side_scales(low, high, first, last))
         low, high = first / scale, last / scale
+        low = np.where(np.abs(low) < np.finfo(np.float32).tiny, 0, low)  # as TensorFlow flushes it
     else:
         scale = ((last - first) / (high - low).astype(np.float64)).astype(np.float32)
     bottom, top, scale = (along(np.asarray(part), x, axis) for part in (low, high, scale))

@@ -28,9 +28,9 @@ def along(bound: Array, x: Array, axis: int) -> Array:
     return bound if axis == -1 else bound.reshape(-1, *[1] * (x.ndim - axis - 1))
 
 
-def side_scales(low: Array, high: Array, first: int, last: int, largest: float) -> list[Array]:
+def side_scales(low: Array, high: Array, first: int, last: int) -> list[Array]:
     """The scales that would take `low` to the level `first`, and `high` to `last`."""
     return [
-        np.where(level * end > 0, level / end, largest).astype(end.dtype)
+        np.where(level * end > 0, level / end, np.finfo(end.dtype).max)
         for level, end in ((float(first), low), (float(last), high))
     ]

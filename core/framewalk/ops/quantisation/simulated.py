@@ -3,7 +3,6 @@
 The order of each calculation is TensorFlow's, since it decides which way a tie falls.
 """
 
-import ml_dtypes
 import numpy as np
 
 from framewalk.dtypes import Array
@@ -11,6 +10,7 @@ from framewalk.errors import OpError
 from framewalk.graph.types import Shape
 from framewalk.ops import shapes
 from framewalk.ops.facts import Fact
+from framewalk.ops.maths.precision import widen
 from framewalk.ops.quantisation.ranges import along, range_shape, round_half_away, side_scales
 from framewalk.ops.registry import Category, op
 from framewalk.ops.shapes import same_shape
@@ -123,6 +123,7 @@ def round_trip(
         raise OpError(f"The range from {low} to {high} is reversed.")
     if not x.size:
         return x
+    x, low, high = widen(x), widen(low), widen(high)
     if not range_given:
         others = tuple(other for other in range(x.ndim) if other != axis)
         low, high = np.asarray(np.fmin.reduce(x, others)), np.asarray(np.fmax.reduce(x, others))
@@ -130,21 +131,16 @@ def round_trip(
     first = narrow_range - last - 1 if signed_input else 0
     low, high, scale, step = _fit(along(low, x, axis), along(high, x, axis), first, last)
     scaled = (np.maximum(np.minimum(x, high), low) if range_given else x) * scale
-    if round_mode == "HALF_UP":
-        return np.floor(scaled + np.array(0.5, x.dtype)) * step
-    return np.rint(scaled) * step
+    return (np.floor(scaled + 0.5) if round_mode == "HALF_UP" else np.rint(scaled)) * step
 
 
 def _fit(low: Array, high: Array, first: int, last: int) -> list[Array]:
     """The smallest range of these levels that covers low to high; then its scale and step."""
-    dtype = low.dtype
-    low, high = (end.astype(np.promote_types(dtype, np.float32)) for end in (low, high))
-    scales = side_scales(low, high, first, last, float(ml_dtypes.finfo(dtype).max))
-    from_low, from_high = (scale.astype(dtype) for scale in scales)
+    from_low, from_high = side_scales(low, high, first, last)
     by_low = from_low < from_high
-    step = np.where(by_low, low / float(first), high / float(last)).astype(dtype).astype(low.dtype)
+    step = np.where(by_low, low / float(first), high / float(last))
     ends = np.where(by_low, low, first * step), np.where(by_low, last * step, high)
-    return [part.astype(dtype) for part in (*ends, np.where(by_low, from_low, from_high), step)]
+    return [*ends, np.where(by_low, from_low, from_high), step]
 
 
 @op("QuantizeAndDequantizeV3", Category.QUANTISATION, rule=round_trip_type)

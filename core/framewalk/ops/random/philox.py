@@ -10,10 +10,12 @@ import numpy as np
 
 from framewalk import dtypes
 from framewalk.dtypes import Array
-from framewalk.errors import OpError
+from framewalk.errors import OpError, UnsupportedError
 
+ALGORITHM = 1  # how TensorFlow numbers Philox
 RESERVED_PER_NUMBER = 256  # TensorFlow sets this much of the stream aside for each result
 
+_AUTOMATIC_ALGORITHM = 3
 _ROUNDS = 10
 _MULTIPLIERS = (np.uint64(0xD2511F53), np.uint64(0xCD9E8D57))
 _KEY_STEPS = (0x9E3779B9, 0xBB67AE85)
@@ -103,6 +105,11 @@ class Stream(NamedTuple):
         for place, step in enumerate(steps.tolist()):
             order[place], order[place + step] = order[place + step], order[place]
         return x[order]
+
+
+def check_algorithm(algorithm: Array) -> None:
+    if algorithm.tolist() not in (ALGORITHM, _AUTOMATIC_ALGORITHM):
+        raise UnsupportedError(f"Framewalk has only the Philox algorithm (1), not {algorithm}.")
 
 
 def _words_per_number(dtype: str) -> int:

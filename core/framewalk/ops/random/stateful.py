@@ -14,11 +14,12 @@ from framewalk.graph.types import Shape
 from framewalk.ops import shapes
 from framewalk.ops.context import RunContext
 from framewalk.ops.facts import Fact
-from framewalk.ops.random.philox import RESERVED_PER_NUMBER, Stream
+from framewalk.ops.random.philox import RESERVED_PER_NUMBER, Stream, check_algorithm
 from framewalk.ops.random.rules import integers_type, multinomial_type, requested_shape
 from framewalk.ops.registry import Category, op
 from framewalk.ops.shapes import same_shape
-from framewalk.ops.values import Resource
+from framewalk.ops.state.variables import assign
+from framewalk.ops.values import Resource, Variable
 
 _LARGEST_POISSON_RATE = 1e18  # NumPy's sampler stops a little above this
 
@@ -65,6 +66,26 @@ def integers(
 def shuffle(x: Array, *, seed: int, seed2: int, context: RunContext) -> Array:
     swaps = len(x) - 1 if x.size > 1 else 0
     return _reserve(math.ceil(swaps / 4), seed, seed2, context).shuffled(x)
+
+
+def generator_state_type(_state: Fact, algorithm: Fact, count: Fact) -> Shape:
+    shapes.with_rank(algorithm.shape, 0, "The algorithm")
+    shapes.with_rank(count.shape, 0, "The count to skip")
+    return (3,)
+
+
+@op("RngReadAndSkip", Category.RANDOM, rule=generator_state_type)
+def read_and_skip(state: Variable, algorithm: Array, count: Array, *, context: RunContext) -> Array:
+    """A tf.random.Generator keeps its counter, in two words, and its key in a variable."""
+    check_algorithm(algorithm)
+    before = state.read()
+    if before.dtype != np.int64 or before.ndim != 1 or len(before) < 3:
+        raise OpError(f"Variable {state.name} must be a vector of 3 int64s to hold a generator.")
+    after = before.astype(np.uint64)
+    counter = (int(after[0]) | int(after[1]) << 64) + int(count) * RESERVED_PER_NUMBER % 2**64
+    after[1], after[0] = divmod(counter % 2**128, 2**64)
+    assign(context, state, after.astype(np.int64))
+    return before[:3]
 
 
 @op("ParameterizedTruncatedNormal", Category.RANDOM, rule=requested_shape)

@@ -5,17 +5,14 @@ import math
 import numpy as np
 
 from framewalk.dtypes import Array
-from framewalk.errors import OpError, UnsupportedError
+from framewalk.errors import OpError
 from framewalk.graph.types import Shape
 from framewalk.ops import shapes
 from framewalk.ops.facts import Fact
-from framewalk.ops.random.philox import Stream
+from framewalk.ops.random.philox import ALGORITHM, Stream, check_algorithm
 from framewalk.ops.random.rules import integers_type, multinomial_type, requested_shape
 from framewalk.ops.registry import Category, op, type_only
 from framewalk.ops.shapes import same_shape, scalar_shape
-
-_PHILOX = 1
-_AUTOMATIC = 3
 
 _DRAWS = {
     "StatelessRandomUniform": Stream.uniform,
@@ -31,8 +28,7 @@ def _seeded(seed: Array) -> Stream:
 
 
 def _keyed(key: Array, counter: Array, algorithm: Array) -> Stream:
-    if algorithm.tolist() not in (_PHILOX, _AUTOMATIC):
-        raise UnsupportedError(f"Framewalk has only the Philox algorithm (1), not {algorithm}.")
+    check_algorithm(algorithm)
     if key.shape != (1,) or counter.ndim != 1 or len(counter) < 2:
         raise OpError(
             f"The key must have shape [1] and the counter [2], "
@@ -80,7 +76,7 @@ def key_and_counter(seed: Array, *, op: str) -> list[Array]:
 
 @op("StatelessRandomGetAlg", Category.RANDOM, rule=scalar_shape)
 def algorithm() -> Array:
-    return np.array(_PHILOX)
+    return np.array(ALGORITHM)
 
 
 # Other samplers would give other numbers than TensorFlow's for the same seed.

@@ -1,6 +1,7 @@
 """Arithmetic on sparse tensors."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -10,13 +11,16 @@ from framewalk.graph.types import Shape
 from framewalk.limits import check_tensor_size
 from framewalk.ops import shapes
 from framewalk.ops.facts import Fact
+from framewalk.ops.maths.arithmetic import divide
+from framewalk.ops.maths.precision import widen
 from framewalk.ops.registry import Category, op
 from framewalk.ops.sparse.indices import check_bounds, count_and_rank, offsets, row_major_order
 
-
-def _widened(x: Array) -> Array:
-    """Half-precision floats as float32, to accumulate in."""
-    return x.astype(np.float32) if x.dtype.name in ("float16", "bfloat16") else x
+_ELEMENTWISE: dict[str, Callable[[Array, Array], Array]] = {
+    "SparseDenseCwiseAdd": np.add,
+    "SparseDenseCwiseMul": np.multiply,
+    "SparseDenseCwiseDiv": divide,
+}
 
 
 def dense_add_type(indices: Fact, values: Fact, shape: Fact, dense: Fact) -> Shape:
@@ -49,8 +53,8 @@ def matmul(
     from scipy.sparse import coo_matrix
 
     check_bounds(indices, shape)
-    a = coo_matrix((_widened(values), tuple(indices.T)), shape.tolist())
-    b = _widened(b)
+    a = coo_matrix((widen(values), tuple(indices.T)), shape.tolist())
+    b = widen(b)
     return (a.conj().T if adjoint_a else a) @ (b.conj().T if adjoint_b else b)
 
 
@@ -102,11 +106,7 @@ def stored_values_type(indices: Fact, values: Fact, shape: Fact, *_: Fact) -> Sh
     return count_and_rank(indices, values, shape)[:1]
 
 
-@op(
-    "SparseDenseCwiseAdd SparseDenseCwiseMul SparseDenseCwiseDiv",
-    Category.SPARSE,
-    rule=stored_values_type,
-)
+@op(" ".join(_ELEMENTWISE), Category.SPARSE, rule=stored_values_type)
 def elementwise(indices: Array, values: Array, shape: Array, dense: Array, *, op: str) -> Array:
     if shapes.broadcast(tuple(shape.tolist()), dense.shape) != tuple(shape.tolist()):
         raise OpError(
@@ -115,13 +115,7 @@ def elementwise(indices: Array, values: Array, shape: Array, dense: Array, *, op
     check_bounds(indices, shape)
     sizes = np.array(dense.shape, np.int64)
     others = dense.ravel()[offsets(indices[:, len(shape) - dense.ndim :] * (sizes > 1), sizes)]
-    if not op.endswith("Div"):
-        return values + others if op.endswith("Add") else values * others
-    if values.dtype.kind not in "iu":
-        return values / others
-    if not others.all():
-        raise OpError("An integer is divided by zero.")
-    return (values - np.fmod(values, others)) // others  # rounds towards zero
+    return _ELEMENTWISE[op](values, others)
 
 
 def reduce_type(indices: Fact, values: Fact, shape: Fact, axes: Fact, *, keep_dims: bool) -> Shape:
@@ -143,13 +137,13 @@ def reduce(
     kept = np.ones(len(shape), bool)
     kept[axes] = False
     check_tensor_size(shape[kept], values.itemsize)
-    places, values = offsets(indices[:, kept], shape[kept]), _widened(values)
+    places, values = offsets(indices[:, kept], shape[kept]), widen(values)
     result = np.zeros(math.prod(shape[kept].tolist()), values.dtype)
     if op == "SparseReduceSum":
         np.add.at(result, places, values)
     else:
         result[places] = values  # the implicit zeros take no part in a maximum
-        np.maximum.at(result, places, values)
+        np.maximum.at(result, places, values)  # TensorFlow keeps a NaN only in some positions
     return result.reshape(np.where(kept, shape, 1) if keep_dims else shape[kept])
 
 
@@ -159,7 +153,7 @@ def softmax(indices: Array, values: Array, shape: Array) -> Array:
     if len(shape) < 2:
         raise OpError(f"The input needs rank 2 or more, but has shape {shape.tolist()}.")
     order = row_major_order(indices)
-    logits = _widened(values)[order]
+    logits = widen(values)[order]
     _, starts, row = np.unique(indices[order, :-1], axis=0, return_index=True, return_inverse=True)
     powers = np.exp(logits - np.maximum.reduceat(logits, starts)[row.ravel()])
     return powers / np.add.reduceat(powers, starts)[row.ravel()]

@@ -10,6 +10,7 @@ from framewalk.graph.types import Shape
 from framewalk.limits import check_tensor_size
 from framewalk.ops import shapes
 from framewalk.ops.facts import Fact
+from framewalk.ops.maths.precision import widen
 from framewalk.ops.registry import Category, op
 from framewalk.ops.sparse.indices import (
     check_bounds,
@@ -109,6 +110,17 @@ def fill_empty_rows(
     return all_indices[order], all_values[order], empty, np.argsort(order)[: len(indices)]
 
 
+def fill_gradient_type(places: Fact, gradient: Fact) -> list[Shape]:
+    shapes.with_rank(gradient.shape, 1, "The gradient")
+    return [shapes.with_rank(places.shape, 1, "The reverse index map"), ()]
+
+
+@op("SparseFillEmptyRowsGrad", Category.SPARSE, rule=fill_gradient_type)
+def fill_gradient(places: Array, gradient: Array) -> tuple[Array, Array]:
+    check_bounds(places[:, None], np.array(gradient.shape))
+    return gradient[places], np.delete(widen(gradient), places).sum()
+
+
 def concat_type(indices: list[Fact], values: list[Fact], dense_shapes: list[Fact]) -> list[Shape]:
     counts, ranks = zip(*map(count_and_rank, indices, values, dense_shapes), strict=True)
     rank = None
@@ -150,3 +162,28 @@ def sparse_slice(
     moved = indices - start
     inside = ((moved >= 0) & (moved < size)).all(axis=1)
     return moved[inside], values[inside], np.clip(shape - start, 0, size)
+
+
+def split_type(
+    axis: Fact, indices: Fact, values: Fact, shape: Fact, *, num_split: int
+) -> list[Shape]:
+    shapes.with_rank(axis.shape, 0, "The axis")
+    _, rank = count_and_rank(indices, values, shape)
+    parts: list[Shape] = [(None, rank), (None,), (rank,)]
+    return [part for part in parts for _ in range(num_split)]
+
+
+@op("SparseSplit", Category.SPARSE, rule=split_type)
+def split(
+    axis: Array, indices: Array, values: Array, shape: Array, *, num_split: int
+) -> list[Array]:
+    along = np.arange(len(shape)) == shapes.normalise_axis(int(axis), len(shape))
+    if not 1 <= num_split <= shape[axis]:
+        raise OpError(f"An axis of size {shape[axis]} cannot be split into {num_split} parts.")
+    least, longer = divmod(shape[axis], num_split)
+    lengths = least + (np.arange(num_split) < longer)
+    parts = [
+        sparse_slice(indices, values, shape, along * start, np.where(along, length, shape))
+        for start, length in zip(np.cumsum(lengths) - lengths, lengths, strict=True)
+    ]
+    return [tensor for tensors in zip(*parts, strict=True) for tensor in tensors]

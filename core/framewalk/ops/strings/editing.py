@@ -18,6 +18,10 @@ from framewalk.ops.strings.elements import check_text_size, each, quoted, vector
 
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))  # of UTF-8
 _CHARACTER = re.compile(rb".[\x80-\xbf]*", re.DOTALL)
+# How far RE2 steps: over a well-formed character, or else over one byte.
+_STEP = re.compile(
+    rb"(?:[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})[\x80-\xbf]|.", re.DOTALL
+)
 _ESCAPE = re.compile(rb"\\(.?)", re.DOTALL)
 
 
@@ -132,6 +136,6 @@ def _replace(text: bytes, regex: Any, template: list[bytes | int], everywhere: b
             break
         following = regex.match(text, end)
         if following and following.end() == end:
-            character = _CHARACTER.match(text, end)
+            character = _STEP.match(text, end)
             search_from = character.end() if character else end + 1
     return bytes(result) + text[done:]

@@ -138,7 +138,7 @@ def sequence_example_type(
 def _context_and_lists(serialized: Array) -> tuple[Features, FeatureLists]:
     examples, batched = parse_messages(serialized, "SequenceExample"), serialized.ndim == 1
     return (
-        Features([example.context for example in examples], batched),
+        Features([example.context for example in examples], batched, untyped=()),
         FeatureLists([example.feature_lists for example in examples], batched),
     )
 
@@ -171,7 +171,9 @@ def parse_single_sequence_example(
     ]
 
 
-@op("ParseSequenceExample", Category.STRING, rule=sequence_example_type)
+@op(
+    "ParseSequenceExample", Category.STRING, rule=sequence_example_type, ignores=("Ncontext_dense",)
+)
 def parse_sequence_example(
     serialized: Array,
     _names: Array,

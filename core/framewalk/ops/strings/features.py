@@ -44,10 +44,12 @@ def _flat(rows: Sequence[Row], dtype: str) -> Array:
     return vector(chain.from_iterable(rows), dtypes.to_numpy(dtype))
 
 
-def _row(feature: Proto | None, key: str, dtype: str) -> Row | None:
-    kind = None if feature is None else feature.WhichOneof("kind")
-    if kind is None:
+def _row(feature: Proto | None, key: str, dtype: str, untyped: Row | None = None) -> Row | None:
+    if feature is None:
         return None
+    kind = feature.WhichOneof("kind")
+    if kind is None:
+        return untyped
     if _KINDS[kind] != dtype:
         raise OpError(f"Feature {key!r} holds {_KINDS[kind]}, but the graph expects {dtype}.")
     return getattr(feature, kind).value
@@ -90,9 +92,11 @@ class Features(NamedTuple):
 
     examples: list[Proto]
     batched: bool
+    untyped: Row | None = None  # what a feature without a list counts as: missing, or empty
 
     def _rows(self, key: str, dtype: str) -> list[Row | None]:
-        return [_row(example.feature.get(key), key, dtype) for example in self.examples]
+        found = [example.feature.get(key) for example in self.examples]
+        return [_row(feature, key, dtype, self.untyped) for feature in found]
 
     def sparse(self, keys: Sequence[str], types: Sequence[str]) -> list[Array]:
         _check_keys(keys, types)
@@ -107,7 +111,8 @@ class Features(NamedTuple):
         results = []
         for key, dtype in zip(keys, types, strict=True):
             rows = [row or () for row in self._rows(key, dtype)]
-            results.append((_flat(rows, dtype), splits_from(lengths_of(rows))))
+            splits = splits_from(lengths_of(rows)) if self.batched else np.empty(0, np.int64)
+            results.append((_flat(rows, dtype), splits))
         return _regroup(results)
 
     def dense(

@@ -23,22 +23,35 @@ _MURMUR_SHIFT = 47
 _FINGERPRINT = np.dtype("<u8")
 
 
+def _times(word: int) -> int:
+    return word * _MURMUR_FACTOR % _WORD
+
+
+def _fold(word: int) -> int:
+    return word ^ word >> _MURMUR_SHIFT
+
+
+def _absorb(state: int, word: int) -> int:
+    return _times(state ^ _times(_fold(_times(word))))
+
+
+def _finish(state: int) -> int:
+    return _fold(_times(_fold(state)))
+
+
 def _murmur64(text: bytes) -> int:
     """MurmurHash64A, with TensorFlow's seed."""
-
-    def times(word: int) -> int:
-        return word * _MURMUR_FACTOR % _WORD
-
-    def fold(word: int) -> int:
-        return word ^ word >> _MURMUR_SHIFT
-
     whole = len(text) - len(text) % 8
-    state = _MURMUR_SEED ^ times(len(text))
+    state = _MURMUR_SEED ^ _times(len(text))
     for (word,) in struct.iter_unpack("<Q", text[:whole]):
-        state = times(state ^ times(fold(times(word))))
+        state = _absorb(state, word)
     if text[whole:]:
-        state = times(state ^ int.from_bytes(text[whole:], "little"))
-    return fold(times(fold(state)))
+        state = _times(state ^ int.from_bytes(text[whole:], "little"))
+    return _finish(state)
+
+
+def combine_fingerprints(first: int, second: int) -> int:
+    return _finish(_absorb(first ^ _MURMUR_FACTOR, second))
 
 
 def _buckets(hash_of: Callable[[bytes], int], x: Array, count: int) -> Array:

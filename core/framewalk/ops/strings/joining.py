@@ -12,6 +12,7 @@ from framewalk.graph.attrs import as_bytes
 from framewalk.graph.types import Shape
 from framewalk.ops import shapes
 from framewalk.ops.facts import Fact
+from framewalk.ops.maths.reductions import reduction_type
 from framewalk.ops.registry import Category, op
 from framewalk.ops.sparse.rows import lengths_of, sparse_layout, split_rows, splits_from
 from framewalk.ops.strings.elements import check_text_size, total_length, vector
@@ -38,21 +39,9 @@ def join(inputs: list[Array], *, separator: str) -> Array:
     return _join_last_axis(np.stack(np.broadcast_arrays(*inputs), axis=-1), separator)
 
 
-def reduce_join_type(x: Fact, axes: Fact, *, keep_dims: bool) -> Shape:
-    listed = axes.as_ints()
-    if x.shape is None or listed is None:
-        return shapes.unknown(x.rank) if keep_dims else None
-    joined = {shapes.normalise_axis(axis, len(x.shape)) for axis in listed}
-    if keep_dims:
-        return tuple([1 if axis in joined else size for axis, size in enumerate(x.shape)])
-    return tuple([size for axis, size in enumerate(x.shape) if axis not in joined])
-
-
-@op("ReduceJoin", Category.STRING, rule=reduce_join_type)
+@op("ReduceJoin", Category.STRING, rule=reduction_type)
 def reduce_join(x: Array, axes: Array, *, keep_dims: bool, separator: str) -> Array:
     joined = [axis % x.ndim for axis in axes.ravel().tolist()]
-    if len(set(joined)) != len(joined):
-        raise OpError(f"The axes {axes.tolist()} name one axis twice.")
     kept = [axis for axis in range(x.ndim) if axis not in joined]
     length = math.prod(x.shape[axis] for axis in joined)
     # The first axis in the list varies fastest.
@@ -80,13 +69,15 @@ def split_at_any(x: Array, delimiter: Array, *, skip_empty: bool) -> tuple[Array
         return _as_sparse([[text[i : i + 1] for i in range(len(text))] for text in x])
     to_first_mark = bytes.maketrans(marks, marks[:1] * len(marks))
     rows = [text.translate(to_first_mark).split(marks[:1]) if text else [] for text in x]
-    return _as_sparse([list(filter(None, row)) for row in rows] if skip_empty else rows)
+    return _as_sparse([[part for part in row if part] for row in rows] if skip_empty else rows)
 
 
 @op("StringSplitV2", Category.STRING, rule=split_type)
 def split(x: Array, separator: Array, *, maxsplit: int) -> tuple[Array, Array, Array]:
+    if maxsplit == 0:
+        return _as_sparse([[text] for text in x])
     mark = separator.item() or None
-    rows = [text.split(mark, maxsplit or -1) for text in x]
+    rows = [text.split(mark, maxsplit) for text in x]
     if mark is None and maxsplit > 0:  # unlike Python, TensorFlow keeps an empty remainder
         rows = [[*row, b""] if len(row) == maxsplit else row for row in rows]
     return _as_sparse(rows)

@@ -44,7 +44,7 @@ def as_string(
 ) -> Array:
     dtype = dtypes.name_of(x.dtype)
     inexact = dtypes.is_float(dtype) or dtypes.is_complex(dtype)
-    if not inexact and (scientific or shortest or precision >= 0):
+    if not inexact and dtype != "string" and (scientific or shortest or precision >= 0):
         raise OpError(f"scientific, shortest and precision do not apply to {dtype}.")
     if scientific and shortest:
         raise OpError("It cannot be both scientific and shortest.")
@@ -64,6 +64,8 @@ def as_string(
 
 def _float_text(number: Any) -> str:
     """A short form if it reads back exactly, and otherwise every digit."""
+    if np.isnan(number):
+        return "-nan" if np.signbit(number) else "nan"
     double = isinstance(number, np.float64)
     number = number if double else np.float32(number)
     short = f"{number:.{15 if double else 6}g}"
@@ -81,18 +83,15 @@ def _element_text(element: Any, quote: str) -> str:
 
 def _ends_text(x: Array, edge: int, depth: int = 1) -> str:
     """Nested rows, with only `edge` items at each end of every axis."""
-    shortened = 0 <= 2 * edge < len(x)
+    if x.dtype == bool and not edge:
+        return ""
+    if not x.ndim:
+        return _element_text(x[()], '"') if edge else "..."
+    shortened = 2 * edge < len(x)
     shown = [*range(edge), None, *range(len(x) - edge, len(x))] if shortened else range(len(x))
-
-    def item(index: int | None) -> str:
-        if index is None:
-            return "..."
-        return (
-            _element_text(x[index], '"') if x.ndim == 1 else _ends_text(x[index], edge, depth + 1)
-        )
-
+    items = ["..." if i is None else _ends_text(x[i, ...], edge, depth + 1) for i in shown]
     gap = " " if x.ndim == 1 else "\n" * (x.ndim - 1) + " " * depth
-    return f"[{gap * (shortened and not edge)}{gap.join(map(item, shown))}]"
+    return f"[{gap * (shortened and not edge)}{gap.join(items)}]"
 
 
 @op("StringFormat", Category.STRING, rule=scalar_shape)
@@ -100,7 +99,7 @@ def string_format(inputs: list[Array], *, template: str, placeholder: str, summa
     pieces = template.split(placeholder) if placeholder else list(template)
     if len(pieces) != len(inputs) + 1:
         raise OpError(f"The template has {len(pieces) - 1} places for {len(inputs)} inputs.")
-    texts = [_ends_text(x, summarize) if x.ndim else _element_text(x[()], "") for x in inputs]
+    texts = [_ends_text(x, x.size if summarize < 0 else min(summarize, x.size)) for x in inputs]
     filled = "".join(text + piece for text, piece in zip(["", *texts], pieces, strict=True))
     check_text_size(len(filled))
     return np.array(as_bytes(filled), object)

@@ -63,6 +63,8 @@ class Table(Resource):
         return list(zip(keys.ravel().tolist(), rows, strict=True))
 
     def fill(self, keys: Array, values: Array) -> None:
+        if not keys.size:
+            raise OpError(f"Table {self.name} needs at least one key.")
         entries: dict[Any, Any] = {}
         for key, value in self.pairs(keys, values):
             if (first := entries.setdefault(key, value)) is not value and first != value:

@@ -116,7 +116,15 @@ def transcode(
     replace_control_characters: bool,
 ) -> Array:
     decoder = _Decoder(_codec(input_encoding), errors, replacement_char, replace_control_characters)
-    return each(lambda text: _encode([c for c, _ in decoder.decode(text)], output_encoding), x)
+
+    def convert(text: bytes) -> bytes:
+        if errors == "strict" and replace_control_characters:
+            codes = [code for code, _ in _characters(text, decoder.codec)]
+            if any(code is not None and code <= _LAST_CONTROL for code in codes):
+                raise OpError(f"{quoted(text)} holds a control character.")
+        return _encode([code for code, _ in decoder.decode(text)], output_encoding)
+
+    return each(convert, x)
 
 
 def encode_type(codes: Fact, splits: Fact) -> Shape:
