@@ -16,6 +16,8 @@ MAX_RANK = 64  # NumPy's own ceiling
 MAX_SLOTS = 10_000_000  # of one TensorArray or TensorList
 MAX_STARTUP_STEPS = 2_000_000  # to restore the variables and fill the tables
 MAX_UNFOLDED_NODES = 300_000  # of functions that the canvas opens in place
+MAX_PICTURE_PIXELS = 40_000_000  # of a PNG; a larger picture is reduced
+MAX_PICTURE_SIDE = 32_000
 MAX_RECORDED_STEPS = 20_000_000
 
 

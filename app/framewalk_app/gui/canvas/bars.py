@@ -1,0 +1,118 @@
+"""The strips above and below the view: where the selection is, and what the colours mean."""
+
+from html import escape
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QLabel, QSizePolicy
+
+from framewalk.layout.captions import group_title
+from framewalk.layout.composer import Picture
+from framewalk.layout.hierarchy import Hierarchy
+from framewalk.layout.items import Flow, Item, Kind
+from framewalk.layout.shading import ColourBy
+from framewalk_app.gui.canvas.scene import FLOWS, Scene, name_of
+from framewalk_app.gui.canvas.style import level_colour
+from framewalk_app.gui.text import shortened
+from framewalk_app.gui.theme import Theme
+
+_MAX_CRUMBS = 6
+_NOTHING_TO_COLOUR = {
+    ColourBy.TIME: "Run the graph to see where its time goes",
+    ColourBy.MEMORY: "No size is known yet. Run the graph to measure them",
+    ColourBy.DEVICE: "No node names a device",
+}
+
+
+class _Links(QLabel):
+    """Rich text that we write ourselves. All that comes from a file is escaped."""
+
+    chosen = Signal(object)
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self._targets: list[object] = []
+        self.setAccessibleName(name)
+        self.setTextFormat(Qt.TextFormat.RichText)
+        self.setTextInteractionFlags(Qt.TextInteractionFlag.LinksAccessibleByMouse)
+        self.setContentsMargins(8, 3, 8, 3)
+        self.linkActivated.connect(self._follow)
+
+    def _follow(self, link: str) -> None:
+        self.chosen.emit(self._targets[int(link)])
+
+    def _link(self, text: str, target: object, colour: str) -> str:
+        self._targets.append(target)
+        style = f"color:{colour};text-decoration:none"
+        return f"<a href='{len(self._targets) - 1}' style='{style}'>{escape(text)}</a>"
+
+
+class Breadcrumbs(_Links):
+    """`chosen` gives a group's key, or "" for the whole graph."""
+
+    def __init__(self) -> None:
+        super().__init__("Breadcrumbs")
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+    def show_place(self, hierarchy: Hierarchy | None, item: Item | None, theme: Theme) -> None:
+        self._targets = []
+        lineage = (
+            [each for each in item.lineage()[1:] if each.kind is not Kind.PART or each is item]
+            if item
+            else []
+        )
+        crumbs = [self._link("Graph", "", theme.accent if lineage else theme.muted)]
+        crumbs += ["…"] * (len(lineage) > _MAX_CRUMBS)
+        for each in lineage[-_MAX_CRUMBS:] if hierarchy else ():
+            assert hierarchy is not None
+            title = group_title(each, hierarchy) if each.is_group else each.title or each.name
+            colour = theme.text if each is item else theme.accent
+            crumbs.append(self._link(shortened(title, 28), name_of(each), colour))
+        self.setText(f"<span style='color:{theme.muted}'>{' › '.join(crumbs)}</span>")
+
+
+class Notices(_Links):
+    """What is left out of the picture. `chosen` gives an Aside to bring back, or None to end a trace."""
+
+    def __init__(self) -> None:
+        super().__init__("Left out")
+
+    def show_picture(self, picture: Picture | None, theme: Theme) -> None:
+        self._targets = []
+        text = ""
+        if picture is not None and picture.focus is not None:
+            verb = "Isolated" if picture.focus.isolates else "Highlighted"
+            undo = self._link("Clear", None, theme.accent)
+            text = f"{verb}: {picture.focus.kind.value.lower()} · {undo}"
+        elif picture is not None and picture.hierarchy.aside_counts:
+            counts = sorted(picture.hierarchy.aside_counts.items(), key=lambda pair: pair[0].value)
+            links = [self._link(role.value.lower(), role, theme.accent) for role, _ in counts]
+            text = f"Set aside: {', '.join(links)}"
+        self.setToolTip("Click one to show it" if text.startswith("Set") else "")
+        self.setText(f"<span style='color:{theme.muted}'>{text}</span>")
+
+
+class Legend(_Links):
+    def __init__(self) -> None:
+        super().__init__("Legend")
+        self.setWordWrap(True)
+
+    def show_scene(self, scene: Scene | None, theme: Theme) -> None:
+        entries = []
+        if scene is not None:
+            shading = scene.picture.shading
+            entries = [
+                _entry("■", level_colour(theme, level, shading.is_heat), name)
+                for level, name in shading.legend.items()
+            ]
+            if not entries and shading.colour_by in _NOTHING_TO_COLOUR:
+                entries.append(_NOTHING_TO_COLOUR[shading.colour_by])
+            if FLOWS.index(Flow.BACK) in scene.geometry.flows:
+                entries.append(_entry("– –", theme.loop, "Back edge"))
+            if FLOWS.index(Flow.CONTROL) in scene.geometry.flows:
+                entries.append(_entry("····", theme.edge, "Control edge"))
+        self.setText(f"<small style='color:{theme.muted}'>{' &nbsp; '.join(entries)}&nbsp;</small>")
+
+
+def _entry(sign: str, colour: str, name: str) -> str:
+    sign, name = (escape(text).replace(" ", "&nbsp;") for text in (sign, shortened(name)))
+    return f"<b style='color:{colour}'>{sign}</b>&nbsp;{name}"

@@ -1,0 +1,77 @@
+"""Which part of the scene a view shows."""
+
+from typing import NamedTuple
+
+from PySide6.QtCore import QPointF, QRectF, QSizeF
+
+MAX_SCALE = 4.0
+_READABLE = 0.6  # the least zoom of a first view
+_FIT_ANYWAY = 0.5
+_EDGE = 48.0  # pixels kept between what is revealed and the edge of the view
+
+
+class Camera(NamedTuple):
+    left: float = 0.0  # the point of the scene at the view's top left
+    top: float = 0.0
+    scale: float = 1.0
+
+    @classmethod
+    def centred(cls, point: QPointF, scale: float, view: QSizeF) -> "Camera":
+        return cls(
+            point.x() - view.width() / 2 / scale, point.y() - view.height() / 2 / scale, scale
+        )
+
+    @classmethod
+    def fitting(cls, rect: QRectF, view: QSizeF) -> "Camera":
+        scale = min(view.width() / rect.width(), view.height() / rect.height(), 1.0)
+        return cls.centred(rect.center(), max(scale, 1e-6), view)
+
+    @classmethod
+    def opening(cls, rect: QRectF, start: QPointF, view: QSizeF) -> "Camera":
+        """All of the scene if that can be read, or else its top, around `start`."""
+        whole = cls.fitting(rect, view)
+        if whole.scale >= _FIT_ANYWAY:
+            return whole
+        scale = min(max(view.width() / rect.width(), _READABLE), 0.85)
+        width, height = view.width() / scale, view.height() / scale
+        left = min(max(start.x() - width / 2, rect.left()), rect.right() - width)
+        centred = cls.centred(rect.center(), scale, view)
+        return cls(
+            centred.left if width >= rect.width() else left,
+            min(centred.top, rect.top()) if height >= rect.height() else rect.top(),
+            scale,
+        )
+
+    def to_scene(self, pixel: QPointF) -> QPointF:
+        return QPointF(self.left, self.top) + pixel / self.scale
+
+    def visible(self, view: QSizeF) -> QRectF:
+        return QRectF(QPointF(self.left, self.top), view / self.scale)
+
+    def moved(self, by: QPointF) -> "Camera":
+        """`by` is in the scene's units."""
+        return Camera(self.left + by.x(), self.top + by.y(), self.scale)
+
+    def zoomed(self, scale: float, pixel: QPointF) -> "Camera":
+        """Keeps what is under `pixel` where it is."""
+        corner = self.to_scene(pixel) - pixel / scale
+        return Camera(corner.x(), corner.y(), scale)
+
+    def showing(self, rect: QRectF, view: QSizeF) -> "Camera":
+        """Stays put if `rect` is in sight and readable, and otherwise centres it."""
+        edge = min(_EDGE, view.width() / 8, view.height() / 8) / self.scale
+        if self.scale >= _FIT_ANYWAY:
+            seen = self.visible(view)
+            if seen.adjusted(edge / 4, edge / 2, -edge / 4, -edge).contains(rect):
+                return self
+            centred = Camera.centred(rect.center(), self.scale, view)
+            is_across = seen.left() <= rect.left() and rect.right() <= seen.right()
+            return centred._replace(left=self.left) if is_across else centred
+        return Camera.centred(rect.center(), 0.85, view)
+
+    def kept_on(self, rect: QRectF, view: QSizeF) -> "Camera":
+        """So that the scene cannot be pushed out of sight."""
+        width, height = view.width() / self.scale, view.height() / self.scale
+        left = min(max(self.left, rect.left() - width * 0.9), rect.right() - width * 0.1)
+        top = min(max(self.top, rect.top() - height * 0.9), rect.bottom() - height * 0.1)
+        return Camera(left, top, self.scale)

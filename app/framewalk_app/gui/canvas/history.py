@@ -1,0 +1,32 @@
+"""The places that the user has been, for Back and Forward."""
+
+from typing import NamedTuple
+
+from framewalk_app.gui.canvas.camera import Camera
+
+_LENGTH = 200
+
+
+class Place(NamedTuple):
+    selection: tuple[str, ...]
+    opened: frozenset[str]
+    camera: Camera
+
+
+class History:
+    def __init__(self) -> None:
+        self.past: list[Place] = []
+        self.future: list[Place] = []
+
+    def leave(self, place: Place) -> None:
+        if self.past[-1:] != [place]:
+            self.past = [*self.past[-_LENGTH:], place]
+        self.future.clear()
+
+    def travel(self, here: Place, step: int) -> Place | None:
+        """Go one place back (-1) or forward (1), if there is one."""
+        source, keeper = (self.past, self.future) if step < 0 else (self.future, self.past)
+        if not source:
+            return None
+        keeper.append(here)
+        return source.pop()

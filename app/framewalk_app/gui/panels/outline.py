@@ -1,0 +1,126 @@
+"""The tree of name scopes, nodes and functions."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from PySide6.QtCore import QAbstractItemModel, QModelIndex, QPersistentModelIndex, Qt, Signal
+from PySide6.QtGui import QPalette
+from PySide6.QtWidgets import QApplication, QHeaderView, QTreeView, QVBoxLayout, QWidget
+
+from framewalk.graph.calls import Body
+from framewalk.graph.types import TensorType
+from framewalk.layout.outline import Entry, outline_of
+from framewalk_app.gui.text import tooltip
+from framewalk_app.gui.worker import Job, Worker
+
+_Index = QModelIndex | QPersistentModelIndex
+_TOP = QModelIndex()
+_Role = Qt.ItemDataRole
+_BATCH = 300  # rows; a view asks about every row that it is told of
+
+
+class _OutlineModel(QAbstractItemModel):
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.types: Mapping[str, TensorType] = {}
+        self._top: Entry | None = None
+        self._fetched: dict[Entry, int] = {}
+
+    def show(self, top: Entry | None) -> None:
+        self.beginResetModel()
+        self._top, self._fetched = top, {}
+        self.endResetModel()
+
+    def entry(self, index: _Index) -> Entry | None:
+        return index.internalPointer() if index.isValid() else self._top
+
+    def index(self, row: int, column: int, parent: _Index = _TOP) -> QModelIndex:
+        entry = self.entry(parent)
+        if entry is None or not 0 <= row < len(entry.children):
+            return _TOP
+        return self.createIndex(row, column, entry.children[row])
+
+    def parent(self, index: _Index = _TOP) -> QModelIndex:  # type: ignore[override]
+        entry = self.entry(index)
+        above = entry.parent if entry else None
+        return (
+            _TOP if above is None or above is self._top else self.createIndex(above.row, 0, above)
+        )
+
+    def columnCount(self, parent: _Index = _TOP) -> int:
+        return 2
+
+    def hasChildren(self, parent: _Index = _TOP) -> bool:
+        entry = self.entry(parent)
+        return entry is not None and parent.column() <= 0 and entry.has_children
+
+    def rowCount(self, parent: _Index = _TOP) -> int:
+        entry = self.entry(parent)
+        if entry is None or parent.column() > 0:
+            return 0
+        return min(len(entry.children), self._fetched.get(entry, _BATCH))
+
+    def canFetchMore(self, parent: _Index) -> bool:
+        entry = self.entry(parent)
+        return entry is not None and self.rowCount(parent) < len(entry.children)
+
+    def fetchMore(self, parent: _Index) -> None:
+        entry, shown = self.entry(parent), self.rowCount(parent)
+        if entry is not None and shown < len(entry.children):
+            self.beginInsertRows(parent, shown, min(shown + _BATCH, len(entry.children)) - 1)
+            self._fetched[entry] = shown + _BATCH
+            self.endInsertRows()
+
+    def data(self, index: _Index, role: int = _Role.DisplayRole) -> Any:
+        entry = self.entry(index)
+        if entry is None:
+            return None
+        if role == _Role.DisplayRole and index.column() == 0:
+            return entry.title
+        if role == _Role.DisplayRole:
+            return entry.node.op if entry.node else f"{len(entry.inside):,}" if entry.path else ""
+        if role == _Role.ForegroundRole and index.column() == 1:
+            return QApplication.palette().color(QPalette.ColorRole.PlaceholderText)
+        if role == _Role.ToolTipRole and entry.path:
+            what = entry.node.op if entry.node else f"{len(entry.inside):,} nodes"
+            return tooltip(f"{entry.path}\n{what}  {self.types.get(f'{entry.path}:0', '')}")
+        return None
+
+
+class OutlinePanel(QWidget):
+    activated = Signal(str)  # the path of a node or a scope
+
+    def __init__(self, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self._model = _OutlineModel(self)
+        self._worker = Worker(self)
+        self.tree = QTreeView(uniformRowHeights=True, headerHidden=True, indentation=14)
+        self.tree.setAccessibleName("Outline")
+        self.tree.setModel(self._model)
+        self.tree.setFrameShape(QTreeView.Shape.NoFrame)
+        self.tree.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        header = self.tree.header()
+        header.setStretchLastSection(False)
+        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        header.resizeSection(1, self.fontMetrics().horizontalAdvance("Placeholder") + 12)
+        self.tree.clicked.connect(self._activate)
+        self.tree.activated.connect(self._activate)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.addWidget(self.tree)
+
+    def set_graph(self, root: Body) -> None:
+        self._worker.cancel()
+        self._model.show(None)
+        self._worker.submit(Job("Listing the nodes", lambda: outline_of(root), self._model.show))
+
+    def set_types(self, types: Mapping[str, TensorType]) -> None:
+        self._model.types = types
+
+    def shutdown(self) -> None:
+        self._worker.close()
+
+    def _activate(self, index: QModelIndex) -> None:
+        entry = self._model.entry(index)
+        if entry is not None and entry.path:
+            self.activated.emit(entry.path)

@@ -1,0 +1,101 @@
+"""Finds the bookkeeping of a graph, which can be left out of the picture."""
+
+import re
+from collections.abc import Iterator
+from enum import Enum
+
+from framewalk.graph.attrs import FunctionRef
+from framewalk.graph.calls import Body
+from framewalk.graph.graph import Graph
+from framewalk.graph.nodes import CALLS, PARAMETER, PLACEHOLDERS, Node
+
+
+class Aside(Enum):
+    SAVERS = "Savers"
+    INITIALISERS = "Initialisers"
+    SUMMARIES = "Summaries"
+    GRADIENTS = "Gradients"
+    UNCALLED = "Uncalled functions"
+
+
+DEFAULT_ASIDE = frozenset(Aside) - {Aside.GRADIENTS}
+VARIABLES = frozenset({"Variable", "VariableV2", "VarHandleOp"})
+LITERALS = VARIABLES | {"Const"}
+
+_SAVER_SCOPE = re.compile(r"(?:.*/)?save(?:_\d+)?/")
+_SAVER_OPS = frozenset({"Save", "SaveV2", "SaveSlices", "Restore", "RestoreV2", "RestoreSlice"})
+_SAVER_FUNCTIONS = ("__inference__traced_save", "__inference__traced_restore")
+_GRADIENT_SCOPE = re.compile(r"(?:^|/)(?:gradients(?:_\d+)?|gradient_tape)/")
+_INITIALISER_OPS = ("VarIsInitializedOp", "IsVariableInitialized", "InitializeTable")
+
+
+def find_aside(body: Body) -> dict[str, Aside]:
+    """The role of each node that is only bookkeeping."""
+    graph = body.graph
+    roles = dict(_evident_roles(graph))
+    if roles:
+        order = list(body.schedule.root.all_nodes())
+        _add_followers(graph, order, roles)
+        _add_suppliers(graph, order, roles)
+    return roles
+
+
+def _evident_roles(graph: Graph) -> Iterator[tuple[str, Aside]]:
+    savers = tuple(
+        {
+            scope.group()
+            for node in graph.nodes.values()
+            if node.op in _SAVER_OPS and (scope := _SAVER_SCOPE.match(node.name))
+        }
+    )
+    for name, node in graph.nodes.items():
+        if name.startswith(savers) or (node.op in CALLS and _calls_saver(node)):
+            yield name, Aside.SAVERS
+        elif "gradient" in name and _GRADIENT_SCOPE.search(name):
+            yield name, Aside.GRADIENTS
+        elif "Summary" in node.op:
+            yield name, Aside.SUMMARIES
+        elif node.op.startswith(_INITIALISER_OPS) or _initialises(node):
+            yield name, Aside.INITIALISERS
+
+
+def _calls_saver(node: Node) -> bool:
+    function = node.attrs.get("f")
+    return isinstance(function, FunctionRef) and function.name.startswith(_SAVER_FUNCTIONS)
+
+
+def _initialises(node: Node) -> bool:
+    if node.op not in ("Assign", "AssignVariableOp") or not node.inputs:
+        return False
+    return node.name == f"{node.inputs[0].node}/Assign"
+
+
+def _add_followers(graph: Graph, order: list[Node], roles: dict[str, Aside]) -> None:
+    """Add the nodes that only gather bookkeeping, such as `init`, and an optimiser's updates."""
+    for node in order:
+        sources = [name for name in node.sources if name in graph.nodes]
+        found = [roles[name] for name in sources if name in roles]
+        if not found or node.name in roles:
+            continue
+        if Aside.GRADIENTS in found and "Apply" in node.op:
+            roles[node.name] = Aside.GRADIENTS
+        elif node.op in ("NoOp", "Merge") and len(found) == len(sources):
+            roles[node.name] = found[0]
+
+
+def _add_suppliers(graph: Graph, order: list[Node], roles: dict[str, Aside]) -> None:
+    """Add what only bookkeeping reads. A loss that only a summary reads is still the model."""
+    inputs = (
+        name
+        for name, node in graph.nodes.items()
+        if (node.op in PLACEHOLDERS or node.op == PARAMETER) and name != "saver_filename"
+    )
+    computed = graph.descendants(inputs)
+    for node in reversed(order):
+        readers = [roles.get(consumer.name) for consumer in graph.consumers[node.name]]
+        role = readers[0] if readers else None
+        if role is None or None in readers or node.name in roles:
+            continue
+        is_setup = all(reader in (Aside.SAVERS, Aside.INITIALISERS) for reader in readers)
+        if node.op == "Const" or (is_setup and node.name not in computed):
+            roles[node.name] = role

@@ -1,0 +1,143 @@
+"""The words in each box, and the room that they need. Neither depends on inferred types."""
+
+import re
+from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple
+
+from framewalk import dtypes
+from framewalk.errors import FramewalkError
+from framewalk.graph.attrs import FunctionRef
+from framewalk.graph.nodes import PARAMETER, Node
+from framewalk.graph.tensors import TensorLiteral
+from framewalk.graph.types import TensorType
+from framewalk.layout.hierarchy import Hierarchy
+from framewalk.layout.items import ALWAYS_OPEN, ROWS, Item, Kind, Literal
+
+TITLE_SIZE = 12  # of the fonts, in pixels
+DETAIL_SIZE = 10
+TITLE_HEIGHT = 24.0
+LINE_HEIGHT = 14.0
+MARGIN = 10.0
+GLYPH_WIDTH = 16.0
+_MIN_WIDTH = 104.0
+_MAX_WIDTH = 250.0
+_MAX_LINES = 4
+_MAX_LISTED = 4  # elements of a constant that is written out
+_READ_SUFFIX = re.compile(r"(/(Cast(_\d+)?|ReadVariableOp(_\d+)?|resource))+$")
+
+
+class Line(NamedTuple):
+    text: str
+    path: str = ""  # the folded node that it shows
+
+
+class Caption(NamedTuple):
+    title: str
+    detail: str = ""
+    lines: tuple[Line, ...] = ()
+
+    @property
+    def lines_top(self) -> float:
+        return TITLE_HEIGHT + (LINE_HEIGHT - 2 if self.detail else 0)
+
+    @property
+    def height(self) -> float:
+        return self.lines_top + (len(self.lines) * LINE_HEIGHT + 4 if self.lines else 0)
+
+    def width(self, has_glyph: bool) -> float:
+        title = text_width(self.title, TITLE_SIZE) * 1.13 + has_glyph * GLYPH_WIDTH  # bold
+        small = (self.detail, *(line.text for line in self.lines))
+        widest = max(title, *(text_width(text, DETAIL_SIZE) for text in small))
+        return min(max(widest + 2 * MARGIN + 2, _MIN_WIDTH), _MAX_WIDTH) // 2 * 2
+
+
+@lru_cache(maxsize=8192)
+def text_width(text: str, size: int) -> float:
+    """An estimate for a wide sans-serif font. The painter shortens what still does not fit."""
+    return size * sum(map(_letter_width, text[:80]))
+
+
+def _letter_width(letter: str) -> float:
+    if letter in "iljI.,:' ":
+        return 0.31
+    if letter in "ftr/[]()-":
+        return 0.4
+    if letter in "mwMW=…" or not letter.isascii():
+        return 0.95
+    return 0.7 if letter.isupper() else 0.62
+
+
+def caption_of(item: Item, hierarchy: Hierarchy) -> Caption:
+    if item.is_group:
+        return Caption(group_title(item, hierarchy), _group_detail(item, hierarchy))
+    lines = [_literal_line(item, literal) for literal in item.literals[: _MAX_LINES + 1]]
+    if len(lines) > _MAX_LINES:
+        lines[_MAX_LINES - 1 :] = [Line(f"and {len(item.literals) - _MAX_LINES + 1:,} more")]
+    if item.kind is not Kind.OP:  # a row's detail is its type, which the painter fills in
+        return Caption(item.title, " " * 34 if item.kind in ROWS else "", tuple(lines))
+    assert item.site is not None
+    node = item.site.node
+    if node.op == "Const":
+        lines.append(Line(describe_literal(node)))
+    title = "Parameter" if node.op == PARAMETER else node.op
+    return Caption(title, "" if item.name == title else item.name, tuple(lines))
+
+
+def group_title(group: Item, hierarchy: Hierarchy) -> str:
+    if group.kind is not Kind.PART or group.title:
+        return group.title or group.name
+    ends = []
+    for end in (0, -1):
+        item = group
+        while item.kind is Kind.PART:
+            item = hierarchy.children(item)[end]
+        name = (item.title or item.name).partition("/")[0]
+        ends.append(name if len(name) <= 14 else f"{name[:8]}…{name[-5:]}")
+    return " → ".join(ends)
+
+
+def _group_detail(group: Item, hierarchy: Hierarchy) -> str:
+    if group.kind in ALWAYS_OPEN:
+        return ""
+    count = f"{group.size:,} node{'s' * (group.size != 1)}"
+    if group.kind is Kind.CALL and group.site is not None:
+        function = group.site.node.attrs.get("f")
+        name = function.name if isinstance(function, FunctionRef) else group.site.node.op
+        return f"{re.sub(r'^__inference_+|_[0-9]+$', '', name)} · {count}"
+    words = {Kind.LOOP: "loop", Kind.CONDITIONAL: "conditional", Kind.CALL: "function"}
+    return f"{words[group.kind]} · {count}" if group.kind in words else count
+
+
+def _literal_line(reader: Item, literal: Literal) -> Line:
+    node = literal.site.node
+    value = describe_literal(node)
+    name = _READ_SUFFIX.sub("", node.name).rpartition("/")[2]
+    if reader.kind is Kind.VARIABLE:
+        name = "start"
+    elif node.op == "Const" and reader.kind is Kind.OP and reader.site is not None:
+        is_generic = name.startswith("Const") or node.name.endswith("/resource")
+        if is_generic or node.name.startswith(f"{reader.site.node.name}/"):
+            with suppress(FramewalkError, IndexError):
+                name = reader.site.node.input_args()[literal.place].name
+    return Line(f"{name[-24:]} {value}", literal.site.path)
+
+
+def describe_literal(node: Node) -> str:
+    """A small constant's value, or else the type of a constant or a variable."""
+    value = node.attrs.get("value")
+    if not isinstance(value, TensorLiteral):
+        dtype, shape = node.attrs.get("dtype"), node.attrs.get("shape")
+        shape = shape if isinstance(shape, tuple) else None
+        return TensorType(dtype if isinstance(dtype, str) else None, shape).label
+    if len(value.shape) <= 1 and 0 <= value.size <= _MAX_LISTED:
+        with suppress(FramewalkError):
+            listed = ", ".join(_element(element, value.dtype) for element in value.array.flat)
+            return f"= [{listed}]" if value.shape else f"= {listed}"
+    return TensorType(value.dtype, value.shape).label
+
+
+def _element(element: object, dtype: str) -> str:
+    if isinstance(element, bytes):
+        return repr(element[:20])[1:] + "…" * (len(element) > 20)
+    return f"{float(str(element)):.4g}" if dtypes.is_float(dtype) else str(element)

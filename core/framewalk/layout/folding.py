@@ -1,0 +1,359 @@
+"""Turns nodes into items. Both dialects of control flow come out alike."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from framewalk.errors import FramewalkError
+from framewalk.graph.calls import Body, Site, uncalled_functions
+from framewalk.graph.frames import Frame
+from framewalk.graph.graph import Graph
+from framewalk.graph.nodes import CASES, IFS, MERGES, PARAMETER, WHILES, Node, TensorRef
+from framewalk.layout import control
+from framewalk.layout.aside import LITERALS, Aside, find_aside
+from framewalk.layout.items import Item, Kind, Step
+from framewalk.layout.wiring import Route, Tensor, Wiring
+from framewalk.limits import MAX_UNFOLDED_NODES
+
+_READS = frozenset({"Identity", "ReadVariableOp"})
+_MAX_SCOPE_DEPTH = 24
+_NAMELESS = re.compile(r"(const|placeholder|enter|identity|switch(_[tf])?|exit|)(_\d+)?", re.I)
+
+
+@dataclass
+class _Level:
+    """One frame of one body, and the group that receives its nodes."""
+
+    body: Body
+    frame: Frame
+    container: Item
+    hidden: dict[str, Aside]
+    scope: str = ""  # that the container stands for, within the body
+    done: set[Node] = field(default_factory=set)
+    section_of: Callable[[Node | Frame], Route] = lambda unit: ()
+    conditionals: control.Conditionals = field(default_factory=control.Conditionals)
+    predicates: dict[str, Item] = field(default_factory=dict)
+
+    def route(self, unit: Node | Frame, name: str) -> Route:
+        """The groups between the container and this unit."""
+        route, scope, prefix = self.section_of(unit), self.scope, self.body.prefix
+        context = self.conditionals.contexts.get(unit, ())
+        owner = self.conditionals.scope_of(unit) if isinstance(unit, Node) else None
+        for branch in context:
+            route += _conditional_steps(prefix, scope, branch.scope)
+            if branch.scope == owner:
+                return route
+            scope = branch.scope
+            route += (Step(Kind.BRANCH, prefix + scope, "then" if branch.taken_if else "else"),)
+        if owner is not None:
+            return route + _conditional_steps(prefix, scope, owner)
+        inner = _scope_steps(prefix, scope, name.rpartition("/")[0])
+        return (*route, *inner, Step(Kind.SCOPE, prefix + name))
+
+
+@lru_cache(maxsize=4096)
+def _scope_steps(prefix: str, outer: str, scope: str) -> Route:
+    """A step for each level of `scope`, leaving out those that `outer` stands for."""
+    parts = scope.split("/")[:_MAX_SCOPE_DEPTH] if scope else []
+    known = outer.count("/") + 1 if outer and f"{scope}/".startswith(f"{outer}/") else 0
+    ends = range(known + 1, len(parts) + 1)
+    return tuple(Step(Kind.SCOPE, prefix + "/".join(parts[:end])) for end in ends)
+
+
+def _conditional_steps(prefix: str, outer: str, scope: str) -> Route:
+    around = _scope_steps(prefix, outer, scope.rpartition("/")[0])
+    return (*around, Step(Kind.CONDITIONAL, prefix + scope))
+
+
+def _variable_title(index: int, *names: str) -> str:
+    """The first name that says something about the variable."""
+    endings = (name.rpartition("/")[2] for name in names)
+    return next((name for name in endings if not _NAMELESS.fullmatch(name)), f"variable {index}")
+
+
+class Folder:
+    """Fills a `Wiring` from a model's bodies."""
+
+    def __init__(self, raw: bool, aside: frozenset[Aside], check: Callable[[], None]) -> None:
+        self.wiring = Wiring()
+        self.set_aside: dict[str, Aside] = {}  # by path
+        self._raw = raw
+        self._aside = aside
+        self._check = check
+        self._hidden: dict[Graph, dict[str, Aside]] = {}
+        self._budget = MAX_UNFOLDED_NODES
+
+    def add_model(self, root: Body, top: Item) -> None:
+        self._add_body(root, top)
+        if Aside.UNCALLED not in self._aside and (bodies := uncalled_functions(root)):
+            library = self.wiring.add(Item(Kind.PART, "", title=Aside.UNCALLED.value), top)
+            for body in bodies:
+                self._add_body(body, self.wiring.add(Item(Kind.CALL, body.prefix[:-1]), library))
+
+    def _add_body(self, body: Body, container: Item, done: set[Node] | None = None) -> None:
+        self._check()
+        if body.graph not in self._hidden:
+            roles = find_aside(body) if self._aside else {}
+            hidden = {name: role for name, role in roles.items() if role in self._aside}
+            self._hidden[body.graph] = hidden if len(hidden) < len(body.graph.nodes) else {}
+        hidden = self._hidden[body.graph]
+        self.set_aside.update({body.prefix + name: role for name, role in hidden.items()})
+        self._add_level(_Level(body, body.schedule.root, container, hidden, done=done or set()))
+
+    def _add_level(self, level: _Level) -> None:
+        level.conditionals = control.find_conditionals(level.body.graph, level.frame)
+        for child in level.frame.children.values():
+            level.done.update(child.enters, child.exits)
+        for unit in level.frame.order:
+            if isinstance(unit, Frame):
+                self._add_frame(level, unit)
+            elif unit not in level.done and unit.name not in level.hidden:
+                self._add_node(level, unit)
+
+    def _add_node(self, level: _Level, node: Node) -> None:
+        self._check()
+        site = Site(level.body, node)
+        if not self._raw and self._fold(level, site):
+            return
+        route = level.route(node, node.name)
+        if callees := self._callees(site):
+            self._add_caller(site, callees, level.container, route)
+            return
+        item = self._add_op(site, level.container, route)
+        if predicate := level.predicates.get(level.conditionals.merges.get(node, "")):
+            self.wiring.guard_by(predicate, [item])
+
+    def _add_op(self, site: Site, container: Item, route: Route = ()) -> Item:
+        item = self.wiring.add(Item(Kind.OP, site.path, site), container, route)
+        self.wiring.connect(site.body, site.node, item)
+        return item
+
+    def _fold(self, level: _Level, site: Site) -> bool:
+        """Fold the node away if it is plumbing, a literal or the read of one."""
+        body, node = site
+        if node in level.conditionals.pivots:
+            self.wiring.fold(site, self._predicate(level, node))
+        elif node in level.conditionals.switches:
+            data = Tensor(body, node.inputs[0])
+            self.wiring.pass_on(site, (data, data), self._predicate(level, node))
+        elif node.op in LITERALS and self._has_host(level, node):
+            self.wiring.make_literal(site, level.container)
+        elif (
+            node.op in _READS
+            and len(node.inputs) == 1
+            and self.wiring.is_literal(body, node.inputs[0])
+            and self._has_host(level, node)
+        ):
+            self.wiring.pass_on(site, (Tensor(body, node.inputs[0]),), level.container)
+        else:
+            return False
+        return True
+
+    def _has_host(self, level: _Level, node: Node) -> bool:
+        """Whether a reader can show this node. What a branch yields stays in the branch."""
+        if not all(self.wiring.is_pivot(level.body, name) for name in node.control_inputs):
+            return False
+        readers = [
+            reader
+            for reader in level.body.graph.consumers[node.name]
+            if reader.name not in level.hidden and node.name not in reader.control_inputs[:64]
+        ]
+        return bool(readers) and not any(reader.op in MERGES for reader in readers)
+
+    def _predicate(self, level: _Level, node: Node) -> Item:
+        """The row that heads a TF1 conditional."""
+        scope = level.conditionals.scope_of(node) or ""
+        if scope not in level.predicates:
+            body = level.body
+            holder = body.graph.nodes.get(f"{scope}/pred_id", node)
+            site = Site(body, holder)
+            row = Item(Kind.PREDICATE, site.path, site, "if", f"{site.path}:0")
+            level.predicates[scope] = self.wiring.add(row, level.container, level.route(node, ""))
+            for tensor in holder.inputs[-1:]:
+                self.wiring.read(body, tensor, row)
+        return level.predicates[scope]
+
+    def _add_frame(self, outer: _Level, frame: Frame) -> None:
+        body, scope = outer.body, control.loop_scope(frame)
+        if all(node.name in outer.hidden for node in frame.all_nodes()):
+            return
+        loop = Item(Kind.LOOP, body.prefix + scope, frame=frame.name)
+        self.wiring.add(loop, outer.container, outer.route(frame, scope))
+        variables = control.loop_variables(body.graph, frame)
+        plumbing = {node for v in variables for node in (v.merge, *v.feeders, *v.readers)}
+        plumbing.update(frame.enters)
+        condition = control.condition_nodes(body.graph, frame, {node.name for node in plumbing})
+
+        def section_of(unit: Node | Frame) -> Route:
+            if unit in plumbing:
+                return ()
+            nodes = unit.exits if isinstance(unit, Frame) else [unit]
+            decides = any(node.name in condition for node in nodes)
+            return (Step(Kind.SECTION, loop.path, "condition" if decides else "body"),)
+
+        level = _Level(body, frame, loop, outer.hidden, scope, section_of=section_of)
+        rows = [] if self._raw else self._add_variables(level, variables)
+        self._add_enters(level)
+        self._add_level(level)
+        for node in frame.exits:
+            if node not in level.done and node.name not in level.hidden:
+                self._add_op(Site(body, node), loop)
+        for unit in frame.order:
+            if isinstance(unit, Node) and unit.op == "LoopCond":
+                self.wiring.guard(body, unit.name, rows)
+
+    def _add_variables(self, level: _Level, variables: list[control.LoopVariable]) -> list[Item]:
+        body, rows = level.body, []
+        for index, (merge, feeders, readers) in enumerate(variables):
+            if merge.name in level.hidden:
+                continue
+            site = Site(body, merge)
+            title = _variable_title(index, *(tensor.node for tensor in feeders[0].inputs))
+            row = Item(Kind.VARIABLE, site.path, site, title, f"{site.path}:0")
+            rows.append(self.wiring.add(row, level.container))
+            for node in (*feeders, *readers):
+                self.wiring.fold(Site(body, node), row)
+            for node in feeders:
+                self.wiring.connect(body, node, row)
+            level.done.update((merge, *feeders, *readers))
+        return rows
+
+    def _add_enters(self, level: _Level) -> None:
+        body = level.body
+        captures: dict[TensorRef, Item] = {}
+        for node in level.frame.enters:
+            site = Site(body, node)
+            if node in level.done or node.name in level.hidden:
+                continue
+            if self._raw or not node.attrs.get("is_constant") or len(node.inputs) != 1:
+                self._add_op(site, level.container)
+            elif node.inputs[0] in captures:
+                self.wiring.fold(site, captures[node.inputs[0]])
+            elif row := self._capture(site, Tensor(body, node.inputs[0]), level.container):
+                captures[node.inputs[0]] = row
+
+    def _capture(self, site: Site, source: Tensor, loop: Item) -> Item | None:
+        """A row for a captured value, unless it is a literal, which goes on to its readers."""
+        if self.wiring.is_literal(*source):
+            self.wiring.pass_on(site, (source,), loop)
+            return None
+        title = source.ref.node.rpartition("/")[2]
+        row = self.wiring.add(Item(Kind.CAPTURE, site.path, site, title, f"{site.path}:0"), loop)
+        self.wiring.read(*source, row)
+        return row
+
+    def _callees(self, site: Site) -> tuple[Body, ...]:
+        """The functions to open in place. A broken or recursive call stays a plain op."""
+        with suppress(FramewalkError):
+            callees = site.body.callees(site.node)
+            arguments = len(site.node.inputs) - (site.node.op in IFS | CASES)
+            if callees and self._budget > 0 and not any(body.is_recursive for body in callees):
+                self._budget -= sum(len(body.graph.nodes) for body in callees)
+                if all(len(_parameters(body)) == arguments for body in callees):
+                    return callees
+        return ()
+
+    def _add_caller(
+        self, site: Site, callees: tuple[Body, ...], container: Item, route: Route
+    ) -> None:
+        if site.node.op in WHILES:
+            kind, fill = Kind.LOOP, self._fill_while
+        elif site.node.op in IFS | CASES:
+            kind, fill = Kind.CONDITIONAL, self._fill_branches
+        else:
+            kind, fill = Kind.CALL, self._fill_call
+        group = self.wiring.add(Item(kind, site.path, site, frame=site.path), container, route)
+        self.wiring.wait(site.body, site.node, group)
+        self.wiring.pass_on(site, fill(site, callees, group), group)
+
+    def _fill_call(self, site: Site, callees: tuple[Body, ...], group: Item) -> list[Tensor | Item]:
+        self._add_callee(callees[0], site.body, site.node.inputs, group)
+        return [Tensor(callees[0], tensor) for tensor in _returns(callees[0])]
+
+    def _add_callee(
+        self, callee: Body, caller: Body, arguments: tuple[TensorRef, ...], group: Item
+    ) -> None:
+        parameters = _parameters(callee)
+        for parameter, argument in zip(parameters, arguments, strict=True):
+            if self._raw:
+                self.wiring.read(caller, argument, self._add_op(parameter, group))
+            else:
+                self.wiring.pass_on(parameter, (Tensor(caller, argument),), group)
+        self._add_body(callee, group, {parameter.node for parameter in parameters})
+
+    def _fill_branches(
+        self, site: Site, branches: tuple[Body, ...], group: Item
+    ) -> list[Tensor | Item]:
+        body, node = site
+        title = "if" if node.op in IFS else "case"
+        predicate = Item(Kind.PREDICATE, site.path, site, title, f"{body.prefix}{node.inputs[0]}")
+        self.wiring.read(body, node.inputs[0], self.wiring.add(predicate, group))
+        for branch in branches:
+            section = self._section(Kind.BRANCH, branch, branch.role, group)
+            self._add_callee(branch, body, node.inputs[1:], section)
+        results = []
+        for port, tensors in enumerate(zip(*map(_returns, branches), strict=False)):
+            result = Item(Kind.RESULT, site.path, site, f"result {port}", f"{site.path}:{port}")
+            results.append(self.wiring.add(result, group))
+            for branch, tensor in zip(branches, tensors, strict=True):
+                self.wiring.read(branch, tensor, result)
+        self.wiring.guard_by(predicate, results)
+        return [*results]
+
+    def _section(self, kind: Kind, callee: Body, title: str, group: Item) -> Item:
+        return self.wiring.add(Item(kind, callee.prefix[:-1], title=title), group)
+
+    def _fill_while(self, site: Site, callees: tuple[Body, ...], loop: Item) -> list[Tensor | Item]:
+        cond, body = callees
+        done = {parameter.node for callee in callees for parameter in _parameters(callee)}
+        outputs: list[Tensor | Item] = []
+        for index, parameters in enumerate(zip(_parameters(body), _parameters(cond), strict=True)):
+            start = Tensor(site.body, site.node.inputs[index])
+            outputs.append(self._add_while_row(index, *parameters, start, loop, done))
+        self._add_body(cond, self._section(Kind.SECTION, cond, "condition", loop), set(done))
+        self._add_body(body, self._section(Kind.SECTION, body, "body", loop), done)
+        for tensor in _returns(cond):
+            self.wiring.guard(cond, tensor.node, [row for row in outputs if isinstance(row, Item)])
+        return outputs
+
+    def _add_while_row(
+        self, index: int, in_body: Site, in_cond: Site, start: Tensor, loop: Item, done: set[Node]
+    ) -> Tensor | Item:
+        body = in_body.body
+        assert body.function is not None
+        is_constant = control.passes_on(body.function, index) and not self._raw
+        if is_constant:
+            row = self._capture(in_body, start, loop)
+        else:
+            name = re.sub(r"^(.*while_(\d+_)?)+", "", in_body.node.name[-80:])
+            title = _variable_title(index, name, start.ref.node)
+            row = Item(Kind.VARIABLE, in_body.path, in_body, title, f"{in_body.path}:0")
+            self.wiring.read(*start, self.wiring.add(row, loop))
+        if row is None:
+            self.wiring.pass_on(in_cond, (start,), loop)
+        else:
+            self.wiring.fold(in_cond, row)
+        for returned in _returns(body)[index : index + 1]:
+            last = body.graph.nodes.get(returned.node)
+            if last and last not in done and not self._raw and _only_returns(body, last):
+                done.add(last)
+                self.wiring.pass_on(Site(body, last), (Tensor(body, last.inputs[0]),), row or loop)
+                if row is not None:
+                    self.wiring.wait(body, last, row)
+            if row is not None and not is_constant:
+                self.wiring.read(body, returned, row)
+        return row or start
+
+
+def _only_returns(body: Body, node: Node) -> bool:
+    return node.op == "Identity" and len(node.inputs) == 1 and not body.graph.consumers[node.name]
+
+
+def _parameters(callee: Body) -> list[Site]:
+    return [Site(callee, node) for node in callee.graph.nodes.values() if node.op == PARAMETER]
+
+
+def _returns(callee: Body) -> tuple[TensorRef, ...]:
+    return callee.function.returns if callee.function else ()

@@ -1,0 +1,133 @@
+"""A whole model as nested groups of items, with the links between them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Set
+from heapq import heappop, heappush
+
+from framewalk.graph.calls import Body
+from framewalk.layout.aside import DEFAULT_ASIDE, Aside
+from framewalk.layout.folding import Folder
+from framewalk.layout.grouping import group_members
+from framewalk.layout.items import ALWAYS_OPEN, Item, Kind
+
+FIRST_VIEW_BOXES = 32
+_OPENED_FIRST = (Kind.LOOP, Kind.CONDITIONAL, Kind.CALL)
+
+
+class Hierarchy:
+    """Items know only their parent, so that a dropped hierarchy needs no garbage collection."""
+
+    def __init__(
+        self,
+        root: Body,
+        raw: bool = False,
+        aside: frozenset[Aside] = DEFAULT_ASIDE,
+        check: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.root = root
+        self.raw = raw
+        self.aside = aside
+        self.top = Item(Kind.SECTION, "")
+        folder = Folder(raw, aside, check)
+        folder.add_model(root, self.top)
+        self.links = folder.wiring.finish()
+        self.set_aside = folder.set_aside
+        self.aside_counts = Counter(self.set_aside.values())
+        self._homes = folder.wiring.homes
+        self._children = group_members(folder.wiring.members, self.links, check)
+        self.groups: dict[str, Item] = {}  # by key, outermost first
+        self._scopes: dict[str, Item] = {}
+        self._name_groups()
+        self._count_nodes()
+
+    def children(self, group: Item) -> list[Item]:
+        return self._children.get(group, [])
+
+    def walk(self, item: Item) -> Iterator[Item]:
+        """The item and all that it holds, in order."""
+        pending = [item]
+        while pending:
+            item = pending.pop()
+            yield item
+            if item.is_group:
+                pending += reversed(self.children(item))
+
+    def edge_leaf(self, item: Item, end: int) -> Item:
+        """The first (0) or last (-1) item inside a group."""
+        while children := self.children(item):
+            item = children[end]
+        return item
+
+    def paths_in(self, items: Iterable[Item]) -> list[str]:
+        inside = (each for item in items for each in self.walk(item))
+        return list(dict.fromkeys(path for each in inside for path in each.paths))
+
+    def home(self, path: str) -> Item | None:
+        """The item that shows this node."""
+        return self._homes.get(path)
+
+    def find(self, name: str) -> Item | None:
+        """The item for a node's path, a group's key or a name scope."""
+        if item := self._homes.get(name) or self.groups.get(name) or self._scopes.get(name):
+            return item
+        inside = (item for path, item in self._homes.items() if path.startswith(f"{name}/"))
+        return next(inside, None)
+
+    def role_of(self, name: str) -> Aside | None:
+        """Why a node or a scope is not in the picture."""
+        for path, role in self.set_aside.items():
+            if f"{path}/".startswith(f"{name}/") or name.startswith(f"{path}/"):
+                return role
+        is_function = name.partition("/")[0] in self.root.graph.library
+        return Aside.UNCALLED if is_function and Aside.UNCALLED in self.aside else None
+
+    def first_view(self) -> frozenset[str]:
+        """The groups to open at first: the largest, and loops, while a few dozen boxes suffice."""
+        opened: list[str] = []
+        candidates: list[tuple[float, str]] = []
+
+        def offer(items: list[Item]) -> None:
+            for group in (item for item in items if item.is_group):
+                weight = 4 if group.kind in _OPENED_FIRST else 1
+                heappush(candidates, (-group.size * weight, group.key))
+
+        shown = self._shown_by(self.top)
+        boxes = len(shown)
+        offer(shown)
+        while candidates:
+            group = self.groups[heappop(candidates)[1]]
+            shown = self._shown_by(group)
+            is_most = group.size * 2 > self.top.size and boxes < FIRST_VIEW_BOXES // 2
+            is_worth_it = group.kind in _OPENED_FIRST or group.size * 8 > self.top.size
+            if is_most or (is_worth_it and boxes + len(shown) <= FIRST_VIEW_BOXES):
+                opened.append(group.key)
+                boxes += len(shown)
+                offer(shown)
+        return frozenset(opened)
+
+    def is_open(self, item: Item, opened: Set[str]) -> bool:
+        return item.is_group and (item.key in opened or item.kind in ALWAYS_OPEN)
+
+    def _shown_by(self, group: Item) -> list[Item]:
+        return [
+            shown
+            for child in self.children(group)
+            for shown in (self._shown_by(child) if child.kind in ALWAYS_OPEN else [child])
+        ]
+
+    def _name_groups(self) -> None:
+        repeats: Counter[str] = Counter()
+        for item in self.walk(self.top):
+            if item.is_group and item is not self.top:
+                stem = f"{item.kind.name.lower()}:{item.path}"
+                repeats[stem] += 1
+                item.key = stem if repeats[stem] == 1 else f"{stem}:{repeats[stem]}"
+                self.groups[item.key] = item
+                if item.kind is not Kind.PART:
+                    self._scopes.setdefault(item.path, item)
+
+    def _count_nodes(self) -> None:
+        for item in self._homes.values():
+            item.size += 1
+        for group in (*reversed(self.groups.values()), self.top):
+            group.size += sum(child.size for child in self.children(group))

@@ -1,0 +1,148 @@
+"""Sorts the boxes into classes to colour by. Each also gets a word, so colour is never alone."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from math import prod
+from typing import NamedTuple
+
+from framewalk import dtypes
+from framewalk.graph.types import TensorType
+from framewalk.layout.diagram import Diagram
+from framewalk.layout.hierarchy import Hierarchy
+from framewalk.layout.items import Item, Kind
+from framewalk.limits import format_bytes
+from framewalk.ops.registry import Category, all_ops
+
+
+class ColourBy(Enum):
+    FAMILY = "Op family"
+    DTYPE = "Dtype"
+    DEVICE = "Device"
+    MEMORY = "Memory"
+    TIME = "Time"
+
+
+OTHER = 7  # the last of the classes without an order
+_HEAT_LEVELS = 5
+_HEAT_RATIO = 4  # from one level to the next
+
+_FAMILIES = {
+    "Neural networks": (Category.NN, Category.LINALG, Category.QUANTISATION),
+    "Inputs and state": (Category.SOURCE, Category.VARIABLE, Category.RANDOM, Category.TRAINING),
+    "Maths": (Category.MATH, Category.REDUCTION),
+    "Arrays": (Category.ARRAY, Category.SPARSE),
+    "TensorArrays and lists": (Category.CONTAINER,),
+    "Control flow": (Category.CONTROL,),
+    "Images, audio and text": (Category.IMAGE, Category.SIGNAL, Category.STRING),
+}
+_FAMILY_OF = {category: name for name, members in _FAMILIES.items() for category in members}
+
+
+class Costs(NamedTuple):
+    seconds: Mapping[str, float]
+    bytes: Mapping[str, int]
+
+
+@dataclass
+class Shading:
+    colour_by: ColourBy
+    levels: dict[Item, int] = field(default_factory=dict)  # an index into the theme's colours
+    tags: dict[Item, str] = field(default_factory=dict)
+    legend: dict[int, str] = field(default_factory=dict)
+
+    @property
+    def is_heat(self) -> bool:
+        return self.colour_by in (ColourBy.MEMORY, ColourBy.TIME)
+
+
+def shade(
+    hierarchy: Hierarchy,
+    diagram: Diagram,
+    colour_by: ColourBy,
+    types: Mapping[str, TensorType],
+    costs: Costs,
+) -> Shading:
+    closed = [item for item, box in diagram.boxes.items() if not box.is_open]
+    if colour_by is ColourBy.FAMILY:
+        families = {item: _family(item) for item in closed if item.kind is Kind.OP}
+        return _by_class(colour_by, families, list(_FAMILIES), tagged=False)
+    if colour_by is ColourBy.TIME:
+        return _by_amount(colour_by, hierarchy, closed, costs.seconds, _format_seconds)
+    if colour_by is ColourBy.MEMORY:
+        sizes = costs.bytes or _static_sizes(hierarchy, types)
+        return _by_amount(colour_by, hierarchy, closed, sizes, lambda n: format_bytes(int(n)))
+    classes = {}
+    for item in closed:
+        inside = (each for each in hierarchy.walk(item) if not each.is_group)
+        names = Counter(
+            _dtype(i, types) if colour_by is ColourBy.DTYPE else _device(i) for i in inside
+        )
+        del names[""]
+        if names:
+            classes[item] = names.most_common(1)[0][0]
+    commonest = [name for name, _ in Counter(classes.values()).most_common(OTHER)]
+    return _by_class(colour_by, classes, sorted(commonest), tagged=True)
+
+
+def _family(item: Item) -> str:
+    declared = all_ops().get(item.site.node.op) if item.site else None
+    return _FAMILY_OF.get(declared.category, "") if declared else ""
+
+
+def _dtype(item: Item, types: Mapping[str, TensorType]) -> str:
+    known = types.get(item.tensor or f"{item.path}:0")
+    return (known and known.dtype) or ""
+
+
+def _device(item: Item) -> str:
+    return item.site.node.device.replace("device:", "").strip("/") if item.site else ""
+
+
+def _by_class(
+    colour_by: ColourBy, classes: Mapping[Item, str], names: list[str], tagged: bool
+) -> Shading:
+    level_of = {name: level for level, name in enumerate(names)}
+    levels = {item: level_of.get(name, OTHER) for item, name in classes.items()}
+    legend = {i: "Other" if i == OTHER else names[i] for i in sorted(set(levels.values()))}
+    return Shading(colour_by, levels, dict(classes) if tagged else {}, legend)
+
+
+def _by_amount(
+    colour_by: ColourBy,
+    hierarchy: Hierarchy,
+    items: Iterable[Item],
+    amounts: Mapping[str, float],
+    written: Callable[[float], str],
+) -> Shading:
+    totals = {i: sum(amounts.get(path, 0) for path in hierarchy.paths_in([i])) for i in items}
+    totals = {item: total for item, total in totals.items() if total > 0}
+    if not totals:
+        return Shading(colour_by)
+    ceilings = [max(totals.values()) / _HEAT_RATIO**power for power in range(_HEAT_LEVELS)][::-1]
+    levels = {item: sum(total > ceiling for ceiling in ceilings) for item, total in totals.items()}
+    legend = {i: f"up to {written(ceilings[i])}" for i in sorted(set(levels.values()))}
+    return Shading(colour_by, levels, {item: written(n) for item, n in totals.items()}, legend)
+
+
+def _static_sizes(hierarchy: Hierarchy, types: Mapping[str, TensorType]) -> dict[str, int]:
+    """Before a run: the bytes of each output whose shape is known. A read is not a copy."""
+    sizes: Counter[str] = Counter()
+    for name, known in types.items():
+        path = name.rpartition(":")[0]
+        home = hierarchy.home(path)
+        if home is None or known.shape is None or known.dtype not in dtypes.NUMPY:
+            continue
+        dims = [dim for dim in known.shape if isinstance(dim, int)]
+        is_own = home.path == path or any(path == literal.site.path for literal in home.literals)
+        if is_own and len(dims) == len(known.shape):
+            sizes[path] += prod(dims) * dtypes.NUMPY[known.dtype].itemsize
+    return sizes
+
+
+def _format_seconds(seconds: float) -> str:
+    for unit, size in (("s", 1.0), ("ms", 1e-3)):
+        if seconds >= size:
+            return f"{seconds / size:,.1f} {unit}"
+    return f"{seconds * 1e6:.0f} µs"

@@ -1,0 +1,137 @@
+"""Keeps track of what became of each node, and joins the items by links."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+from framewalk.graph.calls import Body, Site
+from framewalk.graph.nodes import Node, TensorRef
+from framewalk.layout.items import ROWS, Flow, Item, Kind, Link, Literal, Step
+
+Route: TypeAlias = tuple[Step, ...]
+Member: TypeAlias = tuple[Item, Route]
+
+_MAX_HOPS = 1000  # a broken graph may lead from Switch to Switch in a circle
+_MAX_HOPS_TO_LITERAL = 24  # so that a long chain of identities stays in the picture
+
+
+class Tensor(NamedTuple):
+    body: Body
+    ref: TensorRef
+
+
+class _Origin(NamedTuple):
+    source: Item | Site | None  # a site for a literal, None for what is missing or set aside
+    tensor: str
+    passed: list[str]  # the folded nodes on the way
+
+
+class Wiring:
+    """A node is shown by an item, passes its inputs on unseen, is a literal, or is left out."""
+
+    def __init__(self) -> None:
+        self.members: defaultdict[Item, list[Member]] = defaultdict(list)
+        self.homes: dict[str, Item] = {}
+        self._items: dict[tuple[Body, str], Item] = {}
+        self._outputs: dict[tuple[Body, str], Sequence[Tensor | Item]] = {}
+        self._literals: dict[tuple[Body, str], Site] = {}
+        self._reads: list[tuple[Body, TensorRef, Item, int]] = []
+        self._waits: list[tuple[Body, str, Item]] = []
+        self._guards: list[Link] = []
+        self._fallbacks: dict[str, Item] = {}
+
+    def add(self, item: Item, container: Item, route: Route = ()) -> Item:
+        item.parent = container
+        item.position = len(self.members[container])
+        self.members[container].append((item, route))
+        if item.site is not None:
+            self.homes.setdefault(item.path, item)
+            self._items.setdefault((item.site.body, item.site.node.name), item)
+        return item
+
+    def fold(self, site: Site, item: Item) -> None:
+        """Let `item` stand for this node too."""
+        self._items[site.body, site.node.name] = item
+        self._house(site.path, item)
+
+    def pass_on(self, site: Site, outputs: Sequence[Tensor | Item], fallback: Item) -> None:
+        """Lead whatever reads this node to `outputs`. Without a reader, it lives in `fallback`."""
+        self._outputs[site.body, site.node.name] = outputs
+        self._fallbacks[site.path] = fallback
+
+    def make_literal(self, site: Site, fallback: Item) -> None:
+        self._literals[site.body, site.node.name] = site
+        self._fallbacks[site.path] = fallback
+
+    def is_literal(self, body: Body, tensor: TensorRef) -> bool:
+        origin = self._trace(body, tensor)
+        return isinstance(origin.source, Site) and len(origin.passed) < _MAX_HOPS_TO_LITERAL
+
+    def is_pivot(self, body: Body, name: str) -> bool:
+        """Whether a control edge from here only ties a node to its loop or branch."""
+        item = self._items.get((body, name))
+        return item is not None and item.kind in ROWS
+
+    def read(self, body: Body, tensor: TensorRef, reader: Item, place: int = 0) -> None:
+        self._reads.append((body, tensor, reader, place))
+
+    def wait(self, body: Body, node: Node, waiter: Item) -> None:
+        self._waits += [(body, name, waiter) for name in node.control_inputs]
+
+    def connect(self, body: Body, node: Node, item: Item) -> None:
+        for place, tensor in enumerate(node.inputs):
+            self._reads.append((body, tensor, item, place))
+        if node.control_inputs:
+            self.wait(body, node, item)
+
+    def guard(self, body: Body, name: str, decided: Sequence[Item]) -> None:
+        if condition := self._items.get((body, name)):
+            self.guard_by(condition, decided)
+
+    def guard_by(self, condition: Item, decided: Sequence[Item]) -> None:
+        self._guards += [Link(condition, item, Flow.GUARD) for item in decided]
+
+    def finish(self) -> list[Link]:
+        """Make the links, and give every folded node a home."""
+        links = []
+        for body, tensor, reader, place in self._reads:
+            source, name, passed = self._trace(body, tensor)
+            for path in passed:
+                self._house(path, reader)
+            if isinstance(source, Item):
+                links.append(Link(source, reader, Flow.DATA, source.tensor or name))
+            elif source is not None:
+                reader.literals += (Literal(source, place),)
+        for body, name, waiter in self._waits:
+            awaited = self._items.get((body, name)) or self._trace(body, TensorRef(name)).source
+            if isinstance(awaited, Item) and awaited.kind not in ROWS:
+                links.append(Link(awaited, waiter, Flow.CONTROL))
+        for path, item in self._fallbacks.items():
+            if path not in self.homes:
+                self._house(path, item)
+        return links + self._guards
+
+    def _house(self, path: str, item: Item) -> None:
+        is_new = self.homes.setdefault(path, item) is item and path != item.path
+        is_shared = self.homes[path].kind in (Kind.OP, Kind.RESULT) and path != item.path
+        if (is_new or is_shared) and path not in item.folded[-8:]:
+            item.folded += (path,)
+
+    def _trace(self, body: Body, tensor: TensorRef) -> _Origin:
+        passed: list[str] = []
+        while len(passed) < _MAX_HOPS:
+            key = (body, tensor.node)
+            path = body.prefix + tensor.node
+            if key in self._literals:
+                return _Origin(self._literals[key], "", [path, *passed])
+            if key not in self._outputs:
+                return _Origin(self._items.get(key), f"{path}:{tensor.port}", passed)
+            outputs = self._outputs[key]
+            if tensor.port >= len(outputs):
+                break
+            passed.append(path)
+            onward = outputs[tensor.port]
+            if isinstance(onward, Item):
+                return _Origin(onward, f"{path}:{tensor.port}", passed)
+            body, tensor = onward
+        return _Origin(None, "", passed)
