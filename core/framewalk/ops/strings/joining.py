@@ -68,7 +68,9 @@ def split_at_any(x: Array, delimiter: Array, *, skip_empty: bool) -> tuple[Array
     if not marks:
         return _as_sparse([[text[i : i + 1] for i in range(len(text))] for text in x])
     to_first_mark = bytes.maketrans(marks, marks[:1] * len(marks))
-    rows = [text.translate(to_first_mark).split(marks[:1]) if text else [] for text in x]
+    rows: list[list[bytes]] = [
+        text.translate(to_first_mark).split(marks[:1]) if text else [] for text in x
+    ]
     return _as_sparse([[part for part in row if part] for row in rows] if skip_empty else rows)
 
 
