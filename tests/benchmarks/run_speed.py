@@ -10,12 +10,14 @@ turns, so that a change in the machine's load reaches both, and the table gives 
 """
 
 import argparse
+import compileall
 import json
 import resource
 import statistics
 import subprocess
 import sys
 import time
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -87,6 +89,8 @@ def compare(path, rounds):
 
 
 def print_table(folder, rounds):
+    # As pip has done for TensorFlow, and does for Framewalk unless it is installed editable.
+    compileall.compile_dir(Path(find_spec("framewalk").origin).parent, quiet=1)
     models = dict.fromkeys(row[1] for row in ROWS)
     samples = {model: compare(folder / f"{model}.pb", rounds) for model in models}
     print("| Measure | Framewalk | TensorFlow | Ratio | Target |\n|---|---|---|---|---|")

@@ -4,7 +4,7 @@ import io
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from tests.oracle.harness import check_op, check_op_fails, draw, seeded
 
@@ -161,6 +161,18 @@ def test_decoding_png(mode, channels):
     check_op("DecodeImage", file, channels=channels, dtype="float32")
     if mode in ("L", "P"):
         check_op("DecodePng", file_of(picture(mode), "PNG", transparency=40), channels=channels)
+
+
+@pytest.mark.parametrize("mode", ["RGB", "P", "L"])
+@pytest.mark.parametrize(
+    "chunk", [(b"sRGB", b"\0"), (b"gAMA", (45455).to_bytes(4)), (b"gAMA", (100000).to_bytes(4))]
+)
+def test_greying_a_png_that_states_its_gamma(chunk, mode):
+    info = PngImagePlugin.PngInfo()
+    info.add(*chunk)
+    file = file_of(picture(mode), "PNG", pnginfo=info)
+    for channels in 1, 3:
+        check_op("DecodePng", file, channels=channels)
 
 
 @pytest.mark.parametrize("ratio", [1, 2, 4, 8])

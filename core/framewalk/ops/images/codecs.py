@@ -26,18 +26,19 @@ _FORMATS = {
 }
 _PNG_BIT_DEPTH, _BMP_BIT_DEPTH = 24, 28  # the offset of that byte in each kind of file
 _PNG_GREY_WEIGHTS = (9797, 19234, 3737)  # libpng's, out of 2**15
+_SRGB_GAMMA = 0.45455
 _WORKING_BYTES = 16  # per pixel, while an image is converted
 
 
 @contextmanager
 def _opened(contents: Array, op: str) -> Iterator[Any]:
-    from PIL import Image
+    from PIL import Image, UnidentifiedImageError
 
     formats = _FORMATS.get(op, _PICTURES)
     try:
         with Image.open(io.BytesIO(contents.item()), formats=formats) as image:
             yield image
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise OpError(
             f"The input is not a {' or '.join(formats)} image. Feed the bytes of such a file."
         ) from None
@@ -46,7 +47,7 @@ def _opened(contents: Array, op: str) -> Iterator[Any]:
 
 
 def _decode_png(image: Any, channels: int, deep: bool, dtype: str) -> Array:
-    if deep and image.mode != "I;16" and dtype != "uint8":
+    if deep and image.mode != "I;16" and (dtype != "uint8" or channels in (1, 2)):
         raise UnsupportedError("Framewalk reads only 8 bits of a 16-bit PNG with colour or alpha.")
     if image.mode == "I;16":
         grey = np.asarray(image, np.uint16)
@@ -59,8 +60,19 @@ def _decode_png(image: Any, channels: int, deep: bool, dtype: str) -> Array:
         channels = 3 + ("transparency" in image.info) if paletted else len(image.getbands())
     if channels > 2:
         return rgba[..., :channels]
-    grey = (rgba[..., :3] @ np.array(_PNG_GREY_WEIGHTS, np.uint32) >> 15).astype(rgba.dtype)
-    return np.dstack([grey, rgba[..., 3]])[..., :channels]
+    gamma = _SRGB_GAMMA if "srgb" in image.info else image.info.get("gamma") or 1
+    return np.dstack([_to_grey(rgba[..., :3], gamma), rgba[..., 3]])[..., :channels]
+
+
+def _to_grey(rgb: Array, gamma: float) -> Array:
+    """As libpng does it: in linear light, if the file states a gamma that is not nearly 1."""
+    weights = np.array(_PNG_GREY_WEIGHTS, np.uint32)
+    if abs(gamma - 1) <= 0.05 or rgb.dtype != np.uint8:
+        return (rgb @ weights >> 15).astype(rgb.dtype)
+    levels = np.arange(256) / 255
+    to_linear, from_linear = np.rint(255 * levels ** [[1 / gamma], [gamma]]).astype(np.uint8)
+    grey = from_linear[(to_linear[rgb] @ weights + 2**14) >> 15]
+    return np.where(np.ptp(rgb, -1) == 0, rgb[..., 0], grey)
 
 
 def _decode_frames(image: Any, count: int) -> Array:

@@ -126,7 +126,7 @@ def _spread(gradient: Array, method: Method, scalings: dict[int, Scaling]) -> Ar
         if result.size and gradient.size:
             for pixels, weights in zip(*method(scaling), strict=True):
                 shares = gradient * _along(weights, axis).astype(gradient.dtype)
-                np.add.at(result, (*[slice(None)] * axis, pixels), shares)
+                np.add.at(result.swapaxes(0, axis), pixels, shares.swapaxes(0, axis))
         gradient = result
     return gradient
 
