@@ -48,6 +48,9 @@ def _combined(table: Array, rows: Array, updates: Array, op: str) -> Array:
     """A copy of `table` with each update applied to its row, in order."""
     result = table.copy()
     combiner = _COMBINERS.get(op[-3:])
+    if combiner in (np.minimum, np.maximum):
+        # In TensorFlow, a NaN among the updates loses every comparison.
+        updates = np.where(np.isnan(updates), table[rows], updates)
     if combiner is None:
         result[rows] = updates
     elif combiner is np.divide and table.dtype.kind in "iu":

@@ -1,7 +1,5 @@
 """The forms of the gather, scatter and slice ops that work on a variable."""
 
-from typing import TypeVar
-
 from framewalk.dtypes import Array
 from framewalk.errors import OpError, ShapeError
 from framewalk.graph.types import Shape
@@ -12,15 +10,13 @@ from framewalk.ops.registry import Category, op
 from framewalk.ops.state.variables import assign, held, read_variable
 from framewalk.ops.values import Variable
 
-V = TypeVar("V", Fact, Variable)
-
 
 def both_forms(names: str) -> str:
     """These ops on a ref, and their twins on a resource."""
     return " ".join(f"{prefix}{name}" for name in names.split() for prefix in ("", "Resource"))
 
 
-def outputs_of(op: str, variable: V) -> list[V]:
+def outputs_of(op: str, variable: Fact) -> list[Fact]:
     """An op that writes to a ref hands it on. One that writes to a resource has no output."""
     return [] if op.startswith("Resource") else [variable]
 
@@ -66,12 +62,12 @@ def scatter(
     context: RunContext,
     T: str = "",
     dtype: str = "",
-) -> list[Variable]:
+) -> Variable:
     current = read_variable(variable, dtype=T or dtype)
     if op == "ResourceScatterDiv" and not updates.all():
         raise OpError("The updates hold a 0, which ResourceScatterDiv refuses for any dtype.")
     assign(context, variable, scattering.scatter_rows(current, indices, updates, op))
-    return outputs_of(op, variable)
+    return variable
 
 
 def scatter_nd_type(variable: Fact, indices: Fact, updates: Fact, *, op: str) -> list[Fact]:
@@ -93,13 +89,13 @@ def scatter_nd(
     context: RunContext,
     T: str,
     bad_indices_policy: str,
-) -> list[Variable]:
+) -> Variable:
     current = read_variable(variable, dtype=T)
     updated = scattering.scatter_points(
         current, indices, updates, op=op, bad_indices_policy=bad_indices_policy
     )
     assign(context, variable, updated)
-    return outputs_of(op, variable)
+    return variable
 
 
 def strided_slice_assign_type(
@@ -121,7 +117,6 @@ def strided_slice_assign_type(
 def strided_slice_assign(
     variable: Variable,
     *inputs: Array,
-    op: str,
     context: RunContext,
     T: str,
     begin_mask: int,
@@ -129,9 +124,9 @@ def strided_slice_assign(
     ellipsis_mask: int,
     new_axis_mask: int,
     shrink_axis_mask: int,
-) -> list[Variable]:
+) -> Variable:
     masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
     assign(
         context, variable, slicing.update_slice(masks, read_variable(variable, dtype=T), *inputs)
     )
-    return outputs_of(op, variable)
+    return variable

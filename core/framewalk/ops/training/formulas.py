@@ -28,6 +28,11 @@ def _decayed(average: Array, sample: Array, decay: Array) -> Array:
     return average + (sample - average) * (1 - decay)
 
 
+def _raised(peak: Array, sample: Array) -> Array:
+    """The larger of the two. As in TensorFlow, a NaN in the sample leaves the peak alone."""
+    return np.where(peak < sample, sample, peak)
+
+
 def _shrunk(value: Array, amount: Array) -> Array:
     """`value` moved towards 0 by `amount`, stopping there."""
     return np.sign(value) * np.maximum(np.abs(value) - amount, 0)
@@ -86,7 +91,7 @@ def adam_with_amsgrad(
 ) -> State:
     rate = lr * np.sqrt(1 - beta2_power) / (1 - beta1_power)
     m, v = _decayed(m, grad, beta1), _decayed(v, grad * grad, beta2)
-    vhat = np.maximum(vhat, v)
+    vhat = _raised(vhat, v)
     return var - m * rate / (np.sqrt(vhat) + epsilon), m, v, vhat
 
 
@@ -101,7 +106,7 @@ def ada_max(
     epsilon: Array,
     grad: Array,
 ) -> State:
-    m, v = _decayed(m, grad, beta1), np.maximum(beta2 * v, np.abs(grad))
+    m, v = _decayed(m, grad, beta1), _raised(beta2 * v, np.abs(grad))
     return var - lr / (1 - beta1_power) * (m / (v + epsilon)), m, v
 
 
@@ -190,18 +195,21 @@ def ftrl_v2(
     lr_power: Array,
     *,
     multiply_linear_by_lr: bool,
+    is_sparse: bool,
 ) -> State:
-    _require(lr > 0 or (multiply_linear_by_lr and lr == 0), "lr", lr, "positive")
-    _require(lr_power <= 0, "lr_power", lr_power, "0 or less")
-    _check_penalties(l1=l1, l2=l2, l2_shrinkage=l2_shrinkage)
+    """TensorFlow's dense form takes any settings, and turns a NaN in `linear` into a 0 weight."""
+    if is_sparse:
+        _require(lr > 0 or (multiply_linear_by_lr and lr == 0), "lr", lr, "positive")
+        _require(lr_power <= 0, "lr_power", lr_power, "0 or less")
+        _check_penalties(l1=l1, l2=l2, l2_shrinkage=l2_shrinkage)
     # The two variants differ by a factor of lr in every term.
     times, over = (lr, 1) if multiply_linear_by_lr else (1, lr)
     new_accum = accum + grad * grad
     scale = new_accum**-lr_power
     pushed = grad + 2 * l2_shrinkage * var if l2_shrinkage else grad
     linear = linear + (pushed * times - (scale - accum**-lr_power) / over * var)
-    solution = (np.sign(linear) * l1 * times - linear) / (scale / over + 2 * l2 * times)
-    return np.where(np.abs(linear) > l1 * times, solution, 0), new_accum, linear
+    var = -_shrunk(linear, l1 * times) / (scale / over + 2 * l2 * times)
+    return var if is_sparse else np.where(np.abs(linear) > l1 * times, var, 0), new_accum, linear
 
 
 def ftrl(
@@ -215,9 +223,10 @@ def ftrl(
     lr_power: Array,
     *,
     multiply_linear_by_lr: bool,
+    is_sparse: bool,
 ) -> State:
     inputs = (var, accum, linear, grad, lr, l1, l2, np.zeros_like(l2), lr_power)
-    return ftrl_v2(*inputs, multiply_linear_by_lr=multiply_linear_by_lr)
+    return ftrl_v2(*inputs, multiply_linear_by_lr=multiply_linear_by_lr, is_sparse=is_sparse)
 
 
 def proximal_gradient_descent(

@@ -137,12 +137,13 @@ def optimiser(
     use_nesterov: bool = False,
     update_slots: bool = True,
     multiply_linear_by_lr: bool = False,
-) -> list[Variable]:
+) -> Variable:
     layout, formula = _layout(op), _FORMULAS[op.partition("Apply")[2]]
     options = {
         "use_nesterov": use_nesterov,
         "update_slots": update_slots,
         "multiply_linear_by_lr": multiply_linear_by_lr,
+        "is_sparse": layout.is_sparse,
     }
     formula = partial(formula, **{name: options[name] for name in keywords_of(formula)})
     variables, others = inputs[: layout.variables], inputs[layout.variables :]
@@ -153,4 +154,4 @@ def optimiser(
         state = _step(formula, state, others)
     for variable, value in zip(variables, state, strict=True):
         assign(context, variable, value)
-    return outputs_of(op, variables[0])
+    return variables[0]
