@@ -17,9 +17,7 @@ from framewalk.errors import FramewalkError, OpError, UnsupportedError
 from framewalk.graph import nodes
 from framewalk.graph.nodes import Node
 from framewalk.graph.types import format_shape
-from framewalk.ops import shapes
 from framewalk.ops.context import RunContext
-from framewalk.ops.control import FORWARDING
 from framewalk.ops.registry import Op, all_ops, attributes_for, check_attributes, keywords_of
 from framewalk.ops.values import DEAD, Dead, Ref, Resource, Value, Variable, Variant
 
@@ -47,7 +45,7 @@ def bind(node: Node) -> Execute:
     if error := why_it_cannot_run(node):
         raise error
     spans = node.input_spans()
-    if node.op in FORWARDING:
+    if node.op in nodes.FORWARDING:
         return _forward_ref if node.op.startswith("Ref") else _forward
     if node.op in nodes.SWITCHES:
         return _switch
@@ -134,7 +132,6 @@ def _bind_kernel(node: Node, declared: Op, spans: list[int | slice]) -> Execute:
     takes_refs = any(arg.is_ref for arg in node.signature.inputs)
     resolve = _ref_resolver(node) if takes_refs else _read_refs
     finish = _finisher(node)
-    is_elementwise = _is_elementwise(node, declared)
     guard = None if _needs_no_guard(node, declared) else Guard(node, declared.rule).check
 
     def execute(inputs: list[Value], context: RunContext) -> Outputs:
@@ -150,7 +147,7 @@ def _bind_kernel(node: Node, declared: Op, spans: list[int | slice]) -> Execute:
             inputs = [inputs[span] for span in spans]
         return finish(kernel(*inputs, context=context) if takes_context else kernel(*inputs))
 
-    if not is_elementwise or takes_context:
+    if not _is_elementwise(declared) or len(spans) != 2 or takes_context or takes_refs or has_lists:
         return execute
 
     def execute_elementwise(inputs: list[Value], context: RunContext) -> Outputs:
@@ -162,15 +159,14 @@ def _bind_kernel(node: Node, declared: Op, spans: list[int | slice]) -> Execute:
     return execute_elementwise
 
 
-def _is_elementwise(node: Node, declared: Op) -> bool:
-    marked = declared.rule is shapes.broadcast_shape or hasattr(declared.rule, "is_elementwise")
-    return marked and len(node.inputs) == 2 and declared.rule is not shapes.same_shape
+def _is_elementwise(declared: Op) -> bool:
+    return hasattr(declared.rule, "is_elementwise")
 
 
 def _needs_no_guard(node: Node, declared: Op) -> bool:
     """A rule that needs a context reasons about whole runs, so its kernel checks for itself."""
-    rule = declared.rule
-    return rule is shapes.same_shape or node.op in _CONSTANTS or "context" in keywords_of(rule)
+    is_unary = _is_elementwise(declared) and len(node.inputs) == 1
+    return is_unary or node.op in _CONSTANTS or "context" in keywords_of(declared.rule)
 
 
 def _read_refs(inputs: list[Value]) -> list[Value]:

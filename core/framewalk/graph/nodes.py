@@ -23,6 +23,9 @@ IFS = frozenset({"If", "StatelessIf"})
 CASES = frozenset({"Case", "StatelessCase"})
 CALLS = frozenset({"PartitionedCall", "StatefulPartitionedCall"})
 
+FORWARDING = ENTERS | EXITS | NEXT_ITERATIONS | {"Identity", "RefIdentity", "LoopCond"}
+PASSING_ON = FORWARDING | SWITCHES | MERGES | {PARAMETER}  # these never compute a new value
+
 
 class TensorRef(NamedTuple):
     """One output of a node."""

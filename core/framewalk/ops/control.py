@@ -71,9 +71,6 @@ def decided_by_inference(*_: object) -> None:
     """Parameters and calls get their types from the other side of the call."""
 
 
-FORWARDING = frozenset(
-    {"Identity", "RefIdentity", "LoopCond", *nodes.ENTERS, *nodes.EXITS, *nodes.NEXT_ITERATIONS}
-)
 built_in(nodes.ENTERS | nodes.EXITS | nodes.NEXT_ITERATIONS, Category.CONTROL, rule=same_fact)
 built_in(("LoopCond",), Category.CONTROL, rule=shapes.scalar_shape)
 built_in(("Identity", "RefIdentity"), Category.ARRAY, rule=same_fact)

@@ -1,0 +1,155 @@
+"""Questions about a whole recording: its loops, its marks, and where its time and memory went."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from framewalk.debug.breakpoints import Sentry
+from framewalk.debug.debugger import Debugger
+from framewalk.debug.moment import Moment
+from framewalk.debug.numerics import offending, results_of
+from framewalk.debug.recording import Recording
+from framewalk.debug.steps import Step
+from framewalk.debug.visits import Iteration, Visit
+from framewalk.errors import UsageError
+from framewalk.graph import nodes
+from framewalk.graph.calls import Body
+from framewalk.graph.frames import Frame
+from framewalk.graph.nodes import Node, TensorRef
+
+Checkpoint = Callable[[], None]  # called often; it may raise, to cancel
+
+MAX_MARKED_HITS = 1000
+
+
+def _loop_of(recording: Recording, visit: Visit) -> tuple[Body, Frame | None] | None:
+    """A TF1 loop's body and frame, or a While's condition."""
+    if not visit.is_loop or visit.start >= len(recording):
+        return None
+    body, node = recording.instructions[visit.start].site
+    if body.caller and body.role == "cond" and body.caller.path == visit.name:
+        return body, None
+    return body, body.schedule.frame_of[node.name]
+
+
+def loop_variables(recording: Recording, visit: Visit) -> list[str]:
+    """The tensors that hold a loop's variables as each iteration begins."""
+    loop = _loop_of(recording, visit)
+    if loop is None:
+        return []
+    body, frame = loop
+    if frame is None:
+        names = list(body.function.parameters) if body.function else []
+    else:
+        enters = {node.name for node in frame.enters if not node.attrs.get("is_constant")}
+        merges = (n for n in frame.order if isinstance(n, Node) and n.op in nodes.MERGES)
+        names = [node.name for node in merges if enters.intersection(node.sources)]
+    return [f"{body.prefix}{name}:0" for name in names if recording.steps_of(body.prefix + name)]
+
+
+def loop_condition(recording: Recording, visit: Visit) -> TensorRef | None:
+    """The tensor, by path, that says whether a loop goes on."""
+    loop = _loop_of(recording, visit)
+    if loop is None:
+        return None
+    body, frame = loop
+    if frame is None:
+        found = body.function.returns if body.function else ()
+    else:
+        members = [item for item in frame.order if isinstance(item, Node)]
+        found = (
+            *(TensorRef(node.name) for node in members if node.op == "LoopCond"),
+            *(node.inputs[1] for node in members if node.op in nodes.SWITCHES),
+        )
+    return TensorRef(body.prefix + found[0].node, found[0].port) if found else None
+
+
+def iteration_moment(debugger: Debugger, iteration: Iteration) -> Moment:
+    """The end of an iteration, or as much of it as is recorded."""
+    return debugger.at(len(debugger.recording) if iteration.end is None else iteration.end)
+
+
+def first_nan(
+    recording: Recording, start: int = 0, checkpoint: Checkpoint = lambda: None
+) -> int | None:
+    """The position just after the first step, from `start` on, whose result holds a NaN."""
+    may_be_nan: dict[object, bool] = {}
+    for index in range(start, len(recording)):
+        instruction = recording.instructions[index]
+        if instruction not in may_be_nan:
+            may_be_nan[instruction] = _may_make_nan(Step(recording, index))
+        if may_be_nan[instruction]:
+            checkpoint()
+            values = results_of(Step(recording, index))
+            if any(offending(value, np.isnan) is not None for value in values):
+                return index + 1
+    return None
+
+
+def _may_make_nan(step: Step) -> bool:
+    body, node = step.site
+    if not step.is_feed and node.op in nodes.PASSING_ON:
+        return False
+    types = body.graph.output_dtypes(node)
+    return not types or any(it is None or "float" in it or "complex" in it for it in types)
+
+
+def breakpoint_hits(debugger: Debugger, checkpoint: Checkpoint = lambda: None) -> list[int]:
+    """The recorded positions where an enabled breakpoint holds, up to `MAX_MARKED_HITS`."""
+    sentry, recording = Sentry(debugger.breakpoints, debugger.requests.root), debugger.recording
+    steps = sorted(step for path in sentry.paths for step in recording.steps_of(path))
+    hits: list[int] = []
+    for index in range(len(recording)) if sentry.sees_every_step else steps:
+        checkpoint()
+        try:
+            if sentry.hit(debugger.at(index + 1)):
+                hits.append(index + 1)
+        except UsageError:  # a condition that cannot be worked out here
+            continue
+        if len(hits) == MAX_MARKED_HITS:
+            break
+    return hits
+
+
+@dataclass(frozen=True)
+class Cost:
+    runs: int  # a node's steps, or a frame's iterations
+    seconds: float
+    bytes: int  # of a node's latest outputs; for a frame, the sum over its nodes
+
+
+def node_costs(recording: Recording) -> dict[str, Cost]:
+    seconds = np.array(recording.seconds, np.float64)
+    costs = {}
+    for path in recording.paths():
+        steps = recording.steps_of(path)
+        costs[path] = Cost(
+            len(steps), seconds[np.array(steps)].sum(), _latest_bytes(recording, path)
+        )
+    return costs
+
+
+def _latest_bytes(recording: Recording, path: str) -> int:
+    for index in reversed(recording.steps_of(path)[-100:]):
+        outputs = recording.outputs(index, with_elements=False)
+        if isinstance(outputs, tuple):
+            return sum(value.nbytes for value in outputs if isinstance(value, np.ndarray))
+    return 0
+
+
+def frame_costs(recording: Recording) -> dict[str, Cost]:
+    """By frame name, over all its visits, including the frames inside it."""
+    elapsed = np.concatenate([[0], np.cumsum(np.array(recording.seconds, np.float64))])
+    runs: Counter[str] = Counter()
+    seconds: dict[str, float] = {}
+    for visit in recording.top.walk():
+        end = len(recording) if visit.end is None else visit.end
+        runs[visit.name] += len(visit.starts)
+        seconds[visit.name] = seconds.get(visit.name, 0) + elapsed[end] - elapsed[visit.start]
+    sizes: Counter[str] = Counter()
+    for path in recording.paths():
+        frames = Step(recording, recording.steps_of(path)[0]).iteration.frames
+        sizes.update(dict.fromkeys(("", *dict(frames)), _latest_bytes(recording, path)))
+    return {name: Cost(runs[name], seconds[name], sizes[name]) for name in runs}
