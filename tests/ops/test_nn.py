@@ -1,5 +1,7 @@
 """Neural network ops: what TensorFlow's CPU cannot check, tricky values, and messages."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -40,6 +42,19 @@ def test_grouped_and_dilated_convolution_and_its_transposes(seed, monkeypatch):
     dx = run_op("Conv2DBackpropInput", x.shape, weights, dy, **attrs)
     dw = run_op("Conv2DBackpropFilter", x, weights.shape, dy, **attrs)
     np.testing.assert_allclose([np.vdot(dx, x), np.vdot(dw, weights)], np.vdot(dy, y))
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize("channels", [1, 2])
+def test_depthwise_convolution_in_every_small_shape(channels, stride):
+    """Axes of size 1 make a view of windows look contiguous when it overlaps itself."""
+    rng = np.random.default_rng(0)
+    for batch, height, width, rows, columns in itertools.product((1, 2), *[(1, 2, 3)] * 4):
+        x = rng.normal(size=(batch, rows + height - 1, columns + width - 1, channels))
+        weights = rng.normal(size=(height, width, channels, 1))
+        attrs = VALID | {"strides": [1, stride, stride, 1]}
+        want = convolve_by_definition(x, weights.swapaxes(2, 3), stride, 1)
+        np.testing.assert_allclose(run_op("DepthwiseConv2dNative", x, weights, **attrs), want)
 
 
 def test_same_padding_is_never_negative():

@@ -73,7 +73,8 @@ def _depthwise(x: Array, weights: Array, grid: Grid) -> Array:
         run = _largest_divisor(grid[-1].steps, _RUN_BYTES // (x.shape[-1] * x.itemsize))
         weights = np.tile(weights, run)
         starts = patches[(*[slice(None)] * rank, slice(None, None, run))]
-        patches = as_strided(starts, (*starts.shape[:-1], weights.shape[-1]), writeable=False)
+        shape = (*starts.shape[:-1], weights.shape[-1])
+        patches = as_strided(starts, shape, starts.strides, writeable=False)
     places, window, channel = [*range(rank + 1)], [*range(rank + 1, 2 * rank + 1)], 2 * rank + 1
     return np.einsum(
         patches, [*places, *window, channel], weights, [*window, channel], [*places, channel]
