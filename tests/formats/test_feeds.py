@@ -157,6 +157,9 @@ def test_tables_as_people_save_them(feed, text):
         ("x,2,3\n4,5,6", "Line 1, column 1 holds 'x'"),
         ("1.o\n2\n3", "Line 1, column 1"),
         ("N/A\n2\n3", "Line 1, column 1"),
+        ("1,(2),3", r"holds '\(2\)'"),
+        ('1\n""\n3', "Line 2, column 1 is empty"),
+        ("0,1,2\n0.5,1.0,2.0", "Line 1 looks like column numbers"),
         ("1,,3", "column 2 is empty"),
         (",0,1\n0,5,6", "column 1 is empty"),
         ("1,2,3\n4,5", "Line 2 has 2 values, but line 1 has 3"),
@@ -234,6 +237,8 @@ def test_bad_numpy_files(feed):
         feed(npy_bytes(np.array([b"a"], object)), ANY)
     with pytest.raises(FileError, match="cut short"):
         feed(npy_bytes(np.zeros(9))[:-1], ANY)
+    with pytest.raises(FileError, match="damaged"):
+        feed(npy_bytes(np.array("a"))[:-1] + b"\xff", ANY)
     with pytest.raises(FileError, match="not a NumPy file"):
         feed(b"", TensorType("string", ()), "x.npy")
     with pytest.raises(LimitError):

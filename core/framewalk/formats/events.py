@@ -66,7 +66,8 @@ def _graphs(event: Proto) -> Iterator[tuple[str, bytes]]:
 def _fields(messages: Iterable[bytes], number: int) -> Iterator[bytes]:
     """One field of messages whose schema is not at hand."""
     for message in messages:
-        for field in UnknownFieldSet(Empty.FromString(message)):
+        fields: Proto = UnknownFieldSet(Empty.FromString(message))
+        for field in fields:
             if field.field_number == number and isinstance(field.data, bytes):
                 yield field.data
 

@@ -30,12 +30,14 @@ def save_csv(path: Path, array: Array) -> None:
     """A vector is a column. Above that, the last axis runs along each row."""
     values = numpy_files.widened(np.asarray(array))
     width = values.shape[-1] if values.ndim > 1 else 1
-    # Quotes keep a string in one cell, whichever separator the spreadsheet expects.
-    quoting = csv.QUOTE_ALL if values.dtype == object else csv.QUOTE_MINIMAL
     with atomic_write(path) as file:
         text = io.TextIOWrapper(file, "utf-8", newline="")
         rows = values.reshape(-1, width) if values.size else ()
-        csv.writer(text, quoting=quoting).writerows(map(csv_cell, row) for row in rows)
+        # Quotes keep a string in one cell, whichever separator the spreadsheet expects.
+        writer = csv.writer(
+            text, quoting=csv.QUOTE_ALL if values.dtype == object else csv.QUOTE_MINIMAL
+        )
+        writer.writerows(map(csv_cell, row) for row in rows)
         text.detach()
 
 

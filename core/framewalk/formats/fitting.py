@@ -1,5 +1,6 @@
 """Makes the user's values fit a tensor's type, or refuses. No integer is rounded or wrapped."""
 
+import re
 from collections.abc import Sequence
 from decimal import Decimal, InvalidOperation
 from typing import Any, TypeAlias
@@ -17,6 +18,7 @@ from framewalk.limits import MAX_RANK
 Number: TypeAlias = bool | int | float | complex
 
 _WORDS = {"true": True, "false": False}
+_IMAGINARY = re.compile(r"[\d.fn][jJ]")
 _MAX_INTEGER = 2**64
 _MAX_QUOTED = 40
 _MAX_LISTED = 8
@@ -42,10 +44,11 @@ def choose_name(names: Sequence[str], name: str) -> str:
 
 def parse_number(text: str) -> Number | None:
     """None if the text is no number."""
+    text = text.replace("−", "-")
     try:
         number = float(text)
     except ValueError:
-        return _parse_other(text.replace("−", "-"))
+        return _parse_other(text)
     if number - number != 0 and any(map(str.isdigit, text)):
         raise UsageError(f"{quoted(text)} is too large for any dtype. Correct it.")
     if not number.is_integer() or abs(number) > _MAX_INTEGER or (number == 0 and "-" in text):
@@ -62,10 +65,10 @@ def _parse_other(text: str) -> Number | None:
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     try:
-        number = complex(text) if any(map(str.isdigit, text)) or "-" in text else None
+        # Only with a "j", or complex() would read an accountant's (2) as +2.
+        return complex(text) if _IMAGINARY.search(text) else None
     except ValueError:
         return None
-    return number.real if number is not None and "j" not in text.lower() else number
 
 
 def from_nested(nested: Any, dtype: str | None) -> Array:
@@ -168,17 +171,21 @@ def _is_whole(held: np.dtype[Any]) -> bool:
 def _range_of(held: np.dtype[Any]) -> tuple[int, int]:
     if held == np.bool_:
         return 0, 1
-    return ml_dtypes.iinfo(held).min, ml_dtypes.iinfo(held).max
+    info = ml_dtypes.iinfo(held)  # type: ignore[no-untyped-call]
+    return info.min, info.max
 
 
 def _misfit(value: object, dtype: str) -> UsageError:
     held = dtypes.to_numpy(dtype)
     if dtype in ("string", "bool"):
         advice = "Put it in quotes" if dtype == "string" else "Give true or false"
+    elif not isinstance(value, Number):
+        advice = "Give a number, without quotes"
     elif _is_whole(held):
         advice = "Give a whole number from {} to {}".format(*_range_of(held))
     else:
-        advice = f"Give a real number no larger than {float(ml_dtypes.finfo(held).max):.4g}"
+        largest = float(ml_dtypes.finfo(held).max)  # type: ignore[no-untyped-call]
+        advice = f"Give a real number no larger than {largest:.4g}"
     return UsageError(f"{quoted(value)} does not fit {dtype}. {advice}.")
 
 

@@ -42,6 +42,8 @@ def read_npy(file: IO[bytes], dtype: str | None) -> Array:
             _check_header(file)
             file.seek(0)
             stored = npy.read_array(file, allow_pickle=False)
+        if stored.dtype.kind == "U":  # NumPy would fail badly on a number that is no character
+            str(stored.astype(stored.dtype.newbyteorder("<")).tobytes(), "utf-32-le")
     except _NPY_ERRORS as error:
         raise FileError("The NumPy array is damaged or cut short. Save it again.") from error
     return fit_dtype(_unpacked(stored, dtype), dtype)

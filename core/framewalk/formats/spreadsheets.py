@@ -30,6 +30,7 @@ def parse_table(text: str, wanted: TensorType) -> Array:
     if not rows:
         raise UsageError("There is no row of numbers. Check that it is the right file.")
     width = len(rows[0].cells)
+    _check_first_row(rows)
     decimal_comma = _has_decimal_commas(rows)
     numbers = [number for row in rows for number in _numbers(row, rows[0], decimal_comma)]
     shape = _table_shape(len(rows), width, wanted.shape)
@@ -38,8 +39,9 @@ def parse_table(text: str, wanted: TensorType) -> Array:
 
 def _rows(text: str) -> list[_Row]:
     """The rows that hold something, without their trailing empty cells."""
-    lines = [line for line in text.split("\n") if any(map(str.isalnum, line))]
-    sample = re.sub(r'"[^"]*"', "", lines[-1]) if lines else ""
+    lines = text.split("\n")
+    last = next((line for line in reversed(lines) if any(map(str.isalnum, line))), "")
+    sample = re.sub(r'"[^"]*"', "", last)
     separator = next((mark for mark in _SEPARATORS if mark in sample.strip(" ")), " ")
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     rows = []
@@ -47,7 +49,8 @@ def _rows(text: str) -> list[_Row]:
         for cells in reader:
             # A leading apostrophe is how a spreadsheet keeps -inf from being a formula.
             cells = [cell.strip().removeprefix("'") for cell in cells]
-            while cells and not cells[-1]:
+            # A lone "" is not a blank line, but a missing value in a table of one column.
+            while cells and not cells[-1] and lines[reader.line_num - 1] != '""':
                 cells.pop()
             if cells:
                 rows.append(_Row(reader.line_num, cells))
@@ -57,11 +60,21 @@ def _rows(text: str) -> list[_Row]:
 
 
 def _is_title(row: _Row) -> bool:
-    first = next(filter(None, row.cells))
-    if _LIKE_DATA.fullmatch(first) or parse_number(first) is not None:
+    first = next(filter(None, row.cells), "")
+    if not first or _LIKE_DATA.fullmatch(first) or parse_number(first) is not None:
         return False
     numbers = [cell for cell in row.cells if parse_number(cell.replace(",", ".")) is not None]
     return 2 * len(numbers) < len(row.cells) - 1 or not numbers or first.startswith("#")
+
+
+def _check_first_row(rows: list[_Row]) -> None:
+    """pandas heads unnamed columns with their numbers, which would pass for one more sample."""
+    line, cells = rows[0]
+    is_numbering = len(rows) > 1 < len(cells) and cells == list(map(str, range(len(cells))))
+    if is_numbering and all("." in cell for cell in rows[1].cells):
+        raise UsageError(
+            f"Line {line} looks like column numbers. Remove it, or write 0.0 if it is data."
+        )
 
 
 def _has_decimal_commas(rows: list[_Row]) -> bool:
@@ -115,6 +128,7 @@ def _spread(count: int, dims: tuple[Dim, ...]) -> tuple[int, ...] | None:
     """Sizes for `dims` that multiply to `count`. Only the last open axis may exceed 1."""
     sizes = [dim if isinstance(dim, int) else 1 for dim in dims]
     open_axes = [axis for axis, dim in enumerate(dims) if not isinstance(dim, int)]
-    if open_axes and math.prod(sizes):
-        sizes[open_axes[-1]] = count // math.prod(sizes)
+    fixed = math.prod(sizes)
+    if open_axes and fixed:
+        sizes[open_axes[-1]] = count // fixed
     return tuple(sizes) if math.prod(sizes) == count else None

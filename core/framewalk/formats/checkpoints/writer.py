@@ -85,9 +85,10 @@ def _entry(dtype: str, shape: tuple[int, ...]) -> Proto:
 
 
 def _add_entry(entries: dict[bytes, Proto], key: bytes, entry: Proto) -> None:
-    known = entries.setdefault(key, entry)
-    if known is entry:
+    if key not in entries:
+        entries[key] = entry
         return
+    known = entries[key]
     name = as_text(key.lstrip(b"\0").partition(b"\0")[0])
     if not (known.slices and entry.slices):
         raise OpError(f"{name} is saved twice. Give each tensor its own name, or its own slice.")
