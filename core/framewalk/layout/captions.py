@@ -24,6 +24,7 @@ _MIN_WIDTH = 104.0
 _MAX_WIDTH = 250.0
 _MAX_LINES = 4
 _MAX_LISTED = 4  # elements of a constant that is written out
+_MASKS = ("begin", "end", "ellipsis", "new_axis", "shrink_axis")
 _READ_SUFFIX = re.compile(r"(/(Cast(_\d+)?|ReadVariableOp(_\d+)?|resource))+$")
 
 
@@ -72,6 +73,8 @@ def caption_of(item: Item, hierarchy: Hierarchy) -> Caption:
     if item.is_group:
         return Caption(group_title(item, hierarchy), _group_detail(item, hierarchy))
     lines = [_literal_line(item, literal) for literal in item.literals[: _MAX_LINES + 1]]
+    if subscript := _subscript(item):
+        lines[-3:] = [Line(subscript)]
     if len(lines) > _MAX_LINES:
         lines[_MAX_LINES - 1 :] = [Line(f"and {len(item.literals) - _MAX_LINES + 1:,} more")]
     if item.kind is not Kind.OP:  # a row's detail is its type, which the painter fills in
@@ -101,6 +104,11 @@ def _group_detail(group: Item, hierarchy: Hierarchy) -> str:
     if group.kind in ALWAYS_OPEN:
         return ""
     count = f"{group.size:,} node{'s' * (group.size != 1)}"
+    if group.kind is not Kind.PART and group.parent is not None:
+        siblings = hierarchy.children(group.parent)
+        pieces = [each for each in siblings if (each.kind, each.path) == (group.kind, group.path)]
+        if len(pieces) > 1 and group.kind is not Kind.LOOP:
+            count += f" · part {pieces.index(group) + 1} of {len(pieces)}"
     if group.kind is Kind.CALL and group.site is not None:
         function = group.site.node.attrs.get("f")
         name = function.name if isinstance(function, FunctionRef) else group.site.node.op
@@ -121,6 +129,30 @@ def _literal_line(reader: Item, literal: Literal) -> Line:
             with suppress(FramewalkError, IndexError):
                 name = reader.site.node.input_args()[literal.place].name
     return Line(f"{name[-24:]} {value}", literal.site.path)
+
+
+def _subscript(item: Item) -> str:
+    """A StridedSlice with constant bounds, as Python would write it."""
+    if item.site is None or item.site.node.op != "StridedSlice":
+        return ""
+    values = [each.site.node.attrs.get("value") for each in item.literals if each.place > 0]
+    bounds = [v for v in values if isinstance(v, TensorLiteral) and len(v.shape) == 1]
+    masks = [item.site.node.attrs[f"{name}_mask"] for name in _MASKS]
+    if len(bounds) != 3 or bounds[0].size > 8 or not all(isinstance(m, int) for m in masks):
+        return ""
+    with suppress(FramewalkError, ValueError):
+        axes = zip(*(bound.array.tolist() for bound in bounds), strict=True)
+        parts = [_axis(*axis, *(mask >> i & 1 for mask in masks)) for i, axis in enumerate(axes)]
+        return f"x[{', '.join(parts)}]"
+    return ""
+
+
+def _axis(begin: int, end: int, stride: int, *flags: int) -> str:
+    from_start, to_end, is_ellipsis, is_new, shrinks = flags
+    if is_ellipsis or is_new:
+        return "..." if is_ellipsis else "None"
+    span = f"{'' if from_start else begin}:{'' if to_end else end}"
+    return str(begin) if shrinks else span if stride == 1 else f"{span}:{stride}"
 
 
 def describe_literal(node: Node) -> str:

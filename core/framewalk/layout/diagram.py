@@ -19,13 +19,14 @@ from framewalk.layout.items import ALWAYS_OPEN, ROWS, Flow, Item, Kind, fork
 from framewalk.layout.layered import BORDER, Arrangement, Block, Point, Problem, Wire, arrange
 
 LABEL_HEIGHT = 14.0
+TURN_RADIUS = 10.0  # a level stretch of an edge is drawn this far below its two ends
 _LABEL_DROP = 4.0  # from a box to the labels under it
 _LABEL_WIDTH = 112.0
 _BUNDLE_LABEL_WIDTH = 72.0
 _PLAIN_OUTLET_WIDTH = 16.0
 _PADDING = 14.0
 _RUN_NOTE_WIDTH = 60.0  # lets a loop's header hold its iteration
-_TURN = Block(32.0, 10.0, (0.0, 0.0), ())  # where a back edge turns round
+_TURN_SPACING = 6.0  # between back edges, where they turn round
 
 
 class Box(NamedTuple):
@@ -79,7 +80,7 @@ class _Plan:
     children: list[Item]
     wires: dict[Wire, int] = field(default_factory=dict)
     above: dict[tuple[int, int], None] = field(default_factory=dict)
-    turns: int = 0
+    turns: list[Edge] = field(default_factory=list)
     arrangement: Arrangement = field(init=False)
     inset: Point = (0.0, 0.0)  # of the contents within the group's box
     origin: Point = (0.0, 0.0)  # of the contents within the diagram
@@ -111,6 +112,7 @@ class _Layout:
         self._outlets: defaultdict[Item, dict[Hashable, int]] = defaultdict(dict)
         self._captions: dict[Item, Caption] = {}
         self._blocks: dict[Item, Block] = {}
+        self._results: list[Net] = []  # that nothing reads, which are labelled all the same
         self._gather(hierarchy.top, opened, only)
 
     def _gather(self, group: Item, opened: Set[str], only: Set[Item] | None) -> None:
@@ -137,9 +139,14 @@ class _Layout:
         diagram = Diagram(top.width, top.height, edges=edges)
         for plan in self._plans.values():
             self._place(plan, diagram)
+        returns = {}
         for edge, (down, up) in zip(edges, legs, strict=True):
             self._check()
-            edge.points = _join(edge, down, up, diagram)
+            edge.points = _way_down(edge, down, diagram)
+            if up:
+                returns[edge] = _from_box(diagram.boxes[edge.target], up)[::-1]
+        for plan in self._plans.values():
+            _turn_round({edge: returns[edge] for edge in plan.turns})
         diagram.labels = self._labels(diagram)
         return diagram
 
@@ -161,8 +168,8 @@ class _Layout:
             inward, inlet = self._way_in(end[depth:], edge.net)
             return [*down, _leg(plan, Wire(source, outlet, target, inlet)), *inward], []
         up, return_port = self._way_out(end[depth:], edge)
-        turn = len(plan.children) + plan.turns
-        plan.turns += 1
+        turn = len(plan.children) + len(plan.turns)
+        plan.turns.append(edge)
         down.append(_leg(plan, Wire(source, outlet, turn, 0)))
         return down, [*up, _leg(plan, Wire(target, return_port, turn, 1))]
 
@@ -189,7 +196,8 @@ class _Layout:
         for child in plan.children:
             if child not in self._plans:
                 self._blocks[child] = self._closed_block(child, notes.get(child, []))
-        blocks = (*(self._blocks[child] for child in plan.children), *(_TURN,) * plan.turns)
+        turn = Block(2.0, len(plan.turns) * _TURN_SPACING, (0.0, 0.0), (), is_footer=True)
+        blocks = (*(self._blocks[child] for child in plan.children), *(turn,) * len(plan.turns))
         plan.arrangement = arrange(Problem(blocks, tuple(plan.wires), tuple(plan.above)))
         if group is not self._hierarchy.top:
             self._blocks[group] = self._open_block(group, plan)
@@ -198,7 +206,10 @@ class _Layout:
         caption = caption_of(item, self._hierarchy)
         caption = self._captions[item] = caption._replace(lines=(*caption.lines, *notes))
         outlets = tuple(_label_width(net) or _PLAIN_OUTLET_WIDTH for net in self._outlets[item])
-        has_labels = any(map(_label_width, self._outlets[item]))
+        if not outlets and (result := _unread_result(item)):
+            self._results.append(result)
+            outlets = (_LABEL_WIDTH,)
+        has_labels = max(outlets, default=0) > _PLAIN_OUTLET_WIDTH
         return Block(
             max(caption.width(has_glyph=item.kind is not Kind.OP), sum(outlets)),
             caption.height + has_labels * (_LABEL_DROP + LABEL_HEIGHT - 4),
@@ -241,10 +252,13 @@ class _Layout:
 
     def _labels(self, diagram: Diagram) -> list[Label]:
         starts = {edge.net: edge.points[0] for edge in diagram.edges if edge.is_routed}
+        for net in self._results:
+            box = diagram.boxes[net.source]
+            starts[net] = (box.x + box.width / 2, box.y + box.height)
         labels = []
         for net, (x, y) in starts.items():
             if width := _label_width(net):
-                if len(self._outlets[net.source]) == 1:
+                if len(self._outlets[net.source]) <= 1:
                     width = diagram.boxes[net.source].width + _PADDING
                 labels.append(Label(x - width / 2, y + _LABEL_DROP, width, net))
         return labels
@@ -256,6 +270,13 @@ def _port(ports: dict[Hashable, int], net: Hashable) -> int:
 
 def _leg(plan: _Plan, wire: Wire) -> _Leg:
     return _Leg(plan, plan.wires.setdefault(wire, len(plan.wires)))
+
+
+def _unread_result(item: Item) -> Net | None:
+    if item.is_group or item.kind in ROWS or item.site is None:
+        return None
+    has_output = item.site.body.graph.output_dtypes(item.site.node)
+    return Net(item, Flow.DATA, (item.tensor or f"{item.path}:0",)) if has_output else None
 
 
 def _label_width(net: Hashable) -> float:
@@ -270,13 +291,21 @@ def _border_ports(count: int, passing: dict[int, float], left: float) -> tuple[f
     return tuple(left + passing[port] if port in passing else _PADDING for port in range(count))
 
 
-def _join(edge: Edge, down: list[_Leg], up: list[_Leg], diagram: Diagram) -> tuple[Point, ...]:
+def _way_down(edge: Edge, down: list[_Leg], diagram: Diagram) -> tuple[Point, ...]:
     source, target = diagram.boxes[edge.source], diagram.boxes[edge.target]
     if not down:
         start = (source.x + source.width / 2, source.y + source.height)
         return start, (target.x + target.width / 2, target.y)
-    points = _from_box(source, down)
-    return tuple(points + _from_box(target, up)[::-1] if up else points)
+    return tuple(_from_box(source, down))
+
+
+def _turn_round(returns: dict[Edge, list[Point]]) -> None:
+    """Join each back edge to its way up by a level stretch. Wider turns pass under narrower."""
+    by_span = sorted(returns, key=lambda edge: abs(edge.points[-1][0] - returns[edge][0][0]))
+    for index, edge in enumerate(by_span):
+        (down_x, y), (up_x, _) = edge.points[-1], returns[edge][0]
+        y += index * _TURN_SPACING - TURN_RADIUS / 2
+        edge.points = (*edge.points[:-1], (down_x, y), (up_x, y), *returns[edge][1:])
 
 
 def _from_box(box: Box, legs: list[_Leg]) -> list[Point]:

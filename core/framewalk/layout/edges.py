@@ -52,6 +52,9 @@ def visible_edges(links: Iterable[Link], shown_as: Mapping[Item, Item]) -> list[
             waits[source, target] = None
     edges = _data_edges(bundles)
     joined = {(edge.source, edge.target) for edge in edges}
+    if awaited := {target for source, target in waits if source.is_group}:
+        into = (edge for edge in edges if edge.target in awaited)
+        joined |= {(group, edge.target) for edge in into for group in edge.source.ancestors()}
     edges += [
         Edge(Net(source, Flow.CONTROL, ()), target, (), Flow.CONTROL)
         for source, target in waits

@@ -69,7 +69,7 @@ def _conditional_steps(prefix: str, outer: str, scope: str) -> Route:
 
 def _variable_title(index: int, *names: str) -> str:
     """The first name that says something about the variable."""
-    endings = (name.rpartition("/")[2] for name in names)
+    endings = (re.split(r"/|while_(?:\d+_)?", name)[-1] for name in names)
     return next((name for name in endings if not _NAMELESS.fullmatch(name)), f"variable {index}")
 
 
@@ -123,6 +123,7 @@ class Folder:
             return
         item = self._add_op(site, level.container, route)
         if predicate := level.predicates.get(level.conditionals.merges.get(node, "")):
+            item.kind, item.title = Kind.RESULT, node.name.rpartition("/")[2]
             self.wiring.guard_by(predicate, [item])
 
     def _add_op(self, site: Site, container: Item, route: Route = ()) -> Item:
@@ -138,6 +139,9 @@ class Folder:
         elif node in level.conditionals.switches:
             data = Tensor(body, node.inputs[0])
             self.wiring.pass_on(site, (data, data), self._predicate(level, node))
+        elif _hands_out(body, node) and self.wiring.is_opened(body, node.inputs[0].node):
+            data = Tensor(body, node.inputs[0])
+            self.wiring.pass_on(site, (data,), self.wiring.source_of(*data) or level.container)
         elif node.op in LITERALS and self._has_host(level, node):
             self.wiring.make_literal(site, level.container)
         elif (
@@ -153,7 +157,8 @@ class Folder:
 
     def _has_host(self, level: _Level, node: Node) -> bool:
         """Whether a reader can show this node. What a branch yields stays in the branch."""
-        if not all(self.wiring.is_pivot(level.body, name) for name in node.control_inputs):
+        waits = not all(self.wiring.is_pivot(level.body, name) for name in node.control_inputs)
+        if waits and node.op in _READS:  # when a read happens is worth seeing
             return False
         readers = [
             reader
@@ -327,8 +332,7 @@ class Folder:
         if is_constant:
             row = self._capture(in_body, start, loop)
         else:
-            name = re.sub(r"^(.*while_(\d+_)?)+", "", in_body.node.name[-80:])
-            title = _variable_title(index, name, start.ref.node)
+            title = _variable_title(index, in_body.node.name, start.ref.node)
             row = Item(Kind.VARIABLE, in_body.path, in_body, title, f"{in_body.path}:0")
             self.wiring.read(*start, self.wiring.add(row, loop))
         if row is None:
@@ -345,6 +349,15 @@ class Folder:
             if row is not None and not is_constant:
                 self.wiring.read(body, returned, row)
         return row or start
+
+
+def _hands_out(body: Body, node: Node) -> bool:
+    """Whether this is the Identity that TF2 puts on each output of a loop or a conditional."""
+    if node.op != "Identity" or len(node.inputs) != 1 or node.control_inputs:
+        return False
+    source = body.graph.nodes.get(node.inputs[0].node)
+    is_control = source is not None and source.op in WHILES | IFS | CASES
+    return is_control and node.name.startswith(f"{node.inputs[0].node}/Identity")
 
 
 def _only_returns(body: Body, node: Node) -> bool:

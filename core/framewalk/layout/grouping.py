@@ -12,11 +12,13 @@ from math import ceil
 
 import networkx as nx
 
+from framewalk.layout.aside import LITERALS
 from framewalk.layout.items import ROWS, Flow, Item, Kind, Link, Step, fork
 from framewalk.layout.wiring import Member
 
-MAX_CHILDREN = 36
-_PART_SIZE = 24  # what a cut aims at; parts hold from half of this to MAX_CHILDREN
+MAX_CHILDREN = 48
+_PART_SIZE = 24  # what a cut aims at, give or take a half
+_MAX_LOOSE = 4
 _MAX_ROWS = 12  # of one kind, side by side
 
 
@@ -56,7 +58,7 @@ class _Grouper:
 
     def fill(self, group: Item, members: list[Member], depth: int) -> None:
         self._check()
-        pieces = self._pieces(members, depth)
+        pieces = [each for piece in self._pieces(members, depth) for each in _loosen(piece, depth)]
         children = [self._child(piece, depth) for piece in pieces]
         rows = [child for child in children if child.kind in ROWS]
         if rows:
@@ -165,6 +167,15 @@ class _Grouper:
         return part
 
 
+def _loosen(piece: list[Member], depth: int) -> list[list[Member]]:
+    """A scope of one op and its few constants is not worth a box."""
+    if not 1 < len(piece) <= _MAX_LOOSE or piece[0][1][depth].kind is not Kind.SCOPE:
+        return [piece]
+    ops = [item for item, _ in piece if not item.site or item.site.node.op not in LITERALS]
+    is_plain = all(step.kind is Kind.SCOPE for _, route in piece for step in route[depth:])
+    return [[member] for member in piece] if len(ops) == 1 and is_plain else [piece]
+
+
 def _share_step(members: list[Member], depth: int) -> bool:
     step = members[0][1][depth : depth + 1]
     return bool(step) and all(route[depth : depth + 1] == step for _, route in members)
@@ -186,8 +197,8 @@ def _cuts(count: int, edges: list[tuple[int, int]]) -> list[int]:
     crossing = list(accumulate(change))
     aim = ceil(count / ceil(count / _PART_SIZE))
     cuts = [0]
-    while count - cuts[-1] > MAX_CHILDREN:
+    while count - cuts[-1] > _PART_SIZE * 3 // 2:
         start = cuts[-1]
-        choices = range(start + _PART_SIZE // 2, min(start + MAX_CHILDREN, count - 6) + 1)
+        choices = range(start + _PART_SIZE // 2, min(start + _PART_SIZE * 3 // 2, count - 6) + 1)
         cuts.append(min((crossing[cut], abs(cut - start - aim), cut) for cut in choices)[2])
     return [*cuts, count]

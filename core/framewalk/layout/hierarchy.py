@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Set
 from heapq import heappop, heappush
+from itertools import islice
 
 from framewalk.graph.calls import Body
 from framewalk.layout.aside import DEFAULT_ASIDE, Aside
@@ -10,8 +11,7 @@ from framewalk.layout.folding import Folder
 from framewalk.layout.grouping import group_members
 from framewalk.layout.items import ALWAYS_OPEN, Item, Kind
 
-FIRST_VIEW_BOXES = 32
-_OPENED_FIRST = (Kind.LOOP, Kind.CONDITIONAL, Kind.CALL)
+FIRST_VIEW_BOXES = 40
 
 
 class Hierarchy:
@@ -82,14 +82,20 @@ class Hierarchy:
         return Aside.UNCALLED if is_function and Aside.UNCALLED in self.aside else None
 
     def first_view(self) -> frozenset[str]:
-        """The groups to open at first: the largest, and loops, while a few dozen boxes suffice."""
+        """The groups to open at first: what holds most of the graph, and the way to its loops."""
+        leaves = (item for item in self.walk(self.top) if not item.is_group)
+        if next(islice(leaves, FIRST_VIEW_BOXES, None), None) is None:
+            return frozenset(self.groups)
+        loops = (group for group in self.groups.values() if group.kind is Kind.LOOP)
+        looping = {group for loop in loops for group in loop.lineage()}
         opened: list[str] = []
-        candidates: list[tuple[float, str]] = []
+        candidates: list[tuple[int, str]] = []
 
         def offer(items: list[Item]) -> None:
-            for group in (item for item in items if item.is_group):
-                weight = 4 if group.kind in _OPENED_FIRST else 1
-                heappush(candidates, (-group.size * weight, group.key))
+            sizes = Counter(item.size for item in items)
+            for item in items:
+                if item.is_group and sizes[item.size] < 3:  # repeated layers stay closed alike
+                    heappush(candidates, (-item.size, item.key))
 
         shown = self._shown_by(self.top)
         boxes = len(shown)
@@ -98,8 +104,7 @@ class Hierarchy:
             group = self.groups[heappop(candidates)[1]]
             shown = self._shown_by(group)
             is_most = group.size * 2 > self.top.size and boxes < FIRST_VIEW_BOXES // 2
-            is_worth_it = group.kind in _OPENED_FIRST or group.size * 8 > self.top.size
-            if is_most or (is_worth_it and boxes + len(shown) <= FIRST_VIEW_BOXES):
+            if is_most or (group in looping and boxes + len(shown) <= FIRST_VIEW_BOXES):
                 opened.append(group.key)
                 boxes += len(shown)
                 offer(shown)

@@ -13,7 +13,7 @@ class Kind(Enum):
     VARIABLE = auto()  # a loop variable
     CAPTURE = auto()  # a value that a loop reads and never changes
     PREDICATE = auto()  # what chooses a conditional's branch
-    RESULT = auto()  # an output of an If or a Case
+    RESULT = auto()  # an output of a conditional
     SCOPE = auto()
     PART = auto()  # a stretch of a group that is too large to take in
     CALL = auto()

@@ -17,10 +17,12 @@ from framewalk.layout.placement import place
 Point: TypeAlias = tuple[float, float]
 
 BORDER = -1  # as a source, the group's top edge; as a target, its bottom edge
-_RANK_GAP = 22.0
+_RANK_GAP = 25.0
+_ARROW_ROOM = 6.0  # a wire is upright again this far above a block
 _BORDER_GAP = 10.0
 _MAX_EXTRA_GAP = 70.0  # for wires that move far sideways
 _INLET_SPACING = 22.0
+_ROW_WIDTH = 700.0  # that blocks without wires may fill
 
 
 class Block(NamedTuple):
@@ -32,6 +34,7 @@ class Block(NamedTuple):
     # width that each needs, and are put in the order that crosses least.
     has_fixed_ports: bool = False
     is_header: bool = False  # belongs above all others
+    is_footer: bool = False  # is where a back edge turns round, below all others
 
 
 class Wire(NamedTuple):
@@ -101,6 +104,8 @@ def _ranks(problem: Problem) -> list[int]:
     wired = leaving | entering
     loose = [i for i in nx.isolates(graph) if i not in wired and not problem.blocks[i].is_header]
     _scatter(problem.blocks, loose, ranks, range(first, max(last + 1, first + isqrt(len(loose)))))
+    bottom = max(ranks, default=0) + 1
+    ranks = [bottom if b.is_footer else rank for b, rank in zip(problem.blocks, ranks, strict=True)]
     used = {rank: index for index, rank in enumerate(sorted(set(ranks)), 1)}
     return [used[rank] for rank in ranks]
 
@@ -111,9 +116,12 @@ def _scatter(blocks: tuple[Block, ...], loose: list[int], ranks: list[int], rows
     for index in set(range(len(blocks))).difference(loose):
         if ranks[index] in widths:
             widths[ranks[index]] += blocks[index].width
+    widest = max(_ROW_WIDTH, *widths.values(), 0)
     for index in loose:
-        ranks[index] = min(widths, key=widths.__getitem__)
-        widths[ranks[index]] += blocks[index].width
+        width = blocks[index].width
+        roomy = (rank for rank in rows if widths[rank] + width <= widest)
+        ranks[index] = next(roomy, min(widths, key=widths.__getitem__))
+        widths[ranks[index]] += width
 
 
 class _Mesh:
@@ -135,7 +143,7 @@ class _Mesh:
 
     def _block(self, block: Block, rank: int) -> Vertex:
         vertex = self._vertex(rank)
-        vertex.width, vertex.height = block.width, block.height
+        vertex.width, vertex.height, vertex.is_footer = block.width, block.height, block.is_footer
         if block.has_fixed_ports:
             vertex.inlets, vertex.outlets = list(block.inlets), list(block.outlets)
         else:
@@ -187,18 +195,24 @@ def _bands(layers: list[list[Vertex]]) -> tuple[list[float], list[float]]:
         tops.append(y)
         y += max((vertex.height for vertex in layer), default=0)
         bottoms.append(y)
-        shift = max((abs(s.upper_x - s.lower_x) for v in layer for s in v.downs), default=0)
+        leaving = [s for vertex in layer for s in vertex.downs if not s.lower.is_footer]
+        shift = max((abs(s.upper_x - s.lower_x) for s in leaving), default=0)
         at_border = rank in (0, len(layers) - 2)
-        y += (_BORDER_GAP if at_border else _RANK_GAP) + min(shift / 9, _MAX_EXTRA_GAP) // 1
+        sideways = min(shift / 2, _BORDER_GAP) * at_border + min(shift / 9, _MAX_EXTRA_GAP)
+        y += (_BORDER_GAP if at_border else _RANK_GAP) + sideways // 1
     return tops, bottoms
 
 
 def _route(chain: list[Segment], tops: list[float], bottoms: list[float]) -> tuple[Point, ...]:
     first = chain[0].upper
     points = [(chain[0].upper_x, tops[first.rank] + first.height)]
+    last = chain[-1]
+    if last.lower.is_footer:  # the wire stays in its lane, and its owner draws the turn
+        chain = chain[:-1]
     for segment in chain:
         if abs(segment.upper_x - segment.lower_x) > 0.01:
             points.append((segment.upper_x, bottoms[segment.upper.rank]))
-            points.append((segment.lower_x, tops[segment.lower.rank]))
-    points.append((chain[-1].lower_x, tops[chain[-1].lower.rank]))
+            room = _ARROW_ROOM if segment.lower.width else 0
+            points.append((segment.lower_x, tops[segment.lower.rank] - room))
+    points.append((last.upper_x if last.lower.is_footer else last.lower_x, tops[last.lower.rank]))
     return tuple(dict.fromkeys(points))

@@ -6,7 +6,18 @@ from typing import NamedTuple
 class Vertex:
     """A block, or with no width, a place where a wire passes a rank or the group's border."""
 
-    __slots__ = ("downs", "height", "inlets", "order", "outlets", "rank", "ups", "width", "x")
+    __slots__ = (
+        "downs",
+        "height",
+        "inlets",
+        "is_footer",
+        "order",
+        "outlets",
+        "rank",
+        "ups",
+        "width",
+        "x",
+    )
 
     def __init__(self, rank: int) -> None:
         self.rank = rank
@@ -14,6 +25,7 @@ class Vertex:
         self.x = 0.0  # of its left edge
         self.width = 0.0
         self.height = 0.0
+        self.is_footer = False
         self.inlets = [0.0]  # distances from the left edge
         self.outlets = [0.0]
         self.ups: list[Segment] = []

@@ -1,7 +1,8 @@
 """Horizontal coordinates, after Brandes and Köpf, with real widths and ports.
 
 Vertices are lined up in columns along the median wires, in each of four directions; each result
-is packed tight; and every vertex takes the mean of its two middle coordinates.
+is packed tight; and every vertex takes the mean of its two middle coordinates. A last pass
+takes out the small bends that the mean leaves.
 """
 
 from collections import defaultdict
@@ -11,6 +12,8 @@ from framewalk.layout.layers import Segment, Vertex
 
 _BLOCK_GAP = 22.0
 _WIRE_GAP = 11.0
+_BEND_COST = 30.0  # a bend is as bad as this much distance sideways
+_STRAIGHTENING_PASSES = 3
 
 
 def place(layers: list[list[Vertex]]) -> float:
@@ -29,10 +32,68 @@ def place(layers: list[list[Vertex]]) -> float:
     for vertex in vertices:
         _, low, high, _ = sorted([xs[vertex] + shift for xs, shift in shifts])
         vertex.x = (low + high) / 2
+    _straighten(layers)
     left = min(vertex.x for vertex in vertices)
     for vertex in vertices:
         vertex.x -= left
     return max(vertex.x + vertex.width for vertex in vertices)
+
+
+def _spacing(left: Vertex, right: Vertex) -> float:
+    """The least distance between the left edges of two neighbours."""
+    return left.width + (_BLOCK_GAP if left.width or right.width else _WIRE_GAP)
+
+
+def _straighten(layers: list[list[Vertex]]) -> None:
+    for _ in range(_STRAIGHTENING_PASSES):
+        moves = [
+            _slide(layers, _upright_run(vertex))
+            for layer in layers
+            for vertex in layer
+            if not any(map(_is_upright_wire, vertex.ups))
+        ]
+        if not any(moves):
+            break
+
+
+def _is_upright_wire(segment: Segment) -> bool:
+    upper, lower = segment.upper, segment.lower
+    return not upper.width and not lower.width and abs(upper.x - lower.x) < 0.01
+
+
+def _upright_run(vertex: Vertex) -> list[Vertex]:
+    run = [vertex]
+    while onward := next(filter(_is_upright_wire, run[-1].downs), None):
+        run.append(onward.lower)
+    return run
+
+
+def _slide(layers: list[list[Vertex]], run: list[Vertex]) -> bool:
+    """Move a block, or an upright stretch of wire, to where its wires bend least."""
+    low, high = float("-inf"), float("inf")
+    for vertex in run:
+        layer, order = layers[vertex.rank], vertex.order
+        if order > 0:
+            low = max(low, layer[order - 1].x + _spacing(layer[order - 1], vertex) - vertex.x)
+        if order + 1 < len(layer):
+            high = min(high, layer[order + 1].x - _spacing(vertex, layer[order + 1]) - vertex.x)
+    pulls = [segment.upper_x - segment.lower_x for segment in run[0].ups]
+    leaving = (s for v in run for s in v.downs if not (s.lower.is_footer or _is_upright_wire(s)))
+    pulls += [segment.lower_x - segment.upper_x for segment in leaving]
+    if not pulls or len(pulls) > 4:  # among so many, the middle is the best place
+        return False
+
+    def cost(move: float) -> float:
+        return sum(abs(pull - move) + _BEND_COST * (abs(pull - move) > 0.01) for pull in pulls)
+
+    # A block gives up its place between two wires only for a small correction.
+    reach = _BEND_COST if run[0].width and len(pulls) > 1 else float("inf")
+    move = min((min(max(pull, low), high) for pull in (0, *pulls) if abs(pull) < reach), key=cost)
+    if cost(move) > cost(0) - 0.5:
+        return False
+    for vertex in run:
+        vertex.x += move
+    return True
 
 
 def _segments_to_bend(layers: list[list[Vertex]]) -> set[Segment]:
@@ -91,10 +152,9 @@ def _pack(
     for layer in layers:
         for left, right in pairwise(layer):
             (near, near_offset), (far, far_offset) = columns[left], columns[right]
-            gap = _BLOCK_GAP if left.width or right.width else _WIRE_GAP
             if not leftwards:
                 near, far = far, near
-            beyond[near].append((far, near_offset + left.width + gap - far_offset))
+            beyond[near].append((far, near_offset + _spacing(left, right) - far_offset))
             waiting[far] += 1
     distance = dict.fromkeys(waiting, 0.0)
     order = [head for head, count in waiting.items() if not count]

@@ -26,6 +26,12 @@ class _Origin(NamedTuple):
     passed: list[str]  # the folded nodes on the way
 
 
+def _captured_title(source: Item) -> str:
+    if source.kind is Kind.VARIABLE:
+        return f"outer {source.title}"
+    return source.title if source.kind is Kind.CAPTURE else source.path.rpartition("/")[2]
+
+
 class Wiring:
     """A node is shown by an item, passes its inputs on unseen, is a literal, or is left out."""
 
@@ -67,6 +73,13 @@ class Wiring:
         origin = self._trace(body, tensor)
         return isinstance(origin.source, Site) and len(origin.passed) < _MAX_HOPS_TO_LITERAL
 
+    def is_opened(self, body: Body, name: str) -> bool:
+        return (body, name) in self._outputs
+
+    def source_of(self, body: Body, tensor: TensorRef) -> Item | None:
+        source = self._trace(body, tensor).source
+        return source if isinstance(source, Item) else None
+
     def is_pivot(self, body: Body, name: str) -> bool:
         """Whether a control edge from here only ties a node to its loop or branch."""
         item = self._items.get((body, name))
@@ -97,11 +110,17 @@ class Wiring:
         for body, tensor, reader, place in self._reads:
             source, name, passed = self._trace(body, tensor)
             for path in passed:
-                self._house(path, reader)
+                # What hands a value out of a row belongs to that row, and not to its readers.
+                is_rows = isinstance(source, Item) and self._fallbacks.get(path) is source
+                if not is_rows:
+                    self._house(path, reader)
             if isinstance(source, Item):
                 links.append(Link(source, reader, Flow.DATA, source.tensor or name))
+                if reader.kind is Kind.CAPTURE:
+                    reader.title = _captured_title(source)
             elif source is not None:
                 reader.literals += (Literal(source, place),)
+                self.wait(*source, reader)
         for body, name, waiter in self._waits:
             awaited = self._items.get((body, name)) or self._trace(body, TensorRef(name)).source
             if isinstance(awaited, Item) and awaited.kind not in ROWS:

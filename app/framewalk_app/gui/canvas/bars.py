@@ -71,7 +71,7 @@ class Breadcrumbs(_Links):
 
 
 class Notices(_Links):
-    """What is left out of the picture. `chosen` gives an Aside to bring back, or None to end a trace."""
+    """What is left out. `chosen` gives an Aside to bring back, or None to end a trace."""
 
     def __init__(self) -> None:
         super().__init__("Left out")

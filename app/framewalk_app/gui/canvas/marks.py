@@ -12,6 +12,7 @@ from framewalk.layout.items import Item, Kind
 from framewalk_app.gui.canvas.overlay import RunOverlay
 from framewalk_app.gui.canvas.scene import Scene
 
+_LONG_LABEL = 22
 _SEVERITIES = ("error", "warning")  # worst first; any other is a note
 
 
@@ -57,19 +58,24 @@ class MarkedScene:
                 worst[box] = severity
         return worst
 
-    def type_label(self, tensor: str) -> str:
-        """With the shape of the latest value, during a run."""
+    def type_label(self, tensor: str, is_brief: bool = False) -> str:
+        """With the shape of the latest value, during a run. A brief one drops long symbols."""
         known = self.marks.types.get(tensor)
         shape = self.marks.run.shape_of(tensor) if self.marks.run else None
         if shape is not None:
             return TensorType(known.dtype if known else None, tuple(shape)).label
-        return known.label if known else ""
+        if known is None:
+            return ""
+        if is_brief and len(known.label) > _LONG_LABEL and known.shape:
+            dims = (None if len(str(d)) > 5 and isinstance(d, str) else d for d in known.shape)
+            return TensorType(known.dtype, tuple(dims)).label
+        return known.label
 
     def edge_label(self, tensors: tuple[str, ...]) -> str:
         if len(tensors) > 1:
             return f"{len(tensors):,} tensors"
         port = tensors[0].rpartition(":")[2]
-        label = self.type_label(tensors[0])
+        label = self.type_label(tensors[0], is_brief=True)
         return label if port == "0" else f":{port} {label}".strip()
 
     def iteration(self, item: Item) -> str:

@@ -9,13 +9,13 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen
 
 from framewalk.dtypes import Array
+from framewalk.layout.diagram import TURN_RADIUS
 from framewalk.layout.edges import Edge
 from framewalk_app.gui.canvas.marks import MarkedScene, State
 from framewalk_app.gui.canvas.scene import FLOWS, within
 from framewalk_app.gui.canvas.style import DEAD_DASHES, DETAIL_SCALE, TITLE_SCALE, edge_pen
 from framewalk_app.gui.theme import Theme, blend
 
-_TURN_DEPTH = 14.0
 _ARROW = (3.2, 6.5)  # half its width, and its length
 _SHORTEST = 1.5  # pixels
 _MAX_CURVES = 1200  # in one frame; beyond this, edges are straight between their corners
@@ -32,7 +32,7 @@ def paint_edges(
     is_export: bool,
 ) -> None:
     geometry = marked.scene.geometry
-    seen = within(geometry.stretch_bounds, rect.adjusted(-8, -_TURN_DEPTH, 8, 8))
+    seen = within(geometry.stretch_bounds, rect.adjusted(-8, -TURN_RADIUS, 8, 8))
     is_rough = not is_export and (scale < TITLE_SCALE or len(seen) > 2 * _MAX_CURVES)
     if is_rough:
         seen = _longest(geometry.stretch_bounds, seen, scale)
@@ -114,9 +114,14 @@ def _draw_stretches(painter: QPainter, pen: QPen, stretches: Iterable[Sequence[f
 @lru_cache(maxsize=8192)
 def _curve(x0: float, y0: float, x1: float, y1: float) -> QPainterPath:
     """Upright at both ends: a change of lane, or where both ends are level, a turn."""
-    bend = y0 + _TURN_DEPTH if abs(y0 - y1) < 0.01 else (y0 + y1) / 2
     path = QPainterPath(QPointF(x0, y0))
-    path.cubicTo(x0, bend, x1, bend, x1, y1)
+    if y0 == y1:
+        floor, corner = y0 + TURN_RADIUS, min(max((x1 - x0) / 2, -TURN_RADIUS), TURN_RADIUS)
+        path.quadTo(x0, floor, x0 + corner, floor)
+        path.lineTo(x1 - corner, floor)
+        path.quadTo(x1, floor, x1, y1)
+    else:
+        path.cubicTo(x0, (y0 + y1) / 2, x1, (y0 + y1) / 2, x1, y1)
     return path
 
 

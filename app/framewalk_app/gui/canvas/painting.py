@@ -186,7 +186,7 @@ class Painting:
         item = box.item
         if item.kind not in ROWS:
             return self._marked.iteration(item) or box.caption.detail
-        label = self._marked.type_label(item.tensor)
+        label = self._marked.type_label(item.tensor, is_brief=True)
         return f"captured {label}" if item.kind is Kind.CAPTURE else label
 
     def _paint_lines(self, box: Box, look: Look) -> None:

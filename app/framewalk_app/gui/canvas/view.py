@@ -149,7 +149,7 @@ class GraphView(QWidget):
         return describe_edge(edge, self.marked) if edge else ""
 
     def _box_at(self, pixel: QPointF) -> Box | None:
-        """An open group is hit only on its header, so that its inside is room to click on nothing."""
+        """An open group is hit only on its header, which leaves room to click on nothing."""
         point = self.camera.to_scene(pixel)
         box = self.marked.scene.box_at(point) if self.marked else None
         header = max(TITLE_HEIGHT, 12 / self.camera.scale)

@@ -37,7 +37,7 @@ _Index = QModelIndex | QPersistentModelIndex
 _TOP = QModelIndex()
 _Role = Qt.ItemDataRole
 _TYPING_PAUSE_MS = 60
-_HINT = "Type part of a name or an op, or narrow it: op:Conv2D dtype:int32 shape:[1,10] attr:padding=SAME"
+_HINT = "Type part of a name, or op:Conv2D, dtype:int32, shape:[1,10] or attr:padding=SAME."
 
 
 def _pattern(text: str) -> Matcher:

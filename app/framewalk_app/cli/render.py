@@ -1,0 +1,43 @@
+"""`framewalk render`: draws a graph to a file, without a display."""
+
+import argparse
+import sys
+from pathlib import Path
+
+import framewalk
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "model", metavar="MODEL", type=Path, help="a graph file or a model's folder"
+    )
+    parser.add_argument(
+        "-o", "--out", metavar="FILE", type=Path, required=True, help="a .png, .svg or .pdf file"
+    )
+    parser.add_argument(
+        "--expand-all", action="store_true", help="open every scope, loop and function"
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from PySide6.QtGui import QGuiApplication
+
+    from framewalk.layout.composer import Request, compose
+    from framewalk_app.gui.canvas.export import check_format, export_picture
+    from framewalk_app.gui.canvas.marks import MarkedScene, Marks
+    from framewalk_app.gui.canvas.scene import Scene
+    from framewalk_app.gui.theme import LIGHT
+
+    check_format(arguments.out)
+    model = framewalk.load(arguments.model)
+    scene = Scene(compose(Request(model.root, expand_all=arguments.expand_all)))
+    if QGuiApplication.instance() is None:
+        QGuiApplication(["framewalk", "-platform", "offscreen"])  # Qt keeps it alive
+    scale = export_picture(MarkedScene(scene, Marks(types=model.infer())), LIGHT, arguments.out)
+    if scale < 1:
+        print(
+            f"The picture is too large for a PNG, so it is drawn at {scale:.0%}. "
+            "An .svg or a .pdf keeps all of the detail.",
+            file=sys.stderr,
+        )
+    return 0
