@@ -18,7 +18,9 @@ MAX_STARTUP_STEPS = 2_000_000  # to restore the variables and fill the tables
 MAX_UNFOLDED_NODES = 300_000  # of functions that the canvas opens in place
 MAX_PICTURE_PIXELS = 40_000_000  # of a PNG; a larger picture is reduced
 MAX_PICTURE_SIDE = 32_000
+MAX_PROBLEMS_OF_A_KIND = 25  # the last one listed counts the rest
 MAX_RECORDED_STEPS = 20_000_000
+MAX_WORKSPACE_BYTES = 2**24
 
 
 def check_tensor_size(shape: Iterable[int], itemsize: int) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from framewalk.analysis.problems import Problem, find_problems
 from framewalk.debug.debugger import Debugger
 from framewalk.debug.runner import Setup
 from framewalk.dtypes import Array
@@ -94,6 +95,10 @@ class Model:
         request = self.requests.make(fetches, feeds or {}, targets, stand_ins)
         setup = Setup(request, self.state.copy(), self.sandbox, memory_budget)
         return Debugger(setup, self.requests)
+
+    def check(self) -> list[Problem]:
+        """What is wrong with the graph, as far as can be told without a run. Errors come first."""
+        return find_problems(self.root, self.infer())
 
     def reset(self) -> None:
         """Put the variables back to their values just after loading."""

@@ -10,14 +10,30 @@ from framewalk.errors import FramewalkError, OpError
 from framewalk.graph.nodes import Node
 from framewalk.ops.context import RuleContext
 from framewalk.ops.facts import MAX_TRACKED_ELEMENTS, Fact
-from framewalk.ops.registry import Op, attributes_for, check_attributes, keywords_of
+from framewalk.ops.registry import Op, all_ops, attributes_for, check_attributes, keywords_of
 
 _MAX_FOLDED_FLOATS = 16  # floats matter to shapes only as scales and ranges
 # Only their results can tell the size of their results, but it is bounded by their inputs'.
 _SELECTING = frozenset({"Where", "Unique", "ListDiff", "BroadcastGradientArgs", "DynamicPartition"})
+# What a rule or kernel may raise on attributes of the wrong kind, which only a damaged file has.
+MISHAPS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
-def evaluate(node: Node, declared: Op, inputs: list[Fact], context: RuleContext) -> list[Fact]:
+def evaluate_alone(node: Node, inputs: list[Fact]) -> list[Fact]:
+    """Empty if the node fails, or cannot be typed without the rest of its graph."""
+    declared = all_ops().get(node.op)
+    if declared is None or "context" in keywords_of(declared.rule):
+        return []
+    try:
+        with np.errstate(all="ignore"):
+            return evaluate(node, declared, inputs, None)
+    except (FramewalkError, *MISHAPS):
+        return []
+
+
+def evaluate(
+    node: Node, declared: Op, inputs: list[Fact], context: RuleContext | None
+) -> list[Fact]:
     rule = declared.rule
     keywords = attributes_for(rule, node)
     if "context" in keywords_of(rule):
@@ -74,7 +90,7 @@ def _folded(node: Node, declared: Op, inputs: list[Fact], outputs: list[Fact]) -
         return outputs
     try:
         results = _call_kernel(node, declared, [fact.value for fact in inputs])
-    except (FramewalkError, ArithmeticError, LookupError, TypeError, ValueError) as error:
+    except (FramewalkError, *MISHAPS) as error:
         if type(error) is OpError and node.op != "CheckNumerics":
             raise  # such as an index out of range, which no run can avoid
         return outputs
@@ -100,7 +116,7 @@ def _moved(node: Node, declared: Op, inputs: list[Fact], outputs: list[Fact]) ->
         return outputs
     try:
         results = _call_kernel(node, declared, values)
-    except (FramewalkError, ArithmeticError, LookupError, TypeError, ValueError):
+    except (FramewalkError, *MISHAPS):
         return outputs
     return [
         _with_dtype(Fact.of_elements(result), fact.dtype)

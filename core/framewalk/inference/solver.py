@@ -16,7 +16,7 @@ from framewalk.graph import nodes
 from framewalk.graph.calls import Body, Site, uncalled_functions
 from framewalk.graph.frames import Frame
 from framewalk.graph.nodes import Node, TensorRef
-from framewalk.inference.evaluate import evaluate
+from framewalk.inference.evaluate import MISHAPS, evaluate
 from framewalk.inference.sources import INPUT_OPS, GivenShapes, input_shapes, stored_shapes
 from framewalk.inference.types import Types
 from framewalk.limits import MAX_NODES
@@ -201,8 +201,7 @@ class _Solver:
             error.node = error.node or site.path
             self.types.errors[site.path] = error
             return self._unknown(site)
-        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-            # Attributes of the wrong kind, which only a damaged file has.
+        except MISHAPS as error:
             message = f"Framewalk cannot work out the type of this {node.op}: {error}"
             self.types.errors[site.path] = UnsupportedError(message, site.path)
             return self._unknown(site)

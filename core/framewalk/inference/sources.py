@@ -15,7 +15,7 @@ GivenShapes = Mapping[TensorRef, Sequence[Dim] | None]
 
 
 def input_shapes(root: Body, given: GivenShapes) -> dict[TensorRef, Shape]:
-    """The shape of each placeholder and each `given` tensor, with a symbol for each unknown size."""
+    """The shape of each placeholder and each `given` tensor, with symbols for unknown sizes."""
     found = {tensor: _checked(tensor, shape) for tensor, shape in given.items()}
     for node in root.graph.nodes.values():
         if node.op in INPUT_OPS and not (node.sources and _is_in_loop(root, node)):

@@ -1,0 +1,148 @@
+"""What runs, but is seldom what its author meant."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from framewalk import dtypes
+from framewalk.analysis.problems.loops import Loop, LoopVariable, loops_in
+from framewalk.analysis.problems.problem import Problem
+from framewalk.analysis.problems.reading import fact_of, origin, producer
+from framewalk.dtypes import Array
+from framewalk.errors import FramewalkError, GraphError
+from framewalk.graph import nodes
+from framewalk.graph.calls import Body
+from framewalk.graph.graph import Graph
+from framewalk.graph.nodes import Node, TensorRef
+from framewalk.graph.tensors import TensorLiteral, encode_shape
+from framewalk.graph.types import format_shape
+from framewalk.inference import Types
+
+_WRITES = re.compile(r"TensorArray(Write|Scatter|Split)V\d|TensorList(SetItem|PushBack)")
+# These use an infinity as a bound, a mask or padding.
+_BOUNDING = re.compile(
+    r"Select|SelectV2|Maximum|Minimum|ClipByValue|Fill|PadV2|(Less|Greater)(Equal)?|(Not)?Equal"
+    r"|.*NonMaxSuppression.*"
+)
+_TRAINING_FLAG = re.compile(r"train|phase", re.IGNORECASE)
+_DROPOUT_RATE = re.compile(r"keep_?prob|dropout", re.IGNORECASE)
+
+
+def habits(body: Body, types: Types) -> Iterator[Problem]:
+    returned = {tensor.node for tensor in body.function.returns} if body.function else set()
+    for node in body.graph.nodes.values():
+        path = body.prefix + node.name
+        is_used = bool(body.graph.consumers[node.name]) or node.name in returned
+        if node.op == "Const":
+            yield from _constant(body.graph, node, path)
+        elif node.op in nodes.PLACEHOLDERS and is_used:
+            yield from _training_flag(body.graph, node, path)
+        elif not is_used and _WRITES.fullmatch(node.op) and not _is_gradient(path):
+            result = "flow" if node.op.startswith("TensorArray") else "new list"
+            message = (
+                f"Nothing uses the {result} that this write returns, so no read will see it. "
+                "Keep the result, as in `array = array.write(i, value)`."
+            )
+            yield Problem("warning", path, message, "unused-write")
+    for _, loop in loops_in(body, types) if types.changes else ():
+        for variable in loop.variables:
+            yield from _growth(loop, variable)
+
+
+def _is_gradient(path: str) -> bool:
+    """TensorFlow wrote such code itself, so its user could do nothing about a warning."""
+    return re.search(r"(^|/)gradient(s|_tape)(_\d+)?/", path) is not None
+
+
+def _constant(graph: Graph, node: Node, path: str) -> Iterator[Problem]:
+    literal = node.attrs.get("value")
+    if not isinstance(literal, TensorLiteral):
+        return
+    try:
+        values = _stored_values(literal)
+    except GraphError as error:
+        yield Problem("error", path, error.message, "malformed-node")
+        return
+    except FramewalkError:
+        return  # too large, or of a dtype that NumPy lacks
+    if not (dtypes.is_float(literal.dtype) or dtypes.is_complex(literal.dtype)):
+        return
+    with np.errstate(all="ignore"):
+        if np.isfinite(values).all():
+            return
+        has_nan = np.isnan(values).any()
+        first = int((np.isnan(values) if has_nan else np.isinf(values)).argmax())
+    users = graph.consumers[node.name]
+    if not has_nan and users and all(_BOUNDING.fullmatch(user.op) for user in users):
+        return
+    place = f" at {_position(first, literal.shape)}" if literal.shape else ""
+    message = (
+        f"This constant holds {'NaN' if has_nan else 'an infinity'}{place}. "
+        "Unless that is meant, check whether training diverged before the graph was exported."
+    )
+    yield Problem("warning", path, message, "non-finite-constant")
+
+
+def _stored_values(literal: TensorLiteral) -> Array:
+    """Without filling a large tensor from a short list, and without keeping a decoded copy."""
+    proto = literal.proto
+    if not proto.tensor_content and min(literal.shape, default=0) > 0:
+        proto = type(proto).FromString(proto.SerializeToString())
+        proto.tensor_shape.CopyFrom(encode_shape((min(literal.size, proto.ByteSize()),)))
+    return TensorLiteral(proto).array
+
+
+def _position(flat: int, shape: tuple[int, ...]) -> list[int]:
+    position: list[int] = []
+    for size in reversed(shape):
+        flat, index = divmod(flat, size)
+        position.insert(0, index)
+    return position
+
+
+def _training_flag(graph: Graph, node: Node, path: str) -> Iterator[Problem]:
+    if graph.placeholder_shape(node) not in ((), (1,), None):
+        return
+    dtype, name = node.attrs.get("dtype"), "/".join(node.name.split("/")[-2:])
+    if dtype == "bool" and _TRAINING_FLAG.search(name):
+        advice = "This training flag has no default. Feed False for inference."
+    elif dtype == "float32" and _DROPOUT_RATE.search(name):
+        advice = (
+            "This dropout setting has no default. For inference, feed 1 if it is the share "
+            "to keep, and 0 if it is the share to drop."
+        )
+    else:
+        return
+    yield Problem("warning", path, advice, "training-flag")
+
+
+def _growth(loop: Loop, variable: LoopVariable) -> Iterator[Problem]:
+    path, port = TensorRef.parse(variable.name)
+    if variable.name not in loop.types.changes or _is_gradient(path):
+        return
+    before, after = loop.types.changes[variable.name]
+    final = fact_of(loop.types, loop.body, variable.following).shape
+    last = producer(loop.body, variable.following)
+    if before is None or after is None or last is None:
+        return
+    if len(before) != len(after):
+        grows = len(after) > len(before) and final is None
+    else:
+        grows = any(
+            isinstance(a, int) and isinstance(b, int) and a < b and not isinstance(c, int)
+            for a, b, c in zip(before, after, final or (None,) * len(after), strict=False)
+        )
+    appends = last.op in ("Concat", "ConcatV2") and any(
+        origin(loop.body, tensor) == variable.current for tensor in last.inputs
+    )
+    if grows or appends:
+        subject = (
+            f"Its loop variable {port}" if loop.body is not loop.condition else "This loop variable"
+        )
+        message = (
+            f"{subject} grows from {format_shape(before)} to {format_shape(after)}, and is copied "
+            "at each iteration. Converters that need fixed shapes refuse that. "
+            "Collect the pieces in a TensorArray."
+        )
+        yield Problem("warning", path, message, "growing-shape")
