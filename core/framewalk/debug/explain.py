@@ -27,6 +27,7 @@ from framewalk.ops.values import Access
 
 _MAX_HOPS = 8
 _LAST_ITERATIONS = 5
+_WRITES = ("TensorArrayWrite", "TensorArrayScatter", "TensorArraySplit")
 _VERBS = {Access.WRITE: "wrote", Access.READ: "read", Access.CLEAR: "read and cleared"}
 
 
@@ -55,7 +56,7 @@ def _producer(origin: Origin) -> Link:
     if step.is_feed:
         return _link(made, f"{step.path} was fed {shown}.")
     if not step.site.node.inputs:
-        return _link(made, f"{step.path}, a {step.op}, holds {shown}.")
+        return _link(made, f"{step.path} ({step.op}) holds {shown}.")
     return _link(
         made, f"{step.path} computed {describe_call(step)} = {shown}{describe_when(step)}."
     )
@@ -83,7 +84,7 @@ def _hop(origin: Origin) -> Link | None:
     elif step.op in nodes.ENTERS:
         did = "brought it into the loop"
     elif step.op in nodes.NEXT_ITERATIONS:
-        did = "carried it to the next iteration"
+        did = "carried it forward"
     elif step.op in nodes.EXITS:
         did = "took it out of the loop"
     elif step.op == nodes.PARAMETER and step.site.body.role != "cond":
@@ -198,10 +199,10 @@ def _causes(step: Step, fault: FramewalkError) -> list[Link]:
         return _nan_chain(inputs[0])
     if step.op in nodes.PLACEHOLDERS:
         users = step.site.body.graph.consumers[step.site.node.name][:_MAX_HOPS]
-        return [Link(f"{user.name}, a {user.op}, needs it.", user.name) for user in users]
+        return [Link(f"{user.name} ({user.op}) needs it.", user.name) for user in users]
     if step.op == "Assert":
         return _condition_causes(inputs[0])
-    return [_producer(source) for source in inputs[:_MAX_HOPS]]
+    return list(dict.fromkeys(map(_producer, inputs[:_MAX_HOPS])))
 
 
 def _condition_causes(condition: Origin) -> list[Link]:
@@ -247,10 +248,9 @@ def _skipped_writes(step: Step, array: str) -> list[Link]:
             path = body.prefix + user.name
             if not user.op.startswith("TensorArray"):
                 pending.append(user.name)
-            elif any(verb in user.op for verb in ("Write", "Scatter", "Split")):
-                if not step.recording.steps_of(path):
-                    text = f"{path} would write it, but never ran: nothing uses its flow."
-                    links.append(Link(text, path))
+            elif user.op.startswith(_WRITES) and not step.recording.steps_of(path):
+                text = f"{path} would write it, but never ran: nothing uses its flow."
+                links.append(Link(text, path))
     return links
 
 

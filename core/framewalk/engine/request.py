@@ -59,6 +59,13 @@ class Requests:
             name = second.get(name, name)
         return self.root.find_tensor(name)
 
+    def has_no_outputs(self, name: str) -> bool:
+        """Whether this names a node that can only be a target."""
+        if name in self.public_names or name != TensorRef.parse(name).node:
+            return False
+        site = self.root.find(name)
+        return not site.body.graph.output_dtypes(site.node)
+
     def make(
         self,
         fetches: Iterable[str],

@@ -30,7 +30,7 @@ import numpy as np
 
 from framewalk import ops
 from framewalk.errors import GraphError, UnsupportedError
-from framewalk.graph.nodes import Node
+from framewalk.graph.nodes import PARAMETER, Node
 
 Kernel: TypeAlias = Callable[..., Any]
 Rule: TypeAlias = Callable[..., Any]
@@ -124,6 +124,14 @@ def all_ops() -> Mapping[str, Op]:
     for module in pkgutil.walk_packages(ops.__path__, f"{ops.__name__}."):
         import_module(module.name)
     return _OPS
+
+
+def runnable_ops() -> dict[Category, list[str]]:
+    """The names that a graph file may use, by family."""
+    listed = sorted(name for name, it in all_ops().items() if it.runs and name != PARAMETER)
+    return {
+        family: [name for name in listed if _OPS[name].category is family] for family in Category
+    }
 
 
 @cache

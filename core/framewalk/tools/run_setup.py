@@ -49,7 +49,7 @@ class InputSource:
         """`wanted` with the shape that was typed, which must not contradict it."""
         if not self.shape.strip():
             return wanted
-        typed = _parse_shape(self.shape)
+        typed = parse_shape(self.shape)
         stated = (None,) * len(typed) if wanted.shape is None else wanted.shape
         pairs = list(zip(typed, stated, strict=False))
         if len(typed) != len(stated) or any(
@@ -143,7 +143,7 @@ def _is_placeholder(graph: Graph, tensor: str) -> bool:
     return node is not None and node.op in PLACEHOLDERS
 
 
-def _parse_shape(text: str) -> tuple[Dim, ...]:
+def parse_shape(text: str) -> tuple[Dim, ...]:
     words = re.split(r"[\s,×]+|(?<=\d)x(?=\d)", text.strip().strip("[]()"))
     return tuple(_parse_dim(word) for word in words if word)
 

@@ -1,0 +1,3 @@
+from framewalk_app.cli import main
+
+raise SystemExit(main())

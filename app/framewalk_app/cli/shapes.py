@@ -1,0 +1,33 @@
+"""`framewalk shapes`: the type of every tensor."""
+
+import argparse
+
+from framewalk import load
+from framewalk.tools.run_setup import parse_shape
+from framewalk_app.cli import options
+from framewalk_app.cli.output import say_json, say_table, type_json
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_model(parser)
+    parser.add_argument(
+        "--input",
+        action="append",
+        default=[],
+        metavar="NAME=1,28,28",
+        help="give an input a shape; ? or a name leaves an axis open",
+    )
+    options.add_json(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    pairs = [options.split_pair(pair, "x=1,28,28") for pair in arguments.input]
+    types = load(arguments.model).infer({name: parse_shape(text) for name, text in pairs})
+    if arguments.json:
+        say_json({name: type_json(found) for name, found in types.items()})
+    else:
+        say_table(
+            (name, str(found), "from the file" if name in types.from_file else "")
+            for name, found in types.items()
+        )
+    return 0
