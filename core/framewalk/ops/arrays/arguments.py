@@ -6,6 +6,7 @@ from framewalk import dtypes
 from framewalk.dtypes import Array
 from framewalk.errors import OpError, ShapeError
 from framewalk.graph.types import Dim, Shape, format_shape
+from framewalk.limits import MAX_OUTPUTS
 from framewalk.ops import shapes
 from framewalk.ops.facts import Fact
 
@@ -16,7 +17,9 @@ def vector(fact: Fact, what: str, length: Dim = None) -> tuple[Dim, ...] | None:
     if isinstance(actual, int) and isinstance(length, int) and actual != length:
         raise ShapeError(f"{what} must have length {length}, but has length {actual}.")
     dims = fact.as_dims()
-    return (None,) * length if dims is None and isinstance(length, int) else dims
+    if dims is None and isinstance(length, int) and length <= MAX_OUTPUTS:
+        return (None,) * length
+    return dims
 
 
 def scalar_or_vector(fact: Fact, what: str) -> Fact:

@@ -1,5 +1,7 @@
 """Ops that make a tensor by repeating values."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from framewalk import dtypes
@@ -10,6 +12,7 @@ from framewalk.ops import shapes
 from framewalk.ops.arrays.arguments import check_not_negative, scalar_or_vector, vector, zeros_as
 from framewalk.ops.facts import Fact
 from framewalk.ops.registry import Category, op
+from framewalk.ops.state.tensor_list import ListContent, OptionalContent
 from framewalk.ops.values import Value, Variant
 
 
@@ -40,8 +43,18 @@ def _uniform(x: Fact, number: int) -> Fact:
     return Fact(x.shape) if sizes is None else Fact.of_elements([number] * len(sizes))
 
 
+def _without_values(x: Fact) -> Fact:
+    """The zero of a list or an optional holds tensors of the same types, but other values."""
+    content = x.content
+    if isinstance(content, ListContent) and content.item is not None:
+        content = replace(content, item=_without_values(content.item))
+    elif isinstance(content, OptionalContent) and content.values is not None:
+        content = OptionalContent(tuple(map(_without_values, content.values)))
+    return Fact(x.shape, x.dtype, content=content)
+
+
 def zeros_like_type(x: Fact) -> Fact:
-    return Fact(x.shape, content=x.content) if x.dtype == "variant" else _uniform(x, 0)
+    return _without_values(x) if x.dtype == "variant" else _uniform(x, 0)
 
 
 @op("ZerosLike", Category.ARRAY, rule=zeros_like_type)

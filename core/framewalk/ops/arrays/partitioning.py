@@ -27,8 +27,9 @@ def dynamic_partition_type(data: Fact, partitions: Fact, *, num_partitions: int)
 @op("DynamicPartition", Category.ARRAY, rule=dynamic_partition_type, moves=(0,))
 def dynamic_partition(data: Array, partitions: Array, *, num_partitions: int) -> list[Array]:
     check_indices(partitions, num_partitions, "partitions")
-    slices, piles = _slices(data, partitions), partitions.ravel()
-    return [slices[piles == pile] for pile in range(num_partitions)]
+    piles = partitions.ravel()
+    ends = np.cumsum(np.bincount(piles, minlength=num_partitions))
+    return np.split(_slices(data, partitions)[np.argsort(piles, kind="stable")], ends[:-1])
 
 
 def _stitched_length(indices: list[Array]) -> int:

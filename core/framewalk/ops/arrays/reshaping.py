@@ -46,8 +46,9 @@ def _resolve_known(source: tuple[int, ...], target: Sequence[int]) -> tuple[int,
 def _open_size(source: tuple[Dim, ...], target: tuple[Dim, ...], axis: int) -> Dim:
     """What the other axes of the target leave for this one."""
     have, source_symbols = _factors(source)
-    need, target_symbols = _factors(replace_axis(target, axis))
-    if need == 0 or None in target_symbols or target_symbols - source_symbols:
+    others = replace_axis(target, axis)
+    need, target_symbols = _factors(others)
+    if need == 0 or None in others or -1 in others or target_symbols - source_symbols:
         return None
     left = list((source_symbols - target_symbols).elements())
     if target_symbols:

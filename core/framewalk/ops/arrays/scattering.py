@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from framewalk import limits
 from framewalk.dtypes import Array
 from framewalk.errors import OpError, ShapeError
 from framewalk.graph.types import Shape, format_shape
@@ -80,13 +81,15 @@ def scatter_rows_type(x: Fact, indices: Fact, updates: Fact) -> Shape:
 def scatter_rows(x: Array, indices: Array, updates: Array, op: str) -> Array:
     """Each index names a row. A scalar update goes to every one."""
     check_indices(indices, len(x))
+    limits.check_tensor_size((indices.size, *x.shape[1:]), x.itemsize)
     spread = np.broadcast_to(updates, (*indices.shape, *x.shape[1:]))
     return _combined(x, indices.ravel(), spread.reshape(indices.size, *x.shape[1:]), op)
 
 
 def scatter_points_type(x: Fact, indices: Fact, updates: Fact) -> Shape:
     shape = shapes.with_min_rank(x.shape, 1, "The tensor to update")
-    _check_updates(updates.shape, addressed_shape(shape, indices.shape), shape, indices.shape)
+    points = shapes.concat(indices.shape, (1,)) if indices.rank == 1 else indices.shape
+    _check_updates(updates.shape, addressed_shape(shape, points), shape, indices.shape)
     return shape
 
 
@@ -99,8 +102,10 @@ def scatter_points_type(x: Fact, indices: Fact, updates: Fact) -> Shape:
 def scatter_points(
     x: Array, indices: Array, updates: Array, *, op: str, bad_indices_policy: str = ""
 ) -> Array:
-    """The last axis of the indices holds coordinates."""
-    table, rows, valid = locate(x, indices, bad_indices_policy)
+    """The last axis of the indices holds coordinates, except that a vector lists rows."""
+    table, rows, valid = locate(
+        x, indices[:, None] if indices.ndim == 1 else indices, bad_indices_policy
+    )
     updates = updates.reshape(len(valid), table.shape[1])[valid]
     if table.shape[1] == 1:
         table, updates = table[:, 0], updates[:, 0]

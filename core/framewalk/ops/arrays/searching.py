@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,14 @@ from framewalk.ops import shapes
 from framewalk.ops.arrays.arguments import replace_axis
 from framewalk.ops.facts import Fact
 from framewalk.ops.registry import Category, op
+
+_OBJECT_BYTES = 32  # of a Python number, with its place in a list
+
+
+def _listed(x: Array) -> list[Any]:
+    """Python's equality is TensorFlow's: 0.0 equals -0.0, and no NaN equals another."""
+    limits.check_tensor_size([max(size, 1) for size in x.shape], _OBJECT_BYTES)
+    return x.tolist()
 
 
 def where_type(x: Fact) -> Shape:
@@ -53,11 +62,11 @@ def unique_type(x: Fact, axis: Fact | None = None, *, op: str) -> list[Shape]:
 
 @op("Unique UniqueV2 UniqueWithCounts UniqueWithCountsV2", Category.ARRAY, rule=unique_type)
 def unique(x: Array, axis: Array | None = None, *, op: str) -> list[Array]:
-    """In order of first appearance. As in TensorFlow, 0.0 equals -0.0 and no NaN equals another."""
+    """In order of first appearance."""
     along = shapes.normalise_axis(axis.item(), x.ndim) if axis is not None and axis.size else 0
     items = np.moveaxis(x, along, 0)
     rows = items.reshape(len(items), math.prod(items.shape[1:]))
-    keys = x.tolist() if x.ndim == 1 else map(tuple, rows.tolist())
+    keys = _listed(x) if x.ndim == 1 else map(tuple, _listed(rows))
     seen: dict[Hashable, int] = {}
     numbers = np.array([seen.setdefault(key, len(seen)) for key in keys], np.int64)
     _, firsts, counts = np.unique(numbers, return_index=True, return_counts=True)
@@ -73,8 +82,8 @@ def list_diff_type(x: Fact, y: Fact) -> list[Shape]:
 
 @op("ListDiff", Category.ARRAY, rule=list_diff_type)
 def list_diff(x: Array, y: Array) -> list[Array]:
-    unwanted = set(y.tolist())
-    kept = np.flatnonzero([value not in unwanted for value in x.tolist()])
+    unwanted = set(_listed(y))
+    kept = np.flatnonzero([value not in unwanted for value in _listed(x)])
     return [x[kept], kept]
 
 

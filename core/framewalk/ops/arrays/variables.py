@@ -17,8 +17,8 @@ def both_forms(names: str) -> str:
 
 
 def outputs_of(op: str, variable: Fact) -> list[Fact]:
-    """An op that writes to a ref hands it on. One that writes to a resource has no output."""
-    return [] if op.startswith("Resource") else [variable]
+    """A ref is handed on, without the value that it had. A resource op has no output."""
+    return [] if op.startswith("Resource") else [Fact(variable.shape, content=variable.content)]
 
 
 def resource_gather_type(variable: Fact, indices: Fact, *, batch_dims: int) -> Shape:
