@@ -1,0 +1,189 @@
+"""The Arrays panel: each TensorArray, TensorList and stack, slot by slot."""
+
+from functools import partial
+
+import numpy as np
+from PySide6.QtWidgets import QComboBox, QStackedWidget, QVBoxLayout, QWidget
+
+from framewalk.debug.logs import ResourceLog, SlotState
+from framewalk.debug.moment import Moment
+from framewalk.debug.steps import Step
+from framewalk.debug.viewing import slots
+from framewalk.errors import FramewalkError
+from framewalk.ops.values import Access
+from framewalk_app.gui.document import Document
+from framewalk_app.gui.panels.base import Panel
+from framewalk_app.gui.panels.run_links import go_to, step_cell, value_cell
+from framewalk_app.gui.style import current_theme
+from framewalk_app.gui.text import counted, shortened, tooltip
+from framewalk_app.gui.viewers import slot_chart
+from framewalk_app.gui.viewers.controls import Choice, ElidedLabel, row, side_by_side
+from framewalk_app.gui.viewers.lazy_table import Cell, Heading, LazyTable
+from framewalk_app.gui.viewers.slot_chart import SlotChartView, state_colour
+from framewalk_app.gui.viewers.tensor_view import HEAT_MAP, TensorView
+
+_HEADINGS = (
+    Heading("Slot", 52),
+    Heading("State", 92),
+    Heading("Value", 140),
+    Heading("Written by", 112, "The last write, with its iteration. Click to go there."),
+    Heading("Read by", 100, "The last read, with its iteration. Click to go there."),
+)
+_SIGNS = "○●◉⊘"  # by SlotState
+CHART, STACKED, SLOT = "Chart", "Stacked", "Slot"
+
+
+class ArraysPanel(Panel):
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self._wanted: str | None = (
+            None  # the user's choice, which outlasts steps at which it is absent
+        )
+        self._names: list[str] = []
+        self._charted: tuple[ResourceLog, int, slots.SlotChart] | None = None
+        self._followed: tuple[ResourceLog, int] | None = None
+        self.arrays = QComboBox(accessibleName="Array", minimumContentsLength=10)
+        self.arrays.setSizeAdjustPolicy(
+            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        )
+        self.arrays.activated.connect(self._choose_array)
+        self.summary = ElidedLabel("muted")
+        self.mode = Choice(CHART, STACKED, SLOT)
+        self.mode.changed.connect(self.invalidate)
+        self.table = LazyTable("Slots", lambda: not document.is_running)
+        self.table.chosen.connect(self._choose_slot)
+        self.chart = SlotChartView()
+        self.chart.sought.connect(partial(go_to, document))
+        self.stack, self.slot = TensorView(form=HEAT_MAP), TensorView()
+        self._details = QStackedWidget()
+        for widget in (self.chart, self.stack, self.slot):
+            self._details.addWidget(widget)
+        left = QVBoxLayout(listing := QWidget())
+        left.setContentsMargins(0, 0, 0, 0)
+        left.setSpacing(0)
+        left.addLayout(row(self.arrays, self.mode, stretch=self.arrays))
+        left.addWidget(self.table)
+        left.addLayout(row(self.summary))
+        self.body.addWidget(side_by_side((listing, 11), (self._details, 9)))
+        self.follow(document.position_changed, document.selection_changed)
+
+    def _choose_array(self, index: int) -> None:
+        self._wanted = self._names[index]
+        self.invalidate()
+
+    def _choose_slot(self, slot: int, column: int) -> None:
+        if column < 3:
+            self.mode.choose(SLOT)
+        self.invalidate()
+
+    def refresh(self) -> None:
+        debugger = self.document.debugger
+        logs = (
+            [log for log in debugger.now.containers() if log.kind != "variable"] if debugger else []
+        )
+        if debugger is None or not logs:
+            self._charted = self._followed = None
+            self.table.clear()
+            made = "This run has made no TensorArray, TensorList or stack so far."
+            self.show_hint(
+                made
+                if debugger
+                else "During a run, each TensorArray, TensorList and stack appears here, slot by slot."
+            )
+            return
+        now = debugger.now
+        log = self._list(logs, now)
+        self._show_slots(log, now)
+        self._details.setCurrentIndex(self.mode.index)
+        try:
+            (self._show_chart, self._show_stack, self._show_slot)[self.mode.index](
+                log, now.position
+            )
+        except FramewalkError as error:
+            (self.stack if self.mode.title == STACKED else self.slot).show_message(error.message)
+
+    def _list(self, logs: list[ResourceLog], now: Moment) -> ResourceLog:
+        """Until the user chooses, show the selected array, or else the one last written."""
+        names = [log.name for log in logs]
+        if names != self._names:
+            self._names = names
+            self.arrays.clear()
+            self.arrays.addItems([f"{shortened(log.name, 40)}  ({log.kind})" for log in logs])
+        name = next((name for name in (self._wanted, self.document.node) if name in names), None)
+        log = (
+            logs[names.index(name)]
+            if name
+            else max(logs, key=partial(slots.last_filled, position=now.position))
+        )
+        self.arrays.setCurrentIndex(logs.index(log))
+        self.arrays.setToolTip(tooltip(log.name))
+        return log
+
+    def _show_slots(self, log: ResourceLog, now: Moment) -> None:
+        states = log.states(now.position)
+        writes = slots.last_steps(log, now.position, len(states), Access.WRITE)
+        reads = slots.last_steps(log, now.position, len(states), Access.READ, Access.CLEAR)
+
+        def cell(slot: int, column: int) -> Cell:
+            state = SlotState(states[slot])
+            if column == 0:
+                return Cell(f"{slot:,}")
+            if column == 1:
+                return Cell(
+                    f"{_SIGNS[state]} {state.name.lower()}", state_colour(state, current_theme())
+                )
+            step = int((reads if column == 4 else writes)[slot])
+            if step < 0:
+                return Cell()
+            if column == 2:
+                return value_cell(log.value(step + 1, slot))
+            return step_cell(self.document, Step(now.recording, step))
+
+        self.table.show_cells(_HEADINGS, len(states), cell)
+        counts = np.bincount(states, minlength=len(SlotState))
+        parts = [f"{counts[state]:,} {state.name.lower()}" for state in SlotState if counts[state]]
+        self.summary.say("  ·  ".join([f"{counted(len(states), 'slot')} of {log.dtype}", *parts]))
+        touched = np.maximum(writes, reads)
+        if (
+            touched.max(initial=-1) >= 0
+            and self._followed != (log, touched.argmax())
+            and not self._holds_slot()
+        ):
+            self._followed = log, int(touched.argmax())
+            self.table.mark_row(self._followed[1])
+
+    def _holds_slot(self) -> bool:
+        """Whether the user is looking at a slot of their own choice."""
+        chosen = self.table.current_row
+        return (
+            self.mode.title == SLOT
+            and chosen is not None
+            and self._followed is not None
+            and chosen != self._followed[1]
+        )
+
+    def _show_chart(self, log: ResourceLog, position: int) -> None:
+        if self._charted is None or self._charted[:2] != (log, len(log.steps)):
+            self._charted = (
+                log,
+                len(log.steps),
+                slots.slot_chart(log, slot_chart.ROWS, slot_chart.COLUMNS),
+            )
+        self.chart.show_chart(self._charted[2], position)
+
+    def _show_stack(self, log: ResourceLog, position: int) -> None:
+        stack, is_blank = slots.stacked(log, position)
+        self.stack.show_tensor(log.name, stack, is_blank=is_blank)
+
+    def _show_slot(self, log: ResourceLog, position: int) -> None:
+        slot = self.table.current_row
+        value = None if slot is None else log.value(position, slot)
+        if slot is None or value is None:
+            self.slot.show_message(
+                "Choose a slot." if slot is None else f"Slot {slot:,} is unwritten."
+            )
+        else:
+            before = log.value(position, slot - 1) if slot else None
+            self.slot.show_tensor(
+                f"{log.name}_{slot}", value, before, f"slot {slot - 1:,}" if slot else ""
+            )

@@ -1,0 +1,31 @@
+"""How the debugging panels name a place in the run, and go there."""
+
+from functools import partial
+
+from framewalk.debug.describe import describe_when
+from framewalk.debug.steps import Step
+from framewalk.debug.viewing.statistics import in_brief
+from framewalk.ops.values import Value
+from framewalk_app.gui.document import Document
+from framewalk_app.gui.style import current_theme
+from framewalk_app.gui.viewers.lazy_table import Cell
+
+
+def go_to(document: Document, position: int) -> None:
+    """Without running any further, and not at all while the worker has the debugger."""
+    if document.debugger is not None:
+        document.runs.seek(min(position, len(document.debugger.recording)))
+
+
+def step_cell(document: Document, step: Step) -> Cell:
+    loop = step.iteration.loop
+    name = step.path.rpartition("/")[2]
+    text = f"#{loop.number:,} {name}" if loop else name
+    tip = f"Go to {step.path}{describe_when(step)}, step {step.position:,}"
+    return Cell(text, current_theme().accent, tip, partial(go_to, document, step.position))
+
+
+def value_cell(value: Value) -> Cell:
+    """A few elements, or else the range. What is not finite is named first, so it is never cut off."""
+    text, is_spoilt = in_brief(value)
+    return Cell(text, current_theme().error if is_spoilt else "")

@@ -1,0 +1,1 @@
+"""Widgets that show a value or a run. They know nothing of the document."""

@@ -1,0 +1,161 @@
+"""A table whose cells are worked out only when they are seen, and that keeps its place."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
+from PySide6.QtGui import QColor, QGuiApplication, QKeyEvent, QKeySequence
+from PySide6.QtWidgets import QAbstractItemView, QFrame, QTableView
+
+from framewalk_app.gui.table import TOP, Index
+from framewalk_app.gui.text import tooltip
+
+_CELLS_KEPT = 4096
+_Role = Qt.ItemDataRole
+
+
+class Cell(NamedTuple):
+    text: str = ""
+    colour: str = ""
+    tip: str = ""  # the text itself, if empty
+    follow: Callable[[], object] | None = None  # makes it a link
+
+
+class Heading(NamedTuple):
+    title: str
+    width: int = 120
+    tip: str = ""
+
+
+class _Cells(QAbstractTableModel):
+    def __init__(self, parent: QTableView, is_readable: Callable[[], bool]) -> None:
+        super().__init__(parent)
+        self.headings: Sequence[Heading] = ()
+        self.count = 0
+        self.source: Callable[[int, int], Cell] = lambda row, column: Cell()
+        self._is_readable = is_readable
+
+    def cell(self, row: int, column: int) -> Cell:
+        return self.source(row, column) if self._is_readable() else Cell()
+
+    def rowCount(self, parent: Index = TOP) -> int:
+        return 0 if parent.isValid() else self.count
+
+    def columnCount(self, parent: Index = TOP) -> int:
+        return 0 if parent.isValid() else len(self.headings)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:
+        if orientation != Qt.Orientation.Horizontal or section >= len(self.headings):
+            return None
+        heading = self.headings[section]
+        if role == _Role.ToolTipRole:
+            return tooltip(heading.tip or heading.title)
+        return heading.title if role == _Role.DisplayRole else None
+
+    def data(self, index: Index, role: int = 0) -> Any:
+        answer = _ANSWERS.get(role)
+        return answer(self.cell(index.row(), index.column())) if answer else None
+
+    def set_count(self, count: int) -> None:
+        if count > self.count:
+            self.beginInsertRows(TOP, self.count, count - 1)
+            self.count = count
+            self.endInsertRows()
+        elif count < self.count:
+            self.beginRemoveRows(TOP, count, self.count - 1)
+            self.count = count
+            self.endRemoveRows()
+
+
+_ANSWERS: dict[int, Callable[[Cell], Any]] = {
+    _Role.DisplayRole: lambda cell: cell.text,
+    _Role.ToolTipRole: lambda cell: tooltip(cell.tip or cell.text) if cell.text else None,
+    _Role.ForegroundRole: lambda cell: QColor(cell.colour) if cell.colour else None,
+}
+
+
+class LazyTable(QTableView):
+    chosen = Signal(int, int)  # the row and column that were clicked, or reached by the keyboard
+
+    def __init__(self, name: str, is_readable: Callable[[], bool]) -> None:
+        """`is_readable` is false while another thread has what the cells are made from."""
+        super().__init__()
+        self._cells = _Cells(self, is_readable)
+        self.verticalHeader().hide()
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 5)
+        self.setModel(self._cells)
+        self.setAccessibleName(name)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setShowGrid(False)
+        self.setWordWrap(False)
+        self.setTabKeyNavigation(False)
+        self.setMouseTracking(True)
+        self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+        self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
+        header = self.horizontalHeader()
+        header.setStretchLastSection(True)
+        header.setHighlightSections(False)
+        header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
+        self.clicked.connect(self._choose)
+        self.entered.connect(self._show_pointer)
+
+    def show_cells(
+        self, headings: Sequence[Heading], count: int, cell: Callable[[int, int], Cell]
+    ) -> None:
+        cells = self._cells
+        cells.source = lru_cache(_CELLS_KEPT)(cell)
+        if list(headings) != list(cells.headings):
+            cells.beginResetModel()
+            cells.headings, cells.count = headings, count
+            cells.endResetModel()
+            for column, heading in enumerate(headings):
+                self.setColumnWidth(column, heading.width)
+        cells.set_count(count)
+        self.viewport().update()
+
+    def clear(self) -> None:
+        """Let go of what the cells were made from."""
+        self.show_cells(self._cells.headings, 0, lambda row, column: Cell())
+
+    def texts(self, row: int) -> list[str]:
+        return [self._cells.cell(row, column).text for column in range(self._cells.columnCount())]
+
+    @property
+    def current_row(self) -> int | None:
+        return self.currentIndex().row() if self.selectionModel().hasSelection() else None
+
+    def mark_row(self, row: int | None) -> None:
+        """Select a row and bring it into view, without choosing it."""
+        if row is None:
+            self.clearSelection()
+            return
+        across = self.horizontalScrollBar().value()
+        self.setCurrentIndex(self._cells.index(row, max(self.currentIndex().column(), 0)))
+        self.scrollTo(self.currentIndex())
+        self.horizontalScrollBar().setValue(across)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        before = self.currentIndex()
+        if event.matches(QKeySequence.StandardKey.Copy) and before.isValid():
+            QGuiApplication.clipboard().setText("\t".join(self.texts(before.row())))
+        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self._choose(before)
+        else:
+            super().keyPressEvent(event)
+            if self.currentIndex() != before:
+                self.chosen.emit(self.currentIndex().row(), self.currentIndex().column())
+
+    def _choose(self, index: QModelIndex) -> None:
+        if index.isValid():
+            follow = self._cells.cell(index.row(), index.column()).follow
+            self.chosen.emit(index.row(), index.column())
+            if follow is not None:
+                follow()
+
+    def _show_pointer(self, index: QModelIndex) -> None:
+        is_link = self._cells.cell(index.row(), index.column()).follow is not None
+        self.viewport().setCursor(
+            Qt.CursorShape.PointingHandCursor if is_link else Qt.CursorShape.ArrowCursor
+        )

@@ -1,0 +1,1 @@
+"""What the debugging panels show, worked out without Qt."""
