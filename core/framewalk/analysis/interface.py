@@ -1,6 +1,7 @@
 """What goes into a graph and what comes out, for files that do not say."""
 
 import io
+import math
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from framewalk.graph.types import TensorType
 
 _MAX_SUGGESTIONS = 64  # ranking costs a walk of the graph for each
 _MAX_LIKELY = 16
+_MAX_DEFAULT_ELEMENTS = 2**24
 _SAVERS = frozenset({"Save", "SaveV2", "SaveSlices", "Restore", "RestoreV2", "RestoreSlice"})
 _SOURCES = PLACEHOLDERS | {"Const", "PlaceholderWithDefault", "Variable", "VariableV2"}
 _BOOKKEEPING_PREFIXES = ("Assign", "Apply", "SparseApply", "TensorArrayWrite", "TensorArrayScatter")
@@ -84,9 +86,9 @@ def default_feed(graph: Graph, tensor: str, wanted: TensorType) -> Array | None:
         return None
     batch, *rest = wanted.shape
     sizes = [dim for dim in (batch if isinstance(batch, int) else 1, *rest) if isinstance(dim, int)]
-    if len(sizes) < len(wanted.shape):
+    if len(sizes) < len(wanted.shape) or math.prod(filter(None, sizes)) > _MAX_DEFAULT_ELEMENTS:
         return None
-    with suppress(FramewalkError):  # too large
+    with suppress(FramewalkError):  # more axes than NumPy can hold
         return filled("random", wanted, sizes)
     return None
 

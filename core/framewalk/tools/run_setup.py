@@ -13,6 +13,7 @@ from framewalk.errors import UsageError
 from framewalk.formats import feeds
 from framewalk.formats.images import ImageOptions
 from framewalk.formats.model_file import ModelFile, ModelSignature
+from framewalk.graph.calls import Body
 from framewalk.graph.graph import Graph
 from framewalk.graph.nodes import PLACEHOLDERS, TensorRef
 from framewalk.graph.types import Dim, Shape, TensorType, format_shape
@@ -103,6 +104,22 @@ class RunSetup:
                 inputs[name] = self.inputs.get(name, InputSource())
         outputs = tuple(dict.fromkeys(map(canonical, signature.outputs.values())))
         return replace(self, outputs=outputs, targets=(), inputs=inputs)
+
+    def within(self, root: Body) -> tuple[Self, list[str]]:
+        """Without the nodes that this graph lacks, and the names of those."""
+
+        def exists(name: str) -> bool:
+            return root.site_at(TensorRef.parse(name).node) is not None
+
+        named = dict.fromkeys((*self.outputs, *self.targets, *self.inputs, *self.stand_ins))
+        kept = replace(
+            self,
+            outputs=tuple(map(canonical, filter(exists, self.outputs))),
+            targets=tuple(filter(exists, self.targets)),
+            inputs={canonical(name): it for name, it in self.inputs.items() if exists(name)},
+            stand_ins={canonical(name): it for name, it in self.stand_ins.items() if exists(name)},
+        )
+        return kept, [name for name in named if not exists(name)]
 
     def chosen_inputs(self, graph: Graph) -> list[str]:
         """The tensors that are fed although they could be computed."""

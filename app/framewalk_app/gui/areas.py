@@ -1,0 +1,145 @@
+"""Arranges a document's panels around its canvas."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QSplitter, QTabWidget, QVBoxLayout, QWidget
+
+from framewalk_app.gui import settings
+from framewalk_app.gui.document import Document
+from framewalk_app.gui.panels.catalogue import PANELS, Area, PanelRecord
+
+_LEFT_WIDTH, _RIGHT_WIDTH, _BOTTOM_HEIGHT = 230, 330, 190
+_THE_REST = 600  # any size will do, since only the canvas stretches
+
+
+class _Slot(QWidget):
+    """Makes its panel when that is first needed, as some load heavy libraries."""
+
+    def __init__(self, record: PanelRecord, document: Document) -> None:
+        super().__init__()
+        self.setAccessibleName(record.title)
+        self.record, self._document = record, document
+        self._panel: QWidget | None = None
+        self._layout = QVBoxLayout(self)
+        self._layout.setContentsMargins(0, 0, 0, 0)
+        # So that no panel's own minimum can push the window beyond a small screen.
+        if record.area is not Area.STRIP:
+            self.setMinimumSize(160, 40)
+            self.setObjectName("surface")
+            self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+
+    @property
+    def panel(self) -> QWidget:
+        if self._panel is None:
+            self._panel = self.record.create(self._document)
+            self._layout.addWidget(self._panel)
+            self._panel.show()
+        return self._panel
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self.panel.show()
+
+
+class Areas(QSplitter):
+    def __init__(self, document: Document, canvas: QWidget) -> None:
+        super().__init__(Qt.Orientation.Horizontal, childrenCollapsible=False)
+        self._document = document
+        self._slots = {record.id: _Slot(record, document) for record in PANELS}
+        self._tabs: dict[Area, QTabWidget] = {
+            area: QTabWidget() for area in Area if area is not Area.STRIP
+        }
+        centre = QVBoxLayout(work := QWidget())
+        centre.setContentsMargins(0, 0, 0, 0)
+        centre.setSpacing(0)
+        self._left = _splitter(
+            Qt.Orientation.Vertical, self._tabs[Area.LEFT], self._tabs[Area.LOWER_LEFT]
+        )
+        self._upper = _splitter(Qt.Orientation.Horizontal, self._left, canvas)
+        centre.addWidget(self._upper, 1)
+        for slot in self._slots.values():
+            if slot.record.area is Area.STRIP:
+                centre.addWidget(slot)
+            else:
+                self._tabs[slot.record.area].addTab(slot, slot.record.title)
+        self._main = _splitter(Qt.Orientation.Vertical, work, self._tabs[Area.BOTTOM])
+        self.addWidget(self._main)
+        self.addWidget(self._tabs[Area.RIGHT])
+        self._splitters = {
+            "outer": self,
+            "main": self._main,
+            "upper": self._upper,
+            "left": self._left,
+        }
+        for splitter, stretching in ((self, 0), (self._main, 0), (self._upper, 1)):
+            splitter.setStretchFactor(stretching, 1)
+        for area, tabs in self._tabs.items():
+            tabs.tabBar().setAccessibleName(f"{area.value} panels")
+        self.reset()
+        self.restore()
+        document.problems_changed.connect(self._count_problems)
+
+    def panel(self, id: str) -> QWidget:
+        return self._slots[id].panel
+
+    def bring_forward(self, id: str) -> None:
+        """Within its area, which stays hidden if the user has hidden it."""
+        if (slot := self._slots.get(id)) and slot.record.area is not Area.STRIP:
+            self._tabs[slot.record.area].setCurrentWidget(slot)
+
+    def focus(self, id: str) -> None:
+        """Bring a panel forward, and give the keyboard to its first field."""
+        self._side(self._slots[id].record.area).show()
+        self.bring_forward(id)
+        panel = self.panel(id)
+        fields = [panel, *panel.findChildren(QWidget)]
+        takers = (
+            w
+            for w in fields
+            if w.isVisible()
+            and w.isEnabled()
+            and (w.focusProxy() or w.focusPolicy() & Qt.FocusPolicy.TabFocus)
+        )
+        next(takers, panel).setFocus()
+
+    def is_shown(self, area: Area) -> bool:
+        return not self._side(area).isHidden()
+
+    def toggle(self, area: Area) -> None:
+        self._side(area).setVisible(not self.is_shown(area))
+
+    def reset(self) -> None:
+        for area in self._tabs:
+            self._side(area).show()
+        self.setSizes([_THE_REST, _RIGHT_WIDTH])
+        self._main.setSizes([_THE_REST // 2, _BOTTOM_HEIGHT])
+        self._upper.setSizes([_LEFT_WIDTH, _THE_REST // 2])
+        self._left.setSizes([_THE_REST, _THE_REST])
+
+    def save(self) -> None:
+        for name, splitter in self._splitters.items():
+            settings.set_layout(name, splitter.saveState())
+        settings.set_hidden_areas([area.name for area in self._tabs if not self.is_shown(area)])
+
+    def restore(self) -> None:
+        for name, splitter in self._splitters.items():
+            splitter.restoreState(settings.layout(name))
+        hidden = settings.hidden_areas()
+        for area in self._tabs:
+            self._side(area).setVisible(area.name not in hidden)
+
+    def _side(self, area: Area) -> QWidget:
+        return self._left if area in (Area.LEFT, Area.LOWER_LEFT) else self._tabs[area]
+
+    def _count_problems(self) -> None:
+        count = len(self._document.problems or ())
+        slot = self._slots["problems"]
+        tabs = self._tabs[slot.record.area]
+        tabs.setTabText(tabs.indexOf(slot), f"Problems ({count:,})" if count else "Problems")
+
+
+def _splitter(orientation: Qt.Orientation, *widgets: QWidget) -> QSplitter:
+    splitter = QSplitter(orientation, childrenCollapsible=False)
+    for widget in widgets:
+        splitter.addWidget(widget)
+    return splitter

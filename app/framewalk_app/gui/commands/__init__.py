@@ -1,0 +1,39 @@
+"""The table of commands. A record here gives one its menu item, shortcut and palette entry."""
+
+from framewalk_app.gui.commands import debugging, files, graph, viewing
+
+COMMANDS = (*files.COMMANDS, *viewing.COMMANDS, *graph.COMMANDS, *debugging.COMMANDS)
+
+# By id, with the label to show beside the icon. An empty id is a separator.
+TOOLBAR = (
+    ("open", "Open"),
+    ("show-inputs", "Inputs"),
+    ("", ""),
+    ("run", "Run"),
+    ("pause", ""),
+    ("stop", ""),
+    ("restart", ""),
+    ("", ""),
+    ("step-back", "Back"),
+    ("step", "Step"),
+    ("step-over", "Over"),
+    ("step-out", "Out"),
+    ("", ""),
+    ("previous-iteration", "Previous"),
+    ("next-iteration", "Next iteration"),
+    ("", ""),
+    ("toggle-breakpoint", ""),
+    ("fit", ""),
+    ("show-search", ""),
+    ("palette", ""),
+)
+
+# The canvas's context menus, which leave out what does not apply.
+NODE_MENU = (
+    *("toggle-breakpoint", "run-to", ""),
+    *("toggle-input", "toggle-output", "toggle-stand-in", ""),
+    *("why-shape", "copy-name", ""),
+    *("highlight-upstream", "highlight-downstream", "highlight-between"),
+    *("isolate-upstream", "isolate-downstream", "isolate-between", "clear-trace"),
+)
+CANVAS_MENU = ("fit", "expand-all", "collapse-all", "clear-trace", "", "export-picture")

@@ -1,0 +1,159 @@
+"""The View and Window menus."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from framewalk_app.gui import settings
+from framewalk_app.gui.actions import Command
+from framewalk_app.gui.canvas import Aside, ColourBy, GraphCanvas
+from framewalk_app.gui.commands.conditions import has_model
+from framewalk_app.gui.panels.catalogue import PANELS, Area, PanelRecord
+
+if TYPE_CHECKING:
+    from framewalk_app.gui.window import MainWindow
+
+
+def _on_canvas(
+    id: str,
+    title: str,
+    method: Callable[[GraphCanvas], None],
+    keys: str,
+    icon: str = "",
+    *,
+    starts_group: bool = False,
+) -> Command:
+    return Command(
+        id,
+        title,
+        "View",
+        lambda w: method(w.canvas),
+        keys,
+        has_model,
+        icon,
+        starts_group=starts_group,
+    )
+
+
+def _aside(role: Aside) -> Command:
+    return Command(
+        f"aside-{role.name.lower()}",
+        role.value,
+        "View/Set Aside",
+        lambda w: w.canvas.set_aside(role, role not in w.canvas.aside),
+        enabled=has_model,
+        checked=lambda w: has_model(w) and role in w.canvas.aside,
+    )
+
+
+def _colouring(colour_by: ColourBy) -> Command:
+    return Command(
+        f"colour-by-{colour_by.name.lower()}",
+        colour_by.value,
+        "View/Colour By",
+        lambda w: w.canvas.set_colour_by(colour_by),
+        enabled=has_model,
+        checked=lambda w: has_model(w) and w.canvas.colour_by is colour_by,
+    )
+
+
+def _theme(name: str) -> Command:
+    return Command(
+        f"theme-{name}",
+        name.capitalize(),
+        "View/Theme",
+        lambda w: w.set_theme(name),
+        checked=lambda _: settings.theme() == name,
+    )
+
+
+def _panel(record: PanelRecord) -> Command:
+    return Command(
+        f"show-{record.id}",
+        record.title,
+        "Window",
+        lambda w: w.view.areas.focus(record.id),
+        record.shortcut,
+        has_model,
+        record.icon,
+    )
+
+
+def _area(area: Area, keys: str) -> Command:
+    return Command(
+        f"toggle-{area.name.lower()}",
+        f"{area.value} Panels",
+        "Window",
+        lambda w: w.view.areas.toggle(area),
+        keys,
+        has_model,
+        checked=lambda w: has_model(w) and w.view.areas.is_shown(area),
+        starts_group=area is Area.LEFT,
+    )
+
+
+def _has_tabs(window: "MainWindow") -> bool:
+    return window.tabs.count() > 1
+
+
+COMMANDS = (
+    _on_canvas("fit", "&Fit the Graph", GraphCanvas.fit, "Ctrl+0", "fit"),
+    _on_canvas("zoom-in", "Zoom &In", GraphCanvas.zoom_in, "Ctrl+=; Ctrl++"),
+    _on_canvas("zoom-out", "Zoom &Out", GraphCanvas.zoom_out, "Ctrl+-"),
+    _on_canvas("reset-zoom", "&Actual Size", GraphCanvas.reset_zoom, "Ctrl+1"),
+    Command(
+        "back",
+        "Go &Back",
+        "View",
+        lambda w: w.canvas.back(),
+        "Alt+Left",
+        lambda w: has_model(w) and w.canvas.can_go_back,
+        starts_group=True,
+    ),
+    Command(
+        "forward",
+        "Go For&ward",
+        "View",
+        lambda w: w.canvas.forward(),
+        "Alt+Right",
+        lambda w: has_model(w) and w.canvas.can_go_forward,
+    ),
+    _on_canvas("expand-all", "&Expand All", GraphCanvas.expand_all, "Ctrl+]", starts_group=True),
+    _on_canvas("collapse-all", "&Collapse All", GraphCanvas.collapse_all, "Ctrl+["),
+    Command(
+        "raw",
+        "&Raw Nodes",
+        "View",
+        lambda w: w.canvas.set_raw(not w.canvas.raw),
+        "Ctrl+U",
+        has_model,
+        checked=lambda w: has_model(w) and w.canvas.raw,
+    ),
+    *map(_aside, Aside),
+    *map(_colouring, ColourBy),
+    *map(_theme, ("system", "light", "dark")),
+    Command("show-canvas", "Canvas", "Window", lambda w: w.canvas.setFocus(), "Ctrl+E", has_model),
+    *(_panel(record) for record in PANELS if record.area is not Area.STRIP),
+    _area(Area.LEFT, "Ctrl+B"),
+    _area(Area.RIGHT, "Ctrl+Shift+B"),
+    _area(Area.BOTTOM, "Ctrl+J"),
+    Command(
+        "reset-layout", "Reset the Layout", "Window", lambda w: w.view.areas.reset(), "", has_model
+    ),
+    Command(
+        "next-model",
+        "Next Model",
+        "Window",
+        lambda w: w.turn_tab(1),
+        "Ctrl+PgDown",
+        _has_tabs,
+        starts_group=True,
+    ),
+    Command(
+        "previous-model",
+        "Previous Model",
+        "Window",
+        lambda w: w.turn_tab(-1),
+        "Ctrl+PgUp",
+        _has_tabs,
+    ),
+)

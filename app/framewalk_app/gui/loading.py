@@ -1,0 +1,37 @@
+"""Reads a model or a workspace, with all that a Document needs. Slow, so not for the UI thread."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from framewalk.analysis.interface import suggested_outputs
+from framewalk.model import Model, load
+from framewalk.tools.run_setup import InputSource, RunSetup, canonical
+from framewalk.tools.workspace import SUFFIX, Workspace, hash_of, load_workspace
+from framewalk_app.gui.examples import examples
+
+
+@dataclass(frozen=True)
+class Loaded:
+    model: Model
+    fresh: Workspace  # how the model starts when nothing is known of the user's wishes
+    saved: Workspace | None  # what the file held, if it was a workspace
+    suggested_outputs: list[str]
+
+
+def read(path: Path) -> Loaded:
+    saved = load_workspace(path) if path.suffix.lower() == SUFFIX else None
+    model = load(saved.model if saved else path)
+    graph_file = model.file.path or path
+    # The path that was picked, as it may name one checkpoint of several that share a graph.
+    fresh = Workspace(saved.model if saved else path, hash_of(graph_file), _first_setup(model))
+    return Loaded(model, fresh, saved, suggested_outputs(model.file.graph))
+
+
+def _first_setup(model: Model) -> RunSetup:
+    for example in examples():
+        if model.file.path and example.path == model.file.path.resolve():
+            inputs = {
+                canonical(name): InputSource(text=text) for name, text in example.feeds.items()
+            }
+            return RunSetup(tuple(map(canonical, example.fetches)), inputs=inputs)
+    return RunSetup.suggested(model.file)

@@ -1,0 +1,34 @@
+"""Ties the Outline and Search panels, which know only a graph, to a document."""
+
+from framewalk_app.gui.document import Document
+from framewalk_app.gui.panels.base import Panel
+from framewalk_app.gui.panels.outline import OutlinePanel
+from framewalk_app.gui.panels.search import SearchPanel
+
+
+class FinderPanel(Panel):
+    def __init__(self, document: Document, finder: OutlinePanel | SearchPanel) -> None:
+        super().__init__(document)
+        self.finder = finder
+        self.body.addWidget(finder)
+        finder.set_graph(document.model.root)
+        finder.activated.connect(self._go_to)
+        self.follow(document.types_changed)
+
+    def refresh(self) -> None:
+        self.finder.set_types(self.document.types)
+
+    def _go_to(self, path: str) -> None:
+        """`path` may be a name scope, which the canvas can select and the document cannot."""
+        self.document.select(path, reveal=False)
+        self.document.reveal_wanted.emit(path)
+        if self.document.node is not None:
+            self.document.panel_wanted.emit("inspector")
+
+
+def outline(document: Document) -> FinderPanel:
+    return FinderPanel(document, OutlinePanel())
+
+
+def search(document: Document) -> FinderPanel:
+    return FinderPanel(document, SearchPanel())

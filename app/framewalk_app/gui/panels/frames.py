@@ -1,0 +1,144 @@
+"""The Frames panel: the loops and calls that the run has been through, as a tree."""
+
+from typing import NamedTuple
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QFrame, QTreeWidget, QTreeWidgetItem
+
+from framewalk.debug.visits import Iteration, Visit
+from framewalk_app.gui.document import Document
+from framewalk_app.gui.icons import icon
+from framewalk_app.gui.panels.base import Panel
+from framewalk_app.gui.style import current_theme
+from framewalk_app.gui.text import tooltip
+from framewalk_app.gui.whereabouts import extent, frame_name, is_final_test
+
+_ROWS_PER_LEVEL = 100  # a longer loop is split into ranges, and those into ranges
+
+
+class _Span(NamedTuple):
+    """Some of a visit's iterations."""
+
+    visit: Visit
+    numbers: range
+
+    def holds(self, step: int) -> bool:
+        return self.visit.contains(step) and self.visit.iteration_at(step).number in self.numbers
+
+
+class _Row(QTreeWidgetItem):
+    """Its children are made when it is first opened."""
+
+    def __init__(self, span: _Span, text: str, *, is_iteration: bool) -> None:
+        super().__init__([text])
+        self.span, self.is_iteration = span, is_iteration
+        if not is_iteration or self._iteration.children:
+            self.setChildIndicatorPolicy(QTreeWidgetItem.ChildIndicatorPolicy.ShowIndicator)
+
+    @property
+    def _iteration(self) -> Iteration:
+        return Iteration(self.span.visit, self.span.numbers[0])
+
+    def rows(self) -> "list[_Row]":
+        if not self.childCount():
+            self.addChildren(
+                list(map(_visit_row, self._iteration.children))
+                if self.is_iteration
+                else _parts(self.span)
+            )
+        children = (self.child(index) for index in range(self.childCount()))
+        return [child for child in children if isinstance(child, _Row)]
+
+
+def _visit_row(visit: Visit) -> _Row:
+    name = frame_name(visit)
+    around = frame_name(visit.parent.visit) if visit.parent else ""
+    text = (name.removeprefix(f"{around}/") or "Top level") + (
+        f"  ({extent(visit)})" if visit.is_loop else ""
+    )
+    row = _Row(_Span(visit, range(len(visit.starts))), text, is_iteration=not visit.is_loop)
+    if visit.parent is not None:
+        theme = current_theme()
+        row.setIcon(
+            0,
+            icon("loop", QColor(theme.loop))
+            if visit.is_loop
+            else icon("call", QColor(theme.muted)),
+        )
+        row.setToolTip(0, tooltip(f"{name}\n{extent(visit)}" if visit.is_loop else name))
+    return row
+
+
+def _parts(span: _Span) -> list[_Row]:
+    visit, numbers = span
+    size = 1
+    while len(numbers) > size * _ROWS_PER_LEVEL:
+        size *= _ROWS_PER_LEVEL
+    rows = []
+    for start in range(0, len(numbers), size):
+        part = numbers[start : start + size]
+        text = f"iteration {part[0]:,}" if size == 1 else f"iterations {part[0]:,}–{part[-1]:,}"
+        if size == 1 and is_final_test(Iteration(visit, part[0])):
+            text = "final test"
+        rows.append(_Row(_Span(visit, part), text, is_iteration=size == 1))
+    return rows
+
+
+class FramesPanel(Panel):
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self.tree = QTreeWidget()
+        self.tree.setHeaderHidden(True)
+        self.tree.setIndentation(12)
+        self.tree.setUniformRowHeights(True)
+        self.tree.setAccessibleName("Frames")
+        self.tree.setFrameShape(QFrame.Shape.NoFrame)
+        self.tree.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.tree.setRootIsDecorated(False)
+        self.tree.setExpandsOnDoubleClick(False)
+        self.tree.itemExpanded.connect(self._fill)
+        self.tree.itemClicked.connect(self._go_to)
+        self.tree.itemActivated.connect(self._go_to)
+        self.body.addWidget(self.tree)
+        self._top: _Row | None = None
+        self._drawn_for = (0, "")  # the recording's length, and the theme
+        self.follow(document.position_changed)
+
+    def refresh(self) -> None:
+        debugger = self.document.debugger
+        if debugger is None:
+            self._top = None
+            self.tree.clear()
+            self.show_hint("During a run, its loops and calls appear here.")
+            return
+        recording = debugger.recording
+        drawn_for = (len(recording), current_theme().name)
+        if (
+            self._top is None
+            or self._top.span.visit is not recording.top
+            or drawn_for != self._drawn_for
+        ):
+            self._top, self._drawn_for = _visit_row(recording.top), drawn_for
+            self.tree.clear()
+            self.tree.addTopLevelItem(self._top)
+        self._show_step(self._top, debugger.position - 1)
+
+    def _show_step(self, row: _Row, step: int) -> None:
+        row.setExpanded(True)
+        while inner := next((child for child in row.rows() if child.span.holds(step)), None):
+            row.setExpanded(True)
+            row = inner
+        self.tree.setCurrentItem(row)
+        self.tree.scrollToItem(row)
+
+    def _fill(self, row: _Row) -> None:
+        if not self.document.is_running:
+            row.rows()
+
+    def _go_to(self, row: _Row) -> None:
+        visit, numbers = row.span
+        if visit.is_loop:
+            self.document.runs.move(lambda debugger: debugger.go_to_iteration(numbers[0], visit))
+        else:
+            self.document.runs.seek(visit.start + 1)

@@ -1,0 +1,254 @@
+"""The card in the Inputs form where one input, or one stand-in, gets its value."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtWidgets import (
+    QComboBox,
+    QFrame,
+    QGridLayout,
+    QLineEdit,
+    QPushButton,
+    QSizePolicy,
+    QSpinBox,
+    QToolButton,
+    QWidget,
+)
+
+from framewalk.dtypes import Array
+from framewalk.errors import FramewalkError
+from framewalk.formats.feeds import FILLS
+from framewalk.formats.images import IMAGE_SUFFIXES, ImageOptions
+from framewalk.graph.types import TensorType, format_shape
+from framewalk.tools.run_setup import InputSource, has_default
+from framewalk_app.gui import dialogs, value_text
+from framewalk_app.gui.document import Document
+from framewalk_app.gui.icons import icon
+from framewalk_app.gui.panels.image_options import ImageOptionsEditor
+from framewalk_app.gui.text import caption, muted_label, plain_label, scaled, shortened, tooltip
+from framewalk_app.gui.worker import Job
+
+_KINDS = {
+    "default": "Default",
+    "generated": "Generated",
+    "literal": "Value",
+    "file": "File",
+    "zeros": "Zeros",
+    "ones": "Ones",
+    "random": "Random",
+}
+_TYPING_PAUSE_MS = 250
+_MAX_LITERAL = 10_000_000  # letters; a line edit would cut a pasted list short at 32,767
+
+
+class InputEditor(QFrame):
+    edited = Signal(str, object)  # the tensor and its new InputSource
+    removed = Signal(str)
+
+    def __init__(
+        self, document: Document, tensor: str, source: InputSource, removable: bool
+    ) -> None:
+        super().__init__()
+        self.setObjectName("card")
+        self.document, self.tensor, self.source = document, tensor, source
+        self.wanted = document.declared_type(tensor)
+        self.name = document.public_name(tensor, is_input=True)
+        self._job: Job | None = None
+        self._timer = QTimer(self, singleShot=True, interval=_TYPING_PAUSE_MS)
+        self._timer.timeout.connect(self._evaluate)
+        self._grid = QGridLayout(self)
+        self._grid.setContentsMargins(8, 6, 8, 6)
+        self._grid.setSpacing(4)
+        self._grid.setColumnStretch(1, 1)
+        self._add_title(removable)
+        self._add_fields()
+        self._show_fields()
+        self._timer.start(0)
+
+    @property
+    def fields(self) -> list[QWidget]:
+        """In the order of the Tab key."""
+        own = [self.kind, self.literal, self.browse, self.seed, self.shape]
+        return [*own, *self.image.fields, *self.findChildren(QToolButton)]
+
+    def focus(self) -> None:
+        fields = [field for field in (self.literal, self.browse) if not field.isHidden()]
+        (fields[0] if fields else self.kind).setFocus()
+
+    def use_file(self, path: Path) -> None:
+        is_image = path.suffix.lower() in IMAGE_SUFFIXES and self.wanted.dtype != "string"
+        image = (self.source.image or ImageOptions.suggested(self.wanted)) if is_image else None
+        self._change(kind="file", path=path, image=image)
+
+    def _add_title(self, removable: bool) -> None:
+        title = scaled(plain_label(shortened(self.name, 34)), 1, bold=True)
+        title.setToolTip(tooltip(self.tensor))
+        title.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        row = QGridLayout()
+        row.addWidget(title, 0, 0)
+        row.addWidget(muted_label(shortened(self.wanted.label, 24), wrap=False), 0, 1)
+        row.setColumnStretch(0, 1)
+        if removable:
+            self.remove = QToolButton(autoRaise=True)
+            self.remove.setIcon(icon("close"))
+            self.remove.setAccessibleName(f"Remove {self.name}")
+            self.remove.setToolTip("Let the graph compute it again")
+            self.remove.clicked.connect(self._remove)
+            row.addWidget(self.remove, 0, 2)
+        self._grid.addLayout(row, 0, 0, 1, 2)
+
+    def _add_fields(self) -> None:
+        self.kind = QComboBox()
+        self.kind.setAccessibleName(f"Source of {self.name}")
+        suggested = InputSource.suggested(self.document.graph, self.tensor, self.wanted).kind
+        offered = {
+            "default": has_default(self.document.graph, self.tensor),
+            "generated": suggested == "generated",
+        }
+        for kind, title in _KINDS.items():
+            if offered.get(kind, True):
+                self.kind.addItem(title, kind)
+        self.kind.activated.connect(self._choose_kind)
+        self.literal = QLineEdit(maxLength=_MAX_LITERAL)
+        self.literal.setAccessibleName(f"Value of {self.name}")
+        self.literal.setText(self.source.text)
+        self.literal.setPlaceholderText(_example_for(self.wanted))
+        self.literal.textEdited.connect(self._type_value)
+        self.browse = QPushButton()
+        self.browse.setAccessibleName(f"File for {self.name}")
+        self.browse.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.browse.clicked.connect(self._choose_file)
+        self.seed = QSpinBox(prefix="seed ", maximum=2**31 - 1)
+        self.seed.setAccessibleName(f"Seed of {self.name}")
+        self.seed.setValue(min(self.source.seed, self.seed.maximum()))
+        self.seed.valueChanged.connect(self._set_seed)
+        self.shape = QLineEdit(self.source.shape)
+        self.shape.setAccessibleName(f"Shape of {self.name}")
+        self.shape.setPlaceholderText(format_shape(self.wanted.shape)[1:-1].replace(",", ", "))
+        self.shape.setToolTip("Type the sizes, and the shape on every edge follows")
+        self.shape.textEdited.connect(self._type_shape)
+        self._shape_label = muted_label("Shape")
+        self.image = ImageOptionsEditor(self.name)
+        self.image.edited.connect(self._set_image)
+        self.status = muted_label()
+        self.status.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.status.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self._grid.addWidget(self.kind, 1, 0)
+        for field in (self.literal, self.browse, self.seed):
+            self._grid.addWidget(field, 1, 1)
+        self._grid.addWidget(self._shape_label, 2, 0)
+        self._grid.addWidget(self.shape, 2, 1)
+        self._grid.addWidget(self.image, 3, 0, 1, 2)
+        self._grid.addWidget(self.status, 4, 0, 1, 2)
+
+    def _show_fields(self) -> None:
+        source, shape = self.source, self.wanted.shape
+        self.kind.setCurrentIndex(self.kind.findData(source.kind))
+        self.literal.setVisible(source.kind == "literal")
+        self.seed.setVisible(source.kind == "random")
+        self.browse.setVisible(source.kind == "file")
+        self.browse.setText(caption(shortened(source.path.name, 26)) if source.path else "Choose…")
+        self.browse.setToolTip(
+            tooltip(str(source.path or "An .npy, .npz, JSON, CSV or image file"))
+        )
+        is_open = shape is None or not all(isinstance(dim, int) for dim in shape)
+        for widget in (self.shape, self._shape_label):
+            widget.setVisible(is_open and source.kind != "default")
+        self.image.setVisible(source.kind == "file" and source.image is not None)
+        if source.image is not None:
+            self.image.show_options(source.image)
+
+    def _change(self, **fields: Any) -> None:
+        self.source = replace(self.source, **fields)
+        self._show_fields()
+        self._timer.start(_TYPING_PAUSE_MS if {"text", "shape"} & fields.keys() else 0)
+        self.edited.emit(self.tensor, self.source)
+
+    def _choose_kind(self) -> None:
+        self._change(kind=self.kind.currentData())
+        if self.source.kind == "file" and self.source.path is None:
+            self._choose_file()
+
+    def _choose_file(self) -> None:
+        patterns = " ".join(
+            f"*{s}" for s in (".npy", ".npz", ".json", ".csv", ".txt", *IMAGE_SUFFIXES)
+        )
+        filters = "" if self.wanted.dtype == "string" else f"Tensors and images ({patterns});;"
+        if path := dialogs.choose_file(self, f"Value of {self.name}", f"{filters}All files (*)"):
+            self.use_file(path)
+
+    def _type_value(self, text: str) -> None:
+        self._change(text=text)
+
+    def _type_shape(self, text: str) -> None:
+        self._change(shape=text)
+
+    def _set_seed(self, seed: int) -> None:
+        self._change(seed=seed)
+
+    def _set_image(self, options: ImageOptions) -> None:
+        self._change(image=options)
+
+    def _remove(self) -> None:
+        self.removed.emit(self.tensor)
+
+    def _evaluate(self) -> None:
+        """Build the value as a run would, to show what it comes to or what is wrong."""
+        self.cancel()
+        if self.source.kind == "default":
+            self._say("")
+            return
+        self._job = Job("Reading an input", self._work(), self._show_value, self._show_error)
+        self.document.worker.submit(self._job)
+
+    def _work(self) -> Callable[[], Array | None]:
+        source, graph, tensor, wanted, name = (
+            self.source,
+            self.document.graph,
+            self.tensor,
+            self.wanted,
+            self.name,
+        )
+
+        def work() -> Array | None:
+            source.narrowed(wanted)
+            return None if source.is_blank else source.value(graph, tensor, wanted, name)
+
+        return work
+
+    def cancel(self) -> None:
+        """Forget the value that is being built. Call it before deleting the card."""
+        self._timer.stop()
+        self.document.worker.cancel(lambda job: job is self._job)
+
+    def _show_value(self, value: Array | None) -> None:
+        if value is None:
+            self._say("")
+            return
+        is_guess = self.source.kind in FILLS and not self.shape.isHidden() and not self.source.shape
+        self._say(value_text.summary(value) + ("\nOpen axes have size 1." if is_guess else ""))
+        if self.source.kind == "file" and self.source.image is not None:
+            self.image.show_preview(value, self.source.image)
+
+    def _show_error(self, error: FramewalkError) -> None:
+        self._say(error.message, is_error=True)
+
+    def _say(self, text: str, *, is_error: bool = False) -> None:
+        self.status.setText(text)
+        self.status.setVisible(bool(text))
+        self.status.setObjectName("error" if is_error else "muted")
+        self.status.style().unpolish(self.status)
+        self.status.style().polish(self.status)
+
+
+def _example_for(wanted: TensorType) -> str:
+    if wanted.dtype == "string":
+        return "text"
+    if wanted.shape is not None and len(wanted.shape) > 1:
+        return "nested lists, [[…], […]]"
+    if wanted.shape:
+        return "values, with commas"
+    return "true or false" if wanted.dtype == "bool" else "a number"

@@ -1,0 +1,251 @@
+"""The Inspector: all that is known of the selected node, before a run and during one."""
+
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+
+from framewalk.debug.steps import Output, Step
+from framewalk.debug.visits import describe_frames
+from framewalk.errors import FramewalkError
+from framewalk.graph.attrs import AttrPlaceholder, FunctionRef
+from framewalk.graph.calls import Site
+from framewalk.graph.nodes import TensorRef
+from framewalk.graph.tensors import TensorLiteral
+from framewalk.graph.types import TensorType, format_shape
+from framewalk.inference import why_this_shape
+from framewalk.ops.values import Value
+from framewalk_app.gui import value_text
+from framewalk_app.gui.document import Document
+from framewalk_app.gui.page import Markup, Page, bold, code, coloured, joined, lines, muted
+from framewalk_app.gui.panels.base import Panel
+from framewalk_app.gui.style import current_theme
+from framewalk_app.gui.text import counted, shortened
+
+_MAX_ROWS = 60  # of one section
+_MAX_USERS = 6
+_MAX_ATTRIBUTE_LETTERS = 300
+_MAX_CONSTANT_ELEMENTS = 2**22
+
+
+class InspectorPanel(Panel):
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self.page = Page("Inspector")
+        self.body.addWidget(self.page)
+        self._shown: str | None = None
+        self._explained: str | None = None  # the tensor whose "Why this shape?" is open
+        self.follow(document.selection_changed, document.position_changed, document.setup_changed)
+        self.follow(document.types_changed, document.problems_changed)
+
+    def explain_shape(self, tensor: str | None) -> None:
+        self._explained = tensor
+        self.invalidate()
+
+    def refresh(self) -> None:
+        path = self.document.node
+        site = self.document.site(path) if path else None
+        if site is None:
+            self.show_hint("Select a node to see its inputs, outputs and attributes.")
+            return
+        debugger = self.document.debugger
+        step = debugger.now.last_step(site.path) if debugger else None
+        self.page.begin()
+        self._add_header(site, step)
+        self._add_reasons()
+        self._add_inputs(site, step)
+        self._add_outputs(site)
+        self._add_attributes(site)
+        self.page.end(keep_place=path == self._shown and self._explained is None)
+        self._shown = path
+
+    def _add_header(self, site: Site, step: Step | None) -> None:
+        page, theme, debugger = self.page, current_theme(), self.document.debugger
+        scope, _, name = site.path.rpartition("/")
+        page.title(name)
+        page.paragraph(bold(site.node.op), muted(f"in {scope}" if scope else ""))
+        if debugger is not None:
+            page.paragraph(muted(_standing(debugger.now.status(site.path), step)))
+        fault = debugger.fault if debugger else None
+        if fault is not None and fault.node == site.path:
+            page.notice(fault.message, theme.error)
+        for problem in self.document.problems or ():
+            if problem.node == site.path and (fault is None or problem.message != fault.message):
+                page.notice(problem.message, theme.severity(problem.severity))
+
+    def _add_reasons(self) -> None:
+        """It stays open while its links are followed, and closes on leaving the chain."""
+        reasons = why_this_shape(self.document.types, self._explained) if self._explained else []
+        if all(reason.node != self.document.node for reason in reasons):
+            self._explained = None
+            return
+        self.page.heading("Why this shape?")
+        for reason in reasons:
+            text = coloured(reason.text, current_theme().warning) if reason.is_loss else reason.text
+            self.page.paragraph(lines(self._link(reason.tensor), text))
+        self.page.paragraph(self.page.link("Close", partial(self.explain_shape, None)))
+
+    def _add_inputs(self, site: Site, step: Step | None) -> None:
+        body, node = site
+        arrived = step.inputs() if step else []
+        tensors = [body.prefix + str(tensor) for tensor in node.inputs]
+        if not tensors:  # a function's parameter has its argument
+            tensors = [output.name for output in arrived if output]
+        if not tensors and not node.control_inputs:
+            return
+        labels: list[str] = []
+        with suppress(FramewalkError):
+            labels = [arg.name for arg in node.input_args()]
+        self.page.heading("Inputs")
+        for index, tensor in enumerate(tensors[:_MAX_ROWS]):
+            output = arrived[index] if index < len(arrived) else None
+            label = labels[index] if index < len(labels) else ""
+            details = self._describe(tensor, output, step.index if step else 0)
+            self.page.entry(joined(muted(label), self._link(tensor)), *details)
+        self._add_more(len(tensors))
+        if node.control_inputs:
+            links = [self._link(body.prefix + name) for name in node.control_inputs[:_MAX_ROWS]]
+            self.page.paragraph(muted("waits for"), joined(*links, separator=", "))
+
+    def _add_outputs(self, site: Site) -> None:
+        count = len(site.body.graph.output_dtypes(site.node))
+        debugger = self.document.debugger
+        if count:
+            self.page.heading("Outputs")
+        for port in range(min(count, _MAX_ROWS)):
+            tensor = f"{site.path}:{port}"
+            output = (
+                debugger.now.output(tensor)
+                if debugger and debugger.now.last_step(site.path)
+                else None
+            )
+            name = self._link(tensor, f"{shortened(site.node.name.rpartition('/')[2], 24)}:{port}")
+            why = self.page.link("Why this shape?", partial(self.explain_shape, tensor))
+            self.page.entry(
+                joined(
+                    bold(name) if count > 1 and tensor == self.document.tensor else name,
+                    muted(self._roles(tensor)),
+                ),
+                *self._describe(tensor, output, debugger.position if debugger else 0),
+                self._users(site, port),
+                why if tensor in self.document.types and tensor != self._explained else "",
+            )
+        self._add_more(count)
+
+    def _add_attributes(self, site: Site) -> None:
+        node = site.node
+        kinds = node.signature.attr_kinds if node.signature else {}
+        rows = []
+        for name in list(node.attrs)[:_MAX_ROWS]:
+            text = _attribute(
+                node.attrs[name], kinds.get(name, "list(shape)" if name == "_output_shapes" else "")
+            )
+            text = (
+                text if len(text) <= _MAX_ATTRIBUTE_LETTERS else f"{text[:_MAX_ATTRIBUTE_LETTERS]}…"
+            )
+            rows.append(
+                (
+                    shortened(name, 22),
+                    text if name in node.proto.attr else muted(f"{text} (default)"),
+                )
+            )
+        if node.device:
+            rows.append(("device", node.device))
+        if rows:
+            self.page.heading("Attributes")
+            self.page.table(sorted(rows, key=lambda row: row[0].startswith("_")))
+
+    def _add_more(self, count: int) -> None:
+        if count > _MAX_ROWS:
+            self.page.paragraph(muted(f"and {count - _MAX_ROWS:,} more"))
+
+    def _describe(self, tensor: str, output: Output | None, position: int) -> list[str]:
+        """The inferred type beside the actual shape, and then the value."""
+        types = self.document.types
+        inferred = types[tensor].label if tensor in types else ""
+        origin = "as the file states" if tensor in types.from_file else ""
+        if output is None:
+            known = types.fact(tensor).value if tensor in types else None
+            return [joined(code(inferred), muted(origin)), *_value_lines(known)]
+        value = output.value_at(position)
+        if not isinstance(value, np.ndarray):
+            return [code(inferred), *_value_lines(value)]
+        actual = bold(code(format_shape(value.shape)))
+        sides = (
+            joined(code(inferred), muted("inferred,"), actual, muted("actual"))
+            if inferred
+            else actual
+        )
+        return [sides, *_value_lines(value)]
+
+    def _roles(self, tensor: str) -> str:
+        setup = self.document.setup
+        roles = {
+            "an output": tensor in setup.outputs,
+            "fed": tensor in setup.chosen_inputs(self.document.graph),
+            "has a stand-in": tensor in setup.stand_ins,
+        }
+        return ", ".join(role for role, applies in roles.items() if applies)
+
+    def _users(self, site: Site, port: int) -> str:
+        tensor = TensorRef(site.node.name, port)
+        users = [
+            node for node in site.body.graph.consumers[site.node.name] if tensor in node.inputs
+        ]
+        links = [self._link(site.body.prefix + node.name) for node in users[:_MAX_USERS]]
+        more = f"and {counted(len(users) - _MAX_USERS, 'other')}" if users[_MAX_USERS:] else ""
+        return joined(muted("to"), joined(*links, separator=", "), muted(more)) if users else ""
+
+    def _link(self, name: str, text: str = "") -> Markup:
+        """Named from the selected node's scope, as its neighbours mostly share that."""
+        scope = (self.document.node or "").rpartition("/")[0]
+        text = text or shortened(name.removeprefix(f"{scope}/").removesuffix(":0"), 32)
+        return self.page.link(text, partial(self.document.select, name), name)
+
+
+def _standing(status: str, step: Step | None) -> str:
+    if step is None:
+        return "It has not run so far."
+    frames = describe_frames(step.iteration)
+    when = f"step {step.position:,}, in {frames}" if frames else f"step {step.position:,}"
+    return {
+        "waiting": f"It has not yet run in this iteration. These values are from {when}.",
+        "dead": f"It is dead, in a branch not taken, at {when}.",
+        "failed": f"It failed at {when}.",
+    }.get(status, f"It {'was fed' if step.is_feed else 'ran'} at {when}.")
+
+
+def _value_lines(value: Value) -> list[str]:
+    if value is None:
+        return []
+    spread = value_text.spread(value)
+    is_spoilt = "NaN" in spread or "infinite" in spread
+    return [
+        code(value_text.elements(value)),
+        coloured(spread, current_theme().error) if is_spoilt else muted(spread),
+    ]
+
+
+def _attribute(value: object, kind: str) -> str:
+    if isinstance(value, FunctionRef | AttrPlaceholder):
+        return value.name
+    if isinstance(value, TensorLiteral):
+        return _constant(value)
+    if value is None or (kind == "shape" and isinstance(value, tuple)):
+        return format_shape(value)
+    if isinstance(value, tuple):
+        inner = kind.removeprefix("list(").removesuffix(")")
+        return f"[{', '.join(_attribute(item, inner) for item in value[:_MAX_ATTRIBUTE_LETTERS])}]"
+    if isinstance(value, str):
+        return value.encode(errors="replace").decode() or '""'
+    return f"{value:.7g}" if isinstance(value, float) else str(value).lower()
+
+
+def _constant(literal: TensorLiteral) -> str:
+    label = TensorType(literal.dtype, literal.shape).label
+    if literal.size > _MAX_CONSTANT_ELEMENTS:
+        return label
+    try:
+        return value_text.summary(literal.array)
+    except FramewalkError as error:
+        return f"{label} {error.message}"

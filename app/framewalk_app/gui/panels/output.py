@@ -1,0 +1,49 @@
+"""The Output panel: results, faults, and what the graph prints."""
+
+from functools import partial
+
+from framewalk_app.gui.document import Document
+from framewalk_app.gui.messages import Message
+from framewalk_app.gui.page import Page, code, coloured, muted
+from framewalk_app.gui.panels.base import Panel
+from framewalk_app.gui.style import current_theme
+from framewalk_app.gui.text import counted, shortened
+
+_LINES_SHOWN = 500
+
+
+class OutputPanel(Panel):
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self.page = Page("Output")
+        self.body.addWidget(self.page)
+        self.follow(document.messages_changed)
+
+    def refresh(self) -> None:
+        messages = self.document.messages
+        if not messages:
+            self.show_hint("Press F5 to run. Results, faults and printed lines appear here.")
+            return
+        self.page.begin()
+        if len(messages) > _LINES_SHOWN:
+            self.page.paragraph(muted(f"{counted(len(messages) - _LINES_SHOWN, 'line')} above."))
+        for message in messages[-_LINES_SHOWN:]:
+            self.page.paragraph(self._link(message), _styled(message))
+        self.page.end()
+        self.page.moveCursor(self.page.textCursor().MoveOperation.End)
+
+    def _link(self, message: Message) -> str:
+        if not message.subject:
+            return ""
+        name = shortened(self.document.public_name(message.subject))
+        return self.page.link(name, partial(self._inspect, message.subject), message.subject)
+
+    def _inspect(self, tensor: str) -> None:
+        self.document.select(tensor)
+        self.document.panel_wanted.emit("inspector")
+
+
+def _styled(message: Message) -> str:
+    if message.kind == "result":
+        return code(message.text)
+    return coloured(message.text, current_theme().severity(message.kind))

@@ -1,0 +1,42 @@
+"""The Problems panel: what is wrong with the graph before it runs."""
+
+from PySide6.QtGui import QColor, QIcon
+
+from framewalk.analysis.problems import Problem
+from framewalk_app.gui.document import Document
+from framewalk_app.gui.icons import icon
+from framewalk_app.gui.panels.base import Panel
+from framewalk_app.gui.style import current_theme
+from framewalk_app.gui.table import Column, Table
+
+
+def _badge(problem: Problem) -> QIcon:
+    name = "error" if problem.severity == "error" else "warning"
+    return icon(name, QColor(current_theme().severity(problem.severity)))
+
+
+class ProblemsPanel(Panel):
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        columns: list[Column[Problem]] = [
+            Column("Severity", lambda problem: problem.severity.capitalize(), 100, icon=_badge),
+            Column("Node", lambda problem: problem.node, 220),
+            Column("Cause and next step", lambda problem: problem.message),
+        ]
+        self.table = Table("Problems", columns)
+        self.table.chosen.connect(self._go_to)
+        self.body.addWidget(self.table)
+        self.follow(document.problems_changed)
+
+    def refresh(self) -> None:
+        problems = self.document.problems
+        self.table.set_rows(problems or [])
+        if problems is None:
+            self.show_hint("The graph has not been checked yet. Choose Graph › Check the Graph.")
+        elif not problems:
+            self.show_hint("No problems were found in this graph.")
+
+    def _go_to(self, problem: Problem) -> None:
+        if problem.node:
+            self.document.select(problem.node)
+            self.document.panel_wanted.emit("inspector")

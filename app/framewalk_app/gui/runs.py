@@ -1,0 +1,264 @@
+"""Starts a document's runs and moves their debugger, on the worker."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PySide6.QtCore import QObject
+
+from framewalk.debug.debugger import Debugger
+from framewalk.debug.visits import describe_frames
+from framewalk.dtypes import Array
+from framewalk.engine.state import AccessRefused, State
+from framewalk.errors import FramewalkError, UsageError
+from framewalk.graph.graph import Graph
+from framewalk.graph.types import TensorType
+from framewalk.ops.values import Value
+from framewalk.tools.run_setup import InputSource, RunSetup
+from framewalk_app.gui import value_text
+from framewalk_app.gui.messages import Message
+from framewalk_app.gui.text import counted
+from framewalk_app.gui.worker import Job
+
+if TYPE_CHECKING:
+    from framewalk_app.gui.document import Document
+
+Move = Callable[[Debugger], object]
+_PRINTED_LINES_KEPT = 200  # of one move
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    source: InputSource
+    wanted: TensorType
+    name: str
+
+
+class Runs(QObject):
+    def __init__(self, document: "Document") -> None:
+        super().__init__(document)
+        self._document = document
+        self._debugger: Debugger | None = None
+        self._started_with: RunSetup | None = None
+        self._is_pausing = False
+        self._has_reported_end = False
+        self._printed = 0
+        self._last_state: State | None = None  # as the last run that finished left it
+        self.changed_variables: list[str] = []
+        document.worker.progressed.connect(self._insist_on_pause)
+
+    @property
+    def debugger(self) -> Debugger | None:
+        return None if self._document.is_running else self._debugger
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether the inputs or outputs have been changed since this run began."""
+        return self._debugger is not None and self._started_with != self._document.setup
+
+    @property
+    def has_carried_variables(self) -> bool:
+        return self._document.setup.carry_variables and self._last_state is not None
+
+    def reset_variables(self) -> None:
+        self._last_state, self.changed_variables = None, []
+        self._document.variables_changed.emit()
+
+    # Starting and stopping
+
+    def advance(self, move: Move) -> None:
+        """Move forwards, in a new run if there is none or its inputs have been changed."""
+        if self._debugger is None or self.is_stale:
+            self.start(move)
+        else:
+            self.move(move)
+
+    def resume(self) -> None:
+        if self.debugger is not None and self.debugger.at_end:
+            self.start(Debugger.resume)
+        else:
+            self.advance(Debugger.resume)
+
+    def start(self, move: Move) -> None:
+        """Begin a new run with the inputs as they stand, and make a first move in it."""
+        document, setup = self._document, self._document.setup
+        feeds = {
+            name: self._recipe(name, document.source_of(name)) for name in setup.fed(document.graph)
+        }
+        stand_ins = {name: self._recipe(name, source) for name, source in setup.stand_ins.items()}
+        if not self._is_complete(setup, feeds | stand_ins):
+            return
+        self.stop()
+        model = document.model
+        carried = self._last_state if setup.carry_variables else None
+
+        def work() -> Debugger:
+            model.state = carried or model.loaded_state  # which the debugger copies
+            values, replaced = (
+                _values(model.file.graph, feeds),
+                _values(model.file.graph, stand_ins),
+            )
+            return model.debug(setup.outputs, values, targets=setup.targets, stand_ins=replaced)
+
+        def begin(debugger: Debugger) -> None:
+            self._started_with = setup
+            self.adopt(debugger)
+            if not self._is_pausing:
+                self.move(move)
+
+        document.worker.submit(
+            Job("Preparing the run", work, begin, self._refuse, uses_debugger=True)
+        )
+
+    def adopt(self, debugger: Debugger) -> None:
+        """Show this run in place of the present one, as for a what-if."""
+        self._debugger = debugger
+        self._has_reported_end = False
+        self._printed = len(debugger.recording.printed_lines)
+        self._document.position_changed.emit()
+
+    def pause(self) -> None:
+        self._is_pausing = True
+        self._insist_on_pause()
+
+    def stop(self) -> None:
+        self._debugger, self._is_pausing = None, False
+        self._document.worker.cancel(lambda job: job.uses_debugger)
+        self._document.position_changed.emit()
+
+    def _insist_on_pause(self) -> None:
+        """Again and again, since a move that is only just beginning forgets an earlier request."""
+        if self._is_pausing and self._debugger is not None and self._document.is_running:
+            self._debugger.pause()
+
+    def _recipe(self, tensor: str, source: InputSource) -> _Recipe:
+        document = self._document
+        return _Recipe(
+            source, document.declared_type(tensor), document.public_name(tensor, is_input=True)
+        )
+
+    def _is_complete(self, setup: RunSetup, recipes: Mapping[str, _Recipe]) -> bool:
+        document = self._document
+        blank = [tensor for tensor, recipe in recipes.items() if recipe.source.is_blank]
+        if not setup.outputs + setup.targets:
+            document.report(
+                Message("There is nothing to run. Tick an output in the Inputs form.", "warning")
+            )
+            document.panel_wanted.emit("inputs")
+        elif blank:
+            names = ", ".join(recipes[tensor].name for tensor in blank)
+            document.report(
+                Message(f"Give a value to {names} in the Inputs form, and run again.", "warning")
+            )
+            document.input_wanted.emit(blank[0])
+        return bool(setup.outputs + setup.targets) and not blank
+
+    def _refuse(self, error: FramewalkError) -> None:
+        document = self._document
+        document.report(Message(error.message, "error", error.node or ""))
+        if error.node in (*document.setup.fed(document.graph), *document.setup.stand_ins):
+            document.input_wanted.emit(str(error.node))
+        elif error.node:
+            document.select(error.node)
+
+    # Moving
+
+    def move(self, move: Move, title: str = "Running") -> None:
+        """Call `move` with the debugger on the worker, and then show where it has arrived."""
+        debugger = self.debugger
+        if debugger is None:
+            return
+        self._is_pausing = False
+        debugger.breakpoints = list(self._document.breakpoints)
+
+        def fail(error: FramewalkError) -> None:
+            self._arrive(debugger)
+            self._document.report(Message(error.message, "error", error.node or ""))
+
+        self._document.worker.submit(
+            Job(
+                title,
+                lambda: move(debugger),
+                lambda _: self._arrive(debugger),
+                fail,
+                interrupt=debugger.pause,
+                progress=lambda: counted(len(debugger.recording), "step"),
+                uses_debugger=True,
+            )
+        )
+
+    def seek(self, position: int) -> None:
+        """At once if the position is recorded, so that it suits a slider."""
+        debugger = self.debugger
+        if debugger is not None and position <= len(debugger.recording):
+            debugger.seek(position)
+            self._arrive(debugger, inspect=False)
+        else:
+            self.move(lambda debugger: debugger.seek(position))
+
+    def _arrive(self, debugger: Debugger, *, inspect: bool = True) -> None:
+        document, step, fault = self._document, debugger.now.step, debugger.fault
+        self._is_pausing = False
+        self._report_printed(debugger)
+        if debugger.at_end and not self._has_reported_end:
+            self._has_reported_end = True
+            self._report_end(debugger)
+        document.position_changed.emit()
+        if place := (fault and fault.node) or (step and step.path):
+            document.select(place)
+        if inspect and (fault or not debugger.at_end):
+            document.panel_wanted.emit("inspector")
+
+    def _report_printed(self, debugger: Debugger) -> None:
+        lines = debugger.recording.printed_lines[self._printed :]
+        self._printed += len(lines)
+        if left_out := len(lines[:-_PRINTED_LINES_KEPT]):
+            self._document.log(Message(f"{counted(left_out, 'printed line')} left out."))
+        for _, text in lines[-_PRINTED_LINES_KEPT:]:
+            self._document.log(Message(text, "result"))
+
+    def _report_end(self, debugger: Debugger) -> None:
+        document, fault = self._document, debugger.fault
+        if fault is not None:
+            frames = describe_frames(debugger.now.iteration)
+            text = f"failed in {frames}. {fault.message}" if frames else f"failed. {fault.message}"
+            document.log(Message(text, "error", fault.node or ""))
+            if isinstance(fault, AccessRefused):
+                document.folder_wanted.emit(fault)
+            return
+        machine = debugger.runner.machine
+        document.log(Message(f"The run finished after {counted(debugger.position, 'step')}."))
+        for tensor, value in zip(machine.request.fetches, machine.results(), strict=True):
+            document.log(Message(value_text.summary(value), "result", str(tensor)))
+        if not debugger.setup.changes:  # a what-if is not carried on
+            self._last_state = machine.state.copy()
+            self._last_state.runs += 1
+            self.changed_variables = _changed(debugger.setup.state, machine.state)
+            if self.changed_variables:
+                document.log(
+                    Message(f"It changed {counted(len(self.changed_variables), 'variable')}.")
+                )
+            document.variables_changed.emit()
+
+
+def _values(graph: Graph, recipes: Mapping[str, _Recipe]) -> dict[str, Array]:
+    values = {}
+    for tensor, recipe in recipes.items():
+        try:
+            values[tensor] = recipe.source.value(graph, tensor, recipe.wanted, recipe.name)
+        except FramewalkError as error:
+            raise UsageError(error.message, tensor) from error
+    return values
+
+
+def _changed(before: State, after: State) -> list[str]:
+    old: dict[str, Value] = defaultdict(
+        lambda: None, {name: it.value for name, it in before.variables.items()}
+    )
+    return [
+        name
+        for name, variable in after.variables.items()
+        if variable.value is not old[name] and not np.array_equal(variable.value, old[name])
+    ]

@@ -1,0 +1,94 @@
+"""Where the debugger stands, in words and as the canvas's overlay."""
+
+from framewalk.debug.debugger import Debugger
+from framewalk.debug.moment import Moment
+from framewalk.debug.steps import latest
+from framewalk.debug.visits import Iteration, Visit, describe_frames
+from framewalk.graph.nodes import TensorRef
+from framewalk_app.gui.canvas.overlay import RunOverlay
+from framewalk_app.gui.document import Document
+from framewalk_app.gui.text import counted, shortened
+
+
+def frame_name(visit: Visit) -> str:
+    return visit.name.removesuffix("/while_context").rstrip("/")
+
+
+def is_final_test(iteration: Iteration) -> bool:
+    """Whether this is the pass in which a loop finds its condition false."""
+    return iteration.visit.end is not None and iteration.number == len(iteration.visit.starts) - 1
+
+
+def extent(visit: Visit) -> str:
+    if visit.end is None:
+        return f"{counted(len(visit.starts), 'iteration')} so far"
+    return counted(len(visit.starts) - 1, "iteration")
+
+
+def describe_state(document: Document) -> str:
+    """For the status bar."""
+    debugger = document.debugger
+    if debugger is None:
+        return "Press F5 to run, or F11 to take one step."
+    if document.runs.is_stale:
+        return "The inputs or outputs have changed. F5 starts a new run with them."
+    step = debugger.now.step
+    if step is None:
+        return "At the start of the run."
+    frames = describe_frames(step.iteration)
+    place = f"{shortened(step.path)}, in {frames}" if frames else shortened(step.path)
+    if debugger.fault is not None:
+        return f"Failed at {place if step.has_failed else shortened(debugger.fault.node or '')}"
+    if debugger.at_end:
+        return "Finished. Step back to look around, or press F5 to run again."
+    return f"{'Breakpoint' if debugger.hit in document.breakpoints else 'Paused'} at {place}"
+
+
+def describe_position(debugger: Debugger) -> str:
+    total = f" of {len(debugger.recording):,}" if debugger.runner.is_over else ""
+    return f"Step {debugger.position:,}{total}"
+
+
+def overlay(document: Document) -> RunOverlay | None:
+    """Its callables answer only while this debugger is on show, and not with the worker."""
+    debugger = document.debugger
+    if debugger is None:
+        return None
+    now, fault = debugger.now, debugger.fault
+
+    def status(path: str) -> str:
+        return now.status(path) if document.debugger is debugger else ""
+
+    def shape_of(tensor: str) -> tuple[int, ...] | None:
+        if document.debugger is not debugger:
+            return None
+        output = latest(now.recording, *TensorRef.parse(tensor), now.position)
+        value = output and output.value_at(now.position, with_elements=False)
+        return getattr(value, "shape", None)
+
+    return RunOverlay(
+        current=now.step.path if now.step else None,
+        failed=fault.node if fault else None,
+        is_dead=lambda path: status(path) == "dead",
+        is_pending=lambda path: status(path) == "waiting",
+        iterations=_iterations(now),
+        shape_of=shape_of,
+    )
+
+
+def _iterations(now: Moment) -> dict[str, str]:
+    """Each open loop's iteration, and the length of those that have just been left."""
+    around = list(now.iteration.outwards())
+    labels = {
+        visit.name: extent(visit)
+        for iteration in (Iteration(now.recording.top, 0), *around)
+        for visit in iteration.children
+        if visit.is_loop and visit.end is not None and visit.end < now.position
+    }
+    for visit, number in around:
+        if visit.is_loop and is_final_test(Iteration(visit, number)):
+            labels[visit.name] = f"leaving after {extent(visit)}"
+        elif visit.is_loop:
+            total = "" if visit.end is None else f" of {len(visit.starts) - 1:,}"
+            labels[visit.name] = f"iteration {number:,}{total}"
+    return labels

@@ -1,0 +1,225 @@
+"""The main window: a tab for each model, under one set of commands."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
+from PySide6.QtWidgets import (
+    QMainWindow,
+    QMenu,
+    QStackedWidget,
+    QTabBar,
+    QTabWidget,
+    QToolButton,
+)
+
+from framewalk_app.gui import commands, settings, style
+from framewalk_app.gui.actions import Actions
+from framewalk_app.gui.canvas import GraphCanvas
+from framewalk_app.gui.dialogs import CrashReport
+from framewalk_app.gui.document import Document
+from framewalk_app.gui.examples import examples
+from framewalk_app.gui.icons import icon
+from framewalk_app.gui.model_tab import ModelTab
+from framewalk_app.gui.model_view import ModelView
+from framewalk_app.gui.status_bar import StatusBar
+from framewalk_app.gui.text import caption, shortened, tooltip
+from framewalk_app.gui.welcome import Welcome
+
+_FIRST_SIZE = (1440, 900)
+_CLOSE_SIDE = QTabBar.ButtonPosition.RightSide
+
+
+class MainWindow(QMainWindow):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setAcceptDrops(True)
+        self.setWindowIcon(icon("framewalk"))
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
+        self.crash_report = CrashReport(self)
+        self.welcome = Welcome()
+        self.tabs = QTabWidget(movable=True)
+        self.tabs.tabBar().setAccessibleName("Open models")
+        self._pages = QStackedWidget()
+        self._pages.addWidget(self.welcome)
+        self._pages.addWidget(self.tabs)
+        self.setCentralWidget(self._pages)
+        self.status = StatusBar()
+        self.setStatusBar(self.status)
+        self.commands: Actions = Actions(self, commands.COMMANDS)
+        self.addToolBar(self.commands.toolbar(commands.TOOLBAR))
+        self.context_menu = QMenu(self)
+        self._add_file_lists()
+        self.welcome.browse_requested.connect(self.commands["open"].trigger)
+        self.welcome.open_requested.connect(self.open)
+        self.tabs.currentChanged.connect(self._switch_tab)
+        QGuiApplication.styleHints().colorSchemeChanged.connect(self._apply_theme)
+        self._apply_theme()
+        if not self.restoreGeometry(settings.layout("window")):
+            room = self.screen().availableSize()
+            self.resize(min(_FIRST_SIZE[0], room.width()), min(_FIRST_SIZE[1], room.height()))
+        self.refresh()
+
+    # The model on show. A command's `enabled` must make sure that there is one.
+
+    @property
+    def tab(self) -> ModelTab | None:
+        current = self.tabs.currentWidget()
+        return current if isinstance(current, ModelTab) else None
+
+    @property
+    def open_tab(self) -> ModelTab:
+        assert self.tab is not None
+        return self.tab
+
+    @property
+    def view(self) -> ModelView:
+        assert self.open_tab.view is not None
+        return self.open_tab.view
+
+    @property
+    def document(self) -> Document:
+        return self.view.document
+
+    @property
+    def canvas(self) -> GraphCanvas:
+        return self.view.canvas
+
+    # Tabs
+
+    def all_tabs(self) -> list[ModelTab]:
+        pages = (self.tabs.widget(index) for index in range(self.tabs.count()))
+        return [page for page in pages if isinstance(page, ModelTab)]
+
+    def open(self, path: Path) -> ModelTab:
+        """Show a model, in the tab that already has it or else in a new one."""
+        path = path.absolute()
+        for tab in self.all_tabs():
+            if tab.path == path and tab.view is not None:
+                self.tabs.setCurrentWidget(tab)
+                return tab
+        self._save_layout()
+        tab = ModelTab(path)
+        tab.changed.connect(self.refresh)
+        tab.opened.connect(self._note_opened)
+        tab.menu_wanted.connect(self._show_context_menu)
+        index = self.tabs.addTab(tab, "")
+        close = QToolButton()
+        close.setObjectName("close")
+        close.setIcon(icon("close"))
+        close.setAccessibleName("Close the model")
+        close.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        close.clicked.connect(self._close_by_button)
+        self.tabs.tabBar().setTabButton(index, _CLOSE_SIDE, close)
+        self.tabs.setCurrentIndex(index)
+        tab.load()
+        return tab
+
+    def close_tab(self, tab: ModelTab) -> None:
+        self._save_layout()
+        tab.shutdown()
+        self.tabs.removeTab(self.tabs.indexOf(tab))
+        tab.deleteLater()
+
+    def turn_tab(self, step: int) -> None:
+        self.tabs.setCurrentIndex((self.tabs.currentIndex() + step) % self.tabs.count())
+
+    def refresh(self) -> None:
+        """Bring the commands, the titles and the status bar up to date."""
+        tab = self.tab
+        self._pages.setCurrentWidget(self.tabs if tab else self.welcome)
+        for index, each in enumerate(self.all_tabs()):
+            self.tabs.setTabText(
+                index, caption(shortened(each.title, 40)) + " •" * each.needs_saving
+            )
+            self.tabs.setTabToolTip(index, tooltip(str(each.path)))
+        self.setWindowTitle(
+            f"{tab.title.replace('[*]', '[*][*]')} – Framewalk" if tab else "Framewalk"
+        )
+        self.status.show_tab(tab)
+        self.commands.update()
+
+    def _switch_tab(self) -> None:
+        self.refresh()
+        if self.tab is not None and not self.tabs.tabBar().hasFocus():
+            self.tab.setFocus()
+
+    def _close_by_button(self) -> None:
+        for index, tab in enumerate(self.all_tabs()):
+            if self.tabs.tabBar().tabButton(index, _CLOSE_SIDE) is self.sender():
+                self.close_tab(tab)
+                return
+
+    def _note_opened(self) -> None:
+        tab = self.sender()
+        if isinstance(tab, ModelTab) and all(tab.path != example.path for example in examples()):
+            settings.add_recent_file(tab.path)
+        self._switch_tab()
+
+    # Menus
+
+    def _add_file_lists(self) -> None:
+        menu, before = self.commands.menu("File"), self.commands["reload"]
+        self.recent_menu, bundled = QMenu("Open &Recent", menu), QMenu("Open &Example", menu)
+        self.recent_menu.aboutToShow.connect(self._list_recent_files)
+        for example in examples():
+            bundled.addAction(caption(example.title), partial(self.open, example.path))
+        menu.insertMenu(before, self.recent_menu)
+        menu.insertMenu(before, bundled)
+        menu.insertSeparator(before)
+
+    def _list_recent_files(self) -> None:
+        menu, paths = self.recent_menu, settings.recent_files()
+        menu.clear()
+        for path in paths:
+            menu.addAction(caption(shortened(str(path), 70)), partial(self.open, path))
+        menu.addSeparator()
+        menu.addAction("Clear the List", self._clear_recent_files).setEnabled(bool(paths))
+
+    def _clear_recent_files(self) -> None:
+        settings.clear_recent_files()
+        self.welcome.rebuild()
+
+    def _show_context_menu(self, point: QPoint) -> None:
+        menu = self.context_menu
+        menu.clear()
+        ids = commands.NODE_MENU if self.canvas.selection else commands.CANVAS_MENU
+        self.commands.fill(menu, [id for id in ids if not id or self.commands[id].isEnabled()])
+        menu.popup(point)
+
+    # Theme and layout
+
+    def set_theme(self, name: str) -> None:
+        settings.set_theme(name)
+        self._apply_theme()
+
+    def _apply_theme(self) -> None:
+        theme = style.theme_named(settings.theme())
+        style.apply_palette(theme)
+        self.setStyleSheet(style.style_sheet(theme))
+        self.commands.update_icons()
+        for button in self.tabs.tabBar().findChildren(QToolButton, "close"):
+            button.setIcon(icon("close"))
+
+    def _save_layout(self) -> None:
+        if self.tab is not None and self.tab.view is not None:
+            self.tab.view.areas.save()
+
+    # Events
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if any(url.isLocalFile() for url in event.mimeData().urls()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        for url in event.mimeData().urls():
+            if url.isLocalFile():
+                self.open(Path(url.toLocalFile()))
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        settings.set_layout("window", self.saveGeometry())
+        self._save_layout()
+        for tab in self.all_tabs():
+            tab.shutdown()
+        super().closeEvent(event)
