@@ -62,6 +62,8 @@ def ones(*shape):
         ("ScatterDiv", (ones(2), [0], [0.0]), {}),
         ("ScatterAdd", (ones(2), i32([]), ones(0)), {}),
         ("Unique", (np.float32([np.nan, -0.0, np.nan, 0.0]),), {}),
+        ("Unique", (np.float16([np.nan, -0.0, np.nan, 0.0, -0.0]),), {}),
+        ("ListDiff", (np.float16([-0.0, 0.0]), np.float16([-0.0])), {}),
         ("UniqueV2", (ones(3, 0), [0]), {}),
         ("UniqueV2", (ones(0, 3), [0]), {}),
         ("LowerBound", (ones(1, 3) * [3, 1, 2], ones(1, 3) * [1, 2, 3]), {}),
@@ -169,6 +171,7 @@ def test_corners(op, inputs, attrs):
         ("ScatterNd", ([[0]], ones(2), [2]), {}),
         ("TensorScatterAdd", (ones(2, 2), [[0]], ones(1, 1)), {}),
         ("TensorScatterUpdate", (ones(3), [1], 5.0), {}),
+        ("ScatterNd", ([2, 0], [5.0, 6.0], [3]), {}),
         ("ScatterUpdate", (ones(2), [-1], ones(1)), {}),
         ("ScatterAdd", (ones(2, 2), [0], ones(1, 1)), {}),
         ("ResourceScatterDiv", (ones(2), [0], [0.0]), {}),
@@ -186,9 +189,7 @@ def test_invalid_inputs(op, inputs, attrs):
     [
         ("Reshape", (ones(1), -1)),
         ("Fill", (3, [1.0])),
-        ("TensorScatterUpdate", (ones(3), [2, 0], [5.0, 6.0])),
-        ("TensorScatterAdd", (ones(3, 2), [2, 0], ones(2, 2))),
-        ("ScatterNd", ([2, 0], [5.0, 6.0], [3])),
+        ("ScatterNdNonAliasingAdd", (ones(3, 2), [2], ones(1, 2))),
     ],
 )
 def test_what_tensorflow_runs_only_while_shapes_are_unknown(op, inputs):

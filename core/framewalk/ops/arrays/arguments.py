@@ -1,6 +1,7 @@
 """Reading the axes, sizes and indices that array ops take as inputs."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from framewalk import dtypes
 from framewalk.dtypes import Array
@@ -37,6 +38,8 @@ def check_not_negative(dims: Iterable[Dim], what: str) -> None:
 
 def check_indices(indices: Array, limit: int, what: str = "indices") -> None:
     """Refuse indices outside [0, limit), naming the first."""
+    if indices.size == 1 and 0 <= indices.item() < limit:  # a loop's counter: spare two reductions
+        return
     if indices.size and (indices.min() < 0 or int(indices.max()) >= limit):
         position = first_position((indices < 0) | (indices >= limit))
         name = f"{what}{list(position)}" if position else what
@@ -84,6 +87,11 @@ def subtract(dim: Dim, amount: Dim) -> Dim:
     if isinstance(dim, int) and isinstance(amount, int):
         return dim - amount
     return dim if amount == 0 else None
+
+
+def view_of(x: Array, *index: Any) -> Array:
+    """Basic indexing that gives an array even for one element, where NumPy gives a bare scalar."""
+    return x[(*index, ...)]
 
 
 def zeros_as(x: Array, shape: tuple[int, ...]) -> Array:

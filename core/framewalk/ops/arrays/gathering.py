@@ -87,7 +87,7 @@ def locate(x: Array, indices: Array, policy: str) -> tuple[Array, Array, Array]:
     if policy not in ("", "DEFAULT", "ERROR", "IGNORE"):
         raise OpError(f"bad_indices_policy must be DEFAULT, ERROR or IGNORE, but is {policy}.")
     outer, inner = x.shape[: indices.shape[-1]], x.shape[indices.shape[-1] :]
-    valid = ((indices >= 0) & (indices < np.array(outer, np.int64))).all(axis=-1)
+    valid = np.asarray(((indices >= 0) & (indices < np.array(outer, np.int64))).all(axis=-1))
     if policy != "IGNORE" and not valid.all():
         position = first_position(~valid)
         name = f"indices{list(position)}" if position else "indices"
@@ -98,7 +98,7 @@ def locate(x: Array, indices: Array, policy: str) -> tuple[Array, Array, Array]:
     return (
         x.reshape(math.prod(outer), math.prod(inner)),
         (indices @ strides)[valid],
-        np.ravel(valid),
+        valid.ravel(),
     )
 
 

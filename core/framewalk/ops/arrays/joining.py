@@ -16,6 +16,7 @@ from framewalk.ops.arrays.arguments import (
     replace_axis,
     subtract,
     vector,
+    view_of,
 )
 from framewalk.ops.facts import Fact
 from framewalk.ops.registry import Category, op
@@ -47,7 +48,7 @@ def unpack_type(x: Fact, *, num: int, axis: int) -> list[Shape]:
 @op("Unpack", Category.ARRAY, rule=unpack_type, moves=(0,))
 def unpack(x: Array, *, num: int, axis: int) -> list[Array]:
     before = (slice(None),) * (axis % x.ndim)
-    return [x[(*before, index, ...)] for index in range(num)]
+    return [view_of(x, *before, index) for index in range(num)]
 
 
 def concat_v2_type(values: list[Fact], axis: Fact) -> Shape:

@@ -8,7 +8,13 @@ from framewalk.dtypes import Array
 from framewalk.errors import OpError, ShapeError
 from framewalk.graph.types import Dim, Shape, format_shape
 from framewalk.ops import shapes
-from framewalk.ops.arrays.arguments import check_indices, replace_axis, scalar_or_vector, vector
+from framewalk.ops.arrays.arguments import (
+    check_indices,
+    replace_axis,
+    scalar_or_vector,
+    vector,
+    view_of,
+)
 from framewalk.ops.facts import Fact
 from framewalk.ops.registry import Category, op
 
@@ -57,7 +63,7 @@ def invert_permutation(x: Array) -> Array:
 
 
 def _flip(x: Array, axes: set[int]) -> Array:
-    return x[(*[slice(None, None, -1 if axis in axes else 1) for axis in range(x.ndim)], ...)]
+    return view_of(x, *[slice(None, None, -1 if axis in axes else 1) for axis in range(x.ndim)])
 
 
 def reverse_type(x: Fact, dims: Fact) -> Shape:

@@ -88,6 +88,9 @@ def scatter_rows(x: Array, indices: Array, updates: Array, op: str) -> Array:
 
 def scatter_points_type(x: Fact, indices: Fact, updates: Fact) -> Shape:
     shape = shapes.with_min_rank(x.shape, 1, "The tensor to update")
+    if indices.rank == 1 and (indices.size or 0) > 1:
+        # TensorFlow refuses this, or silently drops all but the first update.
+        raise ShapeError("indices is a vector. Give it a last axis that holds the coordinates.")
     points = shapes.concat(indices.shape, (1,)) if indices.rank == 1 else indices.shape
     _check_updates(updates.shape, addressed_shape(shape, points), shape, indices.shape)
     return shape
@@ -102,7 +105,7 @@ def scatter_points_type(x: Fact, indices: Fact, updates: Fact) -> Shape:
 def scatter_points(
     x: Array, indices: Array, updates: Array, *, op: str, bad_indices_policy: str = ""
 ) -> Array:
-    """The last axis of the indices holds coordinates, except that a vector lists rows."""
+    """The last axis of the indices holds coordinates. A vector of one index names a row."""
     table, rows, valid = locate(
         x, indices[:, None] if indices.ndim == 1 else indices, bad_indices_policy
     )

@@ -21,6 +21,9 @@ _OBJECT_BYTES = 32  # of a Python number, with its place in a list
 def _listed(x: Array) -> list[Any]:
     """Python's equality is TensorFlow's: 0.0 equals -0.0, and no NaN equals another."""
     limits.check_tensor_size([max(size, 1) for size in x.shape], _OBJECT_BYTES)
+    if x.dtype.name in ("float16", "bfloat16"):
+        # TensorFlow hashes these by their bits, so -0.0 needs a value that no other element has.
+        x = np.where((x == 0) & np.signbit(x), math.ulp(0), x.astype(np.float64))
     return x.tolist()
 
 

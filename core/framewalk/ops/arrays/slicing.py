@@ -10,7 +10,7 @@ from framewalk.dtypes import Array
 from framewalk.errors import ShapeError
 from framewalk.graph.types import Dim, Shape, format_shape
 from framewalk.ops import shapes
-from framewalk.ops.arrays.arguments import check_not_negative, subtract, vector, zeros_as
+from framewalk.ops.arrays.arguments import check_not_negative, subtract, vector, view_of, zeros_as
 from framewalk.ops.facts import Fact
 from framewalk.ops.registry import Category, op
 
@@ -44,9 +44,9 @@ def slice_type(x: Fact, begin: Fact, size: Fact) -> Shape:
 @op("Slice", Category.ARRAY, rule=slice_type, moves=(0,))
 def slice_(x: Array, begin: Array, size: Array) -> Array:
     bounds = zip(begin.tolist(), size.tolist(), strict=True)
-    return x[
-        (*[slice(start, None if count == -1 else start + count) for start, count in bounds], ...)
-    ]
+    return view_of(
+        x, *[slice(start, None if count == -1 else start + count) for start, count in bounds]
+    )
 
 
 def with_masks(function: Callable[..., T]) -> Callable[..., T]:
