@@ -45,7 +45,7 @@ def habits(body: Body, types: Types) -> Iterator[Problem]:
                 "Keep the result, as in `array = array.write(i, value)`."
             )
             yield Problem("warning", path, message, "unused-write")
-    for _, loop in loops_in(body, types) if types.changes else ():
+    for _, loop in loops_in(body, types):
         for variable in loop.variables:
             yield from _growth(loop, variable)
 
@@ -76,11 +76,14 @@ def _constant(graph: Graph, node: Node, path: str) -> Iterator[Problem]:
     users = graph.consumers[node.name]
     if not has_nan and users and all(_BOUNDING.fullmatch(user.op) for user in users):
         return
-    place = f" at {_position(first, literal.shape)}" if literal.shape else ""
-    message = (
-        f"This constant holds {'NaN' if has_nan else 'an infinity'}{place}. "
-        "Unless that is meant, check whether training diverged before the graph was exported."
-    )
+    found = "NaN" if has_nan else "an infinity"
+    if literal.size > 1:
+        message = (
+            f"This constant holds {found} at {_position(first, literal.shape)}. "
+            "Unless that is meant, check whether training diverged before the graph was exported."
+        )
+    else:
+        message = f"This constant is {found}. Check that it is masked before it reaches a result."
     yield Problem("warning", path, message, "non-finite-constant")
 
 
@@ -119,30 +122,33 @@ def _training_flag(graph: Graph, node: Node, path: str) -> Iterator[Problem]:
 
 def _growth(loop: Loop, variable: LoopVariable) -> Iterator[Problem]:
     path, port = TensorRef.parse(variable.name)
-    if variable.name not in loop.types.changes or _is_gradient(path):
+    if _is_gradient(path) or not (_is_appended_to(loop, variable) or _widens(loop, variable)):
         return
-    before, after = loop.types.changes[variable.name]
-    final = fact_of(loop.types, loop.body, variable.following).shape
-    last = producer(loop.body, variable.following)
-    if before is None or after is None or last is None:
-        return
-    if len(before) != len(after):
-        grows = len(after) > len(before) and final is None
-    else:
-        grows = any(
-            isinstance(a, int) and isinstance(b, int) and a < b and not isinstance(c, int)
-            for a, b, c in zip(before, after, final or (None,) * len(after), strict=False)
-        )
-    appends = last.op in ("Concat", "ConcatV2") and any(
-        origin(loop.body, tensor) == variable.current for tensor in last.inputs
+    subject = "This loop variable" if loop.body is loop.condition else f"Its loop variable {port}"
+    message = (
+        f"{subject} starts with shape {format_shape(variable.start.shape)} and grows, so it is "
+        "copied at each iteration. Converters that need fixed shapes refuse that. "
+        "Collect the pieces in a TensorArray."
     )
-    if grows or appends:
-        subject = (
-            f"Its loop variable {port}" if loop.body is not loop.condition else "This loop variable"
-        )
-        message = (
-            f"{subject} grows from {format_shape(before)} to {format_shape(after)}, and is copied "
-            "at each iteration. Converters that need fixed shapes refuse that. "
-            "Collect the pieces in a TensorArray."
-        )
-        yield Problem("warning", path, message, "growing-shape")
+    yield Problem("warning", path, message, "growing-shape")
+
+
+def _is_appended_to(loop: Loop, variable: LoopVariable) -> bool:
+    last = producer(loop.body, variable.following)
+    if last is None or last.op not in ("Concat", "ConcatV2"):
+        return False
+    return any(origin(loop.body, tensor) == variable.current for tensor in last.inputs)
+
+
+def _widens(loop: Loop, variable: LoopVariable) -> bool:
+    """Whether one iteration makes it larger, and not just by giving it a size that then stays."""
+    before, after = loop.types.changes.get(variable.name, (None, None))
+    final = fact_of(loop.types, loop.body, variable.following).shape
+    if before is None or after is None:
+        return False
+    if len(before) != len(after):
+        return len(after) > len(before) and final is None
+    return any(
+        isinstance(a, int) and isinstance(b, int) and a < b and not isinstance(c, int)
+        for a, b, c in zip(before, after, final or (None,) * len(after), strict=False)
+    )

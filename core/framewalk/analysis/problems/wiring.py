@@ -42,6 +42,8 @@ def _node_faults(graph: Graph, node: Node) -> Iterator[_Fault]:
     if node.signature is None or node.op == nodes.PARAMETER:
         return
     try:
+        for name in node.proto.attr:
+            node.check_attribute(name)
         node.input_spans()
         node.output_dtypes  # noqa: B018 - raises for malformed attributes
     except GraphError as error:
