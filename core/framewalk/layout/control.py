@@ -8,7 +8,7 @@ from framewalk.graph.graph import Function, Graph
 from framewalk.graph.nodes import EXITS, MERGES, NEXT_ITERATIONS, SWITCHES, Node, TensorRef
 
 _MAX_NESTING = 16  # of TF1 conditionals that get a box
-_PIVOTS = ("pred_id", "Switch", "switch_t", "switch_f")
+_PREDICATES = ("pred_id", "predicate")  # as `tf.cond` and the builder name them
 
 
 class LoopVariable(NamedTuple):
@@ -90,10 +90,11 @@ Context: TypeAlias = tuple[Branch, ...]  # outermost first
 
 @dataclass
 class Conditionals:
-    """The conditionals that `tf.cond` made in one frame."""
+    """The TF1 conditionals of one frame. A Switch wired by hand is not one."""
 
     contexts: dict[Node | Frame, Context] = field(default_factory=dict)
-    pivots: dict[Node, str] = field(default_factory=dict)  # to the conditional's scope
+    # Each gives a node's conditional, by its scope. Pivots carry only the predicate.
+    pivots: dict[Node, str] = field(default_factory=dict)
     switches: dict[Node, str] = field(default_factory=dict)
     merges: dict[Node, str] = field(default_factory=dict)
 
@@ -128,7 +129,6 @@ def _classify(
     graph: Graph, node: Node, data: list[Context], control: list[Context], found: Conditionals
 ) -> Context:
     """Note the node's part in a conditional, if it has one, and give the branches around it."""
-    scope, _, last = node.name.rpartition("/")
     if node.op in MERGES and data:
         shared = _common_start(data)
         deepest = max(data, key=len)
@@ -136,20 +136,41 @@ def _classify(
             found.merges[node] = deepest[len(shared)].scope
         return shared
     if node.op in SWITCHES and len(data) == 2 and len(data[1]) < _MAX_NESTING:
-        owner, _, predicate = node.inputs[1].node.rpartition("/")
-        if predicate == "pred_id" and owner:
-            found.switches[node] = owner
+        is_pivot = node.inputs[0] == node.inputs[1]
+        if scope := _chosen_by(graph, node.inputs[1].node) or (
+            is_pivot and _scope_beside(graph, node)
+        ):
+            (found.pivots if is_pivot else found.switches)[node] = scope
             return data[1]
     context = max((*data, *control), key=len, default=())
-    if last in _PIVOTS and _is_pivot(graph, node, scope) and len(context) <= _MAX_NESTING:
-        found.pivots[node] = scope
+    if node.op == "Identity" and node.inputs and len(context) <= _MAX_NESTING:
+        source = graph.nodes.get(node.inputs[0].node)
+        if source is not None and source.op in SWITCHES and source in found.pivots:
+            found.pivots[node] = found.pivots[source]
+        elif scope := _chosen_by(graph, node.name):
+            found.pivots[node] = scope
     return context
 
 
-def _is_pivot(graph: Graph, node: Node, scope: str) -> bool:
-    is_plumbing = node.op == "Identity" or node.op in SWITCHES
-    has_pivot = any(f"{scope}/{name}" in graph.nodes for name in _PIVOTS if name != "Switch")
-    return is_plumbing and has_pivot and bool(scope and node.inputs)
+def _chosen_by(graph: Graph, name: str) -> str:
+    """The scope of the conditional whose predicate this node is, or ""."""
+    scope, _, last = name.rpartition("/")
+    if last not in _PREDICATES or name not in graph.nodes or graph.nodes[name].op != "Identity":
+        return ""
+    # `tf.cond` leaves its predicate unread when neither branch reads anything from outside.
+    is_read = any(node.op in SWITCHES for node in graph.consumers[name])
+    return scope if is_read or last == "pred_id" else ""
+
+
+def _scope_beside(graph: Graph, switch: Node) -> str:
+    """`tf.cond` starts with a Switch of the caller's own predicate."""
+    scope = switch.name.rpartition("/")[0]
+    return scope if any(f"{scope}/switch_{side}" in graph.nodes for side in "tf") else ""
+
+
+def predicate_of(graph: Graph, scope: str) -> Node | None:
+    names = (f"{scope}/{name}" for name in _PREDICATES)
+    return next((graph.nodes[name] for name in names if _chosen_by(graph, name)), None)
 
 
 def _common_start(contexts: list[Context]) -> Context:

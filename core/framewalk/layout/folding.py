@@ -19,7 +19,9 @@ from framewalk.limits import MAX_UNFOLDED_NODES
 
 _READS = frozenset({"Identity", "ReadVariableOp"})
 _MAX_SCOPE_DEPTH = 24
-_NAMELESS = re.compile(r"(const|placeholder|enter|identity|switch(_[tf])?|exit|)(_\d+)?", re.I)
+_NAMELESS = re.compile(
+    r"(const|start|merge|placeholder|enter|identity|switch(_[tf])?|exit|)(_\d+)?", re.I
+)
 
 
 @dataclass
@@ -45,8 +47,11 @@ class _Level:
             route += _conditional_steps(prefix, scope, branch.scope)
             if branch.scope == owner:
                 return route
-            scope = branch.scope
-            route += (Step(Kind.BRANCH, prefix + scope, "then" if branch.taken_if else "else"),)
+            side = "then" if branch.taken_if else "else"
+            scope = f"{branch.scope}/{side}"
+            route += (Step(Kind.BRANCH, prefix + scope, side),)
+            if not name.startswith(f"{scope}/"):
+                scope = branch.scope
         if owner is not None:
             return route + _conditional_steps(prefix, scope, owner)
         inner = _scope_steps(prefix, scope, name.rpartition("/")[0])
@@ -104,7 +109,7 @@ class Folder:
 
     def _add_level(self, level: _Level) -> None:
         level.conditionals = control.find_conditionals(level.body.graph, level.frame)
-        for child in level.frame.children.values():
+        for child in (unit for unit in level.frame.order if isinstance(unit, Frame)):
             level.done.update(child.enters, child.exits)
         for unit in level.frame.order:
             if isinstance(unit, Frame):
@@ -172,17 +177,21 @@ class Folder:
         scope = level.conditionals.scope_of(node) or ""
         if scope not in level.predicates:
             body = level.body
-            holder = body.graph.nodes.get(f"{scope}/pred_id", node)
+            holder = control.predicate_of(body.graph, scope) or node
             site = Site(body, holder)
             row = Item(Kind.PREDICATE, site.path, site, "if", f"{site.path}:0")
-            level.predicates[scope] = self.wiring.add(row, level.container, level.route(node, ""))
+            level.predicates[scope] = self.wiring.add(
+                row, level.container, level.route(node, node.name)
+            )
             for tensor in holder.inputs[-1:]:
                 self.wiring.read(body, tensor, row)
         return level.predicates[scope]
 
     def _add_frame(self, outer: _Level, frame: Frame) -> None:
         body, scope = outer.body, control.loop_scope(frame)
-        if all(node.name in outer.hidden for node in frame.all_nodes()):
+        if all(
+            node.name in outer.hidden for node in (*frame.enters, *frame.all_nodes(), *frame.exits)
+        ):
             return
         loop = Item(Kind.LOOP, body.prefix + scope, frame=frame.name)
         self.wiring.add(loop, outer.container, outer.route(frame, scope))
@@ -215,7 +224,9 @@ class Folder:
             if merge.name in level.hidden:
                 continue
             site = Site(body, merge)
-            title = _variable_title(index, *(tensor.node for tensor in feeders[0].inputs))
+            title = _variable_title(
+                index, merge.name, *(tensor.node for tensor in feeders[0].inputs)
+            )
             row = Item(Kind.VARIABLE, site.path, site, title, f"{site.path}:0")
             rows.append(self.wiring.add(row, level.container))
             for node in (*feeders, *readers):

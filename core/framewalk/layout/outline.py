@@ -8,6 +8,8 @@ from framewalk.errors import FramewalkError
 from framewalk.graph.calls import Body, uncalled_functions
 from framewalk.graph.nodes import Node
 
+_MAX_ROWS = 250
+
 
 @dataclass(eq=False)
 class Entry:
@@ -24,7 +26,7 @@ class Entry:
 
     @property
     def has_children(self) -> bool:
-        return bool(self.inside or self._callees())
+        return bool(self.inside or self._callees() or not self.path)
 
     def _callees(self) -> tuple[Body, ...]:
         with suppress(FramewalkError):
@@ -41,9 +43,17 @@ class Entry:
         return self.adopt(children)
 
     def adopt(self, children: "list[Entry]") -> "list[Entry]":
+        """Very many children go into ranges, since a tree view asks about every open row."""
+        while len(children) > _MAX_ROWS:
+            starts = range(0, len(children), _MAX_ROWS)
+            children = [self._range(children[start : start + _MAX_ROWS]) for start in starts]
         for row, child in enumerate(children):
             child.parent, child.row = self, row
         return children
+
+    def _range(self, members: "list[Entry]") -> "Entry":
+        first, last = members[0].title.partition(" … ")[0], members[-1].title.rpartition(" … ")[2]
+        return _heading(f"{first} … {last}", self.body, members)
 
     def _in_scope(self) -> "list[Entry]":
         entries: dict[str, Entry] = {}
@@ -65,10 +75,16 @@ def outline_of(root: Body) -> Entry:
     top = _body_entry(root, "")
     children = top.children
     if functions := uncalled_functions(root):
-        library = Entry("Uncalled functions", "", root, inside=[*functions[0].graph.nodes.values()])
-        library.children = library.adopt([_body_entry(f, f.prefix[:-1]) for f in functions])
+        entries = [_body_entry(function, function.prefix[:-1]) for function in functions]
+        library = _heading("Uncalled functions", root, entries)
         top.children = top.adopt([*children, library])
     return top
+
+
+def _heading(title: str, body: Body, members: list[Entry]) -> Entry:
+    heading = Entry(title, "", body)
+    heading.children = heading.adopt(members)
+    return heading
 
 
 def _body_entry(body: Body, title: str) -> Entry:

@@ -16,7 +16,6 @@ from framewalk_app.gui.worker import Job, Worker
 _Index = QModelIndex | QPersistentModelIndex
 _TOP = QModelIndex()
 _Role = Qt.ItemDataRole
-_BATCH = 300  # rows; a view asks about every row that it is told of
 
 
 class _OutlineModel(QAbstractItemModel):
@@ -24,11 +23,10 @@ class _OutlineModel(QAbstractItemModel):
         super().__init__(parent)
         self.types: Mapping[str, TensorType] = {}
         self._top: Entry | None = None
-        self._fetched: dict[Entry, int] = {}
 
     def show(self, top: Entry | None) -> None:
         self.beginResetModel()
-        self._top, self._fetched = top, {}
+        self._top = top
         self.endResetModel()
 
     def entry(self, index: _Index) -> Entry | None:
@@ -56,20 +54,7 @@ class _OutlineModel(QAbstractItemModel):
 
     def rowCount(self, parent: _Index = _TOP) -> int:
         entry = self.entry(parent)
-        if entry is None or parent.column() > 0:
-            return 0
-        return min(len(entry.children), self._fetched.get(entry, _BATCH))
-
-    def canFetchMore(self, parent: _Index) -> bool:
-        entry = self.entry(parent)
-        return entry is not None and self.rowCount(parent) < len(entry.children)
-
-    def fetchMore(self, parent: _Index) -> None:
-        entry, shown = self.entry(parent), self.rowCount(parent)
-        if entry is not None and shown < len(entry.children):
-            self.beginInsertRows(parent, shown, min(shown + _BATCH, len(entry.children)) - 1)
-            self._fetched[entry] = shown + _BATCH
-            self.endInsertRows()
+        return 0 if entry is None or parent.column() > 0 else len(entry.children)
 
     def data(self, index: _Index, role: int = _Role.DisplayRole) -> Any:
         entry = self.entry(index)

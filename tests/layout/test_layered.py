@@ -1,0 +1,39 @@
+"""The layered layout of one group."""
+
+from framewalk.layout.layered import BORDER, Block, Problem, Wire, arrange
+
+
+def block(inlets, outlets, width=100.0):
+    return Block(width, 30.0, (0.0,) * inlets, (16.0,) * outlets)
+
+
+def test_a_chain_of_blocks_of_any_width_is_straight():
+    blocks = (block(0, 1), block(1, 1, 240.0), block(1, 1, 60.0))
+    wires = (Wire(0, 0, 1, 0), Wire(1, 0, 2, 0), Wire(2, 0, BORDER, 0))
+    routes = arrange(Problem(blocks, wires)).routes
+    assert {x for route in routes for x, _ in route} == {120.0}
+
+
+def test_wires_that_need_not_cross_do_not():
+    pairs = [(0, 7), (1, 5), (2, 4), (3, 6), (0, 5), (2, 6)]
+    sources = [block(0, 1)] * 4
+    targets = [block(sum(target == index for _, target in pairs), 0) for index in range(4, 8)]
+    wires = tuple(
+        Wire(source, 0, target, sum(other == target for _, other in pairs[:index]))
+        for index, (source, target) in enumerate(pairs)
+    )
+    routes = arrange(Problem((*sources, *targets), wires)).routes
+    ends = [end for _, end in sorted((route[0][0], route[-1][0]) for route in routes)]
+    assert ends == sorted(ends)
+
+
+def test_a_source_sits_just_above_its_reader():
+    blocks = (block(0, 1), block(1, 1), block(0, 1), block(2, 0))
+    wires = (Wire(0, 0, 1, 0), Wire(1, 0, 3, 0), Wire(2, 0, 3, 1))
+    corners = arrange(Problem(blocks, wires)).corners
+    assert corners[2][1] == corners[1][1]
+
+
+def test_blocks_without_wires_fill_a_rectangle():
+    arrangement = arrange(Problem((block(0, 0),) * 40, ()))
+    assert arrangement.width < 4 * arrangement.height
