@@ -52,7 +52,9 @@ class ResourceLog:
         self.steps.append(step)
         self.accesses.append(access)
         self.slots.append(slot)
-        self._values.append(self._store.add((value,)) if access is Access.WRITE else -1)
+        self._values.append(len(self._store))
+        if access is Access.WRITE:
+            self._store.add((value,))
 
     def _columns(self, position: int) -> tuple[Array, Array]:
         """The accesses and slots before a position."""

@@ -1,14 +1,17 @@
 """Everything that a run has done so far, in columns with one row per step."""
 
 from array import array
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from time import perf_counter
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
+from framewalk import dtypes
 from framewalk.debug.logs import ResourceLog
-from framewalk.debug.store import ValueStore
+from framewalk.debug.store import TUPLE_BYTES, ValueStore
 from framewalk.debug.visits import Iteration, Visit
 from framewalk.engine.binding import Outputs
 from framewalk.engine.code import Instruction
@@ -17,11 +20,28 @@ from framewalk.engine.state import State
 from framewalk.graph.nodes import TensorRef
 from framewalk.ops.values import Access, Ref, Resource, Value, Variable
 
+_DROPPED_BYTES = 2**14
+
 
 class Alias(NamedTuple):
     """A recorded ref edge. What it reads as depends on when it is read."""
 
     log: ResourceLog
+
+
+class Dropped(NamedTuple):
+    """A large result of a cheap op, which is worked out again from its inputs when asked for."""
+
+    shape: tuple[int, ...]
+    dtype: str
+
+
+def _dropped(outputs: Outputs | None) -> Outputs | None:
+    if type(outputs) is tuple:
+        (value,) = outputs
+        if value.nbytes >= _DROPPED_BYTES and value.dtype.kind == "f":
+            return (Dropped(value.shape, dtypes.name_of(value.dtype)),)
+    return outputs
 
 
 class Recording:
@@ -38,7 +58,7 @@ class Recording:
         self.store = ValueStore(memory_budget, self.recorded_form)
         self.wants_stop = False  # makes the machine stop after its next step; any thread may set it
         self.watched: Visit | None = None  # sets `wants_stop` when one of its iterations ends
-        self._entries = array("I")  # where each step's outputs are in the store
+        self._write_steps = array("q")  # in the store, a step's writes come before its outputs
         self._steps_of: dict[Instruction, array[int]] = {}
         self._by_path: dict[tuple[str, bool], Instruction] = {}
         self._log_of: WeakKeyDictionary[Resource, ResourceLog] = WeakKeyDictionary()
@@ -54,16 +74,20 @@ class Recording:
     # Recorder
 
     def step(self, instruction: Instruction, outputs: Outputs | None) -> bool:
-        now = perf_counter()
-        self.seconds.append(now - self._clock)
-        self._clock = now
         instructions, store = self.instructions, self.store
         try:
             self._steps_of[instruction].append(len(instructions))
         except KeyError:
             self._meet(instruction, outputs)
-        self._entries.append(store.add(outputs))
         instructions.append(instruction)
+        if not instruction.computes:  # most steps of a loop, so they are neither sized nor timed
+            store.page.append(outputs)
+            store.page_room -= TUPLE_BYTES
+            self.seconds.append(0.0)
+        else:
+            store.add(_dropped(outputs) if instruction.is_repeatable else outputs)
+            before, self._clock = self._clock, perf_counter()
+            self.seconds.append(self._clock - before)
         return self.wants_stop or store.page_room < 0
 
     def _meet(self, instruction: Instruction, outputs: Outputs | None) -> None:
@@ -93,6 +117,8 @@ class Recording:
     def access(self, resource: Resource, access: Access, slot: int, value: Value) -> None:
         log, step = self.log_of(resource), len(self.instructions)
         log.append(step, access, slot, value)
+        if access is Access.WRITE:
+            self._write_steps.append(step)
         if self._touched_logs[-1:] != [log] or self._touched_steps[-1] != step:
             self._touched_steps.append(step)
             self._touched_logs.append(log)
@@ -106,7 +132,8 @@ class Recording:
         self._clock = perf_counter()
 
     def replace_last(self, outputs: Outputs) -> None:
-        self._entries[-1] = self.store.add(outputs)
+        self.store.page.pop()
+        self.store.add(outputs)
 
     def log_of(self, resource: Resource) -> ResourceLog:
         log = self._log_of.get(resource)
@@ -126,7 +153,10 @@ class Recording:
 
     def outputs(self, step: int, with_elements: bool = True) -> Outputs | None:
         """None for a step that failed. A port that was not computed holds None."""
-        outputs = self.store.get(self._entries[step], with_elements)
+        outputs = self.store.get(step + bisect_right(self._write_steps, step), with_elements)
+        if type(outputs) is tuple and type(outputs[0] if outputs else None) is Dropped:
+            shape, dtype = outputs[0]
+            return outputs if with_elements else (np.broadcast_to(dtypes.zeros((), dtype), shape),)
         return tuple(map(self.recorded_form, outputs)) if type(outputs) is tuple else outputs
 
     def touched_by(self, step: int) -> list[ResourceLog]:

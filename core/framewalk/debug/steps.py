@@ -3,13 +3,17 @@
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
 
 from framewalk.debug.logs import ResourceLog
-from framewalk.debug.recording import Alias, Recording
+from framewalk.debug.recording import Alias, Dropped, Recording
 from framewalk.debug.visits import Frames, Iteration
 from framewalk.graph import nodes
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.nodes import TensorRef
+from framewalk.ops.context import RunContext
 from framewalk.ops.values import DEAD, Value
 
 
@@ -163,9 +167,17 @@ class Output:
 
     def _recorded(self, with_elements: bool) -> Value:
         outputs = self.step.recording.outputs(self.step.index, with_elements)
-        if isinstance(outputs, tuple):
-            return outputs[self.port] if self.port < len(outputs) else None
-        return outputs
+        if not isinstance(outputs, tuple):
+            return outputs
+        value = outputs[self.port] if self.port < len(outputs) else None
+        return self._repeated() if isinstance(value, Dropped) else value
+
+    def _repeated(self) -> Value:
+        step = self.step
+        inputs = [source and source.value_at(step.index) for source in step.inputs()]
+        execute = step.recording.instructions[step.index].execute
+        with np.errstate(all="ignore"):
+            return execute(inputs, cast(RunContext, None))[0]  # a pure kernel takes no context
 
 
 def read_only(value: Value) -> Value:

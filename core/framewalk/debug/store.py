@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable
 from functools import lru_cache
 
+import numpy as np
 from numpy import ndarray
 
 from framewalk.debug.spill import LARGE_BYTES, ByIdentity, Extent, SpillFile
@@ -12,8 +13,10 @@ from framewalk.ops.state.tensor_list import CHUNK, TensorList
 from framewalk.ops.values import Value
 
 _MAX_PAGE_ENTRIES = 4096
-_ENTRY_BYTES = 200  # Python's own cost of a tuple and an array
+TUPLE_BYTES = 64  # Python's own cost of an entry
+_ENTRY_BYTES = 200  # and of one with a new array
 _PAGES_PER_BUDGET = 8
+_OBJECT = np.dtype(object)
 
 
 class ValueStore:
@@ -33,21 +36,21 @@ class ValueStore:
         self._read_page = lru_cache(4)(self._file.read_page)
         self.page_room = self._page_limit  # once this is negative, `turn_page` is due
 
-    def add(self, entry: Value) -> int:
-        """Store a step's outputs, or a tuple around a value that it wrote. Returns the index."""
+    def __len__(self) -> int:
+        return self.page_start + len(self.page)
+
+    def add(self, entry: Value) -> None:
+        """Store a step's outputs, or a tuple around a value that it wrote."""
         size = _ENTRY_BYTES
         if type(entry) is tuple:
             for value in entry:
-                if type(value) is not ndarray:
-                    if type(value) is TensorList:  # what one version does not share with others
-                        size += 8 * (CHUNK + len(value.chunks))
-                elif value.nbytes < LARGE_BYTES and not value.dtype.hasobject:
-                    size += value.nbytes
-                else:
-                    size += self._new_bytes(value)
+                if type(value) is ndarray:
+                    is_small = (count := value.nbytes) < LARGE_BYTES and value.dtype is not _OBJECT
+                    size += count if is_small else self._new_bytes(value)
+                elif type(value) is TensorList:  # what one version does not share with others
+                    size += 8 * (CHUNK + len(value.chunks))
         self.page_room -= size
         self.page.append(entry)
-        return self.page_start + len(self.page) - 1
 
     def _new_bytes(self, array: Array) -> int:
         if self._counted.get(array):

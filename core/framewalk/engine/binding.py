@@ -24,6 +24,7 @@ from framewalk.ops.values import DEAD, Dead, Ref, Resource, Value, Variable, Var
 Outputs: TypeAlias = tuple[Value, ...] | Dead
 Execute: TypeAlias = Callable[[list[Value], RunContext], Outputs]
 
+_SLIVER = 8
 _CONSTANTS = ("Const", "HostConst")
 
 
@@ -105,10 +106,12 @@ _FIRST, _SECOND = np.array(0, np.int32), np.array(1, np.int32)
 
 
 def _merge(inputs: list[Value], _context: RunContext) -> Outputs:
-    for index, value in enumerate(inputs):
-        if value is not DEAD:
-            return value, _SECOND if index == 1 else np.array(index, np.int32) if index else _FIRST
-    return DEAD
+    if inputs[0] is not DEAD:
+        return inputs[0], _FIRST
+    if len(inputs) == 2:
+        return DEAD if inputs[1] is DEAD else (inputs[1], _SECOND)
+    live = (index for index, value in enumerate(inputs) if value is not DEAD)
+    return next(((inputs[index], np.array(index, np.int32)) for index in live), DEAD)
 
 
 def _remembered(execute: Execute) -> Execute:
@@ -204,7 +207,10 @@ def _finisher(node: Node) -> Callable[[Any], Outputs]:
     (dtype,) = held
 
     def finish(result: Any) -> Outputs:
-        if dtype is not None and isinstance(result, (ndarray, np.generic)):
+        if type(result) is ndarray:
+            if result.dtype is dtype and result.base is None:
+                return (result,)
+        elif dtype is not None and isinstance(result, np.generic):
             return (np.asarray(result, dtype),)
         return (_as_value(result, dtype, is_ref[0]),)
 
@@ -218,4 +224,7 @@ def _as_value(result: Any, dtype: np.dtype[Any] | None, is_ref: bool) -> Value:
         return result
     if dtype is None:
         raise UnsupportedError("Framewalk cannot hold this dtype, or a tensor of several handles.")
-    return np.asarray(result, dtype)
+    array = np.asarray(result, dtype)
+    # A small view would keep all of its base in memory, for as long as an array slot holds it.
+    is_sliver = type(array.base) is ndarray and array.nbytes * _SLIVER < array.base.nbytes
+    return array.copy() if is_sliver else array

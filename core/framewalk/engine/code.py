@@ -29,6 +29,8 @@ class Instruction:
     gates: tuple[int, ...] = ()  # if one of these slots is dead, so is this one
     frees: tuple[int, ...] = ()  # slots that nothing needs after this step
     is_feed: bool = False
+    is_repeatable: bool = False  # a recording may drop its output, and run it again when asked
+    computes: bool = True  # False if its outputs are values that exist anyway
 
 
 @dataclass(slots=True, eq=False)

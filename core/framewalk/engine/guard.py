@@ -16,6 +16,8 @@ from framewalk.ops.values import Value, Variable, shape_of
 
 _MAX_SHAPE_LIKE_ELEMENTS = 128  # paddings for the highest rank
 _MAX_REMEMBERED = 64
+# Loops feed these a counter, and no value makes their result large or their kernel unsafe.
+_CHECKED_BY_SHAPE = frozenset({"StridedSlice", "Pack"})
 
 
 class Guard:
@@ -24,10 +26,11 @@ class Guard:
     def __init__(self, node: Node, rule: Rule) -> None:
         self._node = node
         self._rule = rule
+        self._key = shape_of if node.op in _CHECKED_BY_SHAPE else _key
         self._passed: set[Hashable] = set()
 
     def check(self, inputs: list[Value]) -> None:
-        key = tuple(map(_key, inputs))
+        key = tuple(map(self._key, inputs))
         if key not in self._passed:
             self._apply_rule(inputs)
             if len(self._passed) == _MAX_REMEMBERED:

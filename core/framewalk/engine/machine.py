@@ -23,6 +23,11 @@ from framewalk.errors import FramewalkError, LimitError, OpError
 from framewalk.ops.context import R
 from framewalk.ops.values import DEAD, Access, Resource, Value
 
+# glibc hands large blocks back to the system when they are freed, so each layer would fault its
+# pages in afresh, at a quarter of ResNet50's time. It raises its idea of large to the biggest block
+# that it has seen freed, up to 32 MiB. This one is never touched, and so costs no memory.
+np.empty(31 * 2**20, np.uint8)
+
 
 class Recorder(Protocol):
     def step(self, instruction: Instruction, outputs: Outputs | None) -> bool:
@@ -64,7 +69,7 @@ class Machine:
         """Run until `steps` are done, a node in `stops` is, the run ends, or it sets `fault`."""
         with np.errstate(all="ignore"):
             try:
-                while steps and not self.is_over:
+                while steps and self._stack and self.fault is None:
                     steps = self._run_code(self._stack[-1], steps, stops)
             except Exception as error:
                 self._fail(error)
@@ -86,7 +91,10 @@ class Machine:
                     outputs = DEAD
                     break
             else:
-                outputs = item.execute([slots[slot][port] for slot, port in item.inputs], self)
+                inputs = []  # a comprehension would cost a call
+                for slot, port in item.inputs:
+                    inputs.append(slots[slot][port])
+                outputs = item.execute(inputs, self)
             slots[item.slot] = outputs
             for slot in item.frees:
                 slots[slot] = None

@@ -7,6 +7,7 @@ from functools import cache
 from framewalk.dtypes import Array
 from framewalk.engine.binding import Execute, Outputs, any_dead, bind, failing
 from framewalk.engine.code import ARGUMENTS, Address, Call, Code, Instruction, Loop, Routine
+from framewalk.engine.lifetimes import plan_lifetimes, read_between_iterations
 from framewalk.errors import FramewalkError, GraphError
 from framewalk.graph import nodes
 from framewalk.graph.calls import Body, Site
@@ -17,6 +18,7 @@ from framewalk.ops.values import DEAD, Value
 
 StandIns = Mapping[str, Mapping[int, Array]]  # by path, then by port
 
+_MAKE_NO_VALUE = nodes.PASSING_ON | {"Const"}
 _IGNORE_DEAD_CONTROL = nodes.MERGES | {"ControlTrigger"}
 
 
@@ -59,7 +61,7 @@ class _Planner:
 
         self.routine.code = [*self._feeds(), *self._frame(planned.root)]
         self.routine.returns = [tensor and self._returned(tensor) for tensor in goal.returns]
-        _free_after_last_use(self.routine.code, {a[0] for a in self.routine.returns if a})
+        plan_lifetimes(self.routine.code, {a[0] for a in self.routine.returns if a})
 
     def _needed(self) -> set[str]:
         roots = [t.node for t in self.goal.returns if t is not None and t not in self.fed]
@@ -97,7 +99,8 @@ class _Planner:
         self, node: Node, execute: Execute, inputs: Iterable[Address], gates: tuple[int, ...] = ()
     ) -> Instruction:
         site = Site(self.body, node)
-        return Instruction(site, site.path, self.slots[node.name], execute, tuple(inputs), gates)
+        slot, computes = self.slots[node.name], node.op not in _MAKE_NO_VALUE
+        return Instruction(site, site.path, slot, execute, tuple(inputs), gates, computes=computes)
 
     def _feeds(self) -> Code:
         """Fed tensors get slots of their own, since their nodes may run for other outputs."""
@@ -135,7 +138,7 @@ class _Planner:
             self._new_slot(),
             tuple(self.slots[node.name] for node in frame.enters),
         )
-        _free_after_last_use(loop.code, _read_between_iterations(loop))
+        plan_lifetimes(loop.code, read_between_iterations(loop))
         exits = [
             self._instruction(node, bind(node), [(loop.result, index)])
             for index, node in enumerate(frame.exits)
@@ -247,24 +250,3 @@ def _standing_in(values: Mapping[int, Array], execute: Execute | None = None) ->
 def _at_ports(values: Mapping[int, Value], others: tuple[Value, ...]) -> tuple[Value, ...]:
     merged = {**dict(enumerate(others)), **values}
     return tuple([merged.get(port) for port in range(max(merged) + 1)])
-
-
-def _read_between_iterations(loop: Loop) -> set[int]:
-    exits = (slot for (source, _), gates in loop.exits for slot in (source, *gates))
-    return {*exits, *(slot for slot, _ in loop.back_edges)}
-
-
-def _free_after_last_use(code: Code, kept: set[int]) -> None:
-    """Lets memory go, and be reused, as soon as a value has served."""
-    last_use: dict[int, Instruction | Call] = {}
-    for item in code:
-        if isinstance(item, Loop):
-            kept = kept | set(item.frees)
-            continue
-        for slot in (*[slot for slot, _ in item.inputs], *item.gates):
-            if slot in last_use:
-                last_use[slot] = item
-        last_use[item.result if isinstance(item, Call) else item.slot] = item
-    for slot, item in last_use.items():
-        if slot not in kept:
-            item.frees += (slot,)

@@ -18,11 +18,6 @@ from framewalk.ops.nn.windows import Grid, Ints, steps_of, taps, windows
 _PATCH_BYTES = 2 * 2**20
 _RUN_BYTES = 32 * 2**10  # the longest inner loop of a depthwise convolution
 
-# glibc hands large blocks back to the system when they are freed, so each layer would fault its
-# pages in afresh, at a quarter of ResNet50's time. It raises its idea of large to the biggest block
-# that it has seen freed, up to 32 MiB. This one is never touched, and so costs no memory.
-np.empty(31 * 2**20, np.uint8)
-
 
 def correlate(x: Array, weights: Array, grid: Grid) -> Array:
     shape = (len(x), *steps_of(grid), weights.shape[-1])

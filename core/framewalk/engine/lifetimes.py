@@ -1,0 +1,48 @@
+"""Works out how long each value must stay in memory, in a plain run and in a recording."""
+
+from framewalk.engine.code import Call, Code, Instruction, Loop
+
+# Quicker to work out again than to keep, and exactly rounded, so that the bits come out the same.
+_CHEAP = frozenset({"Add", "AddV2", "BiasAdd", "Sub", "Mul", "Relu", "Relu6", "Pad"})
+_MAX_REPEATED_IN_A_ROW = 5
+
+
+def plan_lifetimes(code: Code, kept: set[int]) -> None:
+    """`kept` are the slots that are read after the code has run."""
+    _free_after_last_use(code, kept)
+    _mark_repeatable(code, kept)
+
+
+def read_between_iterations(loop: Loop) -> set[int]:
+    exits = (slot for (source, _), gates in loop.exits for slot in (source, *gates))
+    return {*exits, *(slot for slot, _ in loop.back_edges)}
+
+
+def _free_after_last_use(code: Code, kept: set[int]) -> None:
+    """Lets memory go, and be reused, as soon as a value has served."""
+    last_use: dict[int, Instruction | Call] = {}
+    for item in code:
+        if isinstance(item, Loop):
+            kept = kept | set(item.frees)
+            continue
+        for slot in (*[slot for slot, _ in item.inputs], *item.gates):
+            if slot in last_use:
+                last_use[slot] = item
+        last_use[item.result if isinstance(item, Call) else item.slot] = item
+    for slot, item in last_use.items():
+        if slot not in kept:
+            item.frees += (slot,)
+
+
+def _mark_repeatable(code: Code, kept: set[int]) -> None:
+    """Not a value that is handed on, since the recording would then hold it all the same."""
+    handed_on = set(kept)
+    for item in code:
+        if isinstance(item, Call) or (isinstance(item, Instruction) and not item.computes):
+            handed_on.update(slot for slot, _ in item.inputs)
+    depths: dict[int, int] = {}
+    for item in code:
+        if isinstance(item, Instruction) and item.site.node.op in _CHEAP and item.inputs:
+            depth = 1 + max(depths.get(slot, 0) for slot, _ in item.inputs)
+            if depth <= _MAX_REPEATED_IN_A_ROW and item.slot not in handed_on and not item.is_feed:
+                depths[item.slot], item.is_repeatable = depth, True

@@ -1,0 +1,99 @@
+"""A recording gives the same answers, however it is walked and wherever its values are."""
+
+import errno
+import random
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from framewalk import FramewalkError, GraphBuilder
+from framewalk.debug.spill import SpillFile
+from tests.programs import random_program
+
+
+def growing(elements, iterations):
+    g = GraphBuilder()
+
+    def body(i, x, kept):
+        following = g.op("Mul", g.op("AddV2", x, 1.0, name="plus"), 1.0, name="next")
+        return i + 1, following, kept.write(i, following[:2])
+
+    start = (
+        0,
+        g.placeholder("float32", [elements], name="x"),
+        g.tensor_array("float32", iterations),
+    )
+    g.while_loop(lambda i, *_: i < iterations, body, start)[2].stack().named("out")
+    return g.model(), {"x": np.zeros(elements)}
+
+
+def plain(value):
+    if isinstance(value, np.ndarray):
+        return (
+            value.dtype.name,
+            value.shape,
+            value.tolist() if value.dtype == object else value.tobytes(),
+        )
+    return repr(value)
+
+
+def state_of(debugger):
+    now = debugger.now
+    tensors = [
+        (output.name, output.frames, plain(output.value_at(now.position)))
+        for path in sorted(debugger.recording.paths())
+        if (step := now.last_step(path))
+        for output in step.outputs()
+    ]
+    arrays = [
+        (log.name, log.states(now.position).tolist(), list(map(plain, debugger.array(log.name))))
+        for log in now.containers()
+    ]
+    return tensors, arrays, [(it.name, plain(it.value)) for it in now.variables()]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_walk_under_any_budget_gives_the_state_of_a_straight_run(seed):
+    program, rng = random_program(seed), random.Random(seed)
+    model = program.model
+    walker = model.debug(program.fetches, program.feeds, rng.choice([0, 3000, 50_000]))
+    for _ in range(12):
+        move = rng.choice(
+            [walker.step, walker.step_back, walker.step_over, walker.step_out, walker.resume]
+            + [walker.next_iteration, walker.previous_iteration]
+            + [lambda: walker.seek(rng.randrange(len(walker.recording) + 60))] * 5
+        )
+        move()
+        straight = model.debug(program.fetches, program.feeds)
+        straight.seek(walker.position)
+        assert state_of(walker) == state_of(straight)
+
+
+def test_memory_stays_near_the_budget_and_every_value_is_reachable():
+    model, feeds = growing(50_000, 200)  # 80 MB of values
+    debugger = model.debug(["out"], feeds, 2_000_000)
+    tracemalloc.start()
+    try:
+        debugger.resume()
+        for name in ("plus", "next"):
+            assert [it.value[-1] for it in debugger.history(name)] == list(range(1, 201))
+        assert tracemalloc.get_traced_memory()[1] < 6_000_000
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_full_disk_pauses_the_run_and_loses_nothing(monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    model, feeds = growing(5000, 30)
+    debugger = model.debug(["out"], feeds, 100_000)
+    with monkeypatch.context() as patch:
+        patch.setattr(SpillFile, "_append", full)
+        for _ in range(2):
+            with pytest.raises(FramewalkError, match=r"No space left.*nothing is lost"):
+                debugger.resume()
+        assert debugger.history("next")[0].value[0] == 1
+    debugger.resume()
+    assert [it.value[0] for it in debugger.history("next")] == list(range(1, 31))
