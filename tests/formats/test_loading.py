@@ -220,6 +220,15 @@ def test_a_small_file_cannot_ask_for_much(tmp_path):
         read_model(write(tmp_path / "deep.pbtxt", "node {" + "attr { value { func {" * 5000))
 
 
+@pytest.mark.parametrize("stated", [{"i": 1}, {"list": {"f": [0.5]}}, {"func": {"name": "f"}}, {}])
+def test_an_attribute_of_the_wrong_kind_is_reported(tmp_path, stated):
+    graph = samples.frozen_graph()
+    graph.node[0].attr["shape"].CopyFrom(message_class("AttrValue")(**stated))
+    model = framewalk.load(write(tmp_path / "g.pb", graph.SerializeToString()))
+    assert model.infer()["x:0"].shape is None
+    assert any("must be of the kind shape" in p.message and p.node == "x" for p in model.check())
+
+
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)
 @given(st.sampled_from([BINARY, TEXT.encode(), META, SAVED, EVENTS]), st.integers(0, 2**32))
 def test_a_damaged_file_opens_or_gets_a_message(tmp_path_factory, content, seed):

@@ -98,6 +98,17 @@ class Attrs(Mapping[str, Any]):
             )
         return self._decoded[name]
 
+    def is_misstated(self, name: str, kind: str) -> bool:
+        """Whether the file gives it a value of another kind than its signature's."""
+        element = kind.removeprefix("list(").removesuffix(")")
+        if name not in self._node.attr or element not in _ENCODERS:
+            return False
+        stated, field = self._node.attr[name], _ENCODERS[element][0]
+        found = stated.WhichOneof("value")
+        if found in ("list", None):  # old files state an empty list as nothing
+            return element == kind or any(f.name != field for f, _ in stated.list.ListFields())
+        return found != "placeholder" and (found != field or element != kind)
+
     def __iter__(self) -> Iterator[str]:
         return iter(sorted({*self._node.attr, *self._defaults}))
 

@@ -60,7 +60,7 @@ class Graph:
     def placeholder_shape(self, node: Node) -> Shape:
         """The shape that a placeholder declares."""
         shape = node.attrs.get("shape")
-        if not isinstance(shape, tuple):
+        if node.attrs.is_misstated("shape", "shape") or type(shape) is not tuple:
             return None
         is_old = self.library.producer < _FIRST_VERSION_WITH_SCALAR_PLACEHOLDERS
         return None if shape == () and is_old and node.op == "Placeholder" else shape

@@ -98,6 +98,11 @@ class Node:
             return args[0].dtypes(self.attrs)
         return tuple([dtype for arg in args for dtype in arg.dtypes(self.attrs)])
 
+    def check_attribute(self, name: str) -> None:
+        kind = self.signature.attr_kinds.get(name, "") if self.signature else ""
+        if self.attrs.is_misstated(name, kind):
+            raise GraphError(f"Its attribute {name} must be of the kind {kind}.")
+
     def input_args(self) -> list[Arg]:
         """The signature's argument for each input."""
         args = self.signature.inputs if self.signature else ()

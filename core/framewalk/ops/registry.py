@@ -153,6 +153,7 @@ def attributes_for(function: Callable[..., Any], node: Node) -> dict[str, Any]:
         if name == "op":
             keywords[name] = node.op
         elif name in node.attrs:
+            node.check_attribute(name)
             keywords[name] = node.attrs[name]
         elif required and name != "context":
             raise GraphError(f"This {node.op} lacks its attribute {name}. Export the graph again.")

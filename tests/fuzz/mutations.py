@@ -1,0 +1,65 @@
+"""Changes to a graph that leave it a valid protobuf, and so reach inference and the checks."""
+
+from random import Random
+
+from framewalk.graph.signatures import op_defs
+from framewalk.ops.registry import all_ops
+
+NUMBERS = (0, 1, 2, 3, -1, -2, 7, 20, 21, 64, 101, 2**31 - 1, -(2**31))
+
+
+def mutate_graph(graph_def, rng: Random):
+    bodies = [graph_def.node, *(function.node_def for function in graph_def.library.function)]
+    nodes = rng.choice([body for body in bodies if body])
+    node, other = rng.choice(nodes), rng.choice(nodes)
+    match rng.randrange(8):
+        case 0:
+            _change_op(node, rng)
+        case 1 if node.input:
+            name = rng.choice([other.name, f"^{other.name}", f"{other.name}:1", *other.input])
+            node.input[rng.randrange(len(node.input))] = name
+        case 2:
+            node.input[:] = rng.choice([node.input[1:], [*node.input, other.name]])
+        case 3 if node.attr:
+            del node.attr[rng.choice(sorted(node.attr))]
+        case 4 if node.attr and other.attr:
+            value = other.attr[rng.choice(sorted(other.attr))].SerializeToString()
+            node.attr[rng.choice(sorted(node.attr))].ParseFromString(value)
+        case 5 if graph_def.library.function:
+            _change_a_field(rng.choice(graph_def.library.function), rng)
+        case _:
+            _change_a_field(node, rng)
+
+
+def _change_op(node, rng):
+    """To one with as many inputs, with the attributes that it needs."""
+    ops = [op_defs()[name] for name in sorted(all_ops()) if name in op_defs()]
+    op_def = rng.choice([op for op in ops if len(op.input_arg) == len(node.input)] or ops)
+    node.op = op_def.name
+    for attr in op_def.attr:
+        if attr.name not in node.attr and not attr.HasField("default_value"):
+            if attr.type in ("int", "type"):
+                setattr(node.attr[attr.name], attr.type.replace("int", "i"), rng.choice((1, 3)))
+            else:
+                node.attr[attr.name].list.i.extend(rng.choices(NUMBERS[:4], k=4))
+
+
+def _change_a_field(message, rng):
+    if not message.ListFields():
+        return
+    field, value = rng.choice(message.ListFields())
+    if field.message_type is not None:
+        if field.message_type.GetOptions().map_entry:
+            value = value[rng.choice(sorted(value))]
+        elif hasattr(value, "add"):
+            value = value.add() if rng.random() < 0.2 else rng.choice(value)
+        if not isinstance(value, str):
+            _change_a_field(value, rng)
+    elif type(value) in (int, float) and "uint" not in field.name:
+        setattr(message, field.name, rng.choice(NUMBERS))
+    elif isinstance(value, bytes) and value:
+        setattr(message, field.name, bytes([rng.choice(NUMBERS) % 256]) + value[1:])
+    elif hasattr(value, "append") and type(value[0]) is int and "uint" not in field.name:
+        value[rng.randrange(len(value))] = rng.choice(NUMBERS)
+    else:
+        message.ClearField(field.name)
