@@ -91,7 +91,8 @@ def spill_row():
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
         1 if sys.platform == "darwin" else 1024
     )
-    return f"| 5 GB of values under a 256 MB budget | {peak / 1e6:.0f} MB resident | | | under 700 MB |"
+    figures = f"{peak / 1e6:.0f} MB resident | | "
+    return f"| 5 GB of values under a 256 MB budget | {figures}| under 700 MB |"
 
 
 def main():

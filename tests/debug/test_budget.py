@@ -1,8 +1,10 @@
 """A recording gives the same answers, however it is walked and wherever its values are."""
 
 import errno
+import gc
 import random
 import tracemalloc
+import weakref
 
 import numpy as np
 import pytest
@@ -97,3 +99,16 @@ def test_a_full_disk_pauses_the_run_and_loses_nothing(monkeypatch):
         assert debugger.history("next")[0].value[0] == 1
     debugger.resume()
     assert [it.value[0] for it in debugger.history("next")] == list(range(1, 31))
+
+
+def test_a_recording_goes_with_its_debugger_without_waiting_for_the_collector():
+    model, feeds = growing(50_000, 3)
+    debugger = model.debug(["out"], feeds)
+    debugger.resume()
+    store = weakref.ref(debugger.recording.store)
+    gc.disable()
+    try:
+        del debugger
+        assert store() is None
+    finally:
+        gc.enable()

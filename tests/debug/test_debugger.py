@@ -129,7 +129,11 @@ def test_an_array_fills_and_empties_with_the_position():
     assert debugger.array("squares") == [1, 4, None]
     assert debugger.array("source") == [1, 2, 3]
     source = next(log for log in debugger.now.containers() if log.name == "source")
-    assert list(source.states(debugger.position)) == [SlotState.CLEARED] * 2 + [SlotState.WRITTEN]
+    assert list(source.states(debugger.position)) == [
+        SlotState.CLEARED,
+        SlotState.CLEARED,
+        SlotState.WRITTEN,
+    ]
     debugger.step_back()
     assert debugger.array("squares") == [1, None, None]
 

@@ -57,7 +57,7 @@ def sources(origin: Origin) -> list[Origin]:
     elif step.op in nodes.SWITCHES:
         inputs = inputs[:1]
     elif step.op in nodes.MERGES:
-        inputs = [source for source in inputs if source and source.is_live][:1]
+        inputs = [next((source for source in inputs if source and source.is_live), None)]
     return [_as_read_by(step, source) for source in inputs if source]
 
 

@@ -3,9 +3,10 @@
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from functools import partial
 from time import perf_counter
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, proxy
 
 import numpy as np
 
@@ -55,7 +56,8 @@ class Recording:
         self.top = Visit("", False, 0, None)
         self.logs: list[ResourceLog] = []
         self.printed_lines: list[tuple[int, str]] = []
-        self.store = ValueStore(memory_budget, self.recorded_form)
+        # Weakly, so that a recording's memory goes as soon as its debugger does.
+        self.store = ValueStore(memory_budget, partial(Recording.recorded_form, proxy(self)))
         self.wants_stop = False  # makes the machine stop after its next step; any thread may set it
         self.watched: Visit | None = None  # sets `wants_stop` when one of its iterations ends
         self._write_steps = array("q")  # in the store, a step's writes come before its outputs
@@ -75,10 +77,8 @@ class Recording:
 
     def step(self, instruction: Instruction, outputs: Outputs | None) -> bool:
         instructions, store = self.instructions, self.store
-        try:
-            self._steps_of[instruction].append(len(instructions))
-        except KeyError:
-            self._meet(instruction, outputs)
+        steps = self._steps_of.get(instruction) or self._meet(instruction, outputs)
+        steps.append(len(instructions))
         instructions.append(instruction)
         if not instruction.computes:  # most steps of a loop, so they are neither sized nor timed
             store.page.append(outputs)
@@ -90,12 +90,13 @@ class Recording:
             self.seconds.append(self._clock - before)
         return self.wants_stop or store.page_room < 0
 
-    def _meet(self, instruction: Instruction, outputs: Outputs | None) -> None:
-        self._steps_of[instruction] = array("I", [len(self)])
+    def _meet(self, instruction: Instruction, outputs: Outputs | None) -> "array[int]":
+        """Start the list of an instruction's steps."""
         self._by_path[instruction.path, instruction.is_feed] = instruction
         if type(outputs) is tuple and (instruction.is_feed or instruction.site.node.op == "Const"):
             for value in outputs:
                 self.store.pin(value)
+        return self._steps_of.setdefault(instruction, array("I"))
 
     def open_frame(self, name: str, is_loop: bool) -> None:
         parent = Iteration(self._open, len(self._open.starts) - 1)

@@ -42,7 +42,7 @@ class SpillFile:
     """A page is a table in which each distinct value appears once, and refers to others by row."""
 
     def __init__(self, keep: Callable[[Value], Value]) -> None:
-        """`keep` gives what should stay in memory for a value that is not data, such as a handle."""
+        """`keep` gives what stays in memory for a value that is not data, such as a handle."""
         self._keep = keep
         self._kept: list[Value] = []
         self._kept_rows: dict[int, int] = {}

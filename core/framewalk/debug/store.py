@@ -60,7 +60,7 @@ class ValueStore:
 
     def pin(self, value: Value) -> None:
         """Exempt from the budget a value that is in memory anyway, such as a constant."""
-        if isinstance(value, ndarray):
+        if isinstance(value, ndarray) and value.nbytes >= LARGE_BYTES:
             self._counted.set(value, True)
             self._file.pin(value)
 

@@ -9,7 +9,7 @@ Frames = tuple[tuple[str, int], ...]  # (frame name, iteration), outermost first
 
 
 class Visit:
-    """One stay in a frame: all the iterations of a loop, or one call. It covers a range of steps."""
+    """One stay in a frame, over a range of steps: all the iterations of a loop, or one call."""
 
     __slots__ = ("children", "end", "is_loop", "name", "parent", "starts")
 

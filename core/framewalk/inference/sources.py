@@ -38,7 +38,7 @@ def _checked(tensor: TensorRef, shape: Sequence[Dim] | None) -> Shape:
     if shape is None:
         return None
     if not isinstance(shape, tuple | list) or not all(
-        dim is None or isinstance(dim, str) or (isinstance(dim, Integral) and dim >= -1)
+        dim is None or isinstance(dim, str) or (isinstance(dim, Integral) and int(dim) >= -1)
         for dim in shape
     ):
         raise UsageError(

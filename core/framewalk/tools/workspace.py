@@ -9,8 +9,9 @@ import json
 import os
 from contextlib import suppress
 from dataclasses import dataclass, field
+from io import BufferedReader
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import msgspec
 
@@ -40,7 +41,7 @@ class Workspace:
 
 def hash_of(graph_file: Path) -> str:
     with opened(graph_file) as file:
-        return f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"  # type: ignore[arg-type]
+        return f"sha256:{hashlib.file_digest(cast(BufferedReader, file), 'sha256').hexdigest()}"
 
 
 def save_workspace(path: Path, workspace: Workspace) -> None:
