@@ -1,7 +1,7 @@
 """The small language of breakpoint conditions and watches. It is evaluated, never `eval`ed."""
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -77,13 +77,16 @@ def parse(text: str) -> ast.expr:
     return tree.body
 
 
-def evaluate(text: str, moment: Moment) -> Any:
+def evaluate(text: str, moment: Moment, names: Mapping[str, Any] | None = None) -> Any:
+    """`names` go before the usual ones."""
     import simpleeval
 
     operators = {**simpleeval.DEFAULT_OPERATORS}
     operators.update({kind: _size_checked(function) for kind, function in _ARITHMETIC.items()})
     evaluator = simpleeval.EvalWithCompoundTypes(
-        operators, {**_FUNCTIONS, "t": moment.value}, lambda node: _look_up(node.id, moment)
+        operators,
+        {**_FUNCTIONS, "t": moment.value},
+        lambda node: names[node.id] if names and node.id in names else _look_up(node.id, moment),
     )
     try:
         with np.errstate(all="ignore"):

@@ -1,7 +1,6 @@
 """Questions about a whole recording: its loops, its marks, and where its time and memory went."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,8 +17,6 @@ from framewalk.graph import nodes
 from framewalk.graph.calls import Body
 from framewalk.graph.frames import Frame
 from framewalk.graph.nodes import Node, TensorRef
-
-Checkpoint = Callable[[], None]  # called often; it may raise, to cancel
 
 MAX_MARKED_HITS = 1000
 
@@ -71,17 +68,14 @@ def iteration_moment(debugger: Debugger, iteration: Iteration) -> Moment:
     return debugger.at(len(debugger.recording) if iteration.end is None else iteration.end)
 
 
-def first_nan(
-    recording: Recording, start: int = 0, checkpoint: Checkpoint = lambda: None
-) -> int | None:
-    """The position just after the first step, from `start` on, whose result holds a NaN."""
+def first_nan(recording: Recording, steps: range | None = None) -> int | None:
+    """The position just after the first step, or first of `steps`, whose result holds a NaN."""
     may_be_nan: dict[object, bool] = {}
-    for index in range(start, len(recording)):
+    for index in range(len(recording)) if steps is None else steps:
         instruction = recording.instructions[index]
         if instruction not in may_be_nan:
             may_be_nan[instruction] = _may_make_nan(Step(recording, index))
         if may_be_nan[instruction]:
-            checkpoint()
             values = results_of(Step(recording, index))
             if any(offending(value, np.isnan) is not None for value in values):
                 return index + 1
@@ -96,13 +90,13 @@ def _may_make_nan(step: Step) -> bool:
     return not types or any(it is None or "float" in it or "complex" in it for it in types)
 
 
-def breakpoint_hits(debugger: Debugger, checkpoint: Checkpoint = lambda: None) -> list[int]:
+def breakpoint_hits(debugger: Debugger, steps: range | None = None) -> list[int]:
     """The recorded positions where an enabled breakpoint holds, up to `MAX_MARKED_HITS`."""
     sentry, recording = Sentry(debugger.breakpoints, debugger.requests.root), debugger.recording
-    steps = sorted(step for path in sentry.paths for step in recording.steps_of(path))
     hits: list[int] = []
-    for index in range(len(recording)) if sentry.sees_every_step else steps:
-        checkpoint()
+    for index in range(len(recording)) if steps is None else steps:
+        if not sentry.sees_every_step and recording.instructions[index].path not in sentry.paths:
+            continue
         try:
             if sentry.hit(debugger.at(index + 1)):
                 hits.append(index + 1)

@@ -32,12 +32,17 @@ def locate(path: Path) -> Location:
         return _in_folder(path)
     if path.name == _STATE_FILE and (prefix := _latest_prefix(path.parent)):
         return _of_checkpoint(prefix)
-    prefix = path.parent / _CHECKPOINT_SUFFIX.sub("", path.name)
+    prefix = checkpoint_prefix(path)
     if (prefix != path and path.exists()) or beside(prefix, ".index").exists():
         return _of_checkpoint(prefix)
     if beside(path, ".meta").is_file() and not path.exists():
         return Location(beside(path, ".meta"))
     return _of_checkpoint(path) if path.is_file() and is_table(path) else Location(path)
+
+
+def checkpoint_prefix(path: Path) -> Path:
+    """From a checkpoint's index or one of its shards."""
+    return path.parent / _CHECKPOINT_SUFFIX.sub("", path.name)
 
 
 def beside(prefix: Path, suffix: str) -> Path:
