@@ -11,8 +11,8 @@ from framewalk.formats.checkpoints.reader import Checkpoint
 from tests.formats.test_checkpoints import contents, run_in
 from tests.oracle.harness import draw, seeded
 
-DTYPES = [name for name in dtypes.NUMPY if not re.search("^q|fnuz|int4", name)]
-V1_DTYPES = [name for name in DTYPES if not re.search("bfloat|float8|uint(16|32|64)", name)]
+DTYPES = [name for name in dtypes.NUMPY if not name.startswith("q")]
+V1_DTYPES = [name for name in DTYPES if not re.search("bfloat|float8|int4|uint(16|32|64)", name)]
 
 
 def tensors(names):
