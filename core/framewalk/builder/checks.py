@@ -12,7 +12,7 @@ from framewalk.graph.attrs import encode_attr
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.graph.signatures import Signature, op_defs, signature_of
 from framewalk.graph.tensors import TensorLiteral, encode_tensor
-from framewalk.inference.evaluate import evaluate
+from framewalk.inference.evaluate import MISHAPS, evaluate
 from framewalk.ops.facts import Fact
 from framewalk.ops.registry import all_ops
 from framewalk.schemas import Proto, message_class
@@ -107,7 +107,7 @@ def _facts(node: Node, inputs: list[Fact]) -> list[Fact]:
                 return evaluate(node, declared, inputs, _NoWrites(node.name))
         except (ShapeError, GraphError) as error:
             raise type(error)(error.message, node.name) from None
-        except FramewalkError:
+        except (FramewalkError, *MISHAPS):
             pass  # a fault in the values, such as a division by zero, is for a run to show
     return [Fact(None, dtype) for dtype in node.output_dtypes]
 

@@ -62,7 +62,7 @@ def while_loop(
     if not isinstance(variables, list | tuple | Mapping) or not variables:
         raise UsageError("Give the loop's variables as a list, or as a dict by name.")
     draft = graph._draft
-    loop = Loop(draft.reserve(name), draft.place.region)
+    loop = Loop(draft.reserve(name), draft.place.region, waits_for=draft.place.waits_for)
     starts = list(variables.values() if isinstance(variables, Mapping) else variables)
     labels = list(variables) if isinstance(variables, Mapping) else [""] * len(starts)
     with draft.at(scope=f"{loop.name}/"):

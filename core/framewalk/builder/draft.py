@@ -32,6 +32,7 @@ class Region:
 
 @dataclass(eq=False)
 class Loop(Region):
+    waits_for: tuple[str, ...] = ()
     # Nodes that are live whatever the pivot is, so that they cannot stop what uses only them.
     ungated: set[str] = field(default_factory=set)
 
@@ -80,7 +81,8 @@ class Draft:
     @contextmanager
     def all_or_nothing(self) -> Iterator[None]:
         """A mistake leaves the graph as it was, so that an interactive user can try again."""
-        tables = (self.nodes, self.regions, self.initialisers, self._next_suffix, self._crossings)
+        tables: list[dict[Any, Any]] = [self.nodes, self.regions, self.initialisers]
+        tables += [self._next_suffix, self._crossings]
         sizes = [len(table) for table in tables]
         try:
             yield
@@ -173,7 +175,9 @@ class Draft:
             op = "RefSwitch" if outer.is_ref else "Switch"
             return self.pass_on(op, f"{stem}_switch", outer, region.predicate)
         assert isinstance(region, Loop)
-        entered = self.enter(outer, region, f"{stem}_enter", is_constant=True)
+        # A ref must be initialised before it enters, which may be what the loop waits for.
+        with self.at(waits_for=region.waits_for if outer.is_ref else ()):
+            entered = self.enter(outer, region, f"{stem}_enter", is_constant=True)
         region.ungated.add(entered.ref.node)
         return [entered]
 

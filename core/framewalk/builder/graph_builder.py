@@ -18,6 +18,7 @@ from framewalk.builder.literals import as_shape, dtype_name
 from framewalk.builder.tensor_arrays import Elements, TensorArray
 from framewalk.builder.tensors import Operand, Operation, Tensor
 from framewalk.builder.variables import Variable
+from framewalk.debug.debugger import Debugger
 from framewalk.errors import UsageError
 from framewalk.files import atomic_write
 from framewalk.formats.model_file import STARTUP_MARK, from_graph_def
@@ -175,7 +176,7 @@ class GraphBuilder:
         results = self._current().run(names, fed, self._targets(targets))
         return results if isinstance(fetches, list | tuple) else results[0]
 
-    def debug(self, fetches: Any, feeds: Mapping[Any, Any] | None = None) -> Any:
+    def debug(self, fetches: Any, feeds: Mapping[Any, Any] | None = None) -> Debugger:
         """A debugger at the start of the run that `run` would make."""
         names, fed = self._request(fetches, feeds)
         return self._current().debug(names, fed)
@@ -193,7 +194,7 @@ class GraphBuilder:
         """Open the graph in Framewalk's window, from a temporary file. Returns the new process."""
         path = Path(tempfile.mkdtemp(prefix="framewalk-")) / "graph.pb"
         self.write(path)
-        return subprocess.Popen([sys.executable, "-m", "framewalk_app", str(path)])
+        return subprocess.Popen([sys.executable, "-P", "-m", "framewalk_app", str(path)])
 
     def _current(self) -> Model:
         size = len(self._draft.nodes)

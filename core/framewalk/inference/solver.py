@@ -3,6 +3,9 @@
 A loop starts from what enters it, and is typed again while its back edges widen its variables.
 The whole graph is typed again while a write widens a resource that has already been read.
 Facts only ever widen, so both end, and what is left holds in every iteration.
+
+All this happens twice. First, a node that must fail or whose container is still empty gives
+nothing, so a conflict cannot hide itself by widening its own inputs. Then it gives an unknown.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -11,7 +14,7 @@ from operator import is_
 
 import numpy as np
 
-from framewalk.errors import Cancelled, FramewalkError, UnsupportedError
+from framewalk.errors import Cancelled, FramewalkError, OpError, UnsupportedError
 from framewalk.graph import nodes
 from framewalk.graph.calls import Body, Site, uncalled_functions
 from framewalk.graph.frames import Frame
@@ -71,14 +74,19 @@ class _Solver:
 
     def solve(self, body: Body) -> None:
         self.is_patient = True
-        while True:
+        self._settle(body)
+        if self.has_waited:
+            proved = dict(self.types.errors)
+            self.is_patient = False  # nothing more will come, so go on with less
+            self._settle(body)
+            self.types.errors.update(proved)
+
+    def _settle(self, body: Body) -> None:
+        self.is_stale = True
+        while self.is_stale:
             self.is_stale = self.has_waited = False
             self.cells_read.clear()
             self._body(body, None)
-            if not self.is_stale:
-                if not (self.has_waited and self.is_patient):
-                    return
-                self.is_patient = False  # nothing more will come, so go on with less
 
     def result(self) -> Types:
         for body, outputs in reversed(self.outputs.items()):  # on a clash, the top level wins
@@ -154,6 +162,7 @@ class _Solver:
             self.has_waited = True
             self.outputs[body].pop(node.name, None)
             self.inputs_seen[body].pop(node.name, None)
+            self.types.errors.pop(body.prefix + node.name, None)
             return
         seen = self.inputs_seen[body].get(node.name)
         if seen is not None and len(seen) == len(inputs) and all(map(is_, seen, inputs)):
@@ -200,6 +209,9 @@ class _Solver:
         except FramewalkError as error:
             error.node = error.node or site.path
             self.types.errors[site.path] = error
+            if isinstance(error, OpError) and not isinstance(error, UnsupportedError):
+                self.inputs_seen[body].pop(node.name, None)
+                self.wait()
             return self._unknown(site)
         except MISHAPS as error:
             message = f"Framewalk cannot work out the type of this {node.op}: {error}"

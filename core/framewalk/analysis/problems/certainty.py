@@ -49,7 +49,7 @@ class Doubts:
             return False
         if caller.node.op in nodes.IFS:
             return body is not branches[0 if truth(choice) else 1]
-        index = choice.item() if choice.size == 1 else None
+        index = choice.item() if choice.size == 1 else -1
         return body is not branches[index if index in range(len(branches)) else -1]
 
     def _dead_in(self, body: Body) -> set[str]:

@@ -8,8 +8,10 @@ from framewalk.analysis.problems.problem import Kind, Problem
 from framewalk.analysis.problems.reading import fact_of, listed
 from framewalk.errors import FramewalkError, GraphError, OpError, ShapeError, UnsupportedError
 from framewalk.graph.calls import Body, Site
+from framewalk.graph.nodes import TensorRef
 from framewalk.graph.types import TensorType
 from framewalk.inference import Types
+from framewalk.ops.facts import Fact
 from framewalk.ops.state.handles import handle_of
 
 # The attribute in which each op says what its resource holds.
@@ -24,8 +26,6 @@ _HELD_DTYPE = {
 
 def conflicts(body: Body, types: Types, loops: Loops) -> Iterator[tuple[Site, Problem]]:
     for node in body.graph.nodes.values():
-        if not (types.errors or node.op in INDEXING_OPS or node.op in _HELD_DTYPE):
-            continue
         site = Site(body, node)
         if fault := _fault(site, types, loops):
             yield site, Problem("error", site.path, fault[1], fault[0])
@@ -49,10 +49,7 @@ def _fault(site: Site, types: Types, loops: Loops) -> tuple[Kind, str] | None:
 def _from_inference(site: Site, error: FramewalkError, types: Types) -> tuple[Kind, str]:
     if isinstance(error, GraphError):
         return "malformed-node", error.message
-    sides = []
-    for tensor in site.node.inputs:
-        fact = fact_of(types, site.body, tensor)
-        sides.append(f"{tensor} {TensorType(fact.dtype, fact.shape)}")
+    sides = [_described(t, fact_of(types, site.body, t)) for t in site.node.inputs]
     message = f"{error.message} It takes {listed(sides, 4)}." if sides else error.message
     if site.node.op == "Bitcast":
         return "invalid-bitcast", f"{message} Reshape the input, or use a Cast."
@@ -61,3 +58,7 @@ def _from_inference(site: Site, error: FramewalkError, types: Types) -> tuple[Ki
     if isinstance(error, ShapeError):
         return "shape-conflict", f"{message} Trace where those shapes come from."
     return "invalid-value", f"{message} Check the constants that lead to it."
+
+
+def _described(tensor: TensorRef, fact: Fact) -> str:
+    return str(tensor) if fact.shape is None else f"{tensor} {TensorType(fact.dtype, fact.shape)}"

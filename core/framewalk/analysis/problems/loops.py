@@ -75,7 +75,9 @@ class Loop:
         has_room = len(known) < len(self.variables) + _MAX_CONDITION_NODES
         if node and has_room and fact.value is None and node.op not in _OPAQUE:
             inputs = [self._evaluated(source, known) for source in node.inputs]
-            if node.op == "LogicalAnd" and any(scalar_of(side) is False for side in inputs):
+            if node.op == "LoopCond" and inputs:
+                known[tensor] = inputs[0]
+            elif node.op == "LogicalAnd" and any(scalar_of(side) is False for side in inputs):
                 known[tensor] = Fact(value=np.array(False))
             elif tensor.port < len(outputs := evaluate_alone(node, inputs)):
                 known[tensor] = outputs[tensor.port]

@@ -44,10 +44,8 @@ def _declare(context: RuleContext, dtype: str, shape: Shape, container: str, sha
 
 
 def _note_reshaping(context: RuleContext, variable: Fact, value: Fact) -> None:
-    """The declared shape is trusted until an assignment provably breaks it."""
-    if not shapes.compatible(held(variable).shape, value.shape):
-        for cell in handle_of(variable).cells:
-            context.store(cell, Fact(value.shape))
+    for cell in handle_of(variable).cells:
+        context.store(cell, Fact(value.shape))
 
 
 def ref_variable_type(
@@ -150,7 +148,9 @@ def assign_ref(
 
 
 def assign_resource_type(variable: Fact, value: Fact, *, context: RuleContext) -> list[Shape]:
-    _note_reshaping(context, variable, value)
+    # Restores do not validate shapes either, so the declared one is trusted until it is disproved.
+    if not shapes.compatible(held(variable).shape, value.shape):
+        _note_reshaping(context, variable, value)
     return []
 
 
