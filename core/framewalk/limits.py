@@ -24,6 +24,7 @@ MAX_COPIED_ELEMENTS = 250_000  # to the clipboard
 MAX_STACKED_SLOTS = 10_000  # of an array that is shown as one picture
 MAX_STACKED_BYTES = 2**26
 MAX_WORKSPACE_BYTES = 2**24
+MAX_HANDOVER_BYTES = 2**16  # of the paths that a second launch sends to the running window
 
 
 def check_tensor_size(shape: Iterable[int], itemsize: int) -> None:

@@ -19,6 +19,8 @@ COMMANDS = {
     "run": "run a graph and print or save its outputs",
     "render": "draw a graph as PNG, SVG or PDF",
     "ops": "list the ops that Framewalk runs",
+    "install-desktop": "add Framewalk to your applications, and open graphs by double-click",
+    "uninstall-desktop": "undo install-desktop",
 }
 
 
