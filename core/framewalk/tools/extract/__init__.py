@@ -1,0 +1,1 @@
+"""Cuts a part out of a model, as a GraphDef that stands alone."""

@@ -1,0 +1,200 @@
+"""One step or one loop of a recorded run, as a graph of its own with the inputs that it had."""
+
+import shlex
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from framewalk.debug.debugger import Debugger
+from framewalk.debug.steps import Output, Step, latest
+from framewalk.debug.visits import Visit
+from framewalk.dtypes import Array
+from framewalk.engine.state import State
+from framewalk.errors import UsageError
+from framewalk.formats.exports import save_npz
+from framewalk.graph import nodes
+from framewalk.graph.calls import Body, Site
+from framewalk.graph.frames import Frame
+from framewalk.graph.nodes import Node, TensorRef
+from framewalk.ops.values import Variable
+from framewalk.schemas import Proto
+from framewalk.tools.extract.containers import Remaker
+from framewalk.tools.extract.draft import Draft, bodies_outwards, constant_def
+from framewalk.tools.extract.part import write_graph
+from framewalk.tools.extract.results import add_results
+from framewalk.tools.extract.state import add_initialisers, dtype_of
+
+_ONLY_STEER = (nodes.PASSING_ON - nodes.SWITCHES - {"Identity"}) | nodes.PLACEHOLDERS
+
+
+@dataclass(frozen=True)
+class Reproducer:
+    graph_def: Proto
+    feeds: Mapping[str, Array]
+    fetches: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    def write(self, path: Path) -> None:
+        """The graph, and beside it the feeds, in an .npz file of the same name."""
+        if path.suffix.lower() == ".npz":
+            raise UsageError(f"{path.name} is for the inputs. Name the graph {path.stem}.pb.")
+        write_graph(self.graph_def, path)
+        save_npz(path.with_suffix(".npz"), self.feeds)
+
+    def arguments(self, path: Path) -> list[str]:
+        """What follows `framewalk` in the command that runs it."""
+        feeds = (("--feed", f"{name}={path.with_suffix('.npz')}") for name in self.feeds)
+        fetches = (("--fetch", name) for name in self.fetches)
+        return ["run", str(path), *(word for pair in (*feeds, *fetches) for word in pair)]
+
+    def command(self, path: Path) -> str:
+        return shlex.join(["framewalk", *self.arguments(path)])
+
+
+def reproduce_node(debugger: Debugger) -> Reproducer:
+    """The current step. For a call or a TF2 loop, that is all that happened inside it."""
+    step = debugger.now.step
+    if step is None:
+        raise UsageError("No node has run yet. Step to one first.")
+    if step.is_dead:
+        raise UsageError("It is dead here, so it has no inputs. Step to a live node.", step.path)
+    if step.is_feed or step.op in _ONLY_STEER:
+        message = "It only passes a value on. Step to a node that computes, or export the loop."
+        raise UsageError(message, step.path)
+    visit = _visit_before(step) if step.site.body.calls_functions(step.site.node) else None
+    return _reproduce(debugger, step.site.body, [step.site.node], visit.start if visit else step.index)
+
+
+def current_loop(debugger: Debugger) -> Visit | None:
+    """The loop that the current step ends, or else the innermost that it is in."""
+    step = debugger.now.step
+    if step and (step.op in nodes.WHILES or step.op in nodes.EXITS) and not step.is_feed:
+        return None if step.op in nodes.WHILES and step.is_dead else _visit_before(step)
+    loop = debugger.now.iteration.loop
+    return loop.visit if loop else None
+
+
+def reproduce_loop(debugger: Debugger) -> Reproducer:
+    """The current loop, from its first iteration."""
+    visit = current_loop(debugger)
+    if visit is None:
+        raise UsageError("The current step is in no loop. Step into one first.")
+    for body in bodies_outwards(Step(debugger.recording, visit.start).site.body):
+        if body.caller and body.caller.path == visit.name:
+            return _reproduce(debugger, body.caller.body, [body.caller.node], visit.start)
+        for frame in body.schedule.root.walk():
+            if frame.name == visit.name and (entered := _entered(debugger, body, frame, visit)):
+                return _reproduce(debugger, body, _members(body, frame, entered), visit.start)
+    raise UsageError(f"The loop {visit.name} has not been entered. Step into it first.")
+
+
+def _visit_before(step: Step) -> Visit | None:
+    """The call or loop whose results a step hands on. One that fails there is still open."""
+    here = step.iteration
+    if here.visit.name == step.path and step.has_failed:
+        return here.visit
+    earlier = here.visit.children_between(here.start, step.index)
+    return earlier[-1] if earlier and not step.has_failed else None
+
+
+def _entered(debugger: Debugger, body: Body, frame: Frame, visit: Visit) -> list[Node]:
+    """The Enters that the run needed."""
+    before = debugger.at(visit.start)
+    steps = ((node, before.last_step(body.prefix + node.name)) for node in frame.enters)
+    return [node for node, step in steps if step and step.iteration == visit.parent]
+
+
+def _members(body: Body, frame: Frame, entered: list[Node]) -> list[Node]:
+    """The loop's nodes, without those that wait for an Enter that the run did not need."""
+    graph = body.graph
+    inside = {node.name for node in (*frame.all_nodes(), *frame.exits)}
+    left_out = {node.name for node in frame.enters if node not in entered}
+    unneeded = _reached(left_out, lambda name: inside.intersection(_consumers(body, name)))
+    exits = {node.name for node in frame.exits} - unneeded
+    if not exits:
+        raise UsageError(f"The loop {frame.name} has no Exit. Export one of its nodes.")
+    found = _reached(exits, lambda name: graph.nodes[name].sources if name in inside else ())
+    return [node for name, node in graph.nodes.items() if name in found]
+
+
+def _reached(starts: set[str], neighbours: Callable[[str], Iterable[str]]) -> set[str]:
+    found, pending = set(starts), list(starts)
+    while pending:
+        new = set(neighbours(pending.pop())) - found
+        found |= new
+        pending += new
+    return found
+
+
+def _reproduce(debugger: Debugger, body: Body, members: Sequence[Node], start: int) -> Reproducer:
+    """`start` is the position at which `members` began to run."""
+    _check_unaltered(debugger, body, members, start)
+    draft, names = Draft(body), {node.name for node in members}
+    remaker = Remaker(draft, debugger, start)
+    # In a loop that can write to a TF1 variable, each read of it must see the writes.
+    keeps_refs = any(arg.is_ref for node in members for arg in node.input_args())
+    sources: dict[TensorRef, str] = {}
+    for node in members:
+        stated = node.input_dtypes or (None,) * len(node.inputs)
+        for tensor, dtype in zip(node.inputs, stated, strict=True):
+            if tensor.node not in names and tensor not in sources:
+                output = latest(debugger.recording, body.prefix + tensor.node, tensor.port, start)
+                if output is None or not output.is_live:
+                    message = "It is in a branch that was not taken. Step to a live node."
+                    raise UsageError(message, body.prefix + node.name)
+                sources[tensor] = _supply(draft, remaker, output, dtype, start, keeps_refs)
+    for node in members:
+        draft.copy(Site(body, node), sources, names)
+    notes = []
+    if first := add_initialisers(draft, _declared_inside(debugger, start, remaker)):
+        notes.append(f"In TensorFlow, run {first} first.")
+    last = [Site(body, it) for it in members if names.isdisjoint(_consumers(body, it.name))]
+    fetches, outcome = add_results(draft, last, remaker)
+    return Reproducer(draft.graph_def(), remaker.feeds, tuple(fetches), (outcome, *notes))
+
+
+def _consumers(body: Body, name: str) -> list[str]:
+    return [node.name for node in body.graph.consumers[name]]
+
+
+def _check_unaltered(debugger: Debugger, body: Body, members: Sequence[Node], start: int) -> None:
+    recording = debugger.recording
+    steps = (Step(recording, it.step) for it in debugger.setup.changes if it.step >= start)
+    altered = [*debugger.setup.request.stand_ins, *(step.path for step in steps)]
+    for site in filter(None, map(debugger.requests.root.site_at, altered)):
+        places = (site, *filter(None, (it.caller for it in bodies_outwards(site.body))))
+        if any(place.body is body and place.node in members for place in places):
+            raise UsageError(
+                "Its value was replaced by a stand-in or a what-if, which a graph cannot hold. "
+                "Export a node after it, or export from a run without the change.",
+                site.path,
+            )
+
+
+def _supply(
+    draft: Draft, remaker: Remaker, output: Output, dtype: str | None, start: int, keeps_refs: bool
+) -> str:
+    """A node that gives an input the value that it had."""
+    site, log, value = output.step.site, output.resource, output.value_at(start)
+    if log is not None and (value is log or value is None or keeps_refs):
+        return remaker.handle(log, is_ref=value is not log)
+    name = draft.fresh(f"{site.path}_{output.port}") if output.port else site.path
+    declared = site.body.graph.output_dtypes(site.node)[output.port : output.port + 1]
+    dtype = dtype or next(iter(declared), None) or dtype_of(value)
+    if not isinstance(value, np.ndarray):
+        return remaker.value(f"before/{name}", value, dtype)
+    if site.node.op == "Const" and not output.step.is_feed:
+        return draft.put(constant_def(name, value, dtype))
+    return remaker.fed(name, value, dtype)
+
+
+def _declared_inside(debugger: Debugger, start: int, remaker: Remaker) -> State:
+    """The state for nodes that find a variable or a table by name, not through an input."""
+    state = debugger.setup.state.copy()
+    for it in debugger.at(start).variables():
+        state.resources[it.name] = Variable(it.name, it.dtype or "", None, it.value)
+    for log in remaker.handles:
+        state.resources.pop(log.name, None)
+    return state
