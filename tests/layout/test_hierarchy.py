@@ -172,6 +172,7 @@ def test_recursive_and_missing_functions_stay_plain_ops():
     hierarchy = Hierarchy(root)
     kinds = [hierarchy.home(path).kind for path in ("call", "call/call", "lost")]
     assert kinds == [Kind.CALL, Kind.OP, Kind.OP]
+    assert hierarchy.home("call/call/call/x") is hierarchy.home("call/call")
 
 
 def test_names_nested_very_deeply_are_drawn():

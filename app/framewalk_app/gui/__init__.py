@@ -1,5 +1,6 @@
 """The window. Importing this package loads no Qt; calling `launch` does."""
 
+import sys
 from pathlib import Path
 
 
@@ -8,3 +9,8 @@ def launch(paths: list[Path]) -> int:
     from framewalk_app.gui.application import run
 
     return run(paths)
+
+
+def main() -> int:
+    """`framewalk-gui`, which on Windows has no console and so nowhere to print."""
+    return launch([Path(word) for word in sys.argv[1:]])

@@ -6,10 +6,11 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QSize, Qt
-from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtGui import QAction, QColor, QKeySequence
 from PySide6.QtWidgets import QMenu, QToolBar, QToolButton
 
 from framewalk_app.gui.icons import icon
+from framewalk_app.gui.theme import Theme
 
 if TYPE_CHECKING:
     from framewalk_app.gui.window import MainWindow
@@ -82,10 +83,11 @@ class Actions(QObject):
             if command.checked is not None:
                 self[id].setChecked(command.checked(self._window))
 
-    def update_icons(self) -> None:
+    def update_icons(self, theme: Theme) -> None:
+        colours = {"run": theme.success, "stop": theme.error, "breakpoint": theme.error}
         for id, command in self.commands.items():
             if command.icon:
-                self[id].setIcon(icon(command.icon))
+                self[id].setIcon(icon(command.icon, QColor(colours.get(command.icon, theme.text))))
 
     def keys(self, id: str) -> str:
         native = QKeySequence.SequenceFormat.NativeText

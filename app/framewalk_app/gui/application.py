@@ -6,9 +6,11 @@ import sys
 from pathlib import Path
 from types import TracebackType
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
+from framewalk_app.desktop.identity import ID
+from framewalk_app.gui.single_instance import SingleInstance, channel_for
 from framewalk_app.gui.window import MainWindow
 from framewalk_app.gui.worker import wait_for_jobs
 
@@ -19,8 +21,11 @@ _PATIENCE_SECONDS = 1.0
 
 def run(paths: list[Path]) -> int:
     application = QApplication.instance() or QApplication(["framewalk"])
-    QApplication.setApplicationName("framewalk")
-    QApplication.setDesktopFileName("framewalk")
+    QApplication.setApplicationName(ID)
+    QApplication.setDesktopFileName(ID)
+    instance = SingleInstance(channel_for(QApplication.platformName()))
+    if instance.hand_over(paths):
+        return 0
     sys.setswitchinterval(_SWITCH_SECONDS)
     window = MainWindow()
     report_exceptions_in(window)
@@ -29,9 +34,21 @@ def run(paths: list[Path]) -> int:
     window.show()
     for path in paths:
         window.open(path)
+    instance.requested.connect(lambda more: _bring_forward(window, more))
+    if sys.platform == "darwin":  # elsewhere the filter would only slow every event
+        application.installEventFilter(instance)
     status = application.exec()
+    instance.close()
     wait_for_jobs(_PATIENCE_SECONDS)
     return status
+
+
+def _bring_forward(window: MainWindow, paths: list[Path]) -> None:
+    for path in paths:
+        window.open(path)
+    window.setWindowState(window.windowState() & ~Qt.WindowState.WindowMinimized)
+    window.raise_()
+    window.activateWindow()
 
 
 def report_exceptions_in(window: MainWindow) -> None:

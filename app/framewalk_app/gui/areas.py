@@ -73,6 +73,8 @@ class Areas(QSplitter):
         }
         for splitter, stretching in ((self, 0), (self._main, 0), (self._upper, 1)):
             splitter.setStretchFactor(stretching, 1)
+        self._left.setStretchFactor(0, 3)
+        self._left.setStretchFactor(1, 2)
         for area, tabs in self._tabs.items():
             tabs.tabBar().setAccessibleName(f"{area.value} panels")
         self.reset()
@@ -91,16 +93,12 @@ class Areas(QSplitter):
         """Bring a panel forward, and give the keyboard to its first field."""
         self._side(self._slots[id].record.area).show()
         self.bring_forward(id)
-        panel = self.panel(id)
-        fields = [panel, *panel.findChildren(QWidget)]
-        takers = (
-            w
-            for w in fields
-            if w.isVisible()
-            and w.isEnabled()
-            and (w.focusProxy() or w.focusPolicy() & Qt.FocusPolicy.TabFocus)
-        )
-        next(takers, panel).setFocus()
+        panel = field = self.panel(id)
+        while (field := field.nextInFocusChain() or panel) is not panel:
+            takes_keys = field.focusPolicy() & Qt.FocusPolicy.TabFocus and field.isEnabled()
+            if takes_keys and field.isVisible() and panel.isAncestorOf(field):
+                break
+        field.setFocus()
 
     def is_shown(self, area: Area) -> bool:
         return not self._side(area).isHidden()
@@ -114,7 +112,7 @@ class Areas(QSplitter):
         self.setSizes([_THE_REST, _RIGHT_WIDTH])
         self._main.setSizes([_THE_REST // 2, _BOTTOM_HEIGHT])
         self._upper.setSizes([_LEFT_WIDTH, _THE_REST // 2])
-        self._left.setSizes([_THE_REST, _THE_REST])
+        self._left.setSizes([_THE_REST * 3, _THE_REST * 2])
 
     def save(self) -> None:
         for name, splitter in self._splitters.items():

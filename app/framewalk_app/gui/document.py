@@ -17,6 +17,8 @@ from framewalk.graph.nodes import PLACEHOLDERS, VARIABLES, TensorRef
 from framewalk.graph.types import Shape, TensorType
 from framewalk.inference import Types, infer
 from framewalk.tools.run_setup import InputSource, RunSetup, canonical, has_default
+from framewalk_app.gui.branches import Branches
+from framewalk_app.gui.costs import Costs
 from framewalk_app.gui.loading import Loaded
 from framewalk_app.gui.messages import Message
 from framewalk_app.gui.runs import Runs
@@ -39,6 +41,7 @@ class Document(QObject):
     # Requests to the view.
     reveal_wanted = Signal(str)  # a node's path
     panel_wanted = Signal(str)  # a panel's id
+    question_asked = Signal()
     input_wanted = Signal(str)  # a tensor in the Inputs form
     folder_wanted = Signal(object)  # the AccessRefused that stopped the run
 
@@ -60,6 +63,9 @@ class Document(QObject):
         self.worker.changed.connect(self.busy_changed)
         self.worker.failed.connect(self._report_failure)
         self.runs = Runs(self)
+        self.branches = Branches(self)
+        self.costs = Costs(self)
+        self.question = ""  # the id of one that the Explain panel has yet to take up
         self._declared: Mapping[str, TensorType] = self.types  # before any shape was typed
         self._narrowed: dict[str, Shape] = {}
         self._inference: Job | None = None
@@ -89,6 +95,11 @@ class Document(QObject):
         """Log a message that the user must not miss."""
         self.log(message)
         self.panel_wanted.emit("output")
+
+    def ask(self, question: str) -> None:
+        self.question = question
+        self.panel_wanted.emit("explain")
+        self.question_asked.emit()
 
     def _report_failure(self, title: str, error: FramewalkError) -> None:
         self.report(Message(f"{title} failed. {error.message}", "error", error.node or ""))

@@ -7,5 +7,5 @@ class Message(NamedTuple):
     """A line of the Output panel."""
 
     text: str
-    kind: Literal["info", "result", "warning", "error"] = "info"
+    kind: Literal["heading", "info", "result", "warning", "error"] = "info"
     subject: str = ""  # the node or tensor that the line begins with, as a link

@@ -3,7 +3,6 @@
 from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
-from framewalk.debug.survey import node_costs
 from framewalk.engine.state import AccessRefused
 from framewalk_app.gui import dialogs, whereabouts
 from framewalk_app.gui.areas import Areas
@@ -28,8 +27,7 @@ class ModelView(QWidget):
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self.areas)
         self.setFocusProxy(canvas)
-        self._measured: tuple[int, int] | None = None  # which run, and how much of it
-        canvas.changed.connect(self._show_costs)
+        canvas.changed.connect(self._request_costs)
         canvas.selected.connect(self._pick)
         canvas.failed.connect(self._report_layout)
         document.selection_changed.connect(self._show_selection)
@@ -38,6 +36,7 @@ class ModelView(QWidget):
         document.problems_changed.connect(self._show_problems)
         document.breakpoints_changed.connect(self._show_breakpoints)
         document.position_changed.connect(self._show_run)
+        document.costs.changed.connect(self._show_costs)
         document.panel_wanted.connect(self.areas.bring_forward)
         document.input_wanted.connect(self._focus_input)
         document.folder_wanted.connect(self._ask_for_folder)
@@ -75,20 +74,15 @@ class ModelView(QWidget):
 
     def _show_run(self) -> None:
         self.canvas.set_run_state(whereabouts.overlay(self.document))
-        self._show_costs()
+        self._request_costs()
+
+    def _request_costs(self) -> None:
+        if self.canvas.colour_by in (ColourBy.TIME, ColourBy.MEMORY):
+            self.document.costs.request()
 
     def _show_costs(self) -> None:
-        """Only when they are wanted and out of date, since adding them up takes a while."""
-        debugger = self.document.debugger
-        is_wanted = debugger is not None and self.canvas.colour_by in (
-            ColourBy.TIME,
-            ColourBy.MEMORY,
-        )
-        measured = (id(debugger), len(debugger.recording)) if debugger and is_wanted else None
-        if debugger is not None and measured not in (None, self._measured):
-            self._measured = measured
-            costs = node_costs(debugger.recording).items()
-            self.canvas.set_costs({p: c.seconds for p, c in costs}, {p: c.bytes for p, c in costs})
+        costs = self.document.costs.nodes.items()
+        self.canvas.set_costs({p: c.seconds for p, c in costs}, {p: c.bytes for p, c in costs})
 
     def _focus_input(self, tensor: str) -> None:
         self.areas.focus("inputs")

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from framewalk_app.gui.document import Document
 
 Move = Callable[[Debugger], object]
+_RESULT_ELEMENTS = 16
 _PRINTED_LINES_KEPT = 200  # of one move
 
 
@@ -45,6 +46,7 @@ class Runs(QObject):
         self._is_pausing = False
         self._has_reported_end = False
         self._printed = 0
+        self._count = 0
         self._last_state: State | None = None  # as the last run that finished left it
         self.changed_variables: list[str] = []
         document.worker.progressed.connect(self._insist_on_pause)
@@ -104,6 +106,8 @@ class Runs(QObject):
 
         def begin(debugger: Debugger) -> None:
             self._started_with = setup
+            self._count += 1
+            document.log(Message(f"Run {self._count}", "heading"))
             self.adopt(debugger)
             if not self._is_pausing:
                 self.move(move)
@@ -115,7 +119,7 @@ class Runs(QObject):
     def adopt(self, debugger: Debugger) -> None:
         """Show this run in place of the present one, as for a what-if."""
         self._debugger = debugger
-        self._has_reported_end = False
+        self._has_reported_end = debugger.runner.is_over
         self._printed = len(debugger.recording.printed_lines)
         self._document.position_changed.emit()
 
@@ -200,7 +204,7 @@ class Runs(QObject):
 
     def _arrive(self, debugger: Debugger, *, inspect: bool = True) -> None:
         document, step, fault = self._document, debugger.now.step, debugger.fault
-        self._is_pausing = False
+        was_paused, self._is_pausing = self._is_pausing, False
         self._report_printed(debugger)
         if debugger.at_end and not self._has_reported_end:
             self._has_reported_end = True
@@ -210,6 +214,8 @@ class Runs(QObject):
             document.select(place)
         if inspect and (fault or not debugger.at_end):
             document.panel_wanted.emit("inspector")
+        if inspect and (fault or (was_paused and debugger.now.iteration.loop)):
+            document.ask("failed" if fault else "endless")
 
     def _report_printed(self, debugger: Debugger) -> None:
         lines = debugger.recording.printed_lines[self._printed :]
@@ -229,9 +235,9 @@ class Runs(QObject):
                 document.folder_wanted.emit(fault)
             return
         machine = debugger.runner.machine
-        document.log(Message(f"The run finished after {counted(debugger.position, 'step')}."))
+        document.log(Message(f"Finished after {counted(debugger.position, 'step')}."))
         for tensor, value in zip(machine.request.fetches, machine.results(), strict=True):
-            document.log(Message(value_text.summary(value), "result", str(tensor)))
+            document.log(Message(value_text.summary(value, _RESULT_ELEMENTS), "result", str(tensor)))
         if not debugger.setup.changes:  # a what-if is not carried on
             self._last_state = machine.state.copy()
             self._last_state.runs += 1

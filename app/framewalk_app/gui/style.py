@@ -5,6 +5,9 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QApplication
 
 from framewalk_app.gui.theme import DARK, LIGHT, THEMES, Theme
+from framewalk_resources import FOLDER
+
+_TICK = (FOLDER / "icons" / "tick.svg").as_posix()
 
 
 def current_theme() -> Theme:
@@ -40,10 +43,10 @@ def style_sheet(theme: Theme) -> str:
         QMenuBar::item:selected {{ background: {hover}; }}
         QStatusBar::item {{ border: none; }}
         QToolBar {{ background: {theme.window}; border: none; border-bottom: {line};
-                    padding: 3px 6px; spacing: 2px; }}
+                    padding: 1px 6px; spacing: 2px; }}
         QToolBar::separator {{ border-left: {line}; width: 0; margin: 4px 6px; }}
         QToolBar QToolButton, QTabBar QToolButton#close {{ border: none; border-radius: 4px; }}
-        QToolBar QToolButton {{ padding: 4px; }}
+        QToolBar QToolButton {{ padding: 3px; }}
         QToolBar QToolButton:hover, QToolBar QToolButton:focus,
         QTabBar QToolButton#close:hover {{ background: {hover}; }}
         QToolBar QToolButton:pressed, QToolBar QToolButton:checked {{ background: {chosen}; }}
@@ -70,6 +73,14 @@ def style_sheet(theme: Theme) -> str:
         QScrollBar::handle:hover {{ background: {theme.disabled}; }}
         QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
         QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
+        QLineEdit {{ background: {theme.surface}; border: 1px solid {theme.border};
+                     border-radius: 3px; padding: 2px; }}
+        QLineEdit:focus {{ border-color: {theme.accent}; }}
+        QAbstractSpinBox QLineEdit, QComboBox QLineEdit {{ border: none; padding: 0; }}
+        QCheckBox::indicator, QAbstractItemView::indicator {{
+            width: 12px; height: 12px; border: 1px solid {theme.muted}; border-radius: 3px; }}
+        QCheckBox::indicator:checked, QAbstractItemView::indicator:checked {{
+            background: {theme.accent}; border-color: {theme.accent}; image: url("{_TICK}"); }}
         QPushButton {{ background: {theme.surface}; border: 1px solid {theme.border};
                        border-radius: 4px; padding: 4px 12px; }}
         QPushButton:hover {{ background: {hover}; }}
@@ -82,6 +93,7 @@ def style_sheet(theme: Theme) -> str:
         QFrame#card {{ background: {theme.canvas}; border: {line}; border-radius: 6px; }}
         QFrame#banner {{ background: {theme.tint(theme.current, 0.2).name()};
                          border-bottom: {line}; }}
+        CommandPalette {{ border: 1px solid {theme.muted}; }}
         QLabel#note {{ background: {theme.tint(theme.warning).name()}; padding: 6px;
                        border-left: 3px solid {theme.warning}; }}
         QLabel#error {{ color: {theme.error}; }}

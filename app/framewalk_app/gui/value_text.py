@@ -10,6 +10,7 @@ from framewalk.ops.values import Value
 
 _ELEMENTS_SHOWN = 6
 _LETTERS_SHOWN = 40
+_FILE_KINDS = {b"WAVE": "WAV", b"\x89PNG": "PNG", b"\xff\xd8\xff": "JPEG"}
 _MAX_SCANNED = 2**23  # elements; more would stall the window
 
 
@@ -49,17 +50,19 @@ def spread(value: Value) -> str:
     return ", ".join(parts)
 
 
-def summary(value: Value) -> str:
+def summary(value: Value, limit: int = _ELEMENTS_SHOWN) -> str:
+    """The type, and then the elements if there are at most `limit`, or else their range."""
     if not isinstance(value, np.ndarray):
         return str(value)
-    return f"{type_of(value).label}  {spread(value) or elements(value)}"
+    return f"{type_of(value).label}  {(value.size > limit and spread(value)) or elements(value, limit)}"
 
 
 def _element(item: object) -> str:
     if isinstance(item, bytes):
         shown = item[:_LETTERS_SHOWN].decode(errors="replace")
         if any(letter < "\t" or letter == "\ufffd" for letter in shown[:-1]):
-            return f"<{format_bytes(len(item))} of binary data>"
+            kinds = (kind for mark, kind in _FILE_KINDS.items() if mark in item[:12])
+            return f"<{format_bytes(len(item))} of {next(kinds, 'binary')} data>"
         return repr(shown) + (f"… ({format_bytes(len(item))})" if item[_LETTERS_SHOWN:] else "")
     number = np.asarray(item).item()
     return f"{number:.5g}" if isinstance(number, float | complex) else str(number).lower()

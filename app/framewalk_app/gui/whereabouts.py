@@ -1,9 +1,11 @@
 """Where the debugger stands, in words and as the canvas's overlay."""
 
+from dataclasses import replace
+
 from framewalk.debug.debugger import Debugger
 from framewalk.debug.moment import Moment
 from framewalk.debug.steps import latest
-from framewalk.debug.visits import Iteration, Visit, describe_frames
+from framewalk.debug.visits import Iteration, Visit
 from framewalk.graph.nodes import TensorRef
 from framewalk_app.gui.canvas.overlay import RunOverlay
 from framewalk_app.gui.document import Document
@@ -14,9 +16,31 @@ def frame_name(visit: Visit) -> str:
     return visit.name.removesuffix("/while_context").rstrip("/")
 
 
+def describe_loops(iteration: Iteration) -> str:
+    """Such as "iteration 3 of lstm/while", without the long call paths of a SavedModel."""
+    parts = []
+    for visit, number in (it for it in iteration.outwards() if it.visit.is_loop):
+        scopes = [scope for scope in frame_name(visit).split("/") if "PartitionedCall" not in scope]
+        parts.append(f"iteration {number:,} of {'/'.join(scopes[-2:])}")
+    return ", in ".join(parts)
+
+
 def is_final_test(iteration: Iteration) -> bool:
     """Whether this is the pass in which a loop finds its condition false."""
     return iteration.visit.end is not None and iteration.number == len(iteration.visit.starts) - 1
+
+
+def telling_moment(now: Moment, path: str) -> Moment:
+    """When to look at a node. That is now, unless its loop has been left: the final test of a
+    TF1 loop leaves the whole body dead, so the iteration before has more to tell."""
+    moment = now
+    while (step := moment.last_step(path)) and step.is_dead:
+        left = (it for it in step.iteration.outwards() if not it.visit.contains(now.position - 1))
+        test = next((it for it in left if it.number and is_final_test(it)), None)
+        if test is None:
+            break
+        moment = replace(moment, position=test.start)
+    return moment
 
 
 def extent(visit: Visit) -> str:
@@ -35,7 +59,7 @@ def describe_state(document: Document) -> str:
     step = debugger.now.step
     if step is None:
         return "At the start of the run."
-    frames = describe_frames(step.iteration)
+    frames = describe_loops(step.iteration)
     place = f"{shortened(step.path)}, in {frames}" if frames else shortened(step.path)
     if debugger.fault is not None:
         return f"Failed at {place if step.has_failed else shortened(debugger.fault.node or '')}"
@@ -57,12 +81,13 @@ def overlay(document: Document) -> RunOverlay | None:
     now, fault = debugger.now, debugger.fault
 
     def status(path: str) -> str:
-        return now.status(path) if document.debugger is debugger else ""
+        return telling_moment(now, path).status(path) if document.debugger is debugger else ""
 
     def shape_of(tensor: str) -> tuple[int, ...] | None:
         if document.debugger is not debugger:
             return None
-        output = latest(now.recording, *TensorRef.parse(tensor), now.position)
+        path, port = TensorRef.parse(tensor)
+        output = latest(now.recording, path, port, telling_moment(now, path).position)
         value = output and output.value_at(now.position, with_elements=False)
         return getattr(value, "shape", None)
 

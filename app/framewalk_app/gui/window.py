@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QPoint, QSize, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
 from PySide6.QtWidgets import (
     QMainWindow,
@@ -27,7 +27,7 @@ from framewalk_app.gui.status_bar import StatusBar
 from framewalk_app.gui.text import caption, shortened, tooltip
 from framewalk_app.gui.welcome import Welcome
 
-_FIRST_SIZE = (1440, 900)
+_FIRST_SIZE = QSize(1440, 900)
 _CLOSE_SIDE = QTabBar.ButtonPosition.RightSide
 
 
@@ -57,8 +57,9 @@ class MainWindow(QMainWindow):
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._apply_theme)
         self._apply_theme()
         if not self.restoreGeometry(settings.layout("window")):
-            room = self.screen().availableSize()
-            self.resize(min(_FIRST_SIZE[0], room.width()), min(_FIRST_SIZE[1], room.height()))
+            self.resize(_FIRST_SIZE.boundedTo(self.screen().availableSize()))
+            if self.size() != _FIRST_SIZE:
+                self.setWindowState(Qt.WindowState.WindowMaximized)
         self.refresh()
 
     # The model on show. A command's `enabled` must make sure that there is one.
@@ -198,7 +199,7 @@ class MainWindow(QMainWindow):
         theme = style.theme_named(settings.theme())
         style.apply_palette(theme)
         self.setStyleSheet(style.style_sheet(theme))
-        self.commands.update_icons()
+        self.commands.update_icons(theme)
         for button in self.tabs.tabBar().findChildren(QToolButton, "close"):
             button.setIcon(icon("close"))
 

@@ -23,7 +23,7 @@ _MAX_DEFAULT_ELEMENTS = 2**24
 _SAVERS = frozenset({"Save", "SaveV2", "SaveSlices", "Restore", "RestoreV2", "RestoreSlice"})
 _SOURCES = PLACEHOLDERS | {"Const", "PlaceholderWithDefault", "Variable", "VariableV2"}
 _BOOKKEEPING_PREFIXES = ("Assign", "Apply", "SparseApply", "TensorArrayWrite", "TensorArrayScatter")
-_BOOKKEEPING_SUFFIXES = ("Summary", "SummaryV2", "Initialized", "InitializedOp")
+_BOOKKEEPING_SUFFIXES = ("Initialized", "InitializedOp")
 _PASS_THROUGH = ENTERS | {"Identity", "StopGradient", "Snapshot", "Reshape", "Squeeze"}
 _IMAGE_FORMATS = {
     "DecodeJpeg": "JPEG",
@@ -115,10 +115,12 @@ def _ranked(graph: Graph) -> list[_Candidate]:
     ]
     sinks = [n for n in sinks if {*graph.output_dtypes(n)} - {"resource", "variant"}]
     from_inputs = graph.descendants(n for n, node in graph.nodes.items() if node.op in PLACEHOLDERS)
+    summed_up = graph.descendants(n for n, node in graph.nodes.items() if "Summary" in node.op)
     filters: list[Callable[[Node], bool]] = [
         lambda node: node.name not in saving,
         lambda node: node.op not in _SOURCES,
         lambda node: not _is_bookkeeping(node),
+        lambda node: node.name not in summed_up or graph.output_dtypes(node) != ("string",),
         lambda node: node.name in from_inputs,
     ]
     for wanted in filters:  # a filter that would leave nothing is passed over

@@ -63,12 +63,19 @@ class Hierarchy:
         return list(dict.fromkeys(path for each in inside for path in each.paths))
 
     def home(self, path: str) -> Item | None:
-        """The item that shows this node."""
-        return self._homes.get(path)
+        """The item that shows this node. For a node in a call that cannot open, that call's."""
+        caller = path
+        while caller and caller not in self._homes:
+            caller = caller.rpartition("/")[0]
+        item = self._homes.get(caller)
+        if item is None or caller == path:
+            return item
+        is_shut = item.kind is Kind.OP and item.path == caller
+        return item if is_shut and item.site and item.site.body.calls_functions(item.site.node) else None
 
     def find(self, name: str) -> Item | None:
         """The item for a node's path, a group's key or a name scope."""
-        if item := self._homes.get(name) or self.groups.get(name) or self._scopes.get(name):
+        if item := self.groups.get(name) or self.home(name) or self._scopes.get(name):
             return item
         inside = (item for path, item in self._homes.items() if path.startswith(f"{name}/"))
         return next(inside, None)

@@ -37,7 +37,7 @@ class InputSource:
     def suggested(cls, graph: Graph, tensor: str, wanted: TensorType) -> Self:
         value = interface.default_feed(graph, tensor, wanted)
         if value is None:
-            return cls()
+            return cls("file" if len(wanted.shape or ()) > 2 else "literal")
         if wanted.dtype == "string":
             return cls("generated")
         return cls("random") if value.ndim else cls(text=str(value).lower())

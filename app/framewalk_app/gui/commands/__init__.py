@@ -1,8 +1,14 @@
 """The table of commands. A record here gives one its menu item, shortcut and palette entry."""
 
-from framewalk_app.gui.commands import debugging, files, graph, viewing
+from framewalk_app.gui.commands import debugging, files, graph, investigating, viewing
 
-COMMANDS = (*files.COMMANDS, *viewing.COMMANDS, *graph.COMMANDS, *debugging.COMMANDS)
+COMMANDS = (
+    *files.COMMANDS,
+    *viewing.COMMANDS,
+    *graph.COMMANDS,
+    *debugging.COMMANDS,
+    *investigating.COMMANDS,
+)
 
 # By id, with the label to show beside the icon. An empty id is a separator.
 TOOLBAR = (
@@ -30,7 +36,8 @@ TOOLBAR = (
 
 # The canvas's context menus, which leave out what does not apply.
 NODE_MENU = (
-    *("toggle-breakpoint", "run-to", ""),
+    *("toggle-breakpoint", "add-breakpoint", "run-to", ""),
+    *("watch", "what-if", "explain-origin", "explain-nan", "explain-dead", ""),
     *("toggle-input", "toggle-output", "toggle-stand-in", ""),
     *("why-shape", "copy-name", ""),
     *("highlight-upstream", "highlight-downstream", "highlight-between"),

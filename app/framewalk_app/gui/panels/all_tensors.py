@@ -65,6 +65,8 @@ _COLUMNS: list[Column[TensorRow]] = [
 
 
 class AllTensorsPanel(Panel):
+    reads_run = False
+
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self.filter = QLineEdit(clearButtonEnabled=True)

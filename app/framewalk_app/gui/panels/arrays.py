@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from PySide6.QtWidgets import QComboBox, QStackedWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QStackedWidget
 
 from framewalk.debug.logs import ResourceLog, SlotState
 from framewalk.debug.moment import Moment
@@ -17,7 +17,14 @@ from framewalk_app.gui.panels.run_links import go_to, step_cell, value_cell
 from framewalk_app.gui.style import current_theme
 from framewalk_app.gui.text import counted, shortened, tooltip
 from framewalk_app.gui.viewers import slot_chart
-from framewalk_app.gui.viewers.controls import Choice, ElidedLabel, row, side_by_side
+from framewalk_app.gui.viewers.controls import (
+    Choice,
+    ElidedLabel,
+    Pane,
+    narrow_combo,
+    row,
+    side_by_side,
+)
 from framewalk_app.gui.viewers.lazy_table import Cell, Heading, LazyTable
 from framewalk_app.gui.viewers.slot_chart import SlotChartView, state_colour
 from framewalk_app.gui.viewers.tensor_view import HEAT_MAP, TensorView
@@ -42,10 +49,7 @@ class ArraysPanel(Panel):
         self._names: list[str] = []
         self._charted: tuple[ResourceLog, int, slots.SlotChart] | None = None
         self._followed: tuple[ResourceLog, int] | None = None
-        self.arrays = QComboBox(accessibleName="Array", minimumContentsLength=10)
-        self.arrays.setSizeAdjustPolicy(
-            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
-        )
+        self.arrays = narrow_combo("Array")
         self.arrays.activated.connect(self._choose_array)
         self.summary = ElidedLabel("muted")
         self.mode = Choice(CHART, STACKED, SLOT)
@@ -58,12 +62,9 @@ class ArraysPanel(Panel):
         self._details = QStackedWidget()
         for widget in (self.chart, self.stack, self.slot):
             self._details.addWidget(widget)
-        left = QVBoxLayout(listing := QWidget())
-        left.setContentsMargins(0, 0, 0, 0)
-        left.setSpacing(0)
-        left.addLayout(row(self.arrays, self.mode, stretch=self.arrays))
-        left.addWidget(self.table)
-        left.addLayout(row(self.summary))
+        listing = Pane(
+            row(self.arrays, self.mode, stretch=self.arrays), self.table, row(self.summary)
+        )
         self.body.addWidget(side_by_side((listing, 11), (self._details, 9)))
         self.follow(document.position_changed, document.selection_changed)
 

@@ -16,6 +16,8 @@ class Panel(QWidget):
     never while the panel is hidden, and never while the worker has the debugger.
     """
 
+    reads_run = True  # one that does not may be refreshed during a run, too
+
     def __init__(self, document: Document) -> None:
         super().__init__()
         self.document = document
@@ -60,7 +62,11 @@ class Panel(QWidget):
             self.invalidate()
 
     def _refresh_if_stale(self) -> None:
-        if self._is_stale and self.isVisible() and not self.document.is_running:
+        if not self._is_stale or not self.isVisible():
+            return
+        if self.reads_run and self.document.is_running:
+            self.show_hint("Running. Press F6 to pause and look around.")
+        else:
             self._is_stale = False
             self._pages.setCurrentIndex(0)
             self.refresh()

@@ -10,12 +10,21 @@ from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels import finding
 from framewalk_app.gui.panels.all_tensors import AllTensorsPanel
 from framewalk_app.gui.panels.arrays import ArraysPanel
+from framewalk_app.gui.panels.bits import BitsPanel
+from framewalk_app.gui.panels.breakpoints import BreakpointsPanel
+from framewalk_app.gui.panels.explain import ExplainPanel
 from framewalk_app.gui.panels.frames import FramesPanel
 from framewalk_app.gui.panels.inputs import InputsPanel
 from framewalk_app.gui.panels.inspector import InspectorPanel
+from framewalk_app.gui.panels.loop import LoopPanel
 from framewalk_app.gui.panels.output import OutputPanel
 from framewalk_app.gui.panels.problems import ProblemsPanel
+from framewalk_app.gui.panels.profile import ProfilePanel
 from framewalk_app.gui.panels.tensor import TensorPanel
+from framewalk_app.gui.panels.timeline import TimelinePanel
+from framewalk_app.gui.panels.variables import VariablesPanel
+from framewalk_app.gui.panels.watches import WatchesPanel
+from framewalk_app.gui.panels.what_if import WhatIfPanel
 
 
 class Area(Enum):
@@ -41,10 +50,19 @@ PANELS = (
     PanelRecord("outline", "Outline", Area.LEFT, finding.outline, "Ctrl+Shift+E"),
     PanelRecord("search", "Search", Area.LEFT, finding.search, "Ctrl+F", "search"),
     PanelRecord("frames", "Frames", Area.LOWER_LEFT, FramesPanel, "Ctrl+Shift+R"),
+    PanelRecord("breakpoints", "Breakpoints", Area.LOWER_LEFT, BreakpointsPanel, "Alt+9"),
+    PanelRecord("timeline", "Timeline", Area.STRIP, TimelinePanel, "Alt+0"),
     PanelRecord("inputs", "Inputs", Area.RIGHT, InputsPanel, "Ctrl+I", "inputs"),
     PanelRecord("inspector", "Inspector", Area.RIGHT, InspectorPanel, "Ctrl+Shift+I"),
-    PanelRecord("tensor", "Tensor", Area.BOTTOM, TensorPanel, "Ctrl+1"),
-    PanelRecord("arrays", "Arrays", Area.BOTTOM, ArraysPanel, "Ctrl+2"),
+    PanelRecord("tensor", "Tensor", Area.BOTTOM, TensorPanel, "Alt+1"),
+    PanelRecord("arrays", "Arrays", Area.BOTTOM, ArraysPanel, "Alt+2"),
+    PanelRecord("loop", "Loop", Area.BOTTOM, LoopPanel, "Alt+3"),
+    PanelRecord("explain", "Explain", Area.BOTTOM, ExplainPanel, "Alt+4"),
+    PanelRecord("watches", "Watches", Area.BOTTOM, WatchesPanel, "Alt+5"),
+    PanelRecord("variables", "Variables", Area.BOTTOM, VariablesPanel, "Alt+6"),
+    PanelRecord("what-if", "What If", Area.BOTTOM, WhatIfPanel, "Alt+7"),
+    PanelRecord("bits", "Bits", Area.BOTTOM, BitsPanel, "Alt+8"),
+    PanelRecord("profile", "Profile", Area.BOTTOM, ProfilePanel),
     PanelRecord("output", "Output", Area.BOTTOM, OutputPanel, "Ctrl+Shift+U"),
     PanelRecord("problems", "Problems", Area.BOTTOM, ProblemsPanel, "Ctrl+Shift+M"),
     PanelRecord("all-tensors", "All Tensors", Area.BOTTOM, AllTensorsPanel),

@@ -7,6 +7,8 @@ from framewalk_app.gui.panels.search import SearchPanel
 
 
 class FinderPanel(Panel):
+    reads_run = False
+
     def __init__(self, document: Document, finder: OutlinePanel | SearchPanel) -> None:
         super().__init__(document)
         self.finder = finder

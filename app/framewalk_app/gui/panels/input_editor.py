@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import (
     QComboBox,
     QFrame,
@@ -53,6 +54,7 @@ class InputEditor(QFrame):
     ) -> None:
         super().__init__()
         self.setObjectName("card")
+        self.setAcceptDrops(True)
         self.document, self.tensor, self.source = document, tensor, source
         self.wanted = document.declared_type(tensor)
         self.name = document.public_name(tensor, is_input=True)
@@ -72,7 +74,7 @@ class InputEditor(QFrame):
     def fields(self) -> list[QWidget]:
         """In the order of the Tab key."""
         own = [self.kind, self.literal, self.browse, self.seed, self.shape]
-        return [*own, *self.image.fields, *self.findChildren(QToolButton)]
+        return [*own, *self.image.fields, self.remove]
 
     def focus(self) -> None:
         fields = [field for field in (self.literal, self.browse) if not field.isHidden()]
@@ -83,6 +85,14 @@ class InputEditor(QFrame):
         image = (self.source.image or ImageOptions.suggested(self.wanted)) if is_image else None
         self._change(kind="file", path=path, image=image)
 
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        urls = event.mimeData().urls()
+        if len(urls) == 1 and urls[0].isLocalFile():
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.use_file(Path(event.mimeData().urls()[0].toLocalFile()))
+
     def _add_title(self, removable: bool) -> None:
         title = scaled(plain_label(shortened(self.name, 34)), 1, bold=True)
         title.setToolTip(tooltip(self.tensor))
@@ -91,13 +101,15 @@ class InputEditor(QFrame):
         row.addWidget(title, 0, 0)
         row.addWidget(muted_label(shortened(self.wanted.label, 24), wrap=False), 0, 1)
         row.setColumnStretch(0, 1)
-        if removable:
-            self.remove = QToolButton(autoRaise=True)
-            self.remove.setIcon(icon("close"))
-            self.remove.setAccessibleName(f"Remove {self.name}")
-            self.remove.setToolTip("Let the graph compute it again")
-            self.remove.clicked.connect(self._remove)
-            row.addWidget(self.remove, 0, 2)
+        self.remove = QToolButton(autoRaise=True)
+        self.remove.setIcon(icon("close"))
+        self.remove.setAccessibleName(f"Remove {self.name}")
+        self.remove.setToolTip("Let the graph compute it again")
+        self.remove.setFixedSize(20, 20)
+        self.remove.clicked.connect(self._remove)
+        row.addWidget(self.remove, 0, 2)
+        if not removable:
+            self.remove.hide()
         self._grid.addLayout(row, 0, 0, 1, 2)
 
     def _add_fields(self) -> None:
@@ -115,6 +127,7 @@ class InputEditor(QFrame):
         self.literal = QLineEdit(maxLength=_MAX_LITERAL)
         self.literal.setAccessibleName(f"Value of {self.name}")
         self.literal.setText(self.source.text)
+        self.literal.setCursorPosition(0)
         self.literal.setPlaceholderText(_example_for(self.wanted))
         self.literal.textEdited.connect(self._type_value)
         self.browse = QPushButton()
@@ -127,7 +140,8 @@ class InputEditor(QFrame):
         self.seed.valueChanged.connect(self._set_seed)
         self.shape = QLineEdit(self.source.shape)
         self.shape.setAccessibleName(f"Shape of {self.name}")
-        self.shape.setPlaceholderText(format_shape(self.wanted.shape)[1:-1].replace(",", ", "))
+        stated = format_shape(self.wanted.shape)[1:-1].replace(",", ", ")
+        self.shape.setPlaceholderText("any" if self.wanted.shape is None else stated)
         self.shape.setToolTip("Type the sizes, and the shape on every edge follows")
         self.shape.textEdited.connect(self._type_shape)
         self._shape_label = muted_label("Shape")
@@ -150,13 +164,14 @@ class InputEditor(QFrame):
         self.literal.setVisible(source.kind == "literal")
         self.seed.setVisible(source.kind == "random")
         self.browse.setVisible(source.kind == "file")
-        self.browse.setText(caption(shortened(source.path.name, 26)) if source.path else "Choose…")
+        self.browse.setText(caption(shortened(source.path.name, 26)) if source.path else "Choose or drop a file…")
         self.browse.setToolTip(
             tooltip(str(source.path or "An .npy, .npz, JSON, CSV or image file"))
         )
         is_open = shape is None or not all(isinstance(dim, int) for dim in shape)
+        is_flag = (self.wanted.dtype, shape, source.kind, source.shape) == ("bool", None, "literal", "")
         for widget in (self.shape, self._shape_label):
-            widget.setVisible(is_open and source.kind != "default")
+            widget.setVisible(is_open and not is_flag and source.kind not in ("default", "generated"))
         self.image.setVisible(source.kind == "file" and source.image is not None)
         if source.image is not None:
             self.image.show_options(source.image)

@@ -74,10 +74,12 @@ class _Cards(QVBoxLayout):
 
 
 class InputsPanel(Panel):
+    reads_run = False
+
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self._card_limit = _CARDS_AT_ONCE
-        self._listed = list(document.suggested_outputs)
+        self._listed = list(dict.fromkeys((*document.setup.outputs, *document.suggested_outputs)))
         self._form = QVBoxLayout(page := QWidget())
         self._form.setContentsMargins(10, 8, 10, 8)
         self._form.setSpacing(6)

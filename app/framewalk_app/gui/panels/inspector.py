@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
+from framewalk.debug.moment import Moment
 from framewalk.debug.steps import Output, Step
-from framewalk.debug.visits import describe_frames
 from framewalk.errors import FramewalkError
 from framewalk.graph.attrs import AttrPlaceholder, FunctionRef
 from framewalk.graph.calls import Site
@@ -21,6 +21,7 @@ from framewalk_app.gui.page import Markup, Page, bold, code, coloured, joined, l
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.style import current_theme
 from framewalk_app.gui.text import counted, shortened
+from framewalk_app.gui.whereabouts import describe_loops, telling_moment
 
 _MAX_ROWS = 60  # of one section
 _MAX_USERS = 6
@@ -49,23 +50,24 @@ class InspectorPanel(Panel):
             self.show_hint("Select a node to see its inputs, outputs and attributes.")
             return
         debugger = self.document.debugger
-        step = debugger.now.last_step(site.path) if debugger else None
+        moment = telling_moment(debugger.now, site.path) if debugger else None
+        step = moment.last_step(site.path) if moment else None
         self.page.begin()
-        self._add_header(site, step)
+        self._add_header(site, _standing(moment.status(site.path), step) if moment else "")
         self._add_reasons()
         self._add_inputs(site, step)
-        self._add_outputs(site)
+        self._add_outputs(site, moment if step else None)
         self._add_attributes(site)
         self.page.end(keep_place=path == self._shown and self._explained is None)
         self._shown = path
 
-    def _add_header(self, site: Site, step: Step | None) -> None:
+    def _add_header(self, site: Site, standing: str) -> None:
         page, theme, debugger = self.page, current_theme(), self.document.debugger
         scope, _, name = site.path.rpartition("/")
         page.title(name)
-        page.paragraph(bold(site.node.op), muted(f"in {scope}" if scope else ""))
-        if debugger is not None:
-            page.paragraph(muted(_standing(debugger.now.status(site.path), step)))
+        page.paragraph(bold(site.node.op) if site.node.op != name else "", muted(f"in {scope}" if scope else ""))
+        if standing:
+            page.paragraph(muted(standing))
         fault = debugger.fault if debugger else None
         if fault is not None and fault.node == site.path:
             page.notice(fault.message, theme.error)
@@ -107,18 +109,13 @@ class InspectorPanel(Panel):
             links = [self._link(body.prefix + name) for name in node.control_inputs[:_MAX_ROWS]]
             self.page.paragraph(muted("waits for"), joined(*links, separator=", "))
 
-    def _add_outputs(self, site: Site) -> None:
+    def _add_outputs(self, site: Site, moment: Moment | None) -> None:
         count = len(site.body.graph.output_dtypes(site.node))
-        debugger = self.document.debugger
         if count:
             self.page.heading("Outputs")
         for port in range(min(count, _MAX_ROWS)):
             tensor = f"{site.path}:{port}"
-            output = (
-                debugger.now.output(tensor)
-                if debugger and debugger.now.last_step(site.path)
-                else None
-            )
+            output = moment.output(tensor) if moment else None
             name = self._link(tensor, f"{shortened(site.node.name.rpartition('/')[2], 24)}:{port}")
             why = self.page.link("Why this shape?", partial(self.explain_shape, tensor))
             self.page.entry(
@@ -126,7 +123,7 @@ class InspectorPanel(Panel):
                     bold(name) if count > 1 and tensor == self.document.tensor else name,
                     muted(self._roles(tensor)),
                 ),
-                *self._describe(tensor, output, debugger.position if debugger else 0),
+                *self._describe(tensor, output, moment.position if moment else 0),
                 self._users(site, port),
                 why if tensor in self.document.types and tensor != self._explained else "",
             )
@@ -169,7 +166,9 @@ class InspectorPanel(Panel):
             return [joined(code(inferred), muted(origin)), *_value_lines(known)]
         value = output.value_at(position)
         if not isinstance(value, np.ndarray):
-            return [code(inferred), *_value_lines(value)]
+            return _value_lines(value) or [code(inferred)]
+        if value.ndim == 0 and tensor in types and types[tensor].shape == ():
+            return [joined(code(inferred), bold(code(value_text.elements(value))))]
         actual = bold(code(format_shape(value.shape)))
         sides = (
             joined(code(inferred), muted("inferred,"), actual, muted("actual"))
@@ -199,14 +198,15 @@ class InspectorPanel(Panel):
     def _link(self, name: str, text: str = "") -> Markup:
         """Named from the selected node's scope, as its neighbours mostly share that."""
         scope = (self.document.node or "").rpartition("/")[0]
-        text = text or shortened(name.removeprefix(f"{scope}/").removesuffix(":0"), 32)
+        parts = name.removeprefix(f"{scope}/").removesuffix(":0").split("/")
+        text = text or shortened("/".join(["…", *parts[-2:]] if parts[2:] else parts), 32)
         return self.page.link(text, partial(self.document.select, name), name)
 
 
 def _standing(status: str, step: Step | None) -> str:
     if step is None:
         return "It has not run so far."
-    frames = describe_frames(step.iteration)
+    frames = describe_loops(step.iteration)
     when = f"step {step.position:,}, in {frames}" if frames else f"step {step.position:,}"
     return {
         "waiting": f"It has not yet run in this iteration. These values are from {when}.",

@@ -13,6 +13,8 @@ _LINES_SHOWN = 500
 
 
 class OutputPanel(Panel):
+    reads_run = False
+
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self.page = Page("Output")
@@ -28,7 +30,10 @@ class OutputPanel(Panel):
         if len(messages) > _LINES_SHOWN:
             self.page.paragraph(muted(f"{counted(len(messages) - _LINES_SHOWN, 'line')} above."))
         for message in messages[-_LINES_SHOWN:]:
-            self.page.paragraph(self._link(message), _styled(message))
+            if message.kind == "heading":
+                self.page.heading(message.text)
+            else:
+                self.page.paragraph(self._link(message), _styled(message))
         self.page.end()
         self.page.moveCursor(self.page.textCursor().MoveOperation.End)
 

@@ -1,5 +1,6 @@
 """The Problems panel: what is wrong with the graph before it runs."""
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QIcon
 
 from framewalk.analysis.problems import Problem
@@ -8,6 +9,7 @@ from framewalk_app.gui.icons import icon
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.style import current_theme
 from framewalk_app.gui.table import Column, Table
+from framewalk_app.gui.text import shortened
 
 
 def _badge(problem: Problem) -> QIcon:
@@ -16,14 +18,17 @@ def _badge(problem: Problem) -> QIcon:
 
 
 class ProblemsPanel(Panel):
+    reads_run = False
+
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         columns: list[Column[Problem]] = [
             Column("Severity", lambda problem: problem.severity.capitalize(), 100, icon=_badge),
-            Column("Node", lambda problem: problem.node, 220),
+            Column("Node", lambda problem: shortened(problem.node, 30), 240),
             Column("Cause and next step", lambda problem: problem.message),
         ]
         self.table = Table("Problems", columns)
+        self.table.setTextElideMode(Qt.TextElideMode.ElideRight)
         self.table.chosen.connect(self._go_to)
         self.body.addWidget(self.table)
         self.follow(document.problems_changed)

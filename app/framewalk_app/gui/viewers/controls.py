@@ -6,6 +6,7 @@ from PySide6.QtCore import QRect, QSize, Qt, Signal
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QButtonGroup,
+    QComboBox,
     QHBoxLayout,
     QLabel,
     QLayout,
@@ -13,6 +14,7 @@ from PySide6.QtWidgets import (
     QSizePolicy,
     QSplitter,
     QToolButton,
+    QVBoxLayout,
     QWidget,
 )
 
@@ -44,6 +46,35 @@ class ElidedLabel(QLabel):
         with QPainter(self) as painter:
             text = self.fontMetrics().elidedText(self.text(), self._elide, self.width() + 1)
             painter.drawText(self.rect(), self.alignment(), text)
+
+
+class ErrorLine(QLabel):
+    """Says what is wrong with what was typed, and takes no room otherwise."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            objectName="error", wordWrap=True, margin=_GAP // 2, indent=_GAP, visible=False
+        )
+        self.setTextFormat(Qt.TextFormat.PlainText)
+
+    def say(self, text: str) -> None:
+        self.setText(text)
+        self.setVisible(bool(text))
+
+
+class Pane(QWidget):
+    """Rows and widgets from top to bottom, with no gaps."""
+
+    def __init__(self, *parts: QLayout | QWidget) -> None:
+        super().__init__()
+        self.column = QVBoxLayout(self)
+        self.column.setContentsMargins(0, 0, 0, 0)
+        self.column.setSpacing(0)
+        for part in parts:
+            if isinstance(part, QLayout):
+                self.column.addLayout(part)
+            else:
+                self.column.addWidget(part)
 
 
 class FlowLayout(QLayout):
@@ -130,6 +161,13 @@ def button(
     made.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
     made.clicked.connect(lambda: run())
     return made
+
+
+def narrow_combo(name: str) -> QComboBox:
+    """Long names in its list do not widen it."""
+    box = QComboBox(accessibleName=name, minimumContentsLength=10)
+    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    return box
 
 
 def row(*widgets: QWidget, stretch: QWidget | None = None) -> QHBoxLayout:

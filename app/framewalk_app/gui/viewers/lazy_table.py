@@ -6,7 +6,13 @@ from typing import Any, NamedTuple
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
 from PySide6.QtGui import QColor, QGuiApplication, QKeyEvent, QKeySequence
-from PySide6.QtWidgets import QAbstractItemView, QFrame, QTableView
+from PySide6.QtWidgets import (
+    QAbstractItemView,
+    QFrame,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QTableView,
+)
 
 from framewalk_app.gui.table import TOP, Index
 from framewalk_app.gui.text import tooltip
@@ -73,6 +79,14 @@ _ANSWERS: dict[int, Callable[[Cell], Any]] = {
     _Role.ToolTipRole: lambda cell: tooltip(cell.tip or cell.text) if cell.text else None,
     _Role.ForegroundRole: lambda cell: QColor(cell.colour) if cell.colour else None,
 }
+
+
+class NameDelegate(QStyledItemDelegate):
+    """Cuts a long name at its start, since its end tells it from its neighbours."""
+
+    def initStyleOption(self, option: QStyleOptionViewItem, index: Index) -> None:
+        super().initStyleOption(option, index)
+        option.textElideMode = Qt.TextElideMode.ElideLeft
 
 
 class LazyTable(QTableView):

@@ -1,0 +1,91 @@
+"""The Bits panel: a Bitcast's input and output over the bytes that they share."""
+
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QPalette
+from PySide6.QtWidgets import QFrame, QScrollArea, QSpinBox
+
+from framewalk.debug.viewing import bits
+from framewalk.dtypes import Array
+from framewalk.graph.calls import Site
+from framewalk.ops.values import Value
+from framewalk_app.gui import value_text
+from framewalk_app.gui.document import Document
+from framewalk_app.gui.panels.base import Panel
+from framewalk_app.gui.style import current_theme
+from framewalk_app.gui.viewers.bit_strip import BitStrip
+from framewalk_app.gui.viewers.controls import ElidedLabel, Pane, row, side_by_side
+from framewalk_app.gui.viewers.lazy_table import Cell, Heading, LazyTable
+
+_HEADINGS = Heading("Word", 50), Heading("Input", 110), Heading("Output")
+_MAX_LISTED = 1_000_000  # the box reaches the words beyond these
+
+
+class BitsPanel(Panel):
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self._site: Site | None = None  # the last Bitcast to be selected
+        self.title = ElidedLabel("strong", Qt.TextElideMode.ElideLeft)
+        self.number = QSpinBox(accessibleName="Word", prefix="word ", keyboardTracking=False)
+        self.number.valueChanged.connect(self.invalidate)
+        self.table = LazyTable("Words", lambda: True)
+        self.table.chosen.connect(lambda number, _: self.number.setValue(number))
+        self.strip = BitStrip()
+        scroll = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
+        scroll.setBackgroundRole(QPalette.ColorRole.Base)
+        scroll.setWidget(self.strip)
+        self.body.addWidget(
+            side_by_side(
+                (Pane(row(self.title, self.number, stretch=self.title), self.table), 1), (scroll, 2)
+            )
+        )
+        self.follow(document.selection_changed, document.position_changed, document.types_changed)
+
+    def refresh(self) -> None:
+        site = self.document.site(self.document.node or "")
+        self._site = site if site and site.node.op == "Bitcast" else self._site
+        if self._site is None:
+            self.show_hint("Select a Bitcast node to see its input and output over the same bytes.")
+            return
+        source, result = self._values(self._site)
+        if not isinstance(source, np.ndarray) or not isinstance(result, np.ndarray):
+            self.show_hint(f"{self._site.path} has no value here. Run to it, and its bits appear.")
+        elif not source.size:
+            self.show_hint(f"{self._site.path} has no elements, and so no bits.")
+        elif source.nbytes != result.nbytes or source.dtype.hasobject:
+            self.show_hint(
+                f"The output of {self._site.path} was replaced, so it shares no bytes with the input."
+            )
+        else:
+            self.title.say(self._site.path)
+            self._show_words(source, result)
+
+    def _values(self, site: Site) -> tuple[Value, Value]:
+        """From the run, or else as far as they are constant."""
+        debugger, types = self.document.debugger, self.document.types
+        if step := debugger.now.last_step(site.path) if debugger else None:
+            source, result = next(iter(step.inputs()), None), next(iter(step.outputs()), None)
+            return source and source.value_at(step.index), result and result.value
+        names = [site.body.prefix + str(tensor) for tensor in site.node.inputs[:1]]
+        known = [types.fact(name).value for name in (*names, site.path) if name in types]
+        return (known[0], known[1]) if len(known) == 2 else (None, None)
+
+    def _show_words(self, source: Array, result: Array) -> None:
+        def cell(number: int, column: int) -> Cell:
+            if column == 0:
+                return Cell(f"{number:,}", current_theme().muted)
+            word = bits.word(source, result, number)
+            return Cell(
+                ", ".join(
+                    reading.text
+                    for reading in reversed(word.source if column == 1 else word.result)
+                )
+            )
+
+        count = bits.word_count(source, result)
+        self.number.setMaximum(count - 1)
+        number = self.number.value()
+        self.table.show_cells(_HEADINGS, min(count, _MAX_LISTED), cell)
+        self.table.mark_row(number if number < _MAX_LISTED else None)
+        labels = value_text.type_of(source).label, value_text.type_of(result).label
+        self.strip.show_word(bits.word(source, result, number), labels)

@@ -1,0 +1,126 @@
+"""The Explain panel: a question, answered by a chain of links that ends at the cause."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import (
+    QFrame,
+    QHBoxLayout,
+    QListWidget,
+    QListWidgetItem,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
+
+from framewalk.debug.debugger import Debugger
+from framewalk.debug.explain import Link
+from framewalk_app.gui.document import Document
+from framewalk_app.gui.panels.base import Panel
+from framewalk_app.gui.panels.run_links import go_to
+from framewalk_app.gui.questions import QUESTIONS, Question, subject_of
+from framewalk_app.gui.style import current_theme
+from framewalk_app.gui.text import tooltip
+from framewalk_app.gui.viewers.controls import ElidedLabel, button, centred_note, row
+from framewalk_app.gui.worker import Job
+
+_MAX_LETTERS = 600  # of one link
+
+
+class ExplainPanel(Panel):
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self.links: list[Link] = []
+        self._answered: tuple[Debugger, Question] | None = None
+        self.buttons = {
+            id: button(question.title, partial(document.ask, id), checkable=True)
+            for id, question in QUESTIONS.items()
+        }
+        questions = QVBoxLayout()
+        questions.setContentsMargins(4, 4, 8, 4)
+        questions.setSpacing(1)
+        for each in self.buttons.values():
+            each.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Maximum)
+            questions.addWidget(each)
+        questions.addStretch()
+        self.heading, self.note = ElidedLabel("muted"), centred_note()
+        self.chain = QListWidget(accessibleName="From the effect to the cause", wordWrap=True)
+        self.chain.setFrameShape(QFrame.Shape.NoFrame)
+        self.chain.setResizeMode(QListWidget.ResizeMode.Adjust)
+        self.chain.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
+        self.chain.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.chain.viewport().setCursor(Qt.CursorShape.PointingHandCursor)
+        self.chain.itemClicked.connect(self._follow)
+        self.chain.itemActivated.connect(self._follow)
+        answer = QVBoxLayout()
+        answer.addLayout(row(self.heading))
+        answer.addWidget(self.chain, 1)
+        answer.addWidget(self.note, 1)
+        both = QHBoxLayout(page := QWidget())
+        both.setContentsMargins(0, 0, 0, 0)
+        both.addLayout(questions)
+        both.addLayout(answer, 1)
+        self.body.addWidget(page)
+        self.follow(document.position_changed, document.selection_changed, document.question_asked)
+
+    def refresh(self) -> None:
+        document, debugger = self.document, self.document.debugger
+        if self._answered and self._answered[0] is not debugger:
+            self._answered, self.links = None, []
+        asked, document.question = QUESTIONS.get(document.question), ""
+        if debugger is not None and asked is not None and asked.can_ask(document):
+            self._ask(debugger, asked)
+        for id, question in QUESTIONS.items():
+            can_ask = question.can_ask(document)
+            self.buttons[id].setEnabled(can_ask)
+            self.buttons[id].setToolTip("" if can_ask else question.needs)
+            self.buttons[id].setChecked(
+                self._answered is not None and self._answered[1] is question
+            )
+        self._show_answer()
+
+    def _ask(self, debugger: Debugger, question: Question) -> None:
+        def show(links: list[Link]) -> None:
+            self._answered, self.links = (debugger, question), links
+            self.chain.clear()
+            self.invalidate()
+
+        work = partial(question.answer, debugger, subject_of(self.document))
+        self.document.worker.submit(Job("Looking for the cause", work, show, uses_debugger=True))
+
+    def _show_answer(self) -> None:
+        for widget in (self.heading, self.chain):
+            widget.setVisible(bool(self.links))
+        self.note.setVisible(not self.links)
+        if self._answered:
+            self.note.setText("There is nothing to trace here. The Output panel has any messages.")
+            self.heading.say(f"{self._answered[1].title}  Click a line to go there.")
+        elif self.document.debugger is None:
+            self.note.setText("Run the graph, select a node, and ask a question about it.")
+        else:
+            self.note.setText(
+                "Choose a question. The answer is a chain of links that ends at the cause."
+            )
+        if not self.chain.count():
+            for number, link in enumerate(self.links, 1):
+                self.chain.addItem(_item(link, number, is_cause=1 < number == len(self.links)))
+        for number in range(self.chain.count()):
+            self.chain.item(number).setForeground(QColor(current_theme().accent))
+
+    def _follow(self, item: QListWidgetItem) -> None:
+        link = self.links[self.chain.row(item)]
+        if link.position is not None:
+            go_to(self.document, link.position)
+        self.document.select(link.tensor or link.node)
+
+
+def _item(link: Link, number: int, *, is_cause: bool) -> QListWidgetItem:
+    text = " ".join(link.text.split())
+    item = QListWidgetItem(f" {number}.  {text[:_MAX_LETTERS]}{'…' * (len(text) > _MAX_LETTERS)}")
+    place = link.node if link.position is None else f"{link.node}, at step {link.position:,}"
+    item.setToolTip(tooltip(f"Go to {place}"))
+    font = item.font()
+    font.setBold(is_cause)
+    item.setFont(font)
+    return item

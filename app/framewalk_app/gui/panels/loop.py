@@ -1,0 +1,206 @@
+"""The Loop panel: a row for each iteration, a column for each loop variable and watch."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PySide6.QtWidgets import QComboBox
+
+from framewalk.debug import survey
+from framewalk.debug.debugger import Debugger
+from framewalk.debug.viewing import loops
+from framewalk.debug.viewing.loops import LoopColumn
+from framewalk.debug.visits import Iteration, Visit
+from framewalk.errors import FramewalkError
+from framewalk_app.gui.document import Document
+from framewalk_app.gui.panels.base import Panel
+from framewalk_app.gui.panels.run_links import go_to, value_cell
+from framewalk_app.gui.style import current_theme
+from framewalk_app.gui.text import shortened
+from framewalk_app.gui.viewers.controls import ElidedLabel, Pane, narrow_combo, row, side_by_side
+from framewalk_app.gui.viewers.lazy_table import Cell, Heading, LazyTable
+from framewalk_app.gui.viewers.trickle import Trickle
+from framewalk_app.gui.whereabouts import extent, frame_name, is_final_test
+
+if TYPE_CHECKING:
+    from framewalk_app.gui.viewers.plots import Plot
+
+_POINTS = 1000
+_NARROW, _WIDE = 90, 190
+
+
+class LoopPanel(Panel):
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self.visit: Visit | None = None
+        self.columns: list[LoopColumn] = []
+        self.points: list[tuple[int, float]] = []
+        self._visits: list[Visit] = []
+        self._wanted = ""  # the name of the loop that the user chose
+        self._plotted: object = None
+        self._headings: list[Heading] = []
+        self._current: int | None = None
+        self.loop, self.column = narrow_combo("Loop"), narrow_combo("Column to plot")
+        self.summary = QComboBox(
+            accessibleName="Figure to plot", toolTip="How a tensor becomes one number"
+        )
+        self.summary.addItems(list(loops.SUMMARIES))
+        self.loop.activated.connect(self._choose_loop)
+        self.column.activated.connect(self.invalidate)
+        self.summary.activated.connect(self.invalidate)
+        self.table = LazyTable("Iterations", lambda: not document.is_running)
+        self.table.chosen.connect(self._go_to)
+        self.note = ElidedLabel("muted")
+        self._beside = Pane(row(self.column, self.summary, stretch=self.column))
+        self.body.addWidget(
+            side_by_side(
+                (Pane(row(self.loop, self.note, stretch=self.loop), self.table), 2),
+                (self._beside, 1),
+            )
+        )
+        self._trickle = Trickle(self, self._may_plot)
+        self._trickle.progressed.connect(self._draw)
+        self.follow(document.position_changed, document.watches_changed)
+
+    @cached_property
+    def plot(self) -> "Plot":
+        from framewalk_app.gui.viewers.plots import Plot
+
+        plot = Plot("Plot of the column")
+        plot.picked.connect(lambda place: self._go_to(place[0], self.column.currentIndex() + 1))
+        self._beside.column.addWidget(plot, 1)
+        return plot
+
+    def _choose_loop(self, index: int) -> None:
+        self._wanted = self._visits[index].name
+        self.invalidate()
+
+    def refresh(self) -> None:
+        debugger = self.document.debugger
+        self._visits = loops.loops_near(debugger.now) if debugger else []
+        if debugger is None or not self._visits:
+            self.visit = self._plotted = None
+            self.table.clear()
+            self._trickle.stop()
+            self.show_hint(
+                "Once a run reaches a loop, its variables and your watches appear here, iteration by iteration."
+            )
+            return
+        visit = self._list_loops(debugger.position - 1)
+        variables = survey.loop_variables(debugger.recording, visit)
+        columns = [
+            *(LoopColumn(watch, is_watch=True) for watch in self.document.watches),
+            *map(LoopColumn, variables),
+        ]
+        if (visit, columns) != (self.visit, self.columns):
+            self._set_columns(debugger, visit, columns)
+        self.table.show_cells(
+            self._headings,
+            len(visit.starts),
+            lambda number, column: _cell(
+                debugger, Iteration(visit, number), columns[column - 1] if column else None
+            ),
+        )
+        step = debugger.position - 1
+        self._current = visit.iteration_at(step).number if visit.contains(step) else None
+        self.table.mark_row(self._current)
+        self._update_plot(debugger, visit)
+
+    def _list_loops(self, step: int) -> Visit:
+        """The user's choice, or else the loop that the debugger is in or has last left."""
+        visits = self._visits
+        titles = [f"{shortened(frame_name(visit), 60)}  ({extent(visit)})" for visit in visits]
+        if titles != [self.loop.itemText(index) for index in range(self.loop.count())]:
+            self.loop.clear()
+            self.loop.addItems(titles)
+        visit = max(
+            visits,
+            key=lambda v: (
+                v.name == self._wanted,
+                v.contains(step),
+                v.start <= step,
+                -abs(step - v.start),
+            ),
+        )
+        self.loop.setCurrentIndex(visits.index(visit))
+        return visit
+
+    def _set_columns(self, debugger: Debugger, visit: Visit, columns: list[LoopColumn]) -> None:
+        plotted = self.columns[self.column.currentIndex()] if self.columns else None
+        is_newly_watched = (
+            bool(columns)
+            and self.visit is visit
+            and len(columns) > len(self.columns)
+            and columns[0].is_watch
+        )
+        self.visit, self.columns = visit, columns
+        self._headings = [Heading("Iteration", 72)]
+        first_cells = [_cell(debugger, Iteration(visit, 0), column).text for column in columns]
+        for column, text in zip(columns, first_cells, strict=True):
+            title = (
+                column.source
+                if column.is_watch
+                else column.source.rpartition("/")[2].removesuffix(":0")
+            )
+            tip = f"{column.source}\nas each iteration {'ends' if column.is_watch else 'begins'}"
+            width = max(
+                self.fontMetrics().horizontalAdvance(title) + 24,
+                _WIDE if text.startswith("[") or len(text) > 10 else _NARROW,
+            )
+            self._headings.append(Heading(title, min(width, _WIDE), tip))
+        self.column.clear()
+        self.column.addItems([heading.title for heading in self._headings[1:]])
+        if plotted in columns and not is_newly_watched:
+            self.column.setCurrentIndex(columns.index(plotted))
+
+    def _may_plot(self) -> bool:
+        if self.document.is_running or not self.isVisible():
+            self._plotted = None
+            self.invalidate()
+        return self._plotted is not None
+
+    def _update_plot(self, debugger: Debugger, visit: Visit) -> None:
+        if not self.columns:
+            return
+        column, summary = self.columns[self.column.currentIndex()], self.summary.currentText()
+        wanted = visit, visit.end or len(debugger.recording), column, summary
+        if wanted == self._plotted:
+            self._draw()
+            return
+        self._plotted, self.points = wanted, []
+        self.note.say(
+            f"about {_POINTS:,} iterations are plotted" if len(visit.starts) > _POINTS else ""
+        )
+        series = loops.series(debugger, visit, column, summary, _POINTS)
+        self._trickle.start(point and self.points.append(point) for point in series)
+
+    def _draw(self) -> None:
+        places, numbers = np.array(self.points).reshape(-1, 2).T
+        subject = self.visit, self.column.currentText(), self.summary.currentText()
+        self.plot.show_series(subject, places, numbers, self._current)
+
+    def _go_to(self, number: int, column: int) -> None:
+        debugger = self.document.debugger
+        if debugger is None or self.visit is None:
+            return
+        iteration = Iteration(self.visit, number)
+        chosen = self.columns[column - 1] if column else None
+        if chosen is not None:
+            self.column.setCurrentIndex(column - 1)
+        if chosen is not None and chosen.is_watch:
+            go_to(self.document, survey.iteration_moment(debugger, iteration).position)
+        else:
+            output = loops.output_in(debugger, iteration, chosen.source) if chosen else None
+            go_to(self.document, output.position if output else iteration.start + 1)
+
+
+def _cell(debugger: Debugger, iteration: Iteration, column: LoopColumn | None) -> Cell:
+    if column is None:
+        return Cell(
+            "final test" if is_final_test(iteration) else f"{iteration.number:,}",
+            current_theme().muted,
+        )
+    try:
+        return value_cell(loops.value_in(debugger, iteration, column))
+    except FramewalkError as error:
+        return Cell("–", current_theme().muted, str(error))

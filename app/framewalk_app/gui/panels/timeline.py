@@ -1,0 +1,87 @@
+"""The strip under the canvas: the whole run, and which run it is."""
+
+from functools import partial
+
+from PySide6.QtWidgets import QFrame, QPushButton, QSizePolicy
+
+from framewalk.debug.viewing.timeline import Marks
+from framewalk_app.gui.document import Document
+from framewalk_app.gui.panels.base import Panel
+from framewalk_app.gui.panels.run_links import go_to
+from framewalk_app.gui.style import current_theme
+from framewalk_app.gui.viewers.controls import ElidedLabel, row
+from framewalk_app.gui.viewers.timeline_bar import Mark, TimelineBar
+from framewalk_app.gui.viewers.trickle import Trickle
+
+
+class TimelinePanel(Panel):
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Maximum)
+        self.hint.setWordWrap(False)
+        self.bar = TimelineBar()
+        self.bar.valueChanged.connect(partial(go_to, document))
+        self.which_run = ElidedLabel("strong")
+        self.switch, self.discard = QPushButton(), QPushButton("Discard the what-if")
+        self.switch.clicked.connect(document.branches.switch)
+        self.discard.clicked.connect(document.branches.discard)
+        self.banner = QFrame(objectName="whichRun", visible=False)
+        self.banner.setLayout(
+            row(self.which_run, self.switch, self.discard, stretch=self.which_run)
+        )
+        self.body.addWidget(self.banner)
+        self.body.addWidget(self.bar)
+        self._marks: Marks | None = None
+        self._searched: object = None
+        self.search = Trickle(
+            self, lambda: self._marks is not None and self._marks.debugger is document.debugger
+        )
+        self.search.progressed.connect(self._show_marks)
+        self.follow(document.position_changed, document.breakpoints_changed)
+        document.busy_changed.connect(self._note_busy)
+
+    def _note_busy(self) -> None:
+        self.setEnabled(not self.document.is_running)
+        if self.document.is_running:
+            self._searched = None
+            self.invalidate()
+
+    def refresh(self) -> None:
+        debugger = self.document.debugger
+        self._show_banner()
+        if debugger is None:
+            self._marks = None
+            self.show_hint("The timeline of a run appears here. Press F5 to run, or F11 to step.")
+            return
+        recording = debugger.recording
+        self.bar.show_run(recording.top, len(recording), debugger.position)
+        if self._marks is None or self._marks.debugger is not debugger:
+            self._marks, self._searched = Marks(debugger), None
+        wanted = len(recording), self.document.breakpoints
+        if wanted != self._searched:
+            self._searched, debugger.breakpoints = wanted, list(self.document.breakpoints)
+            self.search.start(self._marks.search())
+
+    def _show_marks(self) -> None:
+        if self._marks is None:
+            return
+        debugger, nan = self._marks.debugger, self._marks.first_nan
+        marks = [Mark(position, "Breakpoint") for position in self._marks.hits]
+        marks += [Mark(change.step + 1, "What-if") for change in debugger.setup.changes]
+        marks += [] if nan is None else [Mark(nan, "First NaN")]
+        marks += [] if debugger.runner.fault is None else [Mark(len(debugger.recording), "Fault")]
+        if marks != self.bar.marks:
+            self.bar.show_marks(marks)
+
+    def _show_banner(self) -> None:
+        branches, theme = self.document.branches, current_theme()
+        self.banner.setVisible(branches.altered is not None)
+        if branches.altered is None:
+            return
+        changes = ", and ".join(branches.descriptions)
+        self.which_run.say(f"What-if run: {changes}" if branches.is_on_show else "Original run")
+        self.switch.setText("Show the original" if branches.is_on_show else "Show the what-if")
+        colour = theme.branch if branches.is_on_show else theme.muted
+        sheet = f"#whichRun {{ background: {theme.tint(colour, 0.25).name()}; border-left: 4px solid {colour}; }}"
+        if sheet != self.banner.styleSheet():
+            self.banner.setStyleSheet(sheet)

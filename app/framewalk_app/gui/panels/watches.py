@@ -1,0 +1,133 @@
+"""The Watches panel: expressions over tensors, worked out at the debugger's position."""
+
+from functools import cache
+
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtWidgets import QLineEdit
+
+from framewalk.debug import expressions
+from framewalk.debug.viewing.watches import watch_for, watched
+from framewalk.errors import FramewalkError, UsageError
+from framewalk.graph.nodes import TensorRef
+from framewalk.ops.values import Value
+from framewalk_app.gui import value_text
+from framewalk_app.gui.document import Document
+from framewalk_app.gui.panels.base import Panel
+from framewalk_app.gui.panels.run_links import value_cell
+from framewalk_app.gui.style import current_theme
+from framewalk_app.gui.viewers.controls import ErrorLine, Pane, button, row, side_by_side
+from framewalk_app.gui.viewers.lazy_table import Cell, Heading, LazyTable
+from framewalk_app.gui.viewers.tensor_view import TensorView
+
+_HEADINGS = Heading("Expression", 210), Heading("Type", 80), Heading("Value")
+
+
+class WatchesPanel(Panel):
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self._edited: str | None = None  # the watch that the field will replace
+        self.entry = QLineEdit(
+            accessibleName="Watch expression", toolTip=f"<p>{expressions.HELP}</p>"
+        )
+        self.entry.setPlaceholderText('Add a watch: a tensor\'s name, or max(abs(t("while/add")))')
+        self.entry.returnPressed.connect(self._add)
+        self.entry.textEdited.connect(self._note_typing)
+        self.edit = button("Edit", self._edit)
+        self.remove = button("Remove", self._remove, "Remove the watch (Delete)")
+        self.error = ErrorLine()
+        self.table = LazyTable("Watches", lambda: not document.is_running)
+        self.table.chosen.connect(self.invalidate)
+        self.table.doubleClicked.connect(self._edit)
+        QShortcut(
+            QKeySequence.StandardKey.Delete,
+            self.table,
+            self._remove,
+            context=Qt.ShortcutContext.WidgetShortcut,
+        )
+        self.view = TensorView()
+        listing = Pane(row(self.entry, self.edit, self.remove), self.error, self.table)
+        self.body.addWidget(side_by_side((listing, 11), (self.view, 9)))
+        self._listed: tuple[str, ...] = ()
+        self.follow(document.position_changed, document.watches_changed)
+
+    @property
+    def _chosen(self) -> str | None:
+        number = self.table.current_row
+        return None if number is None else self._listed[number]
+
+    def refresh(self) -> None:
+        watches, debugger = self.document.watches, self.document.debugger
+        now = debugger.now if debugger else None
+
+        @cache
+        def result(watch: str) -> Value:
+            try:
+                return watched(watch, now) if now else None
+            except FramewalkError as error:
+                return error
+
+        self.table.show_cells(
+            _HEADINGS,
+            len(watches),
+            lambda number, column: _cell(watches[number], result(watches[number]), column),
+        )
+        added = [number for number, watch in enumerate(watches) if watch not in self._listed]
+        self._listed = watches
+        if added:
+            self.table.mark_row(added[-1])
+        chosen = self._chosen
+        for each in (self.edit, self.remove):
+            each.setEnabled(chosen is not None)
+        if chosen is None:
+            self.view.show_message(
+                "Choose a watch to see its value." if watches else expressions.HELP
+            )
+        elif isinstance(value := result(chosen), np.ndarray):
+            self.view.show_tensor("watch", value)
+        else:
+            self.view.show_message(str(value) if now else "It has a value during a run.")
+
+    def _add(self) -> None:
+        text, watches = self.entry.text().strip(), self.document.watches
+        if not text:
+            return
+        if not text.isidentifier() and self.document.site(TensorRef.parse(text).node):
+            text = watch_for(text)  # its slashes would otherwise divide
+        try:
+            expressions.parse(text)
+        except UsageError as error:
+            self.error.say(error.message)
+            return
+        changed = [text if watch == self._edited else watch for watch in watches]
+        self.document.set_watches(dict.fromkeys([*changed, text]))
+        self._edited = None
+        self.entry.clear()
+
+    def _note_typing(self, text: str) -> None:
+        self.error.say("")
+        self._edited = self._edited if text else None
+
+    def _edit(self) -> None:
+        self._edited = self._chosen
+        self.entry.setText(self._edited or "")
+        self.entry.setFocus()
+
+    def _remove(self) -> None:
+        self.document.set_watches(watch for watch in self.document.watches if watch != self._chosen)
+
+
+def _cell(watch: str, value: Value, column: int) -> Cell:
+    if column == 0:
+        return Cell(watch)
+    if column == 1:
+        return Cell(
+            value_text.type_of(value).label if isinstance(value, np.ndarray) else "",
+            current_theme().muted,
+        )
+    return (
+        Cell(str(value), current_theme().muted)
+        if isinstance(value, FramewalkError)
+        else value_cell(value)
+    )

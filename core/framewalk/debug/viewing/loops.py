@@ -1,0 +1,86 @@
+"""A loop as a table: a row for each iteration, a column for each variable or watch."""
+
+import math
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from framewalk.debug import survey
+from framewalk.debug.debugger import Debugger
+from framewalk.debug.moment import Moment
+from framewalk.debug.steps import Output, latest
+from framewalk.debug.viewing.elements import Viewed
+from framewalk.debug.viewing.statistics import sample
+from framewalk.debug.viewing.watches import watched
+from framewalk.debug.visits import Iteration, Visit
+from framewalk.dtypes import Array
+from framewalk.errors import FramewalkError
+from framewalk.graph.nodes import TensorRef
+from framewalk.ops.values import Value
+
+SUMMARIES: dict[str, Callable[[Array], float]] = {
+    "mean": np.mean,
+    "min": np.min,
+    "max": np.max,
+    "largest magnitude": lambda numbers: np.abs(numbers).max(),
+}
+_MAX_LOOPS = 50
+_MAX_VISITS_SEARCHED = 500
+
+
+class LoopColumn(NamedTuple):
+    source: str  # a tensor, read as the iteration begins; or a watch, worked out as it ends
+    is_watch: bool = False
+
+
+def loops_near(moment: Moment) -> list[Visit]:
+    """The loops around a position from the inside out, then others that run beside them."""
+    around = [*moment.iteration.outwards(), Iteration(moment.recording.top, 0)]
+    inside = [iteration.visit for iteration in around if iteration.visit.is_loop]
+    beside = islice((visit for it in around for visit in _through_calls(it)), _MAX_VISITS_SEARCHED)
+    others = [visit for visit in beside if visit.is_loop and visit.start < len(moment.recording)]
+    return list(dict.fromkeys([*inside, *others]))[:_MAX_LOOPS]
+
+
+def _through_calls(iteration: Iteration) -> Iterator[Visit]:
+    for visit in iteration.children:
+        yield visit
+        if not visit.is_loop:
+            yield from _through_calls(Iteration(visit, 0))
+
+
+def output_in(debugger: Debugger, iteration: Iteration, tensor: str) -> Output | None:
+    """A tensor's value within one iteration, dead or alive."""
+    end = survey.iteration_moment(debugger, iteration).position
+    output = latest(debugger.recording, *TensorRef.parse(tensor), end)
+    return output if output and output.step.index >= iteration.start else None
+
+
+def value_in(debugger: Debugger, iteration: Iteration, column: LoopColumn) -> Value:
+    """None if there is none. A watch has none in a pass that is unfinished or only tests."""
+    if not column.is_watch:
+        output = output_in(debugger, iteration, column.source)
+        return output.value if output else None
+    if iteration.number + 1 == len(iteration.visit.starts):
+        return None
+    return watched(column.source, survey.iteration_moment(debugger, iteration))
+
+
+def series(
+    debugger: Debugger, visit: Visit, column: LoopColumn, summary: str, most: int
+) -> Iterator[tuple[int, float] | None]:
+    """One number for each of at most about `most` iterations, or None where it has none."""
+    count = len(visit.starts)
+    for number in dict.fromkeys([*range(0, count, math.ceil(count / most)), count - 1]):
+        try:
+            value = value_in(debugger, Iteration(visit, number), column)
+        except FramewalkError:
+            value = None
+        if isinstance(value, np.ndarray) and value.size:
+            with np.errstate(all="ignore"):
+                point = float(SUMMARIES[summary](sample(Viewed(value)).numbers()))
+            yield number, point
+        else:
+            yield None

@@ -1,0 +1,140 @@
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QMessageBox
+
+from framewalk.builder import GraphBuilder
+from framewalk_app.gui import whereabouts
+from tests.gui import graphs
+
+
+def written(user):
+    return sum(slot is not None for slot in user.debugger.array("prepare/outputs"))
+
+
+def iteration(user):
+    return user.debugger.now.iteration.number
+
+
+def test_the_walk_through_the_recurrent_example(user):
+    user.click(user.field("Recurrent network"))
+    assert user.window.windowTitle() == "rnn.pb – Framewalk"
+
+    signal = np.linspace(-1, 1, 25, dtype=np.float32)[None]
+    np.save(user.folder / "signal.npy", signal)
+    user.will_pick(user.folder / "signal.npy")
+    user.press("Ctrl+I", "F")
+    assert user.field("File for signal").text() == "signal.npy"
+
+    user.find("rnn/write")
+    user.press("F9", "F5")
+    assert (iteration(user), written(user)) == (0, 1)
+    user.press(*["F5"] * 17)
+    assert user.status == "Breakpoint at rnn/write, in iteration 17 of rnn"
+    assert written(user) == 18
+    assert user.debugger.value("rnn/read") == signal[0, 17]
+    assert whereabouts.overlay(user.document).iterations["rnn"] == "iteration 17"
+    assert user.panel("frames").tree.currentItem().text(0) == "iteration 17"
+    assert "in iteration 17 of rnn" in user.panel("inspector").page.toPlainText()
+
+    user.click_button("step-back")
+    assert (iteration(user), written(user)) == (17, 17)
+    user.press("F11")
+    user.click_button("previous-iteration")
+    assert (user.document.node, iteration(user), written(user)) == ("rnn/write", 16, 17)
+    assert user.window.canvas.selection == ["rnn/write"]
+
+    user.press("F9", "Shift+F11")
+    assert user.debugger.now.iteration.frames == ()
+    user.press("F5")
+    (expected,) = user.document.model.run(["probabilities"], {"signal": signal})
+    np.testing.assert_array_equal(user.debugger.value("probabilities"), expected)
+    assert f"{expected[0, 0]:.5g}" in user.panel("output").page.toPlainText()
+
+
+def test_a_click_in_the_frames_panel_goes_to_that_iteration(user):
+    user.open_example("counter")
+    user.type("Value of limit", "250")
+    user.press("F5")
+    tree = user.panel("frames").tree
+    row = tree.topLevelItem(0).child(0)
+    for index, count in ((2, 3), (7, 51)):  # ranges of a hundred, and then iterations
+        row.setExpanded(True)
+        assert row.childCount() == count
+        row = row.child(index)
+    tree.scrollToItem(row)
+    user.click(tree.viewport(), tree.visualItemRect(row).center())
+    assert iteration(user) == 207
+
+
+def test_a_loop_that_has_been_left_shows_its_last_iteration(user):
+    user.open_example("rnn")
+    user.press("F5")
+    user.find("rnn/read")
+    assert "in iteration 24 of rnn" in user.panel("inspector").page.toPlainText()
+    assert not whereabouts.overlay(user.document).is_dead("rnn/read")
+
+
+def test_an_endless_loop_can_be_paused_continued_and_stopped(user):
+    user.open_graph(graphs.endless())
+    user.press("F5", wait=False)
+    user.wait_until(lambda: "steps" in user.status)
+    assert user.debugger is None and not user.window.commands["step"].isEnabled()
+    user.press("F6")
+    assert user.status.startswith("Paused at")
+    paused_at = user.debugger.position
+    user.press("F5", "F6", wait=False)
+    user.settle()
+    assert user.debugger.position > paused_at
+    user.press("F5", wait=False)
+    user.press("Shift+F5")
+    assert user.debugger is None and user.status.startswith("Press F5")
+
+
+def test_a_fault_shows_its_iteration_and_inputs(user):
+    user.open_graph(graphs.overrun())
+    user.press("F5")
+    assert user.status == "Failed at while/pick, in iteration 3 of while"
+    inspector = user.window.view.areas.panel("inspector")
+    text = inspector.page.toPlainText()
+    assert inspector.isVisible() and user.debugger.fault.message in text
+    assert "[1, 2, 3]" in text and "i32[] 3" in text
+
+
+def test_changed_inputs_start_a_new_run(user):
+    user.open_example("counter")
+    user.press("F11", "Ctrl+I")
+    user.type("Value of limit", "4")
+    assert "F5 starts a new run" in user.status
+    user.press("F5")
+    assert user.debugger.value("sum") == 6
+
+
+def test_variables_start_afresh_unless_they_are_carried_on(user):
+    user.open_graph(graphs.accumulator())
+    form = user.panel("inputs")
+    user.press("F5", "F5")
+    assert user.debugger.value("out") == 1
+    assert form.changes.text() == "The last run changed 1 variable:\ntotal"
+    form.carry.click()
+    user.press("F5", "F5")
+    assert user.debugger.value("out") == 3
+    user.click(form.reset)
+    user.press("F5")
+    assert user.debugger.value("out") == 1
+
+
+def test_a_graph_writes_only_after_the_user_has_chosen_a_folder(user):
+    folder = user.folder / "checkpoints"
+    folder.mkdir()
+    graph = GraphBuilder()
+    graph.save(folder / "model", {"one": graph.constant(1.0, name="one")})
+    user.open_graph(graph)
+    user.document.select("save")
+    user.choose("toggle-output")
+    user.press("F5")
+    box = user.window.findChild(QMessageBox)
+    assert str(folder / "model") in box.text() and box.textFormat() == Qt.TextFormat.PlainText
+    assert not list(folder.iterdir())
+    user.will_pick(folder)
+    user.click(box.defaultButton())
+    assert (folder / "model.index").exists() and user.debugger.fault is None

@@ -1,0 +1,86 @@
+import shutil
+
+from PySide6.QtWidgets import QMessageBox
+
+from framewalk.debug.breakpoints import Breakpoint
+from framewalk_app.gui.workspaces import draft_path
+from framewalk_resources import FOLDER
+from tests.gui import graphs
+
+
+def test_a_workspace_reopens_where_it_was_even_after_a_move(user):
+    first, second = user.folder / "here", user.folder / "there é"
+    first.mkdir()
+    user.open(first / shutil.copy(FOLDER / "examples" / "rnn.pb", first))
+    user.find("rnn/write")
+    user.press("F9", "F5", "F5", "F5")
+    before = user.window.tab.keeper.capture()
+    user.will_pick(first / "walk.framewalk")
+    user.press("Ctrl+S")
+    user.relaunch()
+    tab = user.open(first.rename(second) / "walk.framewalk")
+    assert user.status == "Paused at rnn/write, in iteration 2 of rnn"
+    after = tab.keeper.capture()
+    assert (after.setup, after.breakpoints) == (before.setup, before.breakpoints)
+    assert (after.position, after.open_groups) == (before.position, before.open_groups)
+    assert not tab.banner.isVisible() and not tab.needs_saving
+    user.press("F9")
+    assert user.window.tabs.tabText(0) == "walk.framewalk •"
+
+
+def test_unsaved_work_is_on_disk_before_a_crash_and_offered_after_it(user):
+    tab = user.open_graph(graphs.doubler(()))
+    user.type("Value of x", "21")
+    user.press("F5")
+    user.wait_until(lambda: (work := tab.keeper.unsaved_work()) and work.position)
+    draft = draft_path(tab.path)
+    at_the_crash = draft.read_bytes()
+    user.relaunch()
+    draft.write_bytes(at_the_crash)
+    user.click(user.field("graph.pb  •  unsaved work"))
+    user.click(user.window.tab.banner.accept)
+    assert user.debugger.value("out") == 42
+
+
+def test_looking_around_leaves_no_draft(user):
+    path = user.open_example("counter").path
+    user.press("F5", "Ctrl+W")
+    assert not draft_path(path).exists()
+
+
+def test_a_save_that_fails_says_so_and_keeps_the_work(user):
+    tab = user.open_graph(graphs.doubler())
+    user.document.toggle_breakpoint("twice")
+    user.will_pick(user.folder / "no such folder" / "work.framewalk")
+    user.press("Ctrl+S")
+    assert "Cannot write" in user.window.findChild(QMessageBox).text()
+    assert tab.keeper.is_modified and not tab.keeper.has_file
+
+
+def test_a_workspace_is_never_saved_over_the_model(user):
+    tab = user.open_graph(graphs.doubler())
+    before = tab.path.read_bytes()
+    user.will_pick(tab.path)
+    user.press("Ctrl+S")
+    assert (user.folder / "graph.pb").read_bytes() == before
+
+
+def test_a_change_on_disk_offers_a_reload_that_keeps_breakpoints(user):
+    tab = user.open_graph(graphs.doubler(()))
+    user.type("Value of x", "1")
+    user.document.toggle_breakpoint("twice")
+    user.press("F5")
+    graphs.doubler((), name="renamed").write(tab.path)
+    user.wait_until(tab.banner.isVisible)
+    user.click(tab.banner.accept)
+    assert "renamed" in user.document.graph.nodes
+    assert user.document.breakpoints == (Breakpoint("node", "twice"),)
+    assert user.debugger is None and "The graph has no x:0" in user.output
+
+
+def test_a_failed_reload_keeps_the_model_on_show(user):
+    tab = user.open_graph(graphs.doubler())
+    tab.path.write_bytes(b"")
+    user.wait_until(tab.banner.isVisible)
+    user.press("Ctrl+R")
+    assert "empty" in tab.banner.label.text() and "twice" in user.document.graph.nodes
