@@ -28,9 +28,15 @@ from framewalk.startup import loaded_state
 PathLike = str | os.PathLike[str]
 
 
-def load(path: PathLike, writable: PathLike | None = None) -> "Model":
-    """Open a model's file or folder. `writable` is the one folder in which its ops may write."""
-    return Model(read_model(Path(path)), writable)
+def load(
+    path: PathLike, writable: PathLike | None = None, *, tags: str | Iterable[str] | None = None
+) -> "Model":
+    """Open a model's file or folder. `writable` is the one folder in which its ops may write.
+
+    `tags`, such as "train" or ["serve", "gpu"], choose among a SavedModel's graphs.
+    """
+    chosen = None if tags is None else tags.split(",") if isinstance(tags, str) else list(tags)
+    return Model(read_model(Path(path), chosen), writable)
 
 
 class Model:

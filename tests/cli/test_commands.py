@@ -10,6 +10,7 @@ import pytest
 from framewalk import GraphBuilder
 from framewalk_app.cli import main
 from framewalk_resources import FOLDER
+from tests.formats import samples
 
 COUNTER = str(FOLDER / "examples" / "counter.pb")
 
@@ -27,6 +28,16 @@ def halver(tmp_path):
 def printed_json(capsys, *words):
     assert main([*words, "--json"]) == 0
     return json.loads(capsys.readouterr().out)
+
+
+def test_tags_choose_among_the_graphs_of_a_saved_model(tmp_path, capsys):
+    samples.write_saved_model(tmp_path, samples.meta_graph("train"), samples.meta_graph("serve"))
+    summary = printed_json(capsys, "info", str(tmp_path), "--tags", "train")
+    assert (summary["tags"], summary["other_tags"]) == (["train"], [["serve"]])
+    assert main(["info", str(tmp_path)]) == 0
+    assert "--tags picks another" in capsys.readouterr().out
+    assert main(["check", COUNTER, "--tags", "train"]) == 2
+    assert "only one graph" in capsys.readouterr().err
 
 
 def test_info_names_the_inputs_outputs_and_loops(capsys):

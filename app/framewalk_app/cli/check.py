@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    problems = options.open_model(arguments.model).check()
+    problems = options.open_model(arguments.model, tags=arguments.tags).check()
     counts = Counter(problem.severity for problem in problems)
     if arguments.json:
         fields = ("severity", "node", "message", "kind")

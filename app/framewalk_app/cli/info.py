@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    summary = _summary(load(arguments.model))
+    summary = _summary(load(arguments.model, tags=arguments.tags))
     (say_json if arguments.json else _say_summary)(summary)
     return 0
 
@@ -41,6 +41,7 @@ def _summary(model: Model) -> dict[str, Any]:
         "nodes": len(graph.nodes),
         "functions": len(graph.library),
         "tags": file.tags,
+        "other_tags": file.other_tags,
         "signatures": {
             name: {"inputs": dict(signature.inputs), "outputs": dict(signature.outputs)}
             for name, signature in file.signatures.items()
@@ -80,6 +81,9 @@ def _say_summary(summary: dict[str, Any]) -> None:
     say(f"{summary['path']}: {summary['format']} with {summary['nodes']:,} nodes{functions}")
     for note in summary["notes"]:
         say(f"Note: {note}")
+    if summary["other_tags"]:
+        others = [[",".join(tags), ""] for tags in summary["other_tags"]]
+        _say_section("Tags", [[",".join(summary["tags"]), "(open; --tags picks another)"], *others])
     _say_section("Signatures", [[name] for name in summary["signatures"]])
     _say_section("Inputs", list(map(_tensor_row, summary["inputs"])))
     _say_section("Outputs", list(map(_tensor_row, summary["outputs"])))

@@ -20,6 +20,7 @@ _FILE_SUFFIXES = (*IMAGE_SUFFIXES, ".npy", ".npz", ".json", ".csv", ".tsv", ".wa
 
 def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL", help="a model's file or folder")
+    parser.add_argument("--tags", metavar="TAG,...", help="choose among a SavedModel's graphs")
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
@@ -37,9 +38,9 @@ def add_feeds(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def open_model(path: Path, writable: Path | None = None) -> Model:
+def open_model(path: Path, writable: Path | None = None, tags: str | None = None) -> Model:
     """Also passes on what the user should know, such as that weights are missing."""
-    model = load(path, writable)
+    model = load(path, writable, tags=tags)
     for note in model.file.notes:
         say_error(f"note: {note}")
     return model

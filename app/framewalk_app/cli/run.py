@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     _check_places(arguments.out, arguments.allow_write)
-    model = options.open_model(arguments.model, arguments.allow_write)
+    model = options.open_model(arguments.model, arguments.allow_write, arguments.tags)
     names = arguments.fetch or options.default_fetches(model)
     if not names:
         raise UsageError("The graph has no likely output. Name one with --fetch.")

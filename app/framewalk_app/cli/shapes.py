@@ -22,7 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     pairs = [options.split_pair(pair, "x=1,28,28") for pair in arguments.input]
-    types = load(arguments.model).infer({name: parse_shape(text) for name, text in pairs})
+    model = load(arguments.model, tags=arguments.tags)
+    types = model.infer({name: parse_shape(text) for name, text in pairs})
     if arguments.json:
         say_json({name: type_json(found) for name, found in types.items()})
     else:

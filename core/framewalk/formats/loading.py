@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from framewalk.errors import FileError
+from framewalk.errors import FileError, UsageError
 from framewalk.formats import events, meta_graphs, protos
 from framewalk.formats.locating import Location, checkpoint_for, locate
 from framewalk.formats.model_file import ModelFile, from_graph_def
@@ -23,8 +23,12 @@ def read_model(path: Path, tags: Collection[str] | None = None) -> ModelFile:
         with opened(location.graph_file) as file:
             if events.starts_with_record(file.read(_HEAD_BYTES)):
                 logged = events.read_event_graph(file, location.graph_file)
-                return _from_event(logged, location.graph_file)
-        return _from_protobuf(location, tags)
+                model = _from_event(logged, location.graph_file)
+            else:
+                model = _from_protobuf(location, tags)
+    if tags and set(tags) != set(model.tags):
+        raise UsageError(f"{path} has only one graph, and not with these tags. Leave them out.")
+    return model
 
 
 def _from_event(message: Proto, path: Path) -> ModelFile:
