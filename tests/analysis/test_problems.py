@@ -412,6 +412,33 @@ def test_errors_come_first_and_a_long_list_is_cut(g):
     assert "10 more" in rest[-1].message
 
 
+def test_a_constant_beyond_the_limit(g):
+    g.constant([1.0], name="huge")
+    graph_def = g.graph_def()
+    node_named(graph_def, "huge").attr["value"].tensor.tensor_shape.dim[0].size = 2**40
+    only(graph_def, "warning", "too-large", "huge", "limit is 1.0 GiB")
+
+
+@pytest.mark.parametrize("in_a_branch", [False, True])
+def test_a_function_that_calls_itself(g, x, in_a_branch):
+    graph_def = g.graph_def()
+    itself = add_function(graph_def, "again", FLOATS, lambda g, y: [g.op("Neg", y, name="next")])
+    add_node(graph_def, "call", "PartitionedCall", "x", Tin=FLOATS, Tout=FLOATS, f=itself)
+    function = graph_def.library.function[0]
+    inner = function.node_def[-1]
+    inner.CopyFrom(node_named(graph_def, "call"))
+    inner.name, inner.input[:], function.ret["r0"] = "next", ["p0"], "next:output:0"
+    if not in_a_branch:
+        only(graph_def, "warning", "endless-recursion", "call/next", "again calls itself")
+        return
+    inner.op, inner.input[:] = "If", ["p0", "p0"]
+    for branch in ("then_branch", "else_branch"):
+        inner.attr[branch].CopyFrom(inner.attr["f"])
+    inner.attr["Tcond"].type = dtypes.to_enum("float32")
+    del inner.attr["f"]
+    assert_quiet(graph_def)
+
+
 def damage(graph_def, rng):
     members = [*graph_def.node, *(n for f in graph_def.library.function for n in f.node_def)]
     node, other = rng.choice(members), rng.choice(members)

@@ -10,7 +10,7 @@ from framewalk.analysis.problems.loops import Loop, LoopVariable, loops_in
 from framewalk.analysis.problems.problem import Problem
 from framewalk.analysis.problems.reading import fact_of, origin, producer
 from framewalk.dtypes import Array
-from framewalk.errors import FramewalkError, GraphError
+from framewalk.errors import FramewalkError, GraphError, LimitError
 from framewalk.graph import nodes
 from framewalk.graph.calls import Body
 from framewalk.graph.graph import Graph
@@ -18,6 +18,7 @@ from framewalk.graph.nodes import Node, TensorRef
 from framewalk.graph.tensors import TensorLiteral, encode_shape
 from framewalk.graph.types import format_shape
 from framewalk.inference import Types
+from framewalk.limits import check_tensor_size
 
 _WRITES = re.compile(r"TensorArray(Write|Scatter|Split)V\d|TensorList(SetItem|PushBack)")
 # These use an infinity as a bound, a mask or padding.
@@ -38,6 +39,8 @@ def habits(body: Body, types: Types) -> Iterator[Problem]:
             yield from _constant(body.graph, node, path)
         elif node.op in nodes.PLACEHOLDERS and is_used:
             yield from _training_flag(body.graph, node, path)
+        elif body.function and body.calls_functions(node):
+            yield from _endless_recursion(body, node, path)
         elif not is_used and _WRITES.fullmatch(node.op) and not _is_gradient(path):
             result = "flow" if node.op.startswith("TensorArray") else "new list"
             message = (
@@ -60,12 +63,17 @@ def _constant(graph: Graph, node: Node, path: str) -> Iterator[Problem]:
     if not isinstance(literal, TensorLiteral):
         return
     try:
+        if literal.dtype in dtypes.NUMPY:
+            check_tensor_size(literal.shape, dtypes.NUMPY[literal.dtype].itemsize)
         values = _stored_values(literal)
+    except LimitError as error:
+        yield Problem("warning", path, error.message, "too-large")
+        return
     except GraphError as error:
         yield Problem("error", path, error.message, "malformed-node")
         return
     except FramewalkError:
-        return  # too large, or of a dtype that NumPy lacks
+        return  # of a dtype that NumPy lacks
     if not (dtypes.is_float(literal.dtype) or dtypes.is_complex(literal.dtype)):
         return
     with np.errstate(all="ignore"):
@@ -118,6 +126,26 @@ def _training_flag(graph: Graph, node: Node, path: str) -> Iterator[Problem]:
     else:
         return
     yield Problem("warning", path, advice, "training-flag")
+
+
+def _endless_recursion(body: Body, node: Node, path: str) -> Iterator[Problem]:
+    try:
+        callee = body.callees(node)[0]
+    except FramewalkError:
+        return  # reported as a conflict
+    inner = callee
+    # A role or a Switch means that a condition stands between the two calls.
+    while inner.caller is not None and not inner.role:
+        inner = inner.caller.body
+        if any(member.op in nodes.SWITCHES for member in inner.graph.nodes.values()):
+            return
+        if callee.function is not None and inner.function is callee.function:
+            message = (
+                f"Function {callee.function.name} calls itself here with no condition, so it "
+                "never returns. Put the call in a branch."
+            )
+            yield Problem("warning", path, message, "endless-recursion")
+            return
 
 
 def _growth(loop: Loop, variable: LoopVariable) -> Iterator[Problem]:

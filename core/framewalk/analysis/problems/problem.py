@@ -22,6 +22,8 @@ Kind: TypeAlias = Literal[
     "growing-shape",
     "non-finite-constant",
     "training-flag",
+    "too-large",
+    "endless-recursion",
 ]
 
 
