@@ -20,6 +20,7 @@ MAX_PICTURE_PIXELS = 40_000_000  # of a PNG; a larger picture is reduced
 MAX_PICTURE_SIDE = 32_000
 MAX_PROBLEMS_OF_A_KIND = 25  # the last one listed counts the rest
 MAX_RECORDED_STEPS = 20_000_000
+MAX_TRIAL_STEPS = 200_000  # when a reproducer is tried out
 MAX_COPIED_ELEMENTS = 250_000  # to the clipboard
 MAX_STACKED_SLOTS = 10_000  # of an array that is shown as one picture
 MAX_STACKED_BYTES = 2**26

@@ -99,7 +99,9 @@ class Remaker:
         node = step.site.node
         rest = [
             self.value(f"{name}/input_{index}", source.value_at(step.index), dtype or "")
-            for index, (source, dtype) in enumerate(zip(step.inputs(), node.input_dtypes, strict=True))
+            for index, (source, dtype) in enumerate(
+                zip(step.inputs(), node.input_dtypes, strict=True)
+            )
             if source and index >= len(given)
         ]
         return self._like(node, name, *given, *rest, after=after)
@@ -109,7 +111,9 @@ class Remaker:
         known = self._debugger.runner.machine.state.variables.get(log.name)
         shape = value.shape if isinstance(value, np.ndarray) else known.shape if known else None
         op = "VariableV2" if is_ref else "VarHandleOp"
-        handle = self._draft.add(op, self._name(log), dtype=dtype, shape=shape, shared_name=log.name)
+        handle = self._draft.add(
+            op, self._name(log), dtype=dtype, shape=shape, shared_name=log.name
+        )
         if value is None:
             return handle, []
         return handle, [fill(self._draft, handle, Variable(log.name, dtype, shape, value))]
@@ -118,7 +122,9 @@ class Remaker:
         """A recording has no log of a table's entries, so the graph repeats the writes."""
         resources = self._debugger.runner.machine.state.resources
         key, table = next(
-            (key, it) for key, it in resources.items() if isinstance(it, Table) and it.name == log.name
+            (key, it)
+            for key, it in resources.items()
+            if isinstance(it, Table) and it.name == log.name
         )
         key_dtype, value_dtype, value_shape = table.declared
         op = "MutableHashTable" if isinstance(table, MutableTable) else "HashTable"
@@ -150,7 +156,9 @@ class Remaker:
             push = f"StackPush{version}", f"{handle}/push_{slot}", handle, item
             after = [self._draft.add(*push, after=after, T=dtype)]
         if self._is_closed(log):
-            after = [self._draft.add(f"StackClose{version}", f"{handle}/close", handle, after=after)]
+            after = [
+                self._draft.add(f"StackClose{version}", f"{handle}/close", handle, after=after)
+            ]
         return handle, after
 
     def _is_closed(self, log: ResourceLog) -> bool:
@@ -173,7 +181,9 @@ class Remaker:
             if it.kind == "TensorArray" and log.created_at < it.created_at < self._position
         ]
         made = {log: self._again(Step(self._recording, log.created_at), self._name(log))}
-        flow = self._fill_array(log, made[log], self._draft.constant(f"{made[log]}/flow", 0, "float32"))
+        flow = self._fill_array(
+            log, made[log], self._draft.constant(f"{made[log]}/flow", 0, "float32")
+        )
         for gradient, source in later:
             if source in made:
                 step = Step(self._recording, gradient.created_at)
@@ -194,7 +204,9 @@ class Remaker:
         for slot, value in values.items() if items is None else ():
             index = draft.constant(f"{handle}/index_{slot}", slot, "int32")
             inputs = handle, index, self.value(f"{handle}/item_{slot}", value, dtype), flow
-            flow = draft.add(f"TensorArrayWrite{version}", f"{handle}/write_{slot}", *inputs, T=dtype)
+            flow = draft.add(
+                f"TensorArrayWrite{version}", f"{handle}/write_{slot}", *inputs, T=dtype
+            )
         after = []
         for slot in sorted({e.slot for e in log.events(self._position) if e.access > Access.WRITE}):
             index = draft.constant(f"{handle}/read_index_{slot}", slot, "int32")

@@ -74,7 +74,9 @@ class Edges:
                 waits = (inside.get(name, ()) for name in item.control_inputs)
                 is_merge = item.op in nodes.MERGES and sides
                 inside[item.name] = (
-                    frozenset.intersection(*sides) if is_merge else frozenset().union(*sides, *waits)
+                    frozenset.intersection(*sides)
+                    if is_merge
+                    else frozenset().union(*sides, *waits)
                 )
         return of_inputs
 

@@ -5,23 +5,20 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from google.protobuf import text_format
-
 from framewalk.engine.binding import why_it_cannot_run
-from framewalk.errors import FramewalkError, GraphError, LimitError, UsageError
-from framewalk.files import atomic_write
+from framewalk.errors import FramewalkError, GraphError, UsageError
 from framewalk.graph import nodes
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.frames import schedule
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.graph.types import TensorType
-from framewalk.limits import MAX_FILE_BYTES, format_bytes
 from framewalk.model import Model
 from framewalk.schemas import Proto
 from framewalk.tools.extract import freezing
 from framewalk.tools.extract.draft import Draft, bodies_outwards, node_def
 from framewalk.tools.extract.edges import Edges, is_merge_of_branches
 from framewalk.tools.extract.state import TABLES, add_initialisers, contents_of, resource_of
+from framewalk.tools.extract.writing import write_graph
 
 _DECLARATIONS = nodes.VARIABLES | TABLES
 
@@ -35,21 +32,6 @@ class Part:
 
     def write(self, path: Path) -> None:
         write_graph(self.graph_def, path)
-
-
-def write_graph(graph_def: Proto, path: Path) -> None:
-    """As text if the name ends in .pbtxt, and otherwise in binary."""
-    pieces = (*graph_def.node, *graph_def.library.function)
-    if (size := sum(piece.ByteSize() for piece in pieces)) > MAX_FILE_BYTES:
-        raise LimitError(
-            f"The graph would take {format_bytes(size)}, and a GraphDef holds at most "
-            f"{format_bytes(MAX_FILE_BYTES)}. Choose a smaller part."
-        )
-    with atomic_write(path) as file:
-        if path.suffix.lower() == ".pbtxt":
-            file.write(text_format.MessageToString(graph_def).encode())
-        else:
-            file.write(graph_def.SerializeToString(deterministic=True))
 
 
 def extract(
@@ -105,7 +87,7 @@ def _check_outside_loops(site: Site) -> None:
             ends = ", ".join(place.body.prefix + it.name for it in frame.exits[:4]) if frame else ""
             raise UsageError(
                 f"It is inside the loop {frame.name if frame else place.path}, and loops are kept "
-                f"whole. Choose a tensor before the loop or after it, such as {ends or place.path}.",
+                f"whole. Choose a tensor before or after it, such as {ends or place.path}.",
                 site.path,
             )
 

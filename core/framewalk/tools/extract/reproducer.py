@@ -22,9 +22,9 @@ from framewalk.ops.values import Variable
 from framewalk.schemas import Proto
 from framewalk.tools.extract.containers import Remaker
 from framewalk.tools.extract.draft import Draft, bodies_outwards, constant_def
-from framewalk.tools.extract.part import write_graph
 from framewalk.tools.extract.results import add_results
 from framewalk.tools.extract.state import add_initialisers, dtype_of
+from framewalk.tools.extract.writing import write_graph
 
 _ONLY_STEER = (nodes.PASSING_ON - nodes.SWITCHES - {"Identity"}) | nodes.PLACEHOLDERS
 
@@ -38,8 +38,6 @@ class Reproducer:
 
     def write(self, path: Path) -> None:
         """The graph, and beside it the feeds, in an .npz file of the same name."""
-        if path.suffix.lower() == ".npz":
-            raise UsageError(f"{path.name} is for the inputs. Name the graph {path.stem}.pb.")
         write_graph(self.graph_def, path)
         save_npz(path.with_suffix(".npz"), self.feeds)
 
@@ -64,7 +62,9 @@ def reproduce_node(debugger: Debugger) -> Reproducer:
         message = "It only passes a value on. Step to a node that computes, or export the loop."
         raise UsageError(message, step.path)
     visit = _visit_before(step) if step.site.body.calls_functions(step.site.node) else None
-    return _reproduce(debugger, step.site.body, [step.site.node], visit.start if visit else step.index)
+    return _reproduce(
+        debugger, step.site.body, [step.site.node], visit.start if visit else step.index
+    )
 
 
 def current_loop(debugger: Debugger) -> Visit | None:

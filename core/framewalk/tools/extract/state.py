@@ -1,4 +1,4 @@
-"""Nodes that give a written graph's variables, tables and lists the contents that they have here."""
+"""Nodes that give a written graph's variables, tables and lists their present contents."""
 
 from collections.abc import Iterable, Sequence
 
