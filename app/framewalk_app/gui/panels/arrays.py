@@ -89,7 +89,7 @@ class ArraysPanel(Panel):
             self.show_hint(
                 made
                 if debugger
-                else "During a run, each TensorArray, TensorList and stack appears here, slot by slot."
+                else "During a run, each TensorArray, TensorList and stack appears here."
             )
             return
         now = debugger.now
@@ -147,7 +147,7 @@ class ArraysPanel(Panel):
         touched = np.maximum(writes, reads)
         if (
             touched.max(initial=-1) >= 0
-            and self._followed != (log, touched.argmax())
+            and self._followed != (log, int(touched.argmax()))
             and not self._holds_slot()
         ):
             self._followed = log, int(touched.argmax())

@@ -3,7 +3,7 @@
 import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QPalette
-from PySide6.QtWidgets import QFrame, QScrollArea, QSpinBox
+from PySide6.QtWidgets import QFrame, QScrollArea
 
 from framewalk.debug.viewing import bits
 from framewalk.dtypes import Array
@@ -14,7 +14,13 @@ from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.style import current_theme
 from framewalk_app.gui.viewers.bit_strip import BitStrip
-from framewalk_app.gui.viewers.controls import ElidedLabel, Pane, row, side_by_side
+from framewalk_app.gui.viewers.controls import (
+    ElidedLabel,
+    Pane,
+    row,
+    side_by_side,
+    spin_box,
+)
 from framewalk_app.gui.viewers.lazy_table import Cell, Heading, LazyTable
 
 _HEADINGS = Heading("Word", 50), Heading("Input", 110), Heading("Output")
@@ -26,12 +32,14 @@ class BitsPanel(Panel):
         super().__init__(document)
         self._site: Site | None = None  # the last Bitcast to be selected
         self.title = ElidedLabel("strong", Qt.TextElideMode.ElideLeft)
-        self.number = QSpinBox(accessibleName="Word", prefix="word ", keyboardTracking=False)
+        self.number = spin_box("Word")
+        self.number.setPrefix("word ")
         self.number.valueChanged.connect(self.invalidate)
         self.table = LazyTable("Words", lambda: True)
         self.table.chosen.connect(lambda number, _: self.number.setValue(number))
         self.strip = BitStrip()
-        scroll = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
+        scroll = QScrollArea(widgetResizable=True)
+        scroll.setFrameShape(QFrame.Shape.NoFrame)
         scroll.setBackgroundRole(QPalette.ColorRole.Base)
         scroll.setWidget(self.strip)
         self.body.addWidget(
@@ -53,9 +61,7 @@ class BitsPanel(Panel):
         elif not source.size:
             self.show_hint(f"{self._site.path} has no elements, and so no bits.")
         elif source.nbytes != result.nbytes or source.dtype.hasobject:
-            self.show_hint(
-                f"The output of {self._site.path} was replaced, so it shares no bytes with the input."
-            )
+            self.show_hint(f"The output of {self._site.path} was replaced, so its bytes differ.")
         else:
             self.title.say(self._site.path)
             self._show_words(source, result)

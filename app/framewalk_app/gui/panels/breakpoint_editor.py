@@ -21,7 +21,11 @@ from framewalk.debug.viewing import targets
 from framewalk.errors import FramewalkError
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.text import muted_label, plain_label
-from framewalk_app.gui.viewers.controls import ErrorLine, narrow_combo
+from framewalk_app.gui.viewers.controls import (
+    ErrorLine,
+    named,
+    narrow_combo,
+)
 
 
 class _Form(NamedTuple):
@@ -45,11 +49,12 @@ _ANY = -1
 class BreakpointEditor(QDialog):
     def __init__(self, parent: QWidget, document: Document, old: Breakpoint | None = None) -> None:
         """Accepting it puts the result in the document, in place of `old`."""
-        super().__init__(parent, windowTitle="Edit the breakpoint" if old else "Add a breakpoint")
+        super().__init__(parent)
+        self.setWindowTitle("Edit the breakpoint" if old else "Add a breakpoint")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setMinimumWidth(520)
         self._document, self._old = document, old
-        self.kind = QComboBox(accessibleName="Stop at")
+        self.kind = named(QComboBox(), "Stop at")
         self.kind.addItems([form.title for form in _FORMS.values()])
         self._names = QStringListModel(self)
         self.target, self._typed = narrow_combo("Target"), QLineEdit()
@@ -60,12 +65,10 @@ class BreakpointEditor(QDialog):
         completer.setFilterMode(Qt.MatchFlag.MatchContains)
         completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
         self.target.setCompleter(completer)
-        self.number = QSpinBox(
-            minimum=_ANY, maximum=2**31 - 1, specialValueText="Any", accessibleName="Number"
-        )
-        self.condition = QLineEdit(
-            accessibleName="Condition", placeholderText="iteration == 17, or max(abs(value)) > 1e3"
-        )
+        self.number = named(QSpinBox(minimum=_ANY, maximum=2**31 - 1), "Number")
+        self.number.setSpecialValueText("Any")
+        self.condition = named(QLineEdit(), "Condition")
+        self.condition.setPlaceholderText("iteration == 17, or max(abs(value)) > 1e3")
         self.error = ErrorLine()
         self._labels = plain_label(), plain_label()
         self._lay_out()

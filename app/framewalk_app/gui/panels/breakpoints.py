@@ -11,7 +11,12 @@ from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.panels.breakpoint_editor import BreakpointEditor
 from framewalk_app.gui.text import tooltip
-from framewalk_app.gui.viewers.controls import FlowLayout, button, centred_note
+from framewalk_app.gui.viewers.controls import (
+    FlowLayout,
+    button,
+    centred_note,
+    named,
+)
 
 
 class BreakpointsPanel(Panel):
@@ -21,7 +26,7 @@ class BreakpointsPanel(Panel):
         self.add = button("Add…", lambda: BreakpointEditor(self, document).open())
         self.edit = button("Edit…", self._edit, "Change it, or give it a condition")
         self.remove = button("Remove", self._remove, "Remove the breakpoint (Delete)")
-        self.points = QListWidget(accessibleName="Breakpoints")
+        self.points = named(QListWidget(), "Breakpoints")
         self.points.setFrameShape(QFrame.Shape.NoFrame)
         self.points.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.points.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)

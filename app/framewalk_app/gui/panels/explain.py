@@ -22,7 +22,13 @@ from framewalk_app.gui.panels.run_links import go_to
 from framewalk_app.gui.questions import QUESTIONS, Question, subject_of
 from framewalk_app.gui.style import current_theme
 from framewalk_app.gui.text import tooltip
-from framewalk_app.gui.viewers.controls import ElidedLabel, button, centred_note, row
+from framewalk_app.gui.viewers.controls import (
+    ElidedLabel,
+    button,
+    centred_note,
+    named,
+    row,
+)
 from framewalk_app.gui.worker import Job
 
 _MAX_LETTERS = 600  # of one link
@@ -45,7 +51,8 @@ class ExplainPanel(Panel):
             questions.addWidget(each)
         questions.addStretch()
         self.heading, self.note = ElidedLabel("muted"), centred_note()
-        self.chain = QListWidget(accessibleName="From the effect to the cause", wordWrap=True)
+        self.chain = named(QListWidget(), "From the effect to the cause")
+        self.chain.setWordWrap(True)
         self.chain.setFrameShape(QFrame.Shape.NoFrame)
         self.chain.setResizeMode(QListWidget.ResizeMode.Adjust)
         self.chain.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)

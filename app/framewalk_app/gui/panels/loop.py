@@ -17,7 +17,14 @@ from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.panels.run_links import go_to, value_cell
 from framewalk_app.gui.style import current_theme
 from framewalk_app.gui.text import shortened
-from framewalk_app.gui.viewers.controls import ElidedLabel, Pane, narrow_combo, row, side_by_side
+from framewalk_app.gui.viewers.controls import (
+    ElidedLabel,
+    Pane,
+    named,
+    narrow_combo,
+    row,
+    side_by_side,
+)
 from framewalk_app.gui.viewers.lazy_table import Cell, Heading, LazyTable
 from framewalk_app.gui.viewers.trickle import Trickle
 from framewalk_app.gui.whereabouts import extent, frame_name, is_final_test
@@ -41,9 +48,7 @@ class LoopPanel(Panel):
         self._headings: list[Heading] = []
         self._current: int | None = None
         self.loop, self.column = narrow_combo("Loop"), narrow_combo("Column to plot")
-        self.summary = QComboBox(
-            accessibleName="Figure to plot", toolTip="How a tensor becomes one number"
-        )
+        self.summary = named(QComboBox(), "Figure to plot", "How a tensor becomes one number")
         self.summary.addItems(list(loops.SUMMARIES))
         self.loop.activated.connect(self._choose_loop)
         self.column.activated.connect(self.invalidate)
@@ -82,9 +87,7 @@ class LoopPanel(Panel):
             self.visit = self._plotted = None
             self.table.clear()
             self._trickle.stop()
-            self.show_hint(
-                "Once a run reaches a loop, its variables and your watches appear here, iteration by iteration."
-            )
+            self.show_hint("Once a run reaches a loop, each iteration has a row here.")
             return
         visit = self._list_loops(debugger.position - 1)
         variables = survey.loop_variables(debugger.recording, visit)
@@ -171,8 +174,13 @@ class LoopPanel(Panel):
         self.note.say(
             f"about {_POINTS:,} iterations are plotted" if len(visit.starts) > _POINTS else ""
         )
-        series = loops.series(debugger, visit, column, summary, _POINTS)
-        self._trickle.start(point and self.points.append(point) for point in series)
+        self._trickle.start(
+            map(self._keep, loops.series(debugger, visit, column, summary, _POINTS))
+        )
+
+    def _keep(self, point: tuple[int, float] | None) -> None:
+        if point is not None:
+            self.points.append(point)
 
     def _draw(self) -> None:
         places, numbers = np.array(self.points).reshape(-1, 2).T

@@ -3,14 +3,18 @@
 from typing import NamedTuple
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QLineEdit
 
 from framewalk.debug.survey import Cost
 from framewalk.limits import format_bytes
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.table import Column, Table
-from framewalk_app.gui.viewers.controls import Choice, ElidedLabel, row
+from framewalk_app.gui.viewers.controls import (
+    Choice,
+    ElidedLabel,
+    filter_field,
+    row,
+)
 
 NODES, FRAMES = "Nodes", "Frames"
 _TIME_COLUMN = 3
@@ -44,12 +48,8 @@ class ProfilePanel(Panel):
         super().__init__(document)
         self.by = Choice(NODES, FRAMES)
         self.by.changed.connect(self.invalidate)
-        self.filter = QLineEdit(
-            accessibleName="Filter",
-            placeholderText="Filter",
-            clearButtonEnabled=True,
-            maximumWidth=220,
-        )
+        self.filter = filter_field()
+        self.filter.setMaximumWidth(220)
         self.summary = ElidedLabel("muted")
         self.table = Table("Time and memory", _COLUMNS)
         self.table.sortByColumn(_TIME_COLUMN, Qt.SortOrder.DescendingOrder)
@@ -76,7 +76,8 @@ class ProfilePanel(Panel):
                 ]
             )
             self.summary.say(
-                f"{_duration(total.seconds)} in Framewalk's engine, recording included. Memory is the size of the latest outputs."
+                f"{_duration(total.seconds)} in Framewalk's engine, recording included. "
+                "Memory is the size of the latest outputs."
             )
 
     def _op(self, path: str) -> str:

@@ -26,6 +26,6 @@ def step_cell(document: Document, step: Step) -> Cell:
 
 
 def value_cell(value: Value) -> Cell:
-    """A few elements, or else the range. What is not finite is named first, so it is never cut off."""
+    """A few elements, or else the range. Any NaN is named first, so it is never cut off."""
     text, is_spoilt = in_brief(value)
     return Cell(text, current_theme().error if is_spoilt else "")

@@ -82,7 +82,7 @@ class TensorPanel(Panel):
         live = output if output.is_live else lookup.earlier_live(output)
         if live is None:
             is_dead = output.value is not None
-            dead = f"It is dead{describe_when(output.step)}: its branch is not taken. Explain says why."
+            dead = f"It is dead{describe_when(output.step)}. Explain says why."
             self.view.show_message(
                 dead if is_dead else "The run does not need this output, so it was not computed."
             )

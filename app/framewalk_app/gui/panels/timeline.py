@@ -25,7 +25,9 @@ class TimelinePanel(Panel):
         self.switch, self.discard = QPushButton(), QPushButton("Discard the what-if")
         self.switch.clicked.connect(document.branches.switch)
         self.discard.clicked.connect(document.branches.discard)
-        self.banner = QFrame(objectName="whichRun", visible=False)
+        self.banner = QFrame()
+        self.banner.setObjectName("whichRun")
+        self.banner.hide()
         self.banner.setLayout(
             row(self.which_run, self.switch, self.discard, stretch=self.which_run)
         )
@@ -82,6 +84,7 @@ class TimelinePanel(Panel):
         self.which_run.say(f"What-if run: {changes}" if branches.is_on_show else "Original run")
         self.switch.setText("Show the original" if branches.is_on_show else "Show the what-if")
         colour = theme.branch if branches.is_on_show else theme.muted
-        sheet = f"#whichRun {{ background: {theme.tint(colour, 0.25).name()}; border-left: 4px solid {colour}; }}"
+        wash = theme.tint(colour, 0.25).name()
+        sheet = f"#whichRun {{ background: {wash}; border-left: 4px solid {colour}; }}"
         if sheet != self.banner.styleSheet():
             self.banner.setStyleSheet(sheet)

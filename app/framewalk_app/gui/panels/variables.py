@@ -4,8 +4,6 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtWidgets import QLineEdit
-
 from framewalk.debug.viewing import variables
 from framewalk.debug.viewing.variables import Entry
 from framewalk.errors import FramewalkError
@@ -22,6 +20,7 @@ from framewalk_app.gui.viewers.controls import (
     ElidedLabel,
     Pane,
     button,
+    filter_field,
     narrow_combo,
     row,
     side_by_side,
@@ -52,11 +51,7 @@ class VariablesPanel(Panel):
         self.source = narrow_combo("Variables of")
         self.source.addItems(["The model", *([f"Its checkpoint, {own.name}"] if own else [])])
         self.source.currentIndexChanged.connect(self.invalidate)
-        self.filter = QLineEdit(
-            accessibleName="Filter",
-            placeholderText="Filter, or: changed, missing",
-            clearButtonEnabled=True,
-        )
+        self.filter = filter_field("Filter, or: changed, missing")
         self.filter.textChanged.connect(self.invalidate)
         self.browse = button("Open a checkpoint…", self._browse)
         self.table = LazyTable("Variables", lambda: not document.is_running)
@@ -116,7 +111,7 @@ class VariablesPanel(Panel):
             self._show_value(chosen)
 
     def _listing(self, prefix: Path | None) -> list[Entry] | FramewalkError | None:
-        """None while it is being read. The model's are read in turn with its runs, which share them."""
+        """None while it is being read. The model's wait their turn with its runs."""
         model, worker = self.document.model, self.document.worker
         if prefix not in self._listings and self._loading not in worker.jobs:
             work: Callable[[], list[Entry]] = (

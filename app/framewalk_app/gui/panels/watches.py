@@ -17,7 +17,14 @@ from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.panels.run_links import value_cell
 from framewalk_app.gui.style import current_theme
-from framewalk_app.gui.viewers.controls import ErrorLine, Pane, button, row, side_by_side
+from framewalk_app.gui.viewers.controls import (
+    ErrorLine,
+    Pane,
+    button,
+    named,
+    row,
+    side_by_side,
+)
 from framewalk_app.gui.viewers.lazy_table import Cell, Heading, LazyTable
 from framewalk_app.gui.viewers.tensor_view import TensorView
 
@@ -28,9 +35,7 @@ class WatchesPanel(Panel):
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self._edited: str | None = None  # the watch that the field will replace
-        self.entry = QLineEdit(
-            accessibleName="Watch expression", toolTip=f"<p>{expressions.HELP}</p>"
-        )
+        self.entry = named(QLineEdit(), "Watch expression", f"<p>{expressions.HELP}</p>")
         self.entry.setPlaceholderText('Add a watch: a tensor\'s name, or max(abs(t("while/add")))')
         self.entry.returnPressed.connect(self._add)
         self.entry.textEdited.connect(self._note_typing)

@@ -21,7 +21,13 @@ from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.panels.run_links import value_cell
 from framewalk_app.gui.style import current_theme
 from framewalk_app.gui.text import shortened
-from framewalk_app.gui.viewers.controls import ElidedLabel, ErrorLine, centred_note, row
+from framewalk_app.gui.viewers.controls import (
+    ElidedLabel,
+    ErrorLine,
+    centred_note,
+    named,
+    row,
+)
 from framewalk_app.gui.viewers.lazy_table import Cell, Heading, LazyTable
 
 _HEADINGS = (
@@ -43,11 +49,10 @@ class WhatIfPanel(Panel):
         super().__init__(document)
         self._output: Output | None = None
         self.subject = ElidedLabel("strong", Qt.TextElideMode.ElideLeft)
-        self.value = QLineEdit(accessibleName="New value")
+        self.value = named(QLineEdit(), "New value")
         self.value.setToolTip("A number, a list, true or false, or an expression such as value * 2")
-        self.index = QLineEdit(
-            accessibleName="Index", placeholderText="at index: all", maximumWidth=110
-        )
+        self.index = named(QLineEdit(placeholderText="at index: all"), "Index")
+        self.index.setMaximumWidth(110)
         self.apply, self.flip = QPushButton("Change"), QPushButton("Flip")
         self.flip.setToolTip("Take the other branch")
         for signal in (self.value.returnPressed, self.index.returnPressed, self.apply.clicked):
@@ -75,7 +80,8 @@ class WhatIfPanel(Panel):
         self.table.setVisible(branches.altered is not None)
         self.note.setVisible(branches.altered is None)
         self.note.setText(
-            "Change the selected tensor and press F5. The original run is kept, to compare and return to."
+            "Change the selected tensor and press F5. "
+            "The original run is kept, to compare and return to."
         )
         if branches.original is not None and branches.altered is not None:
             rows = [

@@ -6,6 +6,7 @@ from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QSpinBox, QWidget
 
 from framewalk.debug.viewing.slicing import Slicing
+from framewalk_app.gui.viewers.controls import named, spin_box
 
 
 class AxesBar(QWidget):
@@ -50,10 +51,10 @@ class AxesBar(QWidget):
             spin.setValue(slicing.indices[axis])
 
     def _add_axis(self, axis: int) -> None:
-        box = QComboBox(accessibleName=f"Use of axis {axis}")
+        box = named(QComboBox(), f"Use of axis {axis}")
         box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         box.activated.connect(partial(self._choose_role, axis))
-        spin = QSpinBox(accessibleName=f"Index on axis {axis}", keyboardTracking=False)
+        spin = spin_box(f"Index on axis {axis}")
         spin.valueChanged.connect(partial(self._choose_index, axis))
         self.roles.append(box)
         self.indices.append(spin)

@@ -70,7 +70,7 @@ class BitStrip(QWidget):
         theme, bit = current_theme(), 0
         for reading in readings:
             box = self._box(word, lines[0], bit, len(word.data) * 8 // len(readings))
-            name = f"{index_text(reading.index) if reading.index else ''} {reading.part}".strip()
+            name = f"{index_text(reading.place) if reading.place else ''} {reading.part}".strip()
             _write(
                 painter,
                 box,

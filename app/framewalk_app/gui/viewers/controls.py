@@ -1,6 +1,7 @@
 """The small parts that the debugging panels share."""
 
 from collections.abc import Callable
+from typing import TypeVar
 
 from PySide6.QtCore import QRect, QSize, Qt, Signal
 from PySide6.QtGui import QPainter, QPaintEvent
@@ -11,7 +12,9 @@ from PySide6.QtWidgets import (
     QLabel,
     QLayout,
     QLayoutItem,
+    QLineEdit,
     QSizePolicy,
+    QSpinBox,
     QSplitter,
     QToolButton,
     QVBoxLayout,
@@ -21,6 +24,7 @@ from PySide6.QtWidgets import (
 from framewalk_app.gui.text import muted_label, scaled, tooltip
 
 _GAP = 6
+_Widget = TypeVar("_Widget", bound=QWidget)
 
 
 class ElidedLabel(QLabel):
@@ -29,7 +33,8 @@ class ElidedLabel(QLabel):
     def __init__(
         self, style: str = "", elide: Qt.TextElideMode = Qt.TextElideMode.ElideRight
     ) -> None:
-        super().__init__(objectName=style)
+        super().__init__()
+        self.setObjectName(style)
         self.setTextFormat(Qt.TextFormat.PlainText)
         self._elide = elide
         if style == "strong":
@@ -52,9 +57,9 @@ class ErrorLine(QLabel):
     """Says what is wrong with what was typed, and takes no room otherwise."""
 
     def __init__(self) -> None:
-        super().__init__(
-            objectName="error", wordWrap=True, margin=_GAP // 2, indent=_GAP, visible=False
-        )
+        super().__init__(wordWrap=True, margin=_GAP // 2, indent=_GAP)
+        self.setObjectName("error")
+        self.hide()
         self.setTextFormat(Qt.TextFormat.PlainText)
 
     def say(self, text: str) -> None:
@@ -154,10 +159,31 @@ class Choice(QWidget):
         self.buttons[title].setChecked(True)
 
 
+def named(widget: _Widget, name: str, tip: str = "") -> _Widget:
+    """With the name by which a screen reader knows it."""
+    widget.setAccessibleName(name)
+    widget.setToolTip(tip)
+    return widget
+
+
+def spin_box(name: str) -> QSpinBox:
+    """It does not act on half-typed numbers."""
+    box = named(QSpinBox(), name)
+    box.setKeyboardTracking(False)
+    return box
+
+
+def filter_field(placeholder: str = "Filter") -> QLineEdit:
+    return named(QLineEdit(placeholderText=placeholder, clearButtonEnabled=True), "Filter")
+
+
 def button(
     title: str, run: Callable[[], object], tip: str = "", *, checkable: bool = False
 ) -> QToolButton:
-    made = QToolButton(text=title, toolTip=tip, autoRaise=True, checkable=checkable)
+    made = QToolButton(autoRaise=True)
+    made.setText(title)
+    made.setToolTip(tip)
+    made.setCheckable(checkable)
     made.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
     made.clicked.connect(lambda: run())
     return made
@@ -165,7 +191,7 @@ def button(
 
 def narrow_combo(name: str) -> QComboBox:
     """Long names in its list do not widen it."""
-    box = QComboBox(accessibleName=name, minimumContentsLength=10)
+    box = named(QComboBox(minimumContentsLength=10), name)
     box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     return box
 

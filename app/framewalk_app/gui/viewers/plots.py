@@ -1,4 +1,4 @@
-"""Heat maps, pictures, lines and histograms. Importing this module loads pyqtgraph, which is slow."""
+"""Heat maps, pictures, lines and histograms. Importing this loads pyqtgraph, which is slow."""
 
 import math
 from collections.abc import Callable

@@ -20,7 +20,14 @@ from framewalk.formats import exports
 from framewalk_app.gui import dialogs, value_text
 from framewalk_app.gui.viewers.axes_bar import AxesBar
 from framewalk_app.gui.viewers.cell_grid import CellGrid
-from framewalk_app.gui.viewers.controls import ElidedLabel, FlowLayout, button, centred_note, row
+from framewalk_app.gui.viewers.controls import (
+    ElidedLabel,
+    FlowLayout,
+    button,
+    centred_note,
+    named,
+    row,
+)
 from framewalk_app.gui.worker import Job, Worker
 
 if TYPE_CHECKING:
@@ -75,11 +82,11 @@ class TensorView(QWidget):
 
     def _make_controls(self, form: str) -> list[QWidget]:
         self.kind = ElidedLabel("muted")
-        self.form = QComboBox(accessibleName="Show as")
+        self.form = named(QComboBox(), "Show as")
         self.form.addItems(FORMS)
         self.form.setCurrentText(form)
         self.form.currentIndexChanged.connect(self._draw)
-        self.part = QComboBox(accessibleName="Part of the complex numbers")
+        self.part = named(QComboBox(), "Part of the complex numbers")
         self.part.addItems(list(COMPLEX_PARTS))
         self.part.currentIndexChanged.connect(self._read)
         self.axes = AxesBar()

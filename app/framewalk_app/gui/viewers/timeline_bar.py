@@ -42,7 +42,8 @@ class TimelineBar(QAbstractSlider):
     """Its value is the position. The wheel zooms, and a click near a mark goes to it."""
 
     def __init__(self) -> None:
-        super().__init__(accessibleName="Timeline", orientation=Qt.Orientation.Horizontal)
+        super().__init__(orientation=Qt.Orientation.Horizontal)
+        self.setAccessibleName("Timeline")
         self.setFixedHeight(_HEIGHT)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)

@@ -3,12 +3,12 @@
 import math
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 
 from framewalk import dtypes
-from framewalk.debug.viewing.elements import full_text
+from framewalk.debug.viewing.elements import full_text, part_at
 from framewalk.dtypes import Array
+from framewalk.ops.maths.precision import float_info
 
 
 class Field(NamedTuple):
@@ -20,7 +20,7 @@ class Field(NamedTuple):
 class Reading(NamedTuple):
     """One element, or one part of a complex element."""
 
-    index: tuple[int, ...]
+    place: tuple[int, ...]
     part: str  # "real", "imaginary" or ""
     text: str
     fields: tuple[Field, ...]
@@ -47,7 +47,7 @@ def word(source: Array, result: Array, number: int) -> Word:
     for array in (source, result):
         places = range(number * size // array.itemsize, (number + 1) * size // array.itemsize)
         indices = [tuple(map(int, np.unravel_index(place, array.shape))) for place in places]
-        data = b"".join(array[(*index, ...)].tobytes() for index in indices)
+        data = b"".join(part_at(array, index).tobytes() for index in indices)
         sides.append([r for index in indices for r in _readings(array[index], index)][::-1])
     return Word(number * size, data[::-1], *sides)
 
@@ -63,7 +63,7 @@ def fields(element: Any) -> tuple[Field, ...]:
     bits = "".join(f"{byte:08b}" for byte in reversed(array.tobytes()))
     name = dtypes.name_of(array.dtype)
     if dtypes.is_float(name):
-        return _float_fields(bits, float(array), ml_dtypes.finfo(array.dtype))
+        return _float_fields(bits, float(array), float_info(array.dtype))
     if array.dtype.kind == "i":
         return _sign(bits), Field("value", bits[1:], "")
     return (Field("value", bits, ""),)

@@ -71,6 +71,12 @@ class Viewed:
             return np.asarray((now != before) & ((now == now) | (before == before)))
 
 
+def part_at(array: Array, index: tuple[int, ...]) -> Array:
+    """A view, even of one element."""
+    key: Any = (*index, ...)
+    return array[key]
+
+
 def are_comparable(now: object, before: object) -> bool:
     if not isinstance(now, np.ndarray) or not isinstance(before, np.ndarray):
         return False

@@ -10,6 +10,7 @@ from framewalk import dtypes
 from framewalk.debug import expressions
 from framewalk.debug.moment import Moment
 from framewalk.debug.steps import Output
+from framewalk.debug.viewing.elements import part_at
 from framewalk.dtypes import Array
 from framewalk.engine.feeding import convert
 from framewalk.errors import UsageError
@@ -46,13 +47,13 @@ def altered(moment: Moment, output: Output, text: str, place: str = "") -> Array
             f"{output.name} is not a plain tensor. Change a value that is read from it."
         )
     new, index = old.copy(), _index(place, old.shape)
-    part, dtype = old[(*index, ...)], dtypes.name_of(old.dtype)
+    part, dtype = part_at(old, index), dtypes.name_of(old.dtype)
     if dtype != "string" and re.search(r"\bvalue\b", text):
         given = convert(expressions.evaluate(text, moment, {"value": part}), dtype)
     else:
         given = parse_literal(text, TensorType(dtype, None))
     try:
-        new[(*index, ...)] = given
+        part_at(new, index)[...] = given
     except ValueError:
         shapes = f"{format_shape(given.shape)} does not fit {format_shape(part.shape)}"
         raise UsageError(f"A value of shape {shapes}. Give one number, or that shape.") from None
