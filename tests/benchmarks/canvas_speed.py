@@ -150,7 +150,9 @@ def in_window(path, task, rounds):
 
 def render_seconds(model, picture):
     start = time.perf_counter()
-    output_of([sys.executable, "-m", "framewalk_app", "render", model, "-o", picture, "--expand-all"])
+    output_of(
+        [sys.executable, "-m", "framewalk_app", "render", model, "-o", picture, "--expand-all"]
+    )
     return time.perf_counter() - start
 
 
@@ -161,12 +163,18 @@ def row(measure, figure, target):
 def print_render_rows(options, scratch):
     for name, target in (("InceptionV3", 4), ("NASNetMobile", 10)):
         model = options.keras / f"{name}.pb"
-        theirs = options.netron and float(output_of([*shlex.split(options.netron), model]).split()[-1])
+        theirs = options.netron and float(
+            output_of([*shlex.split(options.netron), model]).split()[-1]
+        )
         for suffix in ("png", "svg"):
             picture = scratch / f"picture.{suffix}"
             ours = statistics.median(render_seconds(model, picture) for _ in range(options.rounds))
             beside = f"; Netron {theirs:.1f} s, {theirs / ours:.1f}×" if theirs else ""
-            row(f"`render --expand-all`, {name}, {suffix.upper()}", f"{ours:.2f} s{beside}", f"{target}×")
+            row(
+                f"`render --expand-all`, {name}, {suffix.upper()}",
+                f"{ours:.2f} s{beside}",
+                f"{target}×",
+            )
 
 
 def print_window_rows(options, scratch):

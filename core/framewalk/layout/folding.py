@@ -274,6 +274,7 @@ class Folder:
     def _add_caller(
         self, site: Site, callees: tuple[Body, ...], container: Item, route: Route
     ) -> None:
+        fill: Callable[[Site, tuple[Body, ...], Item], list[Tensor | Item]]
         if site.node.op in WHILES:
             kind, fill = Kind.LOOP, self._fill_while
         elif site.node.op in IFS | CASES:

@@ -96,7 +96,7 @@ class _Grouper:
         waits_for = nx.DiGraph()
         waits_for.add_nodes_from(_late_sources(len(buckets), edges))
         waits_for.add_edges_from((target, source) for source, target in edges)
-        pieces = []
+        pieces: list[list[Member]] = []
         # Tarjan's search yields each component after all that it reaches.
         for component in nx.strongly_connected_components(waits_for):
             circle = [buckets[index] for index in sorted(component)]

@@ -71,7 +71,11 @@ class Hierarchy:
         if item is None or caller == path:
             return item
         is_shut = item.kind is Kind.OP and item.path == caller
-        return item if is_shut and item.site and item.site.body.calls_functions(item.site.node) else None
+        return (
+            item
+            if is_shut and item.site and item.site.body.calls_functions(item.site.node)
+            else None
+        )
 
     def find(self, name: str) -> Item | None:
         """The item for a node's path, a group's key or a name scope."""

@@ -40,7 +40,7 @@ def _holders(hierarchy: Hierarchy, name: str) -> set[Item]:
 
 
 def _reach(hierarchy: Hierarchy, starts: set[Item], downstream: bool) -> set[Item]:
-    onward = defaultdict(list)
+    onward: defaultdict[Item, list[Item]] = defaultdict(list)
     for source, target, flow, _ in hierarchy.links:
         near, far = (source, target) if downstream else (target, source)
         if flow is Flow.CONTROL and (near.is_group or far.is_group):

@@ -7,9 +7,9 @@ from PySide6.QtWidgets import QLabel, QSizePolicy
 
 from framewalk.layout.captions import group_title
 from framewalk.layout.composer import Picture
-from framewalk.layout.hierarchy import Hierarchy
-from framewalk.layout.items import Flow, Item, Kind
+from framewalk.layout.items import Flow, Kind
 from framewalk.layout.shading import ColourBy
+from framewalk_app.gui.canvas.marks import MarkedScene
 from framewalk_app.gui.canvas.scene import FLOWS, Scene, name_of
 from framewalk_app.gui.canvas.style import level_colour
 from framewalk_app.gui.text import shortened
@@ -53,20 +53,18 @@ class Breadcrumbs(_Links):
         super().__init__("Breadcrumbs")
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
 
-    def show_place(self, hierarchy: Hierarchy | None, item: Item | None, theme: Theme) -> None:
+    def show_place(self, marked: MarkedScene | None, theme: Theme) -> None:
         self._targets = []
-        lineage = (
-            [each for each in item.lineage()[1:] if each.kind is not Kind.PART or each is item]
-            if item
-            else []
-        )
-        crumbs = [self._link("Graph", "", theme.accent if lineage else theme.muted)]
-        crumbs += ["…"] * (len(lineage) > _MAX_CRUMBS)
-        for each in lineage[-_MAX_CRUMBS:] if hierarchy else ():
-            assert hierarchy is not None
-            title = group_title(each, hierarchy) if each.is_group else each.title or each.name
-            colour = theme.text if each is item else theme.accent
-            crumbs.append(self._link(shortened(title, 28), name_of(each), colour))
+        crumbs = [self._link("Graph", "", theme.accent)]
+        if marked is not None and marked.selected:
+            hierarchy = marked.scene.hierarchy
+            *around, item = marked.selected[-1].item.lineage()[1:]
+            lineage = [*(group for group in around if group.kind is not Kind.PART), item]
+            crumbs += ["…"] * (len(lineage) > _MAX_CRUMBS)
+            for each in lineage[-_MAX_CRUMBS:]:
+                title = group_title(each, hierarchy) if each.is_group else each.title or each.name
+                colour = theme.text if each is item else theme.accent
+                crumbs.append(self._link(shortened(title, 28), name_of(each), colour))
         self.setText(f"<span style='color:{theme.muted}'>{' › '.join(crumbs)}</span>")
 
 

@@ -24,10 +24,10 @@ def paint_marks(
         _paint_tags(painter, marked, theme, around)
     for box in marked.selected:
         _ring(painter, rect_of(box) & around, theme.accent, 2 * unit, 1.5)
-    for box, colour in ((marked.current, theme.current), (marked.failed, theme.error)):
-        if box is not None:
-            _ring(painter, rect_of(box) & around, colour, 2.5 * unit, 4)
-            _pointer(painter, box, colour, unit)
+    for stop, colour in ((marked.current, theme.current), (marked.failed, theme.error)):
+        if stop is not None:
+            _ring(painter, rect_of(stop) & around, colour, 2.5 * unit, 4)
+            _pointer(painter, stop, colour, unit)
     troubled = [box for box in marked.problems if around.contains(box.x + box.width, box.y)]
     for box in troubled[:_MAX_BADGES]:
         _problem(painter, box, marked.problems[box], theme, unit)

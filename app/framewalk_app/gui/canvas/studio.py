@@ -1,26 +1,15 @@
 """Makes scenes off the UI thread. Only the latest request counts."""
 
 import threading
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
-from framewalk.errors import Cancelled, FramewalkError
+from framewalk.errors import FramewalkError
 from framewalk.layout.composer import Request, compose
 from framewalk_app.gui.canvas.scene import Scene
-from framewalk_app.gui.worker import Job, Worker
-
-
-def checker(cancelled: threading.Event) -> Callable[[], None]:
-    """For long work to call often: it raises once the work is no longer wanted."""
-
-    def check() -> None:
-        if cancelled.is_set():
-            raise Cancelled("Cancelled.")
-
-    return check
+from framewalk_app.gui.worker import Job, Worker, checker
 
 
 class Studio(QObject):

@@ -332,19 +332,14 @@ class GraphCanvas(QWidget):
 
     def _mark(self, **changes: Any) -> None:
         self._marks = replace(self._marks, **changes)
-        self.view.marked = self.scene and MarkedScene(self.scene, self._marks)
+        self.view.marked = MarkedScene(self.scene, self._marks) if self.scene else None
         self.view.update()
-        item = (
-            self.view.marked.selected[-1].item
-            if self.view.marked and self.view.marked.selected
-            else None
-        )
-        self.breadcrumbs.show_place(self.scene and self.scene.hierarchy, item, self.view.theme)
+        self.breadcrumbs.show_place(self.view.marked, self.view.theme)
         self.minimap.follow()
 
     def _refresh(self) -> None:
         self._mark()
-        self.notices.show_picture(self.scene and self.scene.picture, self.view.theme)
+        self.notices.show_picture(self.scene.picture if self.scene else None, self.view.theme)
         self.legend.show_scene(self.scene, self.view.theme)
 
     def _show_scene(self, scene: Scene, is_latest: bool) -> None:

@@ -29,9 +29,8 @@ from framewalk.errors import FramewalkError, UsageError
 from framewalk.graph.calls import Body
 from framewalk.graph.types import TensorType
 from framewalk.layout.search import Hit, Matcher, containing, search
-from framewalk_app.gui.canvas.studio import checker
 from framewalk_app.gui.text import counted, muted_label, tooltip
-from framewalk_app.gui.worker import Job, Worker
+from framewalk_app.gui.worker import Job, Worker, checker
 
 _Index = QModelIndex | QPersistentModelIndex
 _TOP = QModelIndex()
