@@ -26,6 +26,7 @@ class Request:
     fetches: tuple[TensorRef, ...]
     fed: tuple[TensorRef, ...]
     feeds: list[Array]  # in the order of `fed`
+    stand_ins: tuple[str, ...] = ()  # the paths of the nodes that have one
 
 
 class Requests:
@@ -84,11 +85,12 @@ class Requests:
             if tensor in values:
                 raise UsageError("It is fed twice, under two names. Leave one out.", site.path)
             values[tensor] = as_tensor(value, site, port)
-        if stand_ins:
-            routine = plan(self.root, Goal(wanted, ran, tuple(values), self._stand_ins(stand_ins)))
+        if replaced := self._stand_ins(stand_ins or {}):
+            routine = plan(self.root, Goal(wanted, ran, tuple(values), replaced))
         else:
             routine = self._plan(wanted, ran, tuple(values))
-        return Request(self.root, routine, wanted, tuple(values), list(values.values()))
+        arrays = list(values.values())
+        return Request(self.root, routine, wanted, tuple(values), arrays, tuple(replaced))
 
     def _stand_ins(self, values: Mapping[str, Any]) -> dict[str, dict[int, Array]]:
         stand_ins: dict[str, dict[int, Array]] = {}
