@@ -13,6 +13,12 @@ _MAX_SHOWN = 4
 _MAX_LETTERS = 40
 
 
+def short_path(path: str) -> str:
+    """Without the calls that a SavedModel wraps around everything."""
+    *scopes, name = path.split("/")
+    return "/".join([*(scope for scope in scopes if "PartitionedCall" not in scope), name])
+
+
 def describe_value(value: Value) -> str:
     if not isinstance(value, np.ndarray):
         return "nothing" if value is None else str(value)

@@ -255,8 +255,12 @@ def _skipped_writes(step: Step, array: str) -> list[Link]:
 
 
 def why_endless(moment: Moment) -> list[Link]:
-    """The innermost loop's condition over its last iterations, newest first."""
-    loop = moment.iteration.loop
+    """A loop's condition over its last iterations, newest first.
+
+    Of nested loops, it is the unfinished one that has gone round most often.
+    """
+    around = (it for it in moment.iteration.outwards() if it.visit.is_loop)
+    loop = max(around, key=lambda it: (it.visit.end is None, len(it.visit.starts)), default=None)
     condition = loop and loop_condition(moment.recording, loop.visit)
     if loop is None or condition is None:
         return []

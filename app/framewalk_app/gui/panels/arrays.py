@@ -5,15 +5,17 @@ from functools import partial
 import numpy as np
 from PySide6.QtWidgets import QStackedWidget
 
+from framewalk.debug.describe import short_path
 from framewalk.debug.logs import ResourceLog, SlotState
 from framewalk.debug.moment import Moment
 from framewalk.debug.steps import Step
 from framewalk.debug.viewing import slots
+from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError
-from framewalk.ops.values import Access
+from framewalk.ops.values import Access, Variable
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
-from framewalk_app.gui.panels.run_links import go_to, step_cell, value_cell
+from framewalk_app.gui.panels.run_links import go_to, step_cell, typed_cell
 from framewalk_app.gui.style import current_theme
 from framewalk_app.gui.text import counted, shortened, tooltip
 from framewalk_app.gui.viewers import slot_chart
@@ -30,11 +32,11 @@ from framewalk_app.gui.viewers.slot_chart import SlotChartView, state_colour
 from framewalk_app.gui.viewers.tensor_view import HEAT_MAP, TensorView
 
 _HEADINGS = (
-    Heading("Slot", 52),
-    Heading("State", 92),
-    Heading("Value", 140),
-    Heading("Written by", 112, "The last write, with its iteration. Click to go there."),
-    Heading("Read by", 100, "The last read, with its iteration. Click to go there."),
+    Heading("Slot", 44),
+    Heading("State", 88),
+    Heading("Value", 190),
+    Heading("Written by", 92, "The last write, with its iteration. Click to go there."),
+    Heading("Read by", 80, "The last read, with its iteration. Click to go there."),
 )
 _SIGNS = "○●◉⊘"  # by SlotState
 CHART, STACKED, SLOT = "Chart", "Stacked", "Slot"
@@ -43,9 +45,7 @@ CHART, STACKED, SLOT = "Chart", "Stacked", "Slot"
 class ArraysPanel(Panel):
     def __init__(self, document: Document) -> None:
         super().__init__(document)
-        self._wanted: str | None = (
-            None  # the user's choice, which outlasts steps at which it is absent
-        )
+        self._wanted: str | None = None  # the user's choice, even at steps where it is absent
         self._names: list[str] = []
         self._charted: tuple[ResourceLog, int, slots.SlotChart] | None = None
         self._followed: tuple[ResourceLog, int] | None = None
@@ -79,9 +79,8 @@ class ArraysPanel(Panel):
 
     def refresh(self) -> None:
         debugger = self.document.debugger
-        logs = (
-            [log for log in debugger.now.containers() if log.kind != "variable"] if debugger else []
-        )
+        containers = debugger.now.containers() if debugger else []
+        logs = [log for log in containers if log.kind != Variable.kind]
         if debugger is None or not logs:
             self._charted = self._followed = None
             self.table.clear()
@@ -96,21 +95,27 @@ class ArraysPanel(Panel):
         log = self._list(logs, now)
         self._show_slots(log, now)
         self._details.setCurrentIndex(self.mode.index)
+        show = {CHART: self._show_chart, STACKED: self._show_stack, SLOT: self._show_slot}
         try:
-            (self._show_chart, self._show_stack, self._show_slot)[self.mode.index](
-                log, now.position
-            )
+            show[self.mode.title](log, now.position)
         except FramewalkError as error:
             (self.stack if self.mode.title == STACKED else self.slot).show_message(error.message)
 
     def _list(self, logs: list[ResourceLog], now: Moment) -> ResourceLog:
-        """Until the user chooses, show the selected array, or else the one last written."""
+        """Until the user chooses, show the selected node's array, or else the one last written."""
         names = [log.name for log in logs]
         if names != self._names:
             self._names = names
             self.arrays.clear()
-            self.arrays.addItems([f"{shortened(log.name, 40)}  ({log.kind})" for log in logs])
-        name = next((name for name in (self._wanted, self.document.node) if name in names), None)
+            self.arrays.addItems(
+                [f"{shortened(short_path(log.name), 36)}  ({log.kind})" for log in logs]
+            )
+        node = self.document.node or ""
+        step = now.last_step(node)
+        is_picked = step is not None and step != now.step  # and not just followed by the selection
+        touched = now.recording.touched_by(step.index) if step and is_picked else []
+        wanted = (self._wanted, node, *(log.name for log in touched))
+        name = next((name for name in wanted if name in names), None)
         log = (
             logs[names.index(name)]
             if name
@@ -137,24 +142,25 @@ class ArraysPanel(Panel):
             if step < 0:
                 return Cell()
             if column == 2:
-                return value_cell(log.value(step + 1, slot))
+                return typed_cell(log.value(step + 1, slot))
             return step_cell(self.document, Step(now.recording, step))
 
         self.table.show_cells(_HEADINGS, len(states), cell)
         counts = np.bincount(states, minlength=len(SlotState))
         parts = [f"{counts[state]:,} {state.name.lower()}" for state in SlotState if counts[state]]
         self.summary.say("  ·  ".join([f"{counted(len(states), 'slot')} of {log.dtype}", *parts]))
-        touched = np.maximum(writes, reads)
-        if (
-            touched.max(initial=-1) >= 0
-            and self._followed != (log, int(touched.argmax()))
-            and not self._holds_slot()
-        ):
-            self._followed = log, int(touched.argmax())
-            self.table.mark_row(self._followed[1])
+        self._follow_latest(log, np.maximum(writes, reads))
+
+    def _follow_latest(self, log: ResourceLog, last_steps: Array) -> None:
+        """Select the slot that was last used, unless the user is looking at another."""
+        if last_steps.max(initial=-1) < 0:
+            return
+        latest = log, int(last_steps.argmax())
+        if latest != self._followed and not self._holds_slot():
+            self._followed = latest
+            self.table.mark_row(latest[1])
 
     def _holds_slot(self) -> bool:
-        """Whether the user is looking at a slot of their own choice."""
         chosen = self.table.current_row
         return (
             self.mode.title == SLOT

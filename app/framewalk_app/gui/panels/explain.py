@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QColor, QFont, QIcon, QPainter, QPixmap
 from PySide6.QtWidgets import (
     QFrame,
     QHBoxLayout,
@@ -32,6 +32,7 @@ from framewalk_app.gui.viewers.controls import (
 from framewalk_app.gui.worker import Job
 
 _MAX_LETTERS = 600  # of one link
+_BADGE_PIXELS = 64
 
 
 class ExplainPanel(Panel):
@@ -53,6 +54,8 @@ class ExplainPanel(Panel):
         self.heading, self.note = ElidedLabel("muted"), centred_note()
         self.chain = named(QListWidget(), "From the effect to the cause")
         self.chain.setWordWrap(True)
+        self.chain.setSpacing(1)
+        self.chain.setIconSize(QSize(1, 1) * (self.fontMetrics().height() + 3))
         self.chain.setFrameShape(QFrame.Shape.NoFrame)
         self.chain.setResizeMode(QListWidget.ResizeMode.Adjust)
         self.chain.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
@@ -102,7 +105,7 @@ class ExplainPanel(Panel):
         self.note.setVisible(not self.links)
         if self._answered:
             self.note.setText("There is nothing to trace here. The Output panel has any messages.")
-            self.heading.say(f"{self._answered[1].title}  Click a line to go there.")
+            self.heading.say("From the effect back to the cause. Click a line to go there.")
         elif self.document.debugger is None:
             self.note.setText("Run the graph, select a node, and ask a question about it.")
         else:
@@ -111,9 +114,9 @@ class ExplainPanel(Panel):
             )
         if not self.chain.count():
             for number, link in enumerate(self.links, 1):
-                self.chain.addItem(_item(link, number, is_cause=1 < number == len(self.links)))
+                self.chain.addItem(_item(link, is_cause=1 < number == len(self.links)))
         for number in range(self.chain.count()):
-            self.chain.item(number).setForeground(QColor(current_theme().accent))
+            self.chain.item(number).setIcon(_badge(number + 1, self.font()))
 
     def _follow(self, item: QListWidgetItem) -> None:
         link = self.links[self.chain.row(item)]
@@ -122,9 +125,25 @@ class ExplainPanel(Panel):
         self.document.select(link.tensor or link.node)
 
 
-def _item(link: Link, number: int, *, is_cause: bool) -> QListWidgetItem:
+def _badge(number: int, font: QFont) -> QIcon:
+    theme, pixmap = current_theme(), QPixmap(_BADGE_PIXELS, _BADGE_PIXELS)
+    pixmap.fill(Qt.GlobalColor.transparent)
+    font.setPixelSize(_BADGE_PIXELS * 3 // 5)
+    font.setBold(True)
+    with QPainter(pixmap) as painter:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(QColor(theme.accent))
+        painter.drawEllipse(pixmap.rect())
+        painter.setFont(font)
+        painter.setPen(QColor(theme.surface))
+        painter.drawText(pixmap.rect(), Qt.AlignmentFlag.AlignCenter, str(number))
+    return QIcon(pixmap)
+
+
+def _item(link: Link, *, is_cause: bool) -> QListWidgetItem:
     text = " ".join(link.text.split())
-    item = QListWidgetItem(f" {number}.  {text[:_MAX_LETTERS]}{'…' * (len(text) > _MAX_LETTERS)}")
+    item = QListWidgetItem(f"{text[:_MAX_LETTERS]}{'…' * (len(text) > _MAX_LETTERS)}")
     place = link.node if link.position is None else f"{link.node}, at step {link.position:,}"
     item.setToolTip(tooltip(f"Go to {place}"))
     font = item.font()

@@ -8,13 +8,14 @@ from PySide6.QtWidgets import QComboBox
 
 from framewalk.debug import survey
 from framewalk.debug.debugger import Debugger
+from framewalk.debug.describe import short_path
 from framewalk.debug.viewing import loops
 from framewalk.debug.viewing.loops import LoopColumn
 from framewalk.debug.visits import Iteration, Visit
 from framewalk.errors import FramewalkError
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
-from framewalk_app.gui.panels.run_links import go_to, value_cell
+from framewalk_app.gui.panels.run_links import go_to, typed_cell
 from framewalk_app.gui.style import current_theme
 from framewalk_app.gui.text import shortened
 from framewalk_app.gui.viewers.controls import (
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
     from framewalk_app.gui.viewers.plots import Plot
 
 _POINTS = 1000
-_NARROW, _WIDE = 90, 190
+_NARROW, _WIDE = 90, 230
 
 
 class LoopPanel(Panel):
@@ -44,6 +45,7 @@ class LoopPanel(Panel):
         self.points: list[tuple[int, float]] = []
         self._visits: list[Visit] = []
         self._wanted = ""  # the name of the loop that the user chose
+        self._wanted_column = ""
         self._plotted: object = None
         self._headings: list[Heading] = []
         self._current: int | None = None
@@ -51,18 +53,14 @@ class LoopPanel(Panel):
         self.summary = named(QComboBox(), "Figure to plot", "How a tensor becomes one number")
         self.summary.addItems(list(loops.SUMMARIES))
         self.loop.activated.connect(self._choose_loop)
-        self.column.activated.connect(self.invalidate)
+        self.column.activated.connect(self._choose_column)
         self.summary.activated.connect(self.invalidate)
         self.table = LazyTable("Iterations", lambda: not document.is_running)
         self.table.chosen.connect(self._go_to)
         self.note = ElidedLabel("muted")
         self._beside = Pane(row(self.column, self.summary, stretch=self.column))
-        self.body.addWidget(
-            side_by_side(
-                (Pane(row(self.loop, self.note, stretch=self.loop), self.table), 2),
-                (self._beside, 1),
-            )
-        )
+        listing = Pane(row(self.loop, self.note, stretch=self.loop), self.table)
+        self.body.addWidget(side_by_side((listing, 2), (self._beside, 1)))
         self._trickle = Trickle(self, self._may_plot)
         self._trickle.progressed.connect(self._draw)
         self.follow(document.position_changed, document.watches_changed)
@@ -80,6 +78,11 @@ class LoopPanel(Panel):
         self._wanted = self._visits[index].name
         self.invalidate()
 
+    def _choose_column(self, index: int) -> None:
+        self._wanted_column = self.columns[index].source
+        self.column.setCurrentIndex(index)
+        self.invalidate()
+
     def refresh(self) -> None:
         debugger = self.document.debugger
         self._visits = loops.loops_near(debugger.now) if debugger else []
@@ -90,11 +93,7 @@ class LoopPanel(Panel):
             self.show_hint("Once a run reaches a loop, each iteration has a row here.")
             return
         visit = self._list_loops(debugger.position - 1)
-        variables = survey.loop_variables(debugger.recording, visit)
-        columns = [
-            *(LoopColumn(watch, is_watch=True) for watch in self.document.watches),
-            *map(LoopColumn, variables),
-        ]
+        columns = loops.columns_of(debugger, visit, self.document.watches)
         if (visit, columns) != (self.visit, self.columns):
             self._set_columns(debugger, visit, columns)
         self.table.show_cells(
@@ -112,7 +111,7 @@ class LoopPanel(Panel):
     def _list_loops(self, step: int) -> Visit:
         """The user's choice, or else the loop that the debugger is in or has last left."""
         visits = self._visits
-        titles = [f"{shortened(frame_name(visit), 60)}  ({extent(visit)})" for visit in visits]
+        titles = [f"{shortened(short_path(frame_name(it)), 60)}  ({extent(it)})" for it in visits]
         if titles != [self.loop.itemText(index) for index in range(self.loop.count())]:
             self.loop.clear()
             self.loop.addItems(titles)
@@ -129,32 +128,30 @@ class LoopPanel(Panel):
         return visit
 
     def _set_columns(self, debugger: Debugger, visit: Visit, columns: list[LoopColumn]) -> None:
-        plotted = self.columns[self.column.currentIndex()] if self.columns else None
-        is_newly_watched = (
-            bool(columns)
-            and self.visit is visit
-            and len(columns) > len(self.columns)
-            and columns[0].is_watch
-        )
+        """A new watch is plotted at once. Otherwise the plot stays on the column that was chosen."""
+        for column in columns:
+            if column.is_watch and column not in self.columns:
+                self._wanted_column = column.source
         self.visit, self.columns = visit, columns
-        self._headings = [Heading("Iteration", 72)]
-        first_cells = [_cell(debugger, Iteration(visit, 0), column).text for column in columns]
-        for column, text in zip(columns, first_cells, strict=True):
-            title = (
-                column.source
-                if column.is_watch
-                else column.source.rpartition("/")[2].removesuffix(":0")
-            )
-            tip = f"{column.source}\nas each iteration {'ends' if column.is_watch else 'begins'}"
-            width = max(
-                self.fontMetrics().horizontalAdvance(title) + 24,
-                _WIDE if text.startswith("[") or len(text) > 10 else _NARROW,
-            )
-            self._headings.append(Heading(title, min(width, _WIDE), tip))
+        first = Iteration(visit, 0)
+        self._headings = [
+            Heading("Iteration", 72),
+            *(self._heading(column, _cell(debugger, first, column).text) for column in columns),
+        ]
         self.column.clear()
-        self.column.addItems([heading.title for heading in self._headings[1:]])
-        if plotted in columns and not is_newly_watched:
-            self.column.setCurrentIndex(columns.index(plotted))
+        self.column.addItems([column.title for column in columns])
+        sources = [column.source for column in columns]
+        if self._wanted_column in sources:
+            self.column.setCurrentIndex(sources.index(self._wanted_column))
+        else:
+            self.column.setCurrentIndex(loops.most_telling(debugger, visit, columns))
+
+    def _heading(self, column: LoopColumn, sample: str) -> Heading:
+        is_wide = sample.startswith("[") or len(sample) > 10
+        width = max(self.fontMetrics().horizontalAdvance(column.title) + 24, _NARROW)
+        lines = [column.source, f"as each iteration {'ends' if column.is_watch else 'begins'}"]
+        lines += [f"It is the flow of {column.array}."] if column.array else []
+        return Heading(column.title, _WIDE if is_wide else min(width, _WIDE), "\n".join(lines))
 
     def _may_plot(self) -> bool:
         if self.document.is_running or not self.isVisible():
@@ -194,7 +191,7 @@ class LoopPanel(Panel):
         iteration = Iteration(self.visit, number)
         chosen = self.columns[column - 1] if column else None
         if chosen is not None:
-            self.column.setCurrentIndex(column - 1)
+            self._choose_column(column - 1)
         if chosen is not None and chosen.is_watch:
             go_to(self.document, survey.iteration_moment(debugger, iteration).position)
         else:
@@ -209,6 +206,9 @@ def _cell(debugger: Debugger, iteration: Iteration, column: LoopColumn | None) -
             current_theme().muted,
         )
     try:
-        return value_cell(loops.value_in(debugger, iteration, column))
+        value = loops.value_in(debugger, iteration, column)
     except FramewalkError as error:
         return Cell("–", current_theme().muted, str(error))
+    if column.array is not None and value is not None:
+        return Cell(f"{int(value):,} written", current_theme().muted)
+    return typed_cell(value)

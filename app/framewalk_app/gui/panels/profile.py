@@ -36,7 +36,7 @@ def _duration(seconds: float) -> str:
 _COLUMNS: list[Column[_Row]] = [
     Column("Name", lambda row: row.name or "Top level", 330),
     Column("Op", lambda row: row.op, 150),
-    Column("Runs", lambda row: f"{row.cost.runs:,}", 80, lambda row: row.cost.runs),
+    Column("Passes", lambda row: f"{row.cost.runs:,}", 80, lambda row: row.cost.runs),
     Column("Time", lambda row: _duration(row.cost.seconds), 90, lambda row: row.cost.seconds),
     Column("Share", lambda row: f"{row.share:.1%}", 70, lambda row: row.share),
     Column("Memory", lambda row: format_bytes(row.cost.bytes), 90, lambda row: row.cost.bytes),

@@ -2,10 +2,13 @@
 
 from functools import partial
 
+import numpy as np
+
 from framewalk.debug.describe import describe_when
 from framewalk.debug.steps import Step
-from framewalk.debug.viewing.statistics import in_brief
+from framewalk.debug.viewing.statistics import LISTED, in_brief
 from framewalk.ops.values import Value
+from framewalk_app.gui import value_text
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.style import current_theme
 from framewalk_app.gui.viewers.lazy_table import Cell
@@ -23,6 +26,14 @@ def step_cell(document: Document, step: Step) -> Cell:
     text = f"#{loop.number:,} {name}" if loop else name
     tip = f"Go to {step.path}{describe_when(step)}, step {step.position:,}"
     return Cell(text, current_theme().accent, tip, partial(go_to, document, step.position))
+
+
+def typed_cell(value: Value) -> Cell:
+    """Where a range stands for the elements, their shape goes with it."""
+    cell = value_cell(value)
+    if not isinstance(value, np.ndarray) or 0 < value.size <= LISTED:
+        return cell
+    return cell._replace(text=f"{value_text.type_of(value).label}  {cell.text}")
 
 
 def value_cell(value: Value) -> Cell:

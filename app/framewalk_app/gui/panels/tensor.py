@@ -1,5 +1,7 @@
 """The Tensor panel: the selected tensor's value at the debugger's position."""
 
+from functools import partial
+
 from PySide6.QtCore import Qt
 
 from framewalk.debug.describe import describe_when
@@ -12,9 +14,11 @@ from framewalk.graph.tensors import TensorLiteral
 from framewalk.ops.state.tensor_list import TensorList
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
+from framewalk_app.gui.style import current_theme
 from framewalk_app.gui.text import shortened, tooltip
-from framewalk_app.gui.viewers.controls import ElidedLabel, button
+from framewalk_app.gui.viewers.controls import ElidedLabel, button, set_text_colour
 from framewalk_app.gui.viewers.tensor_view import TensorView
+from framewalk_app.gui.whereabouts import telling_moment
 
 
 class TensorPanel(Panel):
@@ -27,8 +31,16 @@ class TensorPanel(Panel):
         self.title = ElidedLabel("strong", Qt.TextElideMode.ElideLeft)
         self.when = ElidedLabel("muted")
         self.view = TensorView(self.pin, self.title, self.when)
+        self.trace = button("Where did it start?", partial(self._ask, "nan"))
+        self.why_dead = button("Why is it dead?", partial(self._ask, "dead"))
+        self.view.footer.insertWidget(1, self.trace)
+        self.view.footer.insertWidget(2, self.why_dead)
         self.body.addWidget(self.view)
         self.follow(document.selection_changed, document.position_changed, document.types_changed)
+
+    def _ask(self, question: str) -> None:
+        self.document.select(self.pinned or self.document.tensor)
+        self.document.ask(question)
 
     def _toggle_pin(self) -> None:
         self.pinned = self.document.tensor if self.pin.isChecked() else None
@@ -48,7 +60,9 @@ class TensorPanel(Panel):
         self.title.say(shortened(tensor, 30))
         self.title.setToolTip(tooltip(tensor))
         self.when.say("")
-        output = lookup.last_output(debugger.now, tensor) if debugger else None
+        self.why_dead.hide()
+        moment = debugger and telling_moment(debugger.now, TensorRef.parse(tensor).node)
+        output = lookup.last_output(moment, tensor) if moment else None
         try:
             if debugger is None or output is None:
                 self._show_constant(tensor)
@@ -56,6 +70,9 @@ class TensorPanel(Panel):
                 self._show_output(output, debugger.position)
         except FramewalkError as error:
             self.view.show_message(error.message)
+        self.trace.setVisible(output is not None and not self.view.offenders.isHidden())
+        for link in (self.trace, self.why_dead):
+            set_text_colour(link, current_theme().accent)
 
     def _show_constant(self, tensor: str) -> None:
         document = self.document
@@ -80,9 +97,10 @@ class TensorPanel(Panel):
             )
             return
         live = output if output.is_live else lookup.earlier_live(output)
+        is_dead = live is not output and output.value is not None
+        self.why_dead.setVisible(is_dead)
         if live is None:
-            is_dead = output.value is not None
-            dead = f"It is dead{describe_when(output.step)}. Explain says why."
+            dead = f"It is dead{describe_when(output.step)}: its branch is not taken."
             self.view.show_message(
                 dead if is_dead else "The run does not need this output, so it was not computed."
             )

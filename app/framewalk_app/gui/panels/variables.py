@@ -25,16 +25,17 @@ from framewalk_app.gui.viewers.controls import (
     row,
     side_by_side,
 )
-from framewalk_app.gui.viewers.lazy_table import Cell, Heading, LazyTable, NameDelegate
+from framewalk_app.gui.viewers.lazy_table import Cell, Heading, LazyTable
 from framewalk_app.gui.viewers.tensor_view import TensorView
 from framewalk_app.gui.worker import Job, Worker
 
 _HEADINGS = (
-    Heading("Name", 190),
-    Heading("Type", 100),
-    Heading("Value", 130),
+    Heading("Name", 220, has_names=True),
+    Heading("Type", 95),
+    Heading("Value", 135),
     Heading("Changed by", 90),
 )
+_CHECKPOINT_HEADINGS = Heading("Name", 400, has_names=True), Heading("Type")
 
 
 class VariablesPanel(Panel):
@@ -49,14 +50,13 @@ class VariablesPanel(Panel):
         self._read: tuple[Entry, Value] | None = None  # from a checkpoint
         self._reader = Worker(self)
         self.source = narrow_combo("Variables of")
-        self.source.addItems(["The model", *([f"Its checkpoint, {own.name}"] if own else [])])
+        self.source.addItems(["The model", *(["Its checkpoint"] if own else [])])
         self.source.currentIndexChanged.connect(self.invalidate)
-        self.filter = filter_field("Filter, or: changed, missing")
+        self.filter = filter_field("A name, changed or missing")
         self.filter.textChanged.connect(self.invalidate)
         self.browse = button("Open a checkpoint…", self._browse)
         self.table = LazyTable("Variables", lambda: not document.is_running)
         self.table.chosen.connect(self._choose)
-        self.table.setItemDelegateForColumn(0, NameDelegate(self))
         self.summary = ElidedLabel("muted")
         self.view = TensorView()
         listing = Pane(row(self.source, self.filter, self.browse), self.table, row(self.summary))
@@ -91,7 +91,9 @@ class VariablesPanel(Panel):
         words = self.filter.text().lower().split()
         entries = self.entries = [entry for entry in everything if entry.matches(words)]
         self.table.show_cells(
-            _HEADINGS, len(entries), lambda number, column: self._cell(entries[number], column)
+            _CHECKPOINT_HEADINGS if prefix else _HEADINGS,
+            len(entries),
+            lambda number, column: self._cell(entries[number], column),
         )
         where = "in the checkpoint" if prefix else "at this position" if debugger else "as loaded"
         self.summary.say(_summary(everything, where) if everything else "")
@@ -138,7 +140,7 @@ class VariablesPanel(Panel):
             return step_cell(self.document, entry.written_by) if entry.written_by else Cell()
         if entry.why_missing:
             return Cell("⚠ missing", theme.warning, entry.why_missing)
-        return Cell() if entry.is_on_disk else value_cell(entry.value())
+        return value_cell(entry.value())
 
     def _show_value(self, entry: Entry) -> None:
         if entry.why_missing:
@@ -148,7 +150,7 @@ class VariablesPanel(Panel):
                 entry.name,
                 entry.value(),
                 entry.initial,
-                "the run began" if entry.written_by else "",
+                "the start of the run" if entry.written_by else "",
             )
         elif self._read is None or self._read[0] is not entry:
             self.view.show_message("Reading…")

@@ -31,7 +31,7 @@ from framewalk_app.gui.viewers.controls import (
 from framewalk_app.gui.viewers.lazy_table import Cell, Heading, LazyTable
 
 _HEADINGS = (
-    Heading("", 260),
+    Heading("", 230, has_names=True),
     Heading("Original", 210),
     Heading("What-if", 210),
     Heading("Difference"),
@@ -107,7 +107,7 @@ class WhatIfPanel(Panel):
             else ""
         )
         wanted = (
-            f"it is {in_brief(value)[0]}"
+            f"It is {in_brief(value)[0]}{describe_when(self._output.step)}"
             if self._output
             else "Select a node that has a value at this position"
         )

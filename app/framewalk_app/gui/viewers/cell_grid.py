@@ -16,7 +16,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame
 
-from framewalk.debug.viewing.elements import Viewed, cell_text
+from framewalk.debug.viewing.elements import Viewed, cell_text, full_text
 from framewalk.dtypes import Array
 from framewalk_app.gui.style import current_theme
 
@@ -126,6 +126,9 @@ class CellGrid(QAbstractScrollArea):
         )
 
     def paintEvent(self, event: QPaintEvent) -> None:
+        if self.plane.values.size == 1:
+            self._paint_alone()
+            return
         texts = self.visible_texts()
         longest = max((len(text) for row in texts for text in row), default=0)
         if longest > self._letters + 1 and not self.plane.is_text:  # a number is never cut short
@@ -140,6 +143,18 @@ class CellGrid(QAbstractScrollArea):
             ):
                 painter.setPen(QColor(current_theme().accent))
                 painter.drawRect(self.cell_rect(*self.current).adjusted(0, 0, -1, -1))
+
+    def _paint_alone(self) -> None:
+        """A single element needs no headers, and has room for every digit."""
+        theme, font = current_theme(), self.font()
+        if not self.plane.is_text:
+            font.setPointSizeF(font.pointSizeF() * 1.6)
+        wrapped = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWrapAnywhere
+        room = self.viewport().rect().adjusted(_PADDING, 0, -_PADDING, 0)
+        with QPainter(self.viewport()) as painter:
+            painter.setFont(font)
+            painter.setPen(QColor(theme.text if np.isfinite(self.plane.numbers()) else theme.error))
+            painter.drawText(room, wrapped, full_text(self.plane.elements()[0, 0]))
 
     def _paint_cells(self, painter: QPainter, texts: list[list[str]]) -> None:
         theme, first = current_theme(), self._first_cell()

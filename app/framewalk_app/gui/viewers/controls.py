@@ -166,6 +166,12 @@ def named(widget: _Widget, name: str, tip: str = "") -> _Widget:
     return widget
 
 
+def set_text_colour(widget: QWidget, colour: str) -> None:
+    sheet = f"{widget.metaObject().className()} {{ color: {colour}; }}"
+    if sheet != widget.styleSheet():  # setting one is slow
+        widget.setStyleSheet(sheet)
+
+
 def spin_box(name: str) -> QSpinBox:
     """It does not act on half-typed numbers."""
     box = named(QSpinBox(), name)

@@ -5,15 +5,18 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
-from PySide6.QtGui import QColor, QGuiApplication, QKeyEvent, QKeySequence
+from PySide6.QtGui import QBrush, QColor, QGuiApplication, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import (
     QAbstractItemView,
     QFrame,
+    QStyle,
     QStyledItemDelegate,
     QStyleOptionViewItem,
     QTableView,
 )
 
+from framewalk.debug.viewing.elements import pasted
+from framewalk_app.gui.style import current_theme
 from framewalk_app.gui.table import TOP, Index
 from framewalk_app.gui.text import tooltip
 
@@ -32,6 +35,7 @@ class Heading(NamedTuple):
     title: str
     width: int = 120
     tip: str = ""
+    has_names: bool = False  # which are cut at the start, since their ends tell them apart
 
 
 class _Cells(QAbstractTableModel):
@@ -81,12 +85,21 @@ _ANSWERS: dict[int, Callable[[Cell], Any]] = {
 }
 
 
-class NameDelegate(QStyledItemDelegate):
-    """Cuts a long name at its start, since its end tells it from its neighbours."""
+class _Painter(QStyledItemDelegate):
+    """A selected cell keeps its colour, which may be what marks a NaN."""
+
+    def __init__(self, cells: _Cells) -> None:
+        super().__init__(cells)
+        self._cells = cells
 
     def initStyleOption(self, option: QStyleOptionViewItem, index: Index) -> None:
         super().initStyleOption(option, index)
-        option.textElideMode = Qt.TextElideMode.ElideLeft
+        if self._cells.headings[index.column()].has_names:
+            option.textElideMode = Qt.TextElideMode.ElideLeft
+        if option.state & QStyle.StateFlag.State_Selected:
+            theme = current_theme()
+            option.state &= ~(QStyle.StateFlag.State_Selected | QStyle.StateFlag.State_HasFocus)
+            option.backgroundBrush = QBrush(theme.tint(theme.accent, 0.22))
 
 
 class LazyTable(QTableView):
@@ -99,6 +112,7 @@ class LazyTable(QTableView):
         self.verticalHeader().hide()
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 5)
         self.setModel(self._cells)
+        self.setItemDelegate(_Painter(self._cells))
         self.setAccessibleName(name)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setShowGrid(False)
@@ -153,7 +167,7 @@ class LazyTable(QTableView):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         before = self.currentIndex()
         if event.matches(QKeySequence.StandardKey.Copy) and before.isValid():
-            QGuiApplication.clipboard().setText("\t".join(self.texts(before.row())))
+            QGuiApplication.clipboard().setText(pasted([self.texts(before.row())]))
         elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             self._choose(before)
         else:

@@ -25,6 +25,16 @@ _WIDEST = 1e300  # a range beyond this overflows when it is subtracted
 Locator = Callable[[float, float], tuple[int, ...] | None]
 
 
+class _Axis(pg.AxisItem):  # type: ignore[misc]
+    """One that counts elements or iterations has no ticks between whole numbers."""
+
+    counts = False
+
+    def tickSpacing(self, low: float, high: float, size: float) -> list[tuple[float, float]]:
+        levels = super().tickSpacing(low, high, size)
+        return [(max(spacing, 1) if self.counts else spacing, start) for spacing, start in levels]
+
+
 class Plot(QWidget):
     """Each `show_` method replaces what is drawn. Zooming into a thinned one brings back detail."""
 
@@ -34,14 +44,16 @@ class Plot(QWidget):
 
     def __init__(self, name: str) -> None:
         super().__init__()
-        self.widget = pg.PlotWidget(enableMenu=False)
+        self._left, self._bottom = _Axis("left", maxTickLength=3), _Axis("bottom", maxTickLength=3)
+        axes = {"left": self._left, "bottom": self._bottom}
+        self.widget = pg.PlotWidget(enableMenu=False, axisItems=axes)
         self.widget.setAccessibleName(name)
         self.widget.setMinimumSize(80, 40)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self.widget)
         self._plot = self.widget.getPlotItem()
-        self._plot.layout.setContentsMargins(2, 8, 8, 0)
+        self._plot.layout.setContentsMargins(2, 8, 8, 2)
         self.image = pg.ImageItem(axisOrder="row-major")
         self.curve = pg.PlotDataItem()
         self.marks = pg.ScatterPlotItem(size=9)
@@ -80,9 +92,8 @@ class Plot(QWidget):
         numbers = shown.numbers()
         low, high = pictures.colour_range(numbers)
         self.image.setLookupTable(None)
-        self.image.setImage(
-            pictures.rgb(numbers, low, high), levels=(0, 255), rect=_rectangle(kept)
-        )
+        self.image.setImage(pictures.rgb(numbers, low, high), rect=_rectangle(kept))
+        self.image.setLevels((0, 255))  # afterwards, or the colour bar's levels would win
         self._mark_pixels(numbers.sum(axis=2), _rectangle(kept))
         self._locate = lambda x, y: _inside((y, x, 0), cube.shape)
         scale = f"black is {number_text(low, 4)}, white is {number_text(high, 4)}"
@@ -91,7 +102,6 @@ class Plot(QWidget):
 
     def show_channels(self, cube: Viewed) -> None:
         self._begin(("channels", cube.shape), lambda: None, is_picture=True, square=True)
-        self._plot.showAxes(False)
         grid = pictures.mosaic(cube, max(self.width(), 1) / max(self.height(), 1))
         self._paint(
             grid.numbers, grid.is_gutter, QRectF(0, 0, *grid.numbers.shape[::-1]), cube.as_change
@@ -119,7 +129,7 @@ class Plot(QWidget):
         self.marker.setValue(current or 0)
 
     def show_histogram(self, viewed: Viewed) -> None:
-        self._begin(("histogram", viewed.shape), lambda: None)
+        self._begin(("histogram", viewed.shape), lambda: None, is_histogram=True)
         counts, edges = statistics.histogram(viewed)
         theme = current_theme()
         fill = theme.tint(theme.accent, 0.4)
@@ -142,12 +152,16 @@ class Plot(QWidget):
         redraw: Callable[[], None],
         *,
         is_picture: bool = False,
+        is_histogram: bool = False,
         square: bool = False,
     ) -> None:
         theme = current_theme()
         self.widget.setBackground(theme.surface)
-        self._plot.showAxes((True, False, False, True), showValues=(True, False, False, True))
-        for axis in (self._plot.getAxis("left"), self._plot.getAxis("bottom"), self._scale.axis):
+        for side in ("left", "bottom"):
+            self._plot.showAxis(side, not square)
+        self._left.counts, self._bottom.counts = is_picture or is_histogram, not is_histogram
+        for axis in (self._left, self._bottom, self._scale.axis):
+            axis.setStyle(maxTickLevel=0)
             axis.setPen(theme.border)
             axis.setTextPen(theme.muted)
         self._redraw, self._locate = redraw, lambda x, y: None
@@ -162,8 +176,6 @@ class Plot(QWidget):
             self._plot.setAspectLocked(square)
             self._plot.vb.setDefaultPadding(0 if is_picture else 0.03)
             self._plot.enableAutoRange()
-            for side in ("left", "bottom"):
-                self._plot.getAxis(side).setStyle(maxTickLevel=0 if is_picture else 1)
 
     def _window(self, shape: tuple[int, ...]) -> tuple[range, ...]:
         """The rows and columns in view."""

@@ -18,6 +18,8 @@ from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError, LimitError
 from framewalk.formats import exports
 from framewalk_app.gui import dialogs, value_text
+from framewalk_app.gui.icons import icon
+from framewalk_app.gui.style import current_theme
 from framewalk_app.gui.viewers.axes_bar import AxesBar
 from framewalk_app.gui.viewers.cell_grid import CellGrid
 from framewalk_app.gui.viewers.controls import (
@@ -27,6 +29,7 @@ from framewalk_app.gui.viewers.controls import (
     centred_note,
     named,
     row,
+    set_text_colour,
 )
 from framewalk_app.gui.worker import Job, Worker
 
@@ -70,14 +73,20 @@ class TensorView(QWidget):
         self._pages = QStackedWidget()
         self._pages.addWidget(self.grid)
         self._pages.addWidget(self.message)
+        self.figures, self.element = ElidedLabel("muted"), ElidedLabel()
+        self.offenders = button("", self.go_to_offender, "Go to the first one")
+        self.copier = button("Copy", self.copy, "Copy the selected cells, or else this slice")
+        self.saver = button("Save", self.save, "Save the whole tensor as .npy or CSV")
+        above, below = self._make_controls(form), (self.copier, self.saver)
+        self._controls = [*above, *below]
+        self.footer = row(self.offenders, self.figures, self.element, *below, stretch=self.figures)
+        self.footer.setContentsMargins(6, 0, 6, 0)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
-        layout.addLayout(FlowLayout(*leading, *self._make_controls(form)))
+        layout.addLayout(FlowLayout(*leading, *above))
         layout.addWidget(self._pages, 1)
-        self.figures, self.element = ElidedLabel("muted"), ElidedLabel()
-        self.offenders = button("", self.go_to_offender, "Go to the first one")
-        layout.addLayout(row(self.offenders, self.figures, self.element, stretch=self.figures))
+        layout.addLayout(self.footer)
         self.show_message("")
 
     def _make_controls(self, form: str) -> list[QWidget]:
@@ -92,18 +101,7 @@ class TensorView(QWidget):
         self.axes = AxesBar()
         self.axes.changed.connect(self._set_slicing)
         self.change = button("Change", self._read, checkable=True)
-        self.copier = button("Copy", self.copy, "Copy the selected cells, or else this slice")
-        self.saver = button("Save…", self.save, "Save the whole tensor as .npy or CSV")
-        self._controls: list[QWidget] = [
-            self.kind,
-            self.form,
-            self.part,
-            self.axes,
-            self.change,
-            self.copier,
-            self.saver,
-        ]
-        return self._controls
+        return [self.kind, self.form, self.part, self.axes, self.change]
 
     @cached_property
     def plot(self) -> "Plot":
@@ -158,6 +156,8 @@ class TensorView(QWidget):
             if self.change.isEnabled()
             else "It has no earlier value of this shape"
         )
+        self.copier.setIcon(icon("copy"))
+        self.saver.setIcon(icon("save"))
         self._read()
 
     def _applies(self, control: QWidget, value: Array) -> bool:
@@ -201,11 +201,9 @@ class TensorView(QWidget):
             self.plot.show_histogram(self._filled(self.viewed))
         else:
             plot = self.plot
-            {IMAGE: plot.show_image, CHANNEL_GRID: plot.show_channels, LINE: plot.show_line}[form](
-                cut
-            )
-        only_cell = (0, 0) if self.viewed.values.size == 1 else None
-        self._describe_element((self.grid.current or only_cell) if form == TABLE else None)
+            show = {IMAGE: plot.show_image, CHANNEL_GRID: plot.show_channels, LINE: plot.show_line}
+            show[form](cut)
+        self._describe_element(self.grid.current if form == TABLE else None)
 
     def _set_slicing(self, slicing: Slicing) -> None:
         self.slicing = slicing
@@ -223,13 +221,16 @@ class TensorView(QWidget):
         if parts and (viewed.is_text or viewed.values.dtype.kind == "c"):
             parts[0] = f"{'Length' if viewed.is_text else viewed.part}: {parts[0]}"
         if viewed.as_change:
-            parts.insert(0, f"Change since {self._since}")
+            parts.insert(0, f"Change from {self._since}")
+        elif viewed.before is not None and viewed.values.size == 1:
+            parts.append(f"{self._since.capitalize()}: {elements.full_text(viewed.before.flat[0])}")
         elif viewed.before is not None:
-            parts.append(f"{found.changed:,} changed since {self._since}")
+            parts.insert(0, f"{found.changed:,} changed from {self._since}")
         if found.is_sampled:
             parts.insert(0, f"Sampled: {found.count:,} elements, until all are measured")
         self.figures.say("  ·  ".join(filter(None, [self._note, *parts])))
         self.offenders.setText(f"⚠ {found.offenders}")
+        set_text_colour(self.offenders, current_theme().error)
         self.offenders.setVisible(bool(found.offenders))
         self.offenders.setEnabled(found.first_offender is not None)
 
@@ -292,11 +293,8 @@ class TensorView(QWidget):
             return
         plane = self.grid.selection()
         if self._pages.currentWidget() is not self.grid:
-            plane = self.viewed.through(
-                self.slicing.adapted(self.viewed.shape, (ROWS, COLUMNS)).cut
-                if len(self.slicing.roles) == 3
-                else self.slicing.cut
-            )
+            plane = self.viewed.through(self.slicing.cut)
+            plane = plane[..., 0] if CHANNELS in self.slicing.roles else plane
         try:
             QGuiApplication.clipboard().setText(elements.clipboard_text(plane))
         except LimitError as error:

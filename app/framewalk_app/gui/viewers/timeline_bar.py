@@ -18,6 +18,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QAbstractSlider, QSizePolicy, QToolTip
 
+from framewalk.debug.describe import short_path
 from framewalk.debug.viewing.timeline import Span, spans
 from framewalk.debug.visits import Visit, describe_frames
 from framewalk_app.gui.style import current_theme
@@ -106,6 +107,8 @@ class TimelineBar(QAbstractSlider):
         x = self.x_of(self.value())
         with QPainter(self) as painter:
             painter.drawPixmap(0, 0, self._backdrop[1])
+            done = QRectF(_MARGIN, _HEIGHT - 7, max(x - _MARGIN, 0), 2)
+            painter.fillRect(done, QColor(theme.current))
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(QPen(QColor(theme.current), 2))
             painter.drawLine(QPointF(x, _MARK_LANE), QPointF(x, _HEIGHT - 6))
@@ -128,6 +131,9 @@ class TimelineBar(QAbstractSlider):
             painter.setPen(QColor(theme.border))
             painter.setBrush(QColor(theme.surface))
             painter.drawRect(track)
+            if not found:
+                painter.setPen(QColor(theme.muted))
+                painter.drawText(track, Qt.AlignmentFlag.AlignCenter, "Drag to go to any step")
             for span in found:
                 self._draw_span(painter, span, lanes[span.depth])
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -152,13 +158,10 @@ class TimelineBar(QAbstractSlider):
                 )
         metrics = painter.fontMetrics()
         if box.height() >= metrics.ascent() and width > 40:
-            title = (
-                f"{frame_name(visit)}  ·  {extent(visit)}" if visit.is_loop else frame_name(visit)
-            )
+            name = short_path(frame_name(visit))
+            title = f"{name}  ·  {extent(visit)}" if visit.is_loop else name
             if metrics.horizontalAdvance(title) > width - 8:
-                title = metrics.elidedText(
-                    frame_name(visit), Qt.TextElideMode.ElideLeft, int(width) - 8
-                )
+                title = metrics.elidedText(name, Qt.TextElideMode.ElideLeft, int(width) - 8)
             painter.setPen(QColor(theme.text))
             painter.drawText(box.adjusted(4, -2, 0, 2), Qt.AlignmentFlag.AlignVCenter, title)
 

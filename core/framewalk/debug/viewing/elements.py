@@ -1,7 +1,9 @@
 """A tensor as it is looked at: by value or by change, as text or as real numbers."""
 
+import csv
+import io
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +13,7 @@ from framewalk import dtypes
 from framewalk.dtypes import Array
 from framewalk.errors import LimitError
 from framewalk.formats.exports import csv_cell
+from framewalk.formats.numpy_files import widened
 from framewalk.limits import MAX_COPIED_ELEMENTS, format_bytes
 
 COMPLEX_PARTS: dict[str, Callable[[Array], Array]] = {
@@ -145,13 +148,14 @@ def clipboard_text(plane: Viewed) -> str:
             f"That is {plane.values.size:,} elements, and the clipboard takes "
             f"{MAX_COPIED_ELEMENTS:,}. Select fewer, or save the tensor to a file."
         )
-    return "\n".join("\t".join(map(_pasted, row)) for row in np.atleast_2d(plane.elements()))
+    return pasted(np.atleast_2d(widened(plane.elements())))
 
 
-def _pasted(element: Any) -> str:
-    if not isinstance(element, bytes):
-        return full_text(element)
-    return csv_cell(element).translate({9: "\\t", 10: "\\n", 13: "\\r"})
+def pasted(rows: Iterable[Iterable[Any]]) -> str:
+    """No cell becomes a formula, or spills into the next."""
+    text = io.StringIO()
+    csv.writer(text, "excel-tab").writerows(map(csv_cell, row) for row in rows)
+    return text.getvalue().removesuffix("\r\n")
 
 
 def index_text(index: tuple[int, ...]) -> str:

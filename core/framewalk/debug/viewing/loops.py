@@ -1,7 +1,7 @@
 """A loop as a table: a row for each iteration, a column for each variable or watch."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -9,9 +9,12 @@ import numpy as np
 
 from framewalk.debug import survey
 from framewalk.debug.debugger import Debugger
+from framewalk.debug.logs import ResourceLog
 from framewalk.debug.moment import Moment
+from framewalk.debug.provenance import trace
 from framewalk.debug.steps import Output, latest
 from framewalk.debug.viewing.elements import Viewed
+from framewalk.debug.viewing.slots import writes_before
 from framewalk.debug.viewing.statistics import sample
 from framewalk.debug.viewing.watches import watched
 from framewalk.debug.visits import Iteration, Visit
@@ -27,12 +30,48 @@ SUMMARIES: dict[str, Callable[[Array], float]] = {
     "largest magnitude": lambda numbers: np.abs(numbers).max(),
 }
 _MAX_LOOPS = 50
+_MAX_FLOW_HOPS = 100
 _MAX_VISITS_SEARCHED = 500
 
 
 class LoopColumn(NamedTuple):
     source: str  # a tensor, read as the iteration begins; or a watch, worked out as it ends
     is_watch: bool = False
+    array: ResourceLog | None = None  # the TensorArray that the tensor is the flow of
+
+    @property
+    def title(self) -> str:
+        return self.source if self.is_watch else self.source.rpartition("/")[2].removesuffix(":0")
+
+
+def columns_of(debugger: Debugger, visit: Visit, watches: Iterable[str]) -> list[LoopColumn]:
+    columns = [LoopColumn(watch, is_watch=True) for watch in watches]
+    for tensor in survey.loop_variables(debugger.recording, visit):
+        first = output_in(debugger, Iteration(visit, 0), tensor)
+        columns.append(LoopColumn(tensor, array=_array_of_flow(first) if first else None))
+    return columns
+
+
+def _array_of_flow(output: Output) -> ResourceLog | None:
+    """A flow is always 0, and says nothing by itself."""
+    for earlier in islice(trace(output), _MAX_FLOW_HOPS):
+        step = earlier.step
+        if step.op == "TensorArrayV3":
+            return Output(step, 0).resource if earlier == Output(step, 1) else None
+        if step.op.startswith(("TensorArrayWrite", "TensorArrayScatter", "TensorArraySplit")):
+            handle = step.inputs()[0]
+            return handle.resource if handle and isinstance(earlier, Output) else None
+    return None
+
+
+def most_telling(debugger: Debugger, visit: Visit, columns: list[LoopColumn]) -> int:
+    """The column to plot first: a watch or a float, rather than the counter."""
+    for number, column in enumerate(columns):
+        value = column.is_watch or value_in(debugger, Iteration(visit, 0), column)
+        is_float = isinstance(value, np.ndarray) and value.dtype.kind in "fcV"
+        if column.is_watch or is_float:
+            return number
+    return 0
 
 
 def loops_near(moment: Moment) -> list[Visit]:
@@ -59,9 +98,14 @@ def output_in(debugger: Debugger, iteration: Iteration, tensor: str) -> Output |
 
 
 def value_in(debugger: Debugger, iteration: Iteration, column: LoopColumn) -> Value:
-    """None if there is none. A watch has none in a pass that is unfinished or only tests."""
+    """None if there is none, as for a watch in a pass that is unfinished or only tests.
+
+    For a TensorArray it is the number of writes so far.
+    """
     if not column.is_watch:
         output = output_in(debugger, iteration, column.source)
+        if column.array is not None and output is not None:
+            return np.array(writes_before(column.array, output.position))
         return output.value if output else None
     if iteration.number + 1 == len(iteration.visit.starts):
         return None

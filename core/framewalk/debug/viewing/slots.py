@@ -75,6 +75,10 @@ def stacked(log: ResourceLog, position: int) -> tuple[Array, Array]:
     return stack, is_blank
 
 
+def writes_before(log: ResourceLog, position: int) -> int:
+    return log.accesses[: bisect_left(log.steps, position)].tobytes().count(Access.WRITE)
+
+
 def last_filled(log: ResourceLog, position: int) -> int:
     """The step of the last write to any slot, or else of the array's making."""
     row = log.accesses[: bisect_left(log.steps, position)].tobytes().rfind(Access.WRITE)

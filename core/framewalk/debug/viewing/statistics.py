@@ -13,7 +13,7 @@ from framewalk.errors import Cancelled
 AT_ONCE = 2**18  # elements that can be measured between two frames of the window
 _SAMPLE_SIZE = 2**15
 _BINS = 60
-_LISTED = 4  # elements that are written out in one line
+LISTED = 4  # elements that are written out in one line
 
 
 @dataclass
@@ -146,8 +146,8 @@ def in_brief(value: object) -> tuple[str, bool]:
     if not isinstance(value, np.ndarray):
         return "" if value is None else str(value), False
     found = estimate(Viewed(value))
-    if value.size <= _LISTED or value.dtype.kind in "Oc":
-        text = ", ".join(map(cell_text, value.flat[:_LISTED])) + ", …" * (value.size > _LISTED)
+    if value.size <= LISTED or value.dtype.kind in "Oc":
+        text = ", ".join(map(cell_text, value.flat[:LISTED])) + ", …" * (value.size > LISTED)
         text = f"[{text}]" if value.ndim else text
     elif value.dtype == bool:
         text = f"{found.count - found.zeros:,} of {found.count:,} true"
@@ -155,6 +155,6 @@ def in_brief(value: object) -> tuple[str, bool]:
         text = (
             f"{number_text(found.low, 4)} to {number_text(found.high, 4)}" if found.finite else ""
         )
-    if found.offenders and value.size > _LISTED:
+    if found.offenders and value.size > LISTED:
         text = "; ".join(filter(None, (found.offenders, text)))
     return text + " (sampled)" * found.is_sampled, bool(found.offenders)
