@@ -32,6 +32,7 @@ def build() -> None:
 def try_out() -> None:
     """With an empty environment, the bundle must answer as the source does."""
     bare = {name: os.environ[name] for name in ("SYSTEMROOT", "TEMP") if name in os.environ}
+    bare["LANG"] = "C.UTF-8"  # or Qt complains
     with tempfile.TemporaryDirectory() as folder:
         for words in (
             ["--version"],

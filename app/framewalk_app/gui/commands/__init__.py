@@ -1,6 +1,6 @@
 """The table of commands. A record here gives one its menu item, shortcut and palette entry."""
 
-from framewalk_app.gui.commands import debugging, files, graph, investigating, viewing
+from framewalk_app.gui.commands import debugging, extracting, files, graph, investigating, viewing
 
 COMMANDS = (
     *files.COMMANDS,
@@ -8,6 +8,7 @@ COMMANDS = (
     *graph.COMMANDS,
     *debugging.COMMANDS,
     *investigating.COMMANDS,
+    *extracting.COMMANDS,
 )
 
 # By id, with the label to show beside the icon. An empty id is a separator.
@@ -39,7 +40,7 @@ NODE_MENU = (
     *("toggle-breakpoint", "add-breakpoint", "run-to", ""),
     *("watch", "what-if", "explain-origin", "explain-nan", "explain-dead", ""),
     *("toggle-input", "toggle-output", "toggle-stand-in", ""),
-    *("why-shape", "copy-name", ""),
+    *("why-shape", "copy-name", "extract", ""),
     *("highlight-upstream", "highlight-downstream", "highlight-between"),
     *("isolate-upstream", "isolate-downstream", "isolate-between", "clear-trace"),
 )

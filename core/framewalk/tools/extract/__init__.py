@@ -7,10 +7,11 @@ from framewalk.tools.extract.reproducer import (
     reproduce_loop,
     reproduce_node,
 )
-from framewalk.tools.extract.selection import boundary_of
+from framewalk.tools.extract.selection import Boundary, boundary_of
 from framewalk.tools.extract.writing import check_destination
 
 __all__ = [
+    "Boundary",
     "Part",
     "Reproducer",
     "boundary_of",

@@ -1,6 +1,7 @@
 """Nodes that remake recorded values as they stood at one position of a run."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -127,13 +128,14 @@ class Remaker:
             if isinstance(it, Table) and it.name == log.name
         )
         key_dtype, value_dtype, value_shape = table.declared
+        shape: dict[str, Any] = {"value_shape": value_shape} if value_shape else {}
         op = "MutableHashTable" if isinstance(table, MutableTable) else "HashTable"
         handle = self._draft.add(
             op + "OfTensors" * bool(value_shape) + "V2" * (table.handle_shape == ()),
             self._name(log),
             key_dtype=key_dtype,
             value_dtype=value_dtype,
-            **({"value_shape": value_shape} if value_shape else {}),
+            **shape,
         )
         initial = self._recording.initial.resources.get(key)
         after = [fill(self._draft, handle, initial)] if initial and contents_of(initial) else []

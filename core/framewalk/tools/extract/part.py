@@ -12,6 +12,7 @@ from framewalk.graph.calls import Body, Site
 from framewalk.graph.frames import schedule
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.graph.types import TensorType
+from framewalk.inference.sources import INPUT_OPS
 from framewalk.model import Model
 from framewalk.schemas import Proto
 from framewalk.tools.extract import freezing
@@ -48,10 +49,10 @@ def extract(
     draft = Draft(body)
     sources = copy_nodes(draft, edges, needed, cut, types)
     notes = _missing_weights(draft, model) if not freeze else []
-    if first := add_initialisers(draft, model.state, variables=not freeze):
+    if first := add_initialisers(draft, model.loaded_state, variables=not freeze):
         notes.append(f"In TensorFlow, run {first} first: it gives the variables their values.")
     graph_def = draft.graph_def()
-    if freeze and (frozen := freezing.freeze(graph_def, model.state)):
+    if freeze and (frozen := freezing.freeze(graph_def, model.loaded_state)):
         notes.append(f"Variables frozen: {len(frozen)}.")
     outputs = [f"{sources[t]}:0" if t in sources else body.prefix + str(t) for t in wanted]
     outputs += [body.prefix + name for name in targets]
@@ -206,8 +207,8 @@ def _declaration_of(parameter: Site) -> Site:
         seen.add((body, node))
         if node.op == nodes.PARAMETER and body.caller:
             body.check_call()
-            body, inputs = body.caller.body, body.caller.node.inputs[body.first_argument :]
-            inputs = inputs[node.attrs["index"] :]
+            inputs = body.caller.node.inputs[body.first_argument + node.attrs["index"] :]
+            body = body.caller.body
         else:
             inputs = () if node.op in nodes.MERGES else node.inputs
         node = body.graph.nodes.get(inputs[0].node, node) if inputs else node
@@ -221,7 +222,7 @@ def _declaration_of(parameter: Site) -> Site:
 
 
 def _placeholders(draft: Draft) -> dict[str, TensorType]:
-    found = (it for it in draft.nodes.values() if it.op in nodes.PLACEHOLDERS)
+    found = (it for it in draft.nodes.values() if it.op in INPUT_OPS)
     return {
         f"{node.name}:0": TensorType(node.attrs.get("dtype"), node.attrs.get("shape"))
         for node in (Node(proto, draft.library.signature(proto.op)) for proto in found)
@@ -231,5 +232,7 @@ def _placeholders(draft: Draft) -> dict[str, TensorType]:
 def _missing_weights(draft: Draft, model: Model) -> list[str]:
     found = (it for it in draft.nodes.values() if it.op in nodes.VARIABLES)
     declared = (Node(proto, draft.library.signature(proto.op)) for proto in found)
-    empty = [n.name for n in declared if contents_of(resource_of(n, n.name, model.state)) is None]
+    empty = [
+        n.name for n in declared if contents_of(resource_of(n, n.name, model.loaded_state)) is None
+    ]
     return [f"Variables with no value: {len(empty)}, such as {empty[0]}."] if empty else []

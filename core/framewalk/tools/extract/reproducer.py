@@ -1,6 +1,5 @@
 """One step or one loop of a recorded run, as a graph of its own with the inputs that it had."""
 
-import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,13 +17,17 @@ from framewalk.graph import nodes
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.frames import Frame
 from framewalk.graph.nodes import Node, TensorRef
+from framewalk.graph.signatures import signature_of
 from framewalk.ops.values import Variable
 from framewalk.schemas import Proto
 from framewalk.tools.extract.containers import Remaker
-from framewalk.tools.extract.draft import Draft, bodies_outwards, constant_def
+from framewalk.tools.extract.draft import Draft, bodies_outwards, constant_def, every_node
 from framewalk.tools.extract.results import add_results
 from framewalk.tools.extract.state import add_initialisers, dtype_of
 from framewalk.tools.extract.writing import write_graph
+from framewalk.tools.run_setup import InputSource, RunSetup
+
+Checkpoint = Callable[[], None]  # called often, so that it can cancel the work by raising
 
 _ONLY_STEER = (nodes.PASSING_ON - nodes.SWITCHES - {"Identity"}) | nodes.PLACEHOLDERS
 
@@ -38,20 +41,29 @@ class Reproducer:
 
     def write(self, path: Path) -> None:
         """The graph, and beside it the feeds, in an .npz file of the same name."""
+        inputs = _inputs_file(path)
+        if inputs.exists() and not path.exists():  # then the user has not agreed to lose it
+            raise UsageError(f"The inputs would replace {inputs}. Choose another name.")
         write_graph(self.graph_def, path)
-        save_npz(path.with_suffix(".npz"), self.feeds)
+        save_npz(inputs, self.feeds)
 
     def arguments(self, path: Path) -> list[str]:
         """What follows `framewalk` in the command that runs it."""
-        feeds = (("--feed", f"{name}={path.with_suffix('.npz')}") for name in self.feeds)
+        feeds = (("--feed", f"{name}={_inputs_file(path)}") for name in self.feeds)
         fetches = (("--fetch", name) for name in self.fetches)
         return ["run", str(path), *(word for pair in (*feeds, *fetches) for word in pair)]
 
-    def command(self, path: Path) -> str:
-        return shlex.join(["framewalk", *self.arguments(path)])
+    def setup(self, path: Path) -> RunSetup:
+        """The same run, for the window."""
+        source = InputSource("file", path=_inputs_file(path))
+        return RunSetup(self.fetches, inputs=dict.fromkeys(self.feeds, source))
 
 
-def reproduce_node(debugger: Debugger) -> Reproducer:
+def _inputs_file(graph: Path) -> Path:
+    return graph.with_suffix(".npz")
+
+
+def reproduce_node(debugger: Debugger, checkpoint: Checkpoint = lambda: None) -> Reproducer:
     """The current step. For a call or a TF2 loop, that is all that happened inside it."""
     step = debugger.now.step
     if step is None:
@@ -62,9 +74,8 @@ def reproduce_node(debugger: Debugger) -> Reproducer:
         message = "It only passes a value on. Step to a node that computes, or export the loop."
         raise UsageError(message, step.path)
     visit = _visit_before(step) if step.site.body.calls_functions(step.site.node) else None
-    return _reproduce(
-        debugger, step.site.body, [step.site.node], visit.start if visit else step.index
-    )
+    start = visit.start if visit else step.index
+    return _reproduce(debugger, step.site.body, [step.site.node], start, checkpoint)
 
 
 def current_loop(debugger: Debugger) -> Visit | None:
@@ -76,17 +87,20 @@ def current_loop(debugger: Debugger) -> Visit | None:
     return loop.visit if loop else None
 
 
-def reproduce_loop(debugger: Debugger) -> Reproducer:
+def reproduce_loop(debugger: Debugger, checkpoint: Checkpoint = lambda: None) -> Reproducer:
     """The current loop, from its first iteration."""
     visit = current_loop(debugger)
     if visit is None:
         raise UsageError("The current step is in no loop. Step into one first.")
     for body in bodies_outwards(Step(debugger.recording, visit.start).site.body):
         if body.caller and body.caller.path == visit.name:
-            return _reproduce(debugger, body.caller.body, [body.caller.node], visit.start)
+            return _reproduce(
+                debugger, body.caller.body, [body.caller.node], visit.start, checkpoint
+            )
         for frame in body.schedule.root.walk():
             if frame.name == visit.name and (entered := _entered(debugger, body, frame, visit)):
-                return _reproduce(debugger, body, _members(body, frame, entered), visit.start)
+                members = _members(body, frame, entered)
+                return _reproduce(debugger, body, members, visit.start, checkpoint)
     raise UsageError(f"The loop {visit.name} has not been entered. Step into it first.")
 
 
@@ -128,7 +142,9 @@ def _reached(starts: set[str], neighbours: Callable[[str], Iterable[str]]) -> se
     return found
 
 
-def _reproduce(debugger: Debugger, body: Body, members: Sequence[Node], start: int) -> Reproducer:
+def _reproduce(
+    debugger: Debugger, body: Body, members: Sequence[Node], start: int, checkpoint: Checkpoint
+) -> Reproducer:
     """`start` is the position at which `members` began to run."""
     _check_unaltered(debugger, body, members, start)
     draft, names = Draft(body), {node.name for node in members}
@@ -151,8 +167,16 @@ def _reproduce(debugger: Debugger, body: Body, members: Sequence[Node], start: i
     if first := add_initialisers(draft, _declared_inside(debugger, start, remaker)):
         notes.append(f"In TensorFlow, run {first} first.")
     last = [Site(body, it) for it in members if names.isdisjoint(_consumers(body, it.name))]
-    fetches, outcome = add_results(draft, last, remaker)
-    return Reproducer(draft.graph_def(), remaker.feeds, tuple(fetches), (outcome, *notes))
+    fetches, outcome = add_results(draft, last, remaker, checkpoint)
+    graph_def = draft.graph_def()
+    if any(map(_draws_at_random, every_node(graph_def))):
+        notes.append("It draws random numbers, which will not be the ones that this run drew.")
+    return Reproducer(graph_def, remaker.feeds, tuple(fetches), (outcome, *notes))
+
+
+def _draws_at_random(node: Proto) -> bool:
+    signature = signature_of(node.op)
+    return signature is not None and "seed2" in signature.attr_kinds
 
 
 def _consumers(body: Body, name: str) -> list[str]:

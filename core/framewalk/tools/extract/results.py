@@ -1,24 +1,31 @@
 """Tries a reproducer, and adds nodes that show what it leaves in lists, arrays and variables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
 from framewalk.debug.debugger import Debugger
 from framewalk.debug.logs import ResourceLog, SlotState
-from framewalk.errors import FramewalkError
+from framewalk.engine.state import AccessRefused
+from framewalk.errors import Cancelled, FramewalkError
 from framewalk.formats.model_file import from_graph_def
 from framewalk.graph.calls import Site
+from framewalk.graph.nodes import TensorRef
 from framewalk.limits import MAX_TRIAL_STEPS
 from framewalk.model import Model
 from framewalk.ops.state.tensor_list import TensorList
 from framewalk.ops.values import Access, Value
+from framewalk.schemas import message_class
 from framewalk.tools.extract.containers import Remaker, array_version
 from framewalk.tools.extract.draft import Draft
 from framewalk.tools.extract.state import stacked
 
+_STEPS_BETWEEN_CHECKS = 500
 
-def add_results(draft: Draft, last: Sequence[Site], remaker: Remaker) -> tuple[list[str], str]:
+
+def add_results(
+    draft: Draft, last: Sequence[Site], remaker: Remaker, checkpoint: Callable[[], None]
+) -> tuple[list[str], str]:
     """What to fetch so that the `last` nodes run and show their effects, and how a trial ended."""
     paths = [site.path for site in last]
     outputs = {
@@ -27,37 +34,59 @@ def add_results(draft: Draft, last: Sequence[Site], remaker: Remaker) -> tuple[l
         for port, dtype in enumerate(site.body.graph.output_dtypes(site.node))
     }
     fetches = [name for name, dtype in outputs.items() if dtype not in ("resource", "variant")]
-    trial, outcome = _try(draft, list(outputs), paths, remaker)
-    if trial is not None:
-        values = {name: it.value for name in outputs if (it := trial.now.live_output(name))}
-        fetches = [name for name, value in values.items() if isinstance(value, np.ndarray)]
-        for name, value in values.items():
-            if isinstance(value, TensorList):
-                fetches += _list_items(draft, name, value)
-        for handle in remaker.handles.values():
-            output = trial.now.live_output(handle)
-            if output and output.resource and _is_written_after(output.resource, output.position):
-                fetches += _contents(draft, handle, output.resource, trial, paths)
-    if not {name.rpartition(":")[0] for name in fetches}.issuperset(paths):
+    try:
+        trial = _tried(draft, list(outputs), paths, remaker, checkpoint)
+    except Cancelled:
+        raise
+    except AccessRefused:
+        outcome = "It uses files, so it was not tried."
+    except FramewalkError as error:
+        outcome = f"It fails: {error}"
+        for name in remaker.feeds:  # or TensorFlow would refuse the graph before it could run
+            draft.nodes[TensorRef.parse(name).node].attr["shape"].shape.CopyFrom(
+                message_class("TensorShapeProto")(unknown_rank=True)
+            )
+    else:
+        outcome = f"It was still running after {trial.position:,} steps."
+        if trial.at_end:
+            outcome = "It runs to its end."
+            fetches = _results(draft, trial, outputs, paths, remaker)
+    if not {TensorRef.parse(name).node for name in fetches}.issuperset(paths):
         fetches.append(f"{draft.constant('after/done', True, 'bool', paths)}:0")
     return fetches, outcome
 
 
-def _try(
-    draft: Draft, fetches: list[str], targets: list[str], remaker: Remaker
-) -> tuple[Debugger | None, str]:
-    """A debugger at the end of a run that succeeded. It has no folders, so touches no file."""
-    try:
-        model = Model(from_graph_def(draft.graph_def()))
-        trial = model.debug(fetches, remaker.feeds, targets=targets)
-        trial.seek(MAX_TRIAL_STEPS)
-    except FramewalkError as error:
-        return None, f"It fails: {error}"
+def _tried(
+    draft: Draft,
+    fetches: list[str],
+    targets: list[str],
+    remaker: Remaker,
+    checkpoint: Callable[[], None],
+) -> Debugger:
+    """Raises the run's fault. The run has no folders, so it touches no file."""
+    model = Model(from_graph_def(draft.graph_def()))
+    trial = model.debug(fetches, remaker.feeds, targets=targets)
+    while not trial.at_end and trial.position < MAX_TRIAL_STEPS:
+        checkpoint()
+        trial.seek(trial.position + _STEPS_BETWEEN_CHECKS)
     if fault := trial.runner.machine.fault:  # a Switch's dead output is not one of these
-        return None, f"It fails: {fault}"
-    if not trial.at_end:
-        return None, f"It was still running after {MAX_TRIAL_STEPS:,} steps."
-    return trial, f"It runs to its end, in {trial.position:,} steps."
+        raise fault
+    return trial
+
+
+def _results(
+    draft: Draft, trial: Debugger, outputs: Iterable[str], after: list[str], remaker: Remaker
+) -> list[str]:
+    values = {name: it.value for name in outputs if (it := trial.now.live_output(name))}
+    fetches = [name for name, value in values.items() if isinstance(value, np.ndarray)]
+    for name, value in values.items():
+        if isinstance(value, TensorList):
+            fetches += _list_items(draft, name, value)
+    for handle in remaker.handles.values():
+        output = trial.now.live_output(handle)
+        if output and output.resource and _is_written_after(output.resource, output.position):
+            fetches += _contents(draft, handle, output.resource, trial, after)
+    return fetches
 
 
 def _is_written_after(log: ResourceLog, position: int) -> bool:

@@ -8,6 +8,7 @@ from framewalk.errors import UsageError
 from framewalk.graph import nodes
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.nodes import Node, TensorRef
+from framewalk.inference.sources import INPUT_OPS
 from framewalk.tools.extract.draft import bodies_outwards
 from framewalk.tools.extract.edges import Edges, is_merge_of_branches
 
@@ -117,7 +118,7 @@ class _Selection:
     def _is_source(self, node: Node) -> bool:
         if node.op == nodes.PARAMETER:
             return self._edges.is_plain(TensorRef(node.name))
-        if node.op in nodes.PLACEHOLDERS:
+        if node.op in INPUT_OPS:
             return True
         return not self._body.calls_functions(node) and why_it_cannot_run(node) is not None
 
@@ -129,7 +130,7 @@ class _Selection:
         leaving = {t for node in graph.nodes.values() if node.name not in kept for t in node.inputs}
         leaving.update(function.returns if function else ())
         last = [name for name in roots if not any(n.name in kept for n in graph.consumers[name])]
-        found = []
+        found: list[str] = []
         for name in roots:
             node = graph.nodes[name]
             tensors = [TensorRef(name, port) for port in range(len(graph.output_dtypes(node)))]
