@@ -56,9 +56,9 @@ def test_a_bad_file_is_explained_in_its_tab(user):
     path = user.folder / "page.pb"
     path.write_text("<!DOCTYPE html><html>Not found</html>")
     tab = user.open(path)
-    assert "HTML" in tab.message.text() and settings.recent_files() == []
+    assert "is a web page" in tab.opening.message.text() and settings.recent_files() == []
     graphs.doubler().write(path)
-    user.click(tab.retry)
+    user.click(tab.opening.retry)
     assert "twice" in user.document.graph.nodes
 
 
@@ -94,7 +94,9 @@ def test_every_panel_fits_a_small_screen_and_names_its_fields(user):
         panel = user.panel(record.id)
         assert user.window.size().toTuple() == (1280, 720)
         for field in panel.findChildren(QWidget):
-            is_field = isinstance(field, QLineEdit | QComboBox | QAbstractSpinBox | QAbstractItemView)
+            is_field = isinstance(
+                field, QLineEdit | QComboBox | QAbstractSpinBox | QAbstractItemView
+            )
             is_part = isinstance(field.parent(), QAbstractSpinBox | QAbstractItemView | QLineEdit)
             is_bare = isinstance(field, QAbstractButton) and not field.text()
             if (is_field or is_bare) and field.isVisible() and not is_part:

@@ -140,9 +140,9 @@ class User:
         while not cursor.isNull() and not cursor.charFormat().isAnchor():
             cursor = page.document().find(text, cursor)
         assert not cursor.isNull(), page.toPlainText()
-        cursor.setPosition(cursor.selectionStart() + 1)
+        cursor.setPosition(cursor.selectionStart())
         page.setTextCursor(cursor)
-        self.click(page.viewport(), page.cursorRect(cursor).center() + QPoint(1, 0))
+        self.click(page.viewport(), page.cursorRect(cursor).center() + QPoint(3, 0))
 
     def choose(self, id):
         """Choose a command from its menu."""

@@ -64,7 +64,7 @@ class Actions(QObject):
         """A toolbar of (id, label). A button without a label shows only its icon."""
         bar = QToolBar("Toolbar", self._window, movable=False)
         bar.setObjectName("toolbar")
-        bar.setIconSize(QSize(20, 20))
+        bar.setIconSize(QSize(18, 18))
         bar.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         for id, label in labels:
             self.fill(bar, [id])

@@ -60,6 +60,7 @@ class Areas(QSplitter):
         for slot in self._slots.values():
             if slot.record.area is Area.STRIP:
                 centre.addWidget(slot)
+                slot.hide()
             else:
                 self._tabs[slot.record.area].addTab(slot, slot.record.title)
         self._main = _splitter(Qt.Orientation.Vertical, work, self._tabs[Area.BOTTOM])
@@ -80,6 +81,7 @@ class Areas(QSplitter):
         self.reset()
         self.restore()
         document.problems_changed.connect(self._count_problems)
+        document.position_changed.connect(self._show_strip)
 
     def panel(self, id: str) -> QWidget:
         return self._slots[id].panel
@@ -128,6 +130,12 @@ class Areas(QSplitter):
 
     def _side(self, area: Area) -> QWidget:
         return self._left if area in (Area.LEFT, Area.LOWER_LEFT) else self._tabs[area]
+
+    def _show_strip(self) -> None:
+        """Until the first run, the canvas has a better use for the room."""
+        for slot in self._slots.values():
+            if slot.record.area is Area.STRIP and self._document.debugger is not None:
+                slot.show()
 
     def _count_problems(self) -> None:
         count = len(self._document.problems or ())

@@ -35,6 +35,7 @@ class Document(QObject):
     breakpoints_changed = Signal()
     watches_changed = Signal()
     position_changed = Signal()  # the debugger has moved, or has come or gone
+    run_dropped = Signal()  # whatever holds a part of its recording must let go
     variables_changed = Signal()  # what the last run did to them, or what the next starts from
     busy_changed = Signal()
     messages_changed = Signal()
@@ -227,6 +228,12 @@ class Document(QObject):
             if is_stand_in
             else replace(self.setup, inputs=sources)
         )
+
+    def ask_for_value(self, tensor: str, *, is_stand_in: bool = False) -> None:
+        """Give a tensor that the graph computes a card in the Inputs form, and go there."""
+        source = InputSource.suggested(self.graph, tensor, self.declared_type(tensor))
+        self.set_source(tensor, source, is_stand_in=is_stand_in)
+        self.input_wanted.emit(tensor)
 
     def set_fetched(self, name: str, is_fetched: bool) -> None:
         """Add or remove an output, given as "path:port", or a target, given as its node."""

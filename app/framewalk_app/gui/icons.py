@@ -8,7 +8,7 @@ from PySide6.QtSvg import QSvgRenderer
 
 from framewalk_resources import FOLDER
 
-_SIZES = (16, 20, 32, 40, 128)
+_SIZES = (16, 18, 32, 36, 128)
 _DISABLED_OPACITY = 0.3
 
 

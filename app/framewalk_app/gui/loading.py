@@ -18,6 +18,11 @@ class Loaded:
     suggested_outputs: list[str]
 
 
+def known_as(path: Path) -> Path:
+    """Every SavedModel's file has the same name, so it goes by its folder."""
+    return path.parent if path.stem == "saved_model" else path
+
+
 def read(path: Path) -> Loaded:
     saved = load_workspace(path) if path.suffix.lower() == SUFFIX else None
     model = load(saved.model if saved else path)

@@ -1,82 +1,39 @@
 """One tab of the window: a file that is loading, has failed to, or is on show."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QFileSystemWatcher, QPoint, Qt, Signal
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtCore import QFileSystemWatcher, QPoint, Signal
+from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from framewalk.errors import FramewalkError
-from framewalk_app.gui.loading import Loaded, read
+from framewalk_app.gui.loading import Loaded, known_as, read
 from framewalk_app.gui.model_view import ModelView
-from framewalk_app.gui.text import plain_label
+from framewalk_app.gui.notices import Banner, OpeningPage
 from framewalk_app.gui.worker import Job, Worker
 from framewalk_app.gui.workspaces import Keeper
-
-_MESSAGE_WIDTH = 560
-
-
-class _Banner(QFrame):
-    """A line above the canvas that offers something without getting in the way."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.setObjectName("banner")
-        self.setVisible(False)
-        self.label = plain_label(wrap=True)
-        self.accept = QPushButton()
-        self.dismiss = QPushButton("Dismiss")
-        self._action: Callable[[], object] = self.hide
-        self.accept.clicked.connect(self._accept)
-        self.dismiss.clicked.connect(self.hide)
-        row = QHBoxLayout(self)
-        row.setContentsMargins(10, 4, 6, 4)
-        row.addWidget(self.label, 1)
-        row.addWidget(self.accept)
-        row.addWidget(self.dismiss)
-
-    def offer(self, text: str, button: str, action: Callable[[], object]) -> None:
-        self.label.setText(text)
-        self.accept.setText(button)
-        self._action = action
-        self.show()
-
-    def _accept(self) -> None:
-        self.hide()
-        self._action()
 
 
 class ModelTab(QWidget):
     changed = Signal()  # anything that the commands or the status bar depend on
     opened = Signal()  # `view` is new
     menu_wanted = Signal(QPoint)
+    close_wanted = Signal()
 
     def __init__(self, path: Path) -> None:
         super().__init__()
         self._path = path
         self.keeper: Keeper | None = None
         self.view: ModelView | None = None
-        self.banner = _Banner()
-        self.message = plain_label(wrap=True)
-        self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.message.setFixedWidth(_MESSAGE_WIDTH)
-        self.retry = QPushButton("Try again")
-        self.retry.setVisible(False)
-        self.retry.clicked.connect(self.load)
-        self._waiting = QWidget()
-        column = QVBoxLayout(self._waiting)
-        column.setSpacing(16)
-        column.addStretch(2)
-        for widget in (self.message, self.retry):
-            column.addWidget(widget, alignment=Qt.AlignmentFlag.AlignHCenter)
-        column.addStretch(3)
+        self.banner = Banner()
+        self.opening = OpeningPage()
+        self.opening.retry.clicked.connect(self.load)
+        self.opening.leave.clicked.connect(self.close_wanted)
         self._layout = QVBoxLayout(self)
         self._layout.setContentsMargins(0, 0, 0, 0)
         self._layout.setSpacing(0)
         self._layout.addWidget(self.banner)
-        self._layout.addWidget(self._waiting, 1)
+        self._layout.addWidget(self.opening, 1)
         self._loader = Worker(self)
         self._loader.changed.connect(self.changed)
         self._watcher = QFileSystemWatcher(self)
@@ -89,8 +46,7 @@ class ModelTab(QWidget):
 
     @property
     def title(self) -> str:
-        """Every SavedModel's file has the same name, so it goes by its folder."""
-        return self.path.parent.name if self.path.stem == "saved_model" else self.path.name
+        return known_as(self.path).name
 
     @property
     def needs_saving(self) -> bool:
@@ -109,15 +65,14 @@ class ModelTab(QWidget):
         """Read the file. A model that is on show stays until the new one is ready."""
         self._loader.cancel()
         self.banner.hide()
-        self.retry.hide()
-        self.message.setText(f"Opening {self.title}…")
+        self.opening.show_progress(self.title)
         self._loader.submit(Job("Opening", partial(read, self.path), self._show, self._refuse))
 
     def cancel(self) -> None:
         """Stop whatever is going on."""
         self._loader.cancel()
         if self.view is None:
-            self._say(f"{self.title} was not opened.")
+            self.opening.show_failure(self.title, "It was stopped.")
         else:
             self.view.canvas.cancel()
             self.view.document.runs.stop()
@@ -130,16 +85,12 @@ class ModelTab(QWidget):
         if self.view is not None:
             self.view.shutdown()
 
-    def _say(self, text: str) -> None:
-        self.message.setText(text)
-        self.retry.show()
-
     def _refuse(self, error: FramewalkError) -> None:
         if self.view is None:
-            self._say(str(error))
+            self.opening.show_failure(self.title, str(error))
         else:
             self._watch()
-            self.banner.offer(str(error), "Try again", self.load)
+            self.banner.offer(str(error), ("T&ry again", self.load))
 
     def _show(self, loaded: Loaded) -> None:
         carried = self.keeper.capture() if self.keeper else None
@@ -151,7 +102,7 @@ class ModelTab(QWidget):
             self.view.deleteLater()
         self.view = ModelView(loaded)
         keeper = self.keeper = Keeper(self.view, loaded, self.path)
-        self._waiting.hide()
+        self.opening.hide()
         self._layout.addWidget(self.view, 1)
         self.setFocusProxy(self.view)
         self._connect(self.view, keeper)
@@ -162,7 +113,8 @@ class ModelTab(QWidget):
             keeper.restore(workspace)
         if carried is None and (draft := keeper.unsaved_work()):
             text = "There is unsaved work from the last time that this was open."
-            self.banner.offer(text, "Restore", partial(keeper.restore, draft))
+            restore = partial(keeper.restore, draft)
+            self.banner.offer(text, ("&Restore", restore), ("Dis&card", keeper.remove_draft))
 
     def _connect(self, view: ModelView, keeper: Keeper) -> None:
         document = view.document
@@ -196,4 +148,4 @@ class ModelTab(QWidget):
     def _offer_reload(self) -> None:
         self._watch()
         text = "The model has changed on disk. Reloading keeps your inputs and breakpoints."
-        self.banner.offer(text, "Reload", self.load)
+        self.banner.offer(text, ("&Reload", self.load))

@@ -34,6 +34,10 @@ def muted(text: str) -> Markup:
     return coloured(text, current_theme().muted) if text else Markup()
 
 
+def unbroken(*parts: str) -> Markup:
+    return joined(*parts, separator="&nbsp;")
+
+
 def bold(text: str) -> Markup:
     return Markup(f"<b>{joined(text)}</b>")
 
@@ -77,7 +81,7 @@ class Page(QTextBrowser):
 
     def heading(self, text: str) -> None:
         self._parts.append(
-            f"<p style='margin:12px 0 2px 0; font-size:small'>{bold(muted(text.upper()))}</p>"
+            f"<p style='margin:14px 0 0 0; font-size:small'>{bold(muted(text.upper()))}</p>"
         )
 
     def paragraph(self, *parts: str) -> None:
@@ -85,7 +89,7 @@ class Page(QTextBrowser):
 
     def entry(self, title: str, *details: str) -> None:
         """A line, with others indented below it."""
-        self._parts.append(f"<p style='margin:4px 0 0 0'>{joined(title)}</p>")
+        self._parts.append(f"<p style='margin:7px 0 1px 0'>{joined(title)}</p>")
         if any(details):
             self._parts.append(f"<p style='margin:0 0 0 12px'>{lines(*details)}</p>")
 

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from framewalk_app.gui.actions import Actions
+from framewalk_app.gui.actions import MENUS, Actions
 
 _ID = Qt.ItemDataRole.UserRole
 _LIST_KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
@@ -33,8 +33,8 @@ class _CommandList(QDialog):
         self.rows.header().setStretchLastSection(False)
         self.rows.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self.rows.header().setSectionResizeMode(1, QHeaderView.ResizeMode.ResizeToContents)
-        menus = list(dict.fromkeys(command.menu for command in actions.commands.values()))
-        for id in sorted(ids, key=lambda id: menus.index(actions.commands[id].menu)):
+        menus = [title.replace("&", "") for title in MENUS]
+        for id in sorted(ids, key=lambda id: menus.index(actions.commands[id].menu.split("/")[0])):
             command = actions.commands[id]
             title = f"{command.menu.rpartition('/')[2]}: {command.title.replace('&', '')}"
             row = QTreeWidgetItem(self.rows, [title, actions.keys(id)])
@@ -57,8 +57,10 @@ class _CommandList(QDialog):
         for row in rows:
             searched = f"{row.text(0)} {row.text(1)}".lower()
             row.setHidden(not all(word in searched for word in words))
-        if shown := [row for row in rows if not row.isHidden()]:
-            self.rows.setCurrentItem(shown[0])
+        shown = [row for row in rows if not row.isHidden()]
+        begun = [row for row in shown if f": {' '.join(words)}" in row.text(0).lower()]
+        if shown:
+            self.rows.setCurrentItem((begun or shown)[0])
 
 
 class CommandPalette(_CommandList):

@@ -1,21 +1,21 @@
 """Starts a document's runs and moves their debugger, on the worker."""
 
-from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, QTimer
 
+from framewalk.analysis.problems.reading import listed
 from framewalk.debug.debugger import Debugger
+from framewalk.debug.numerics import offending
 from framewalk.debug.visits import describe_frames
 from framewalk.dtypes import Array
 from framewalk.engine.state import AccessRefused, State
 from framewalk.errors import FramewalkError, UsageError
 from framewalk.graph.graph import Graph
 from framewalk.graph.types import TensorType
-from framewalk.ops.values import Value
 from framewalk.tools.run_setup import InputSource, RunSetup
 from framewalk_app.gui import value_text
 from framewalk_app.gui.messages import Message
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 Move = Callable[[Debugger], object]
 _RESULT_ELEMENTS = 16
 _PRINTED_LINES_KEPT = 200  # of one move
+_LONG_MOVE_MS = 500
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,12 @@ class Runs(QObject):
         self._printed = 0
         self._count = 0
         self._last_state: State | None = None  # as the last run that finished left it
+        self._last_finished = 0  # that run's number
+        self._began_afresh = True
         self.changed_variables: list[str] = []
+        # The old position stays on show through a short move, so that stepping does not flicker.
+        self._long_move = QTimer(self, singleShot=True, interval=_LONG_MOVE_MS)
+        self._long_move.timeout.connect(self._leave_position)
         document.worker.progressed.connect(self._insist_on_pause)
 
     @property
@@ -59,6 +65,13 @@ class Runs(QObject):
     def is_stale(self) -> bool:
         """Whether the inputs or outputs have been changed since this run began."""
         return self._debugger is not None and self._started_with != self._document.setup
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether a first run with the present inputs would go the same way as this one."""
+        debugger = self.debugger
+        is_original = debugger is not None and not debugger.setup.changes
+        return is_original and self._began_afresh and not self.is_stale
 
     @property
     def has_carried_variables(self) -> bool:
@@ -85,6 +98,16 @@ class Runs(QObject):
 
     def start(self, move: Move) -> None:
         """Begin a new run with the inputs as they stand, and make a first move in it."""
+        self._begin(lambda _: self.move(move))
+
+    def with_run(self, use: Callable[[Debugger], None]) -> None:
+        """Call `use` with the run of the present inputs, which is begun if there is none."""
+        if self._debugger is None or self.is_stale:
+            self._begin(use)
+        else:
+            use(self._debugger)
+
+    def _begin(self, use: Callable[[Debugger], None]) -> None:
         document, setup = self._document, self._document.setup
         feeds = {
             name: self._recipe(name, document.source_of(name)) for name in setup.fed(document.graph)
@@ -105,12 +128,13 @@ class Runs(QObject):
             return model.debug(setup.outputs, values, targets=setup.targets, stand_ins=replaced)
 
         def begin(debugger: Debugger) -> None:
-            self._started_with = setup
+            self._started_with, self._began_afresh = setup, carried is None
             self._count += 1
-            document.log(Message(f"Run {self._count}", "heading"))
+            origin = f", with the variables of run {self._last_finished}" if carried else ""
+            document.log(Message(f"Run {self._count}{origin}", "heading"))
             self.adopt(debugger)
             if not self._is_pausing:
-                self.move(move)
+                use(debugger)
 
         document.worker.submit(
             Job("Preparing the run", work, begin, self._refuse, uses_debugger=True)
@@ -128,9 +152,16 @@ class Runs(QObject):
         self._insist_on_pause()
 
     def stop(self) -> None:
+        had_run = self._debugger is not None
         self._debugger, self._is_pausing = None, False
         self._document.worker.cancel(lambda job: job.uses_debugger)
         self._document.position_changed.emit()
+        if had_run:
+            self._document.run_dropped.emit()
+
+    def _leave_position(self) -> None:
+        if self._document.is_running:
+            self._document.position_changed.emit()
 
     def _insist_on_pause(self) -> None:
         """Again and again, since a move that is only just beginning forgets an earlier request."""
@@ -152,7 +183,7 @@ class Runs(QObject):
             )
             document.panel_wanted.emit("inputs")
         elif blank:
-            names = ", ".join(recipes[tensor].name for tensor in blank)
+            names = listed([recipes[tensor].name for tensor in blank])
             document.report(
                 Message(f"Give a value to {names} in the Inputs form, and run again.", "warning")
             )
@@ -181,6 +212,7 @@ class Runs(QObject):
             self._arrive(debugger)
             self._document.report(Message(error.message, "error", error.node or ""))
 
+        self._long_move.start()
         self._document.worker.submit(
             Job(
                 title,
@@ -205,6 +237,7 @@ class Runs(QObject):
     def _arrive(self, debugger: Debugger, *, inspect: bool = True) -> None:
         document, step, fault = self._document, debugger.now.step, debugger.fault
         was_paused, self._is_pausing = self._is_pausing, False
+        self._long_move.stop()
         self._report_printed(debugger)
         if debugger.at_end and not self._has_reported_end:
             self._has_reported_end = True
@@ -237,16 +270,27 @@ class Runs(QObject):
         machine = debugger.runner.machine
         document.log(Message(f"Finished after {counted(debugger.position, 'step')}."))
         for tensor, value in zip(machine.request.fetches, machine.results(), strict=True):
-            document.log(Message(value_text.summary(value, _RESULT_ELEMENTS), "result", str(tensor)))
+            document.log(
+                Message(value_text.summary(value, _RESULT_ELEMENTS), "result", str(tensor))
+            )
         if not debugger.setup.changes:  # a what-if is not carried on
-            self._last_state = machine.state.copy()
-            self._last_state.runs += 1
-            self.changed_variables = _changed(debugger.setup.state, machine.state)
-            if self.changed_variables:
-                document.log(
-                    Message(f"It changed {counted(len(self.changed_variables), 'variable')}.")
-                )
-            document.variables_changed.emit()
+            self._keep_variables(debugger.setup.state, machine.state)
+
+    def _keep_variables(self, before: State, after: State) -> None:
+        document = self._document
+        self._last_state, self._last_finished = after.copy(), self._count
+        self._last_state.runs += 1
+        changed = self.changed_variables = _changed(before, after)
+        if changed:
+            text = f"It changed {counted(len(changed), 'variable')}: {listed(changed)}."
+            document.log(Message(text))
+        values = {name: variable.value for name, variable in after.variables.items()}
+        if spoilt := [name for name in changed if offending(values[name], np.isnan) is not None]:
+            text = f"It left NaN in {listed(spoilt)}."
+            if document.setup.carry_variables:
+                text += " The next run starts from that, unless you reset the variables."
+            document.report(Message(text, "warning"))
+        document.variables_changed.emit()
 
 
 def _values(graph: Graph, recipes: Mapping[str, _Recipe]) -> dict[str, Array]:
@@ -260,11 +304,6 @@ def _values(graph: Graph, recipes: Mapping[str, _Recipe]) -> dict[str, Array]:
 
 
 def _changed(before: State, after: State) -> list[str]:
-    old: dict[str, Value] = defaultdict(
-        lambda: None, {name: it.value for name, it in before.variables.items()}
-    )
-    return [
-        name
-        for name, variable in after.variables.items()
-        if variable.value is not old[name] and not np.array_equal(variable.value, old[name])
-    ]
+    old = {name: variable.value for name, variable in before.variables.items()}
+    pairs = ((name, it.value, old.get(name)) for name, it in after.variables.items())
+    return [name for name, new, was in pairs if new is not was and not np.array_equal(new, was)]

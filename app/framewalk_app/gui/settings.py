@@ -50,6 +50,15 @@ def set_theme(name: str) -> None:
     _store().setValue("theme", name)
 
 
+def tensorflow_python() -> str:
+    """The Python or environment in which to verify; empty for the default."""
+    return str(_store().value("python", ""))
+
+
+def set_tensorflow_python(name: str) -> None:
+    _store().setValue("python", name)
+
+
 def layout(part: str) -> QByteArray:
     saved = _store().value(f"layout/{part}")
     return saved if isinstance(saved, QByteArray) else QByteArray()

@@ -39,20 +39,21 @@ def style_sheet(theme: Theme) -> str:
         QSplitter::handle:vertical {{ height: 1px; }}
         QWidget#surface {{ background: {theme.surface}; }}
         QMenuBar, QStatusBar {{ background: {theme.window}; }}
-        QMenuBar::item {{ padding: 4px 8px; }}
+        QMenuBar::item {{ padding: 3px 8px; }}
         QMenuBar::item:selected {{ background: {hover}; }}
+        QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
         QStatusBar::item {{ border: none; }}
         QToolBar {{ background: {theme.window}; border: none; border-bottom: {line};
-                    padding: 1px 6px; spacing: 2px; }}
+                    padding: 2px 6px; spacing: 2px; }}
         QToolBar::separator {{ border-left: {line}; width: 0; margin: 4px 6px; }}
         QToolBar QToolButton, QTabBar QToolButton#close {{ border: none; border-radius: 4px; }}
-        QToolBar QToolButton {{ padding: 3px; }}
+        QToolBar QToolButton {{ padding: 1px 3px; }}
         QToolBar QToolButton:hover, QToolBar QToolButton:focus,
         QTabBar QToolButton#close:hover {{ background: {hover}; }}
         QToolBar QToolButton:pressed, QToolBar QToolButton:checked {{ background: {chosen}; }}
         QTabWidget::pane {{ border: none; }}
         QTabBar {{ qproperty-drawBase: 0; }}
-        QTabBar::tab {{ background: {theme.window}; color: {theme.muted}; padding: 5px 10px;
+        QTabBar::tab {{ background: {theme.window}; color: {theme.muted}; padding: 4px 8px;
                         border: none; border-top: 2px solid transparent; }}
         QTabBar::tab:hover {{ color: {theme.text}; }}
         QTabBar::tab:selected {{ background: {theme.surface}; color: {theme.text};
@@ -75,6 +76,7 @@ def style_sheet(theme: Theme) -> str:
         QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
         QLineEdit {{ background: {theme.surface}; border: 1px solid {theme.border};
                      border-radius: 3px; padding: 2px; }}
+        QLineEdit#shape {{ background: transparent; padding: 0 2px; }}
         QLineEdit:focus {{ border-color: {theme.accent}; }}
         QAbstractSpinBox QLineEdit, QComboBox QLineEdit {{ border: none; padding: 0; }}
         QCheckBox::indicator, QAbstractItemView::indicator {{
@@ -96,6 +98,7 @@ def style_sheet(theme: Theme) -> str:
         CommandPalette {{ border: 1px solid {theme.muted}; }}
         QLabel#note {{ background: {theme.tint(theme.warning).name()}; padding: 6px;
                        border-left: 3px solid {theme.warning}; }}
+        QLabel#warning {{ color: {theme.warning}; }}
         QLabel#error {{ color: {theme.error}; }}
         QLabel#muted {{ color: {theme.muted}; }}
         QLabel#heading {{ color: {theme.muted}; font-weight: 600; }}

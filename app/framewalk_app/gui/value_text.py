@@ -9,9 +9,10 @@ from framewalk.limits import format_bytes
 from framewalk.ops.values import Value
 
 _ELEMENTS_SHOWN = 6
+_FIRST_SHOWN = 3  # of a longer tensor, so as to fit one line of the Inspector
 _LETTERS_SHOWN = 40
 _FILE_KINDS = {b"WAVE": "WAV", b"\x89PNG": "PNG", b"\xff\xd8\xff": "JPEG"}
-_MAX_SCANNED = 2**23  # elements; more would stall the window
+MAX_SCANNED = 2**23  # elements; more would stall the window
 
 
 def type_of(array: Array) -> TensorType:
@@ -25,7 +26,7 @@ def elements(value: Value, limit: int = _ELEMENTS_SHOWN) -> str:
     if value.size == 0:
         return "empty"
     if value.size > limit:
-        return f"[{', '.join(map(_element, value.flat[:limit]))}, …]"
+        return f"[{', '.join(map(_element, value.flat[:_FIRST_SHOWN]))}, …]"
     if value.ndim == 0:
         return _element(value[()])
     return f"[{', '.join(elements(value[row, ...], limit) for row in range(len(value)))}]"
@@ -33,7 +34,7 @@ def elements(value: Value, limit: int = _ELEMENTS_SHOWN) -> str:
 
 def spread(value: Value) -> str:
     """The range of a tensor too long to show whole, with a count of what is not finite."""
-    if not isinstance(value, np.ndarray) or not _ELEMENTS_SHOWN < value.size <= _MAX_SCANNED:
+    if not isinstance(value, np.ndarray) or not _ELEMENTS_SHOWN < value.size <= MAX_SCANNED:
         return ""
     dtype = dtypes.name_of(value.dtype)
     if dtype == "bool":
@@ -54,7 +55,8 @@ def summary(value: Value, limit: int = _ELEMENTS_SHOWN) -> str:
     """The type, and then the elements if there are at most `limit`, or else their range."""
     if not isinstance(value, np.ndarray):
         return str(value)
-    return f"{type_of(value).label}  {(value.size > limit and spread(value)) or elements(value, limit)}"
+    content = (value.size > limit and spread(value)) or elements(value, limit)
+    return f"{type_of(value).label}  {content}"
 
 
 def _element(item: object) -> str:

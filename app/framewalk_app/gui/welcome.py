@@ -19,6 +19,7 @@ from PySide6.QtWidgets import (
 from framewalk_app.gui import settings
 from framewalk_app.gui.examples import examples
 from framewalk_app.gui.icons import icon
+from framewalk_app.gui.loading import known_as
 from framewalk_app.gui.text import (
     heading_label,
     muted_label,
@@ -34,7 +35,9 @@ _RECENT_SHOWN = 6
 
 
 def _title(path: Path) -> str:
-    return shortened(path.name, 32) + ("  •  unsaved work" if draft_path(path).exists() else "")
+    return shortened(known_as(path).name, 32) + (
+        "  •  unsaved work" if draft_path(path).exists() else ""
+    )
 
 
 class _Card(QPushButton):
@@ -74,7 +77,7 @@ class Welcome(QScrollArea):
 
     def rebuild(self) -> None:
         recent = [
-            (_title(path), shortened(str(path.parent), 52), path)
+            (_title(path), shortened(str(known_as(path).parent), 52), path)
             for path in settings.recent_files()[:_RECENT_SHOWN]
         ]
         bundled = [(example.title, example.description, example.path) for example in examples()]

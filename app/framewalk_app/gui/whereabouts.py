@@ -84,9 +84,9 @@ def overlay(document: Document) -> RunOverlay | None:
         return telling_moment(now, path).status(path) if document.debugger is debugger else ""
 
     def shape_of(tensor: str) -> tuple[int, ...] | None:
-        if document.debugger is not debugger:
-            return None
         path, port = TensorRef.parse(tensor)
+        if status(path) != "done":  # a shape from the iteration before would mislead
+            return None
         output = latest(now.recording, path, port, telling_moment(now, path).position)
         value = output and output.value_at(now.position, with_elements=False)
         return getattr(value, "shape", None)

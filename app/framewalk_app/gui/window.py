@@ -21,6 +21,7 @@ from framewalk_app.gui.dialogs import CrashReport
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.examples import examples
 from framewalk_app.gui.icons import icon
+from framewalk_app.gui.loading import known_as
 from framewalk_app.gui.model_tab import ModelTab
 from framewalk_app.gui.model_view import ModelView
 from framewalk_app.gui.status_bar import StatusBar
@@ -39,7 +40,7 @@ class MainWindow(QMainWindow):
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
         self.crash_report = CrashReport(self)
         self.welcome = Welcome()
-        self.tabs = QTabWidget(movable=True)
+        self.tabs = QTabWidget(movable=True, tabBarAutoHide=True)
         self.tabs.tabBar().setAccessibleName("Open models")
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
@@ -105,6 +106,7 @@ class MainWindow(QMainWindow):
         tab.changed.connect(self.refresh)
         tab.opened.connect(self._note_opened)
         tab.menu_wanted.connect(self._show_context_menu)
+        tab.close_wanted.connect(self._close_current_tab)
         index = self.tabs.addTab(tab, "")
         close = QToolButton()
         close.setObjectName("close")
@@ -131,20 +133,27 @@ class MainWindow(QMainWindow):
         tab = self.tab
         self._pages.setCurrentWidget(self.tabs if tab else self.welcome)
         for index, each in enumerate(self.all_tabs()):
-            self.tabs.setTabText(
-                index, caption(shortened(each.title, 40)) + " •" * each.needs_saving
-            )
+            self.tabs.setTabText(index, caption(shortened(self._label(each), 40)))
             self.tabs.setTabToolTip(index, tooltip(str(each.path)))
-        self.setWindowTitle(
-            f"{tab.title.replace('[*]', '[*][*]')} – Framewalk" if tab else "Framewalk"
-        )
+        name = self._label(tab).replace("[*]", "[*][*]") if tab else ""  # Qt's own placeholder
+        self.setWindowTitle(f"{name} – Framewalk" if tab else "Framewalk")
         self.status.show_tab(tab)
         self.commands.update()
+
+    def _label(self, tab: ModelTab) -> str:
+        """Its name, with its folder if another tab has that name too."""
+        place = known_as(tab.path)
+        twins = (other for other in self.all_tabs() if known_as(other.path).name == place.name)
+        folder = f"{place.parent.name}/" if any(twin.path != tab.path for twin in twins) else ""
+        return f"{folder}{place.name}{' •' * tab.needs_saving}"
 
     def _switch_tab(self) -> None:
         self.refresh()
         if self.tab is not None and not self.tabs.tabBar().hasFocus():
             self.tab.setFocus()
+
+    def _close_current_tab(self) -> None:
+        self.close_tab(self.open_tab)
 
     def _close_by_button(self) -> None:
         for index, tab in enumerate(self.all_tabs()):

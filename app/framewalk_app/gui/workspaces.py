@@ -64,7 +64,6 @@ class Keeper(QObject):
 
     def capture(self) -> Workspace:
         document, debugger = self._document, self._document.debugger
-        is_repeatable = debugger and not document.runs.is_stale and not debugger.setup.changes
         return replace(
             self._fresh,
             setup=document.setup,
@@ -72,7 +71,7 @@ class Keeper(QObject):
             watches=document.watches,
             open_groups=tuple(self._view.canvas.open_groups),
             selection=document.tensor or document.node,
-            position=debugger.position if debugger and is_repeatable else None,
+            position=debugger.position if debugger and document.runs.is_repeatable else None,
         )
 
     def restore(self, workspace: Workspace) -> None:
@@ -103,9 +102,9 @@ class Keeper(QObject):
     def save(self, path: Path) -> None:
         workspace = self.capture()
         save_workspace(path, workspace)
-        self._remove_draft()
+        self.remove_draft()
         self._saved, self.path, self.has_file = workspace, path, True
-        self._remove_draft()
+        self.remove_draft()
         self.changed.emit()
 
     def unsaved_work(self) -> Workspace | None:
@@ -118,7 +117,7 @@ class Keeper(QObject):
         self._timer.stop()
         if not self.is_modified:
             if self._draft is not None:
-                self._remove_draft()
+                self.remove_draft()
         elif (workspace := self.capture()) != self._draft:
             try:
                 _write_draft(draft_path(self.path), workspace)
@@ -134,7 +133,7 @@ class Keeper(QObject):
         if not self._timer.isActive():
             self._timer.start()
 
-    def _remove_draft(self) -> None:
+    def remove_draft(self) -> None:
         self._draft = None
         with suppress(OSError):
             draft_path(self.path).unlink()

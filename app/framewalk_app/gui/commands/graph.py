@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 from PySide6.QtGui import QGuiApplication
 
 from framewalk.graph.nodes import EXITS, MERGES, PLACEHOLDERS, SWITCHES
-from framewalk.tools.run_setup import InputSource
 from framewalk_app.gui.actions import Command
 from framewalk_app.gui.canvas import Trace
 from framewalk_app.gui.commands.conditions import has_model, has_node, has_tensor, selected_site
@@ -53,10 +52,8 @@ def _toggle_source(window: "MainWindow", *, is_stand_in: bool) -> None:
     document, tensor = window.document, str(window.document.tensor)
     if (_has_stand_in if is_stand_in else _is_input)(window):
         document.set_source(tensor, None, is_stand_in=is_stand_in)
-        return
-    source = InputSource.suggested(document.graph, tensor, document.declared_type(tensor))
-    document.set_source(tensor, source, is_stand_in=is_stand_in)
-    document.input_wanted.emit(tensor)
+    else:
+        document.ask_for_value(tensor, is_stand_in=is_stand_in)
 
 
 def _toggle_output(window: "MainWindow") -> None:

@@ -13,7 +13,8 @@ class Panel(QWidget):
 
     A subclass adds its widgets to `self.body`, names the signals that it depends on with
     `follow`, and draws itself in `refresh`. That is called once for any burst of signals,
-    never while the panel is hidden, and never while the worker has the debugger.
+    and never while the worker has the debugger. A hidden panel is refreshed only when a run is
+    dropped, and must then let go of it.
     """
 
     reads_run = True  # one that does not may be refreshed during a run, too
@@ -35,6 +36,7 @@ class Panel(QWidget):
         self._timer = QTimer(self, singleShot=True, interval=0)
         self._timer.timeout.connect(self._refresh_if_stale)
         document.busy_changed.connect(self._timer.start)
+        document.run_dropped.connect(self._let_go)
 
     def follow(self, *signals: SignalInstance) -> None:
         for signal in signals:
@@ -59,6 +61,12 @@ class Panel(QWidget):
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
         if event.type() == QEvent.Type.PaletteChange:
+            self.invalidate()
+
+    def _let_go(self) -> None:
+        """A hidden panel would keep the old recording, and all its memory, until next shown."""
+        if self.reads_run:
+            self.refresh()
             self.invalidate()
 
     def _refresh_if_stale(self) -> None:

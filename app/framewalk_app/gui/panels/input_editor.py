@@ -5,12 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import (
     QComboBox,
     QFrame,
     QGridLayout,
+    QHBoxLayout,
     QLineEdit,
     QPushButton,
     QSizePolicy,
@@ -42,6 +43,7 @@ _KINDS = {
     "random": "Random",
 }
 _TYPING_PAUSE_MS = 250
+_SHAPE_WIDTH = 110
 _MAX_LITERAL = 10_000_000  # letters; a line edit would cut a pasted list short at 32,767
 
 
@@ -68,6 +70,10 @@ class InputEditor(QFrame):
         self._add_title(removable)
         self._add_fields()
         self._show_fields()
+        for field in self.fields:
+            if isinstance(field, QComboBox | QSpinBox):
+                field.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+                field.installEventFilter(self)
         self._timer.start(0)
 
     @property
@@ -85,6 +91,12 @@ class InputEditor(QFrame):
         image = (self.source.image or ImageOptions.suggested(self.wanted)) if is_image else None
         self._change(kind="file", path=path, image=image)
 
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """The wheel scrolls the form, and never changes a value that passes under the pointer."""
+        if is_wheel := event.type() == QEvent.Type.Wheel:
+            event.ignore()
+        return is_wheel
+
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         urls = event.mimeData().urls()
         if len(urls) == 1 and urls[0].isLocalFile():
@@ -97,17 +109,26 @@ class InputEditor(QFrame):
         title = scaled(plain_label(shortened(self.name, 34)), 1, bold=True)
         title.setToolTip(tooltip(self.tensor))
         title.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        row = QGridLayout()
-        row.addWidget(title, 0, 0)
-        row.addWidget(muted_label(shortened(self.wanted.label, 24), wrap=False), 0, 1)
-        row.setColumnStretch(0, 1)
+        self.shape = QLineEdit(self.source.shape)
+        self.shape.setObjectName("shape")
+        self.shape.setAccessibleName(f"Shape of {self.name}")
+        stated = format_shape(self.wanted.shape)[1:-1].replace(",", ", ")
+        self.shape.setPlaceholderText("any shape" if self.wanted.shape is None else stated)
+        self.shape.setToolTip("Type the sizes, and the shape on every edge follows")
+        self.shape.setFixedWidth(_SHAPE_WIDTH)
+        self.shape.textEdited.connect(self._type_shape)
+        self._type = muted_label(wrap=False)
+        row = QHBoxLayout()
+        row.addWidget(title, 1)
+        row.addWidget(self._type)
+        row.addWidget(self.shape)
         self.remove = QToolButton(autoRaise=True)
         self.remove.setIcon(icon("close"))
         self.remove.setAccessibleName(f"Remove {self.name}")
         self.remove.setToolTip("Let the graph compute it again")
         self.remove.setFixedSize(20, 20)
         self.remove.clicked.connect(self._remove)
-        row.addWidget(self.remove, 0, 2)
+        row.addWidget(self.remove)
         if not removable:
             self.remove.hide()
         self._grid.addLayout(row, 0, 0, 1, 2)
@@ -138,25 +159,16 @@ class InputEditor(QFrame):
         self.seed.setAccessibleName(f"Seed of {self.name}")
         self.seed.setValue(min(self.source.seed, self.seed.maximum()))
         self.seed.valueChanged.connect(self._set_seed)
-        self.shape = QLineEdit(self.source.shape)
-        self.shape.setAccessibleName(f"Shape of {self.name}")
-        stated = format_shape(self.wanted.shape)[1:-1].replace(",", ", ")
-        self.shape.setPlaceholderText("any" if self.wanted.shape is None else stated)
-        self.shape.setToolTip("Type the sizes, and the shape on every edge follows")
-        self.shape.textEdited.connect(self._type_shape)
-        self._shape_label = muted_label("Shape")
         self.image = ImageOptionsEditor(self.name)
         self.image.edited.connect(self._set_image)
-        self.status = muted_label()
+        self.status = muted_label("Reading…")
         self.status.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.status.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self._grid.addWidget(self.kind, 1, 0)
         for field in (self.literal, self.browse, self.seed):
             self._grid.addWidget(field, 1, 1)
-        self._grid.addWidget(self._shape_label, 2, 0)
-        self._grid.addWidget(self.shape, 2, 1)
-        self._grid.addWidget(self.image, 3, 0, 1, 2)
-        self._grid.addWidget(self.status, 4, 0, 1, 2)
+        self._grid.addWidget(self.image, 2, 0, 1, 2)
+        self._grid.addWidget(self.status, 3, 0, 1, 2)
 
     def _show_fields(self) -> None:
         source, shape = self.source, self.wanted.shape
@@ -164,14 +176,16 @@ class InputEditor(QFrame):
         self.literal.setVisible(source.kind == "literal")
         self.seed.setVisible(source.kind == "random")
         self.browse.setVisible(source.kind == "file")
-        self.browse.setText(caption(shortened(source.path.name, 26)) if source.path else "Choose or drop a file…")
+        self.browse.setText(
+            caption(shortened(source.path.name, 26)) if source.path else "Choose or drop a file…"
+        )
         self.browse.setToolTip(
             tooltip(str(source.path or "An .npy, .npz, JSON, CSV or image file"))
         )
         is_open = shape is None or not all(isinstance(dim, int) for dim in shape)
-        is_flag = (self.wanted.dtype, shape, source.kind, source.shape) == ("bool", None, "literal", "")
-        for widget in (self.shape, self._shape_label):
-            widget.setVisible(is_open and not is_flag and source.kind not in ("default", "generated"))
+        self.shape.setVisible(is_open and source.kind not in ("default", "generated"))
+        label = self.wanted.label
+        self._type.setText(shortened(label, 24) if self.shape.isHidden() else label.split("[")[0])
         self.image.setVisible(source.kind == "file" and source.image is not None)
         if source.image is not None:
             self.image.show_options(source.image)
@@ -214,7 +228,7 @@ class InputEditor(QFrame):
         """Build the value as a run would, to show what it comes to or what is wrong."""
         self.cancel()
         if self.source.kind == "default":
-            self._say("")
+            self._say("The graph supplies it.")
             return
         self._job = Job("Reading an input", self._work(), self._show_value, self._show_error)
         self.document.worker.submit(self._job)
@@ -241,7 +255,7 @@ class InputEditor(QFrame):
 
     def _show_value(self, value: Array | None) -> None:
         if value is None:
-            self._say("")
+            self._say("It needs a value.", "warning")
             return
         is_guess = self.source.kind in FILLS and not self.shape.isHidden() and not self.source.shape
         self._say(value_text.summary(value) + ("\nOpen axes have size 1." if is_guess else ""))
@@ -249,12 +263,12 @@ class InputEditor(QFrame):
             self.image.show_preview(value, self.source.image)
 
     def _show_error(self, error: FramewalkError) -> None:
-        self._say(error.message, is_error=True)
+        self._say(error.message, "error")
 
-    def _say(self, text: str, *, is_error: bool = False) -> None:
+    def _say(self, text: str, style: str = "muted") -> None:
+        """There is always a line, so that the cards below stay put while the user types."""
         self.status.setText(text)
-        self.status.setVisible(bool(text))
-        self.status.setObjectName("error" if is_error else "muted")
+        self.status.setObjectName(style)
         self.status.style().unpolish(self.status)
         self.status.style().polish(self.status)
 

@@ -143,6 +143,7 @@ class InputsPanel(Panel):
         self._more.clicked.connect(self._show_more)
         self._stand_in_heading = heading_label("Stand-ins")
         self._stand_in_heading.setToolTip("Each is used every time that its node would run")
+        self._form.addSpacing(2)
         self._form.addWidget(heading_label("Inputs"))
         self._form.addWidget(self._no_inputs)
         self._form.addLayout(self._inputs)
@@ -161,7 +162,7 @@ class InputsPanel(Panel):
         self._form.addSpacing(4)
         self._form.addWidget(heading_label("Outputs"))
         self._form.addWidget(self.outputs)
-        self._form.addWidget(muted_label("Right-click a node to add it as an input or an output."))
+        self._form.addWidget(muted_label("Right-click a node to feed or fetch it."))
 
     def _add_state(self) -> None:
         self.carry = QCheckBox("Carry variables on from run to run")
@@ -180,7 +181,7 @@ class InputsPanel(Panel):
         reset_row = QHBoxLayout()
         reset_row.addWidget(self.reset)
         reset_row.addStretch()
-        self._form.addSpacing(4)
+        self._form.addSpacing(6)
         for widget in (self._variables_heading, self.carry, self.changes):
             self._form.addWidget(widget)
         self._form.addLayout(reset_row)

@@ -7,7 +7,7 @@ import numpy as np
 
 from framewalk.debug.moment import Moment
 from framewalk.debug.steps import Output, Step
-from framewalk.errors import FramewalkError
+from framewalk.errors import FramewalkError, UnsupportedError
 from framewalk.graph.attrs import AttrPlaceholder, FunctionRef
 from framewalk.graph.calls import Site
 from framewalk.graph.nodes import TensorRef
@@ -17,7 +17,17 @@ from framewalk.inference import why_this_shape
 from framewalk.ops.values import Value
 from framewalk_app.gui import value_text
 from framewalk_app.gui.document import Document
-from framewalk_app.gui.page import Markup, Page, bold, code, coloured, joined, lines, muted
+from framewalk_app.gui.page import (
+    Markup,
+    Page,
+    bold,
+    code,
+    coloured,
+    joined,
+    lines,
+    muted,
+    unbroken,
+)
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.style import current_theme
 from framewalk_app.gui.text import counted, shortened
@@ -65,15 +75,29 @@ class InspectorPanel(Panel):
         page, theme, debugger = self.page, current_theme(), self.document.debugger
         scope, _, name = site.path.rpartition("/")
         page.title(name)
-        page.paragraph(bold(site.node.op) if site.node.op != name else "", muted(f"in {scope}" if scope else ""))
+        page.paragraph(
+            bold(site.node.op) if site.node.op != name else "",
+            muted(f"in {scope}" if scope else ""),
+        )
         if standing:
             page.paragraph(muted(standing))
         fault = debugger.fault if debugger else None
-        if fault is not None and fault.node == site.path:
+        has_failed = fault is not None and fault.node == site.path
+        if fault and has_failed:
             page.notice(fault.message, theme.error)
-        for problem in self.document.problems or ():
-            if problem.node == site.path and (fault is None or problem.message != fault.message):
+        problems = [it for it in self.document.problems or () if it.node == site.path]
+        for problem in problems:
+            if not (has_failed and fault and problem.message.startswith(fault.message)):
                 page.notice(problem.message, theme.severity(problem.severity))
+        is_blocked = has_failed and isinstance(fault, UnsupportedError)
+        if is_blocked or any(it.kind in ("unknown-op", "unsupported") for it in problems):
+            self._offer_stand_in()
+
+    def _offer_stand_in(self) -> None:
+        document, tensor = self.document, self.document.tensor
+        if tensor is not None and tensor not in document.setup.stand_ins:
+            give = partial(document.ask_for_value, tensor, is_stand_in=True)
+            self.page.paragraph(self.page.link("Give it a stand-in…", give))
 
     def _add_reasons(self) -> None:
         """It stays open while its links are followed, and closes on leaving the chain."""
@@ -116,7 +140,11 @@ class InspectorPanel(Panel):
         for port in range(min(count, _MAX_ROWS)):
             tensor = f"{site.path}:{port}"
             output = moment.output(tensor) if moment else None
-            name = self._link(tensor, f"{shortened(site.node.name.rpartition('/')[2], 24)}:{port}")
+            name = self.page.link(
+                f"{shortened(site.node.name.rpartition('/')[2], 24)}:{port}",
+                partial(self._show_tensor, tensor),
+                "Show it in the Tensor panel",
+            )
             why = self.page.link("Why this shape?", partial(self.explain_shape, tensor))
             self.page.entry(
                 joined(
@@ -164,18 +192,22 @@ class InspectorPanel(Panel):
         if output is None:
             known = types.fact(tensor).value if tensor in types else None
             return [joined(code(inferred), muted(origin)), *_value_lines(known)]
-        value = output.value_at(position)
+        outline = output.value_at(position, with_elements=False)
+        is_huge = isinstance(outline, np.ndarray) and outline.size > value_text.MAX_SCANNED
+        value = outline if is_huge else output.value_at(position)
         if not isinstance(value, np.ndarray):
             return _value_lines(value) or [code(inferred)]
         if value.ndim == 0 and tensor in types and types[tensor].shape == ():
             return [joined(code(inferred), bold(code(value_text.elements(value))))]
-        actual = bold(code(format_shape(value.shape)))
-        sides = (
-            joined(code(inferred), muted("inferred,"), actual, muted("actual"))
-            if inferred
-            else actual
-        )
+        actual = unbroken(bold(code(format_shape(value.shape))), muted("actual"))
+        sides = joined(unbroken(code(inferred), muted("inferred,")) if inferred else "", actual)
+        if is_huge:
+            return [sides, self.page.link("Show its elements", partial(self._show_tensor, tensor))]
         return [sides, *_value_lines(value)]
+
+    def _show_tensor(self, tensor: str) -> None:
+        self.document.select(tensor)
+        self.document.panel_wanted.emit("tensor")
 
     def _roles(self, tensor: str) -> str:
         setup = self.document.setup
@@ -195,11 +227,13 @@ class InspectorPanel(Panel):
         more = f"and {counted(len(users) - _MAX_USERS, 'other')}" if users[_MAX_USERS:] else ""
         return joined(muted("to"), joined(*links, separator=", "), muted(more)) if users else ""
 
-    def _link(self, name: str, text: str = "") -> Markup:
+    def _link(self, name: str) -> Markup:
         """Named from the selected node's scope, as its neighbours mostly share that."""
         scope = (self.document.node or "").rpartition("/")[0]
         parts = name.removeprefix(f"{scope}/").removesuffix(":0").split("/")
-        text = text or shortened("/".join(["…", *parts[-2:]] if parts[2:] else parts), 32)
+        text = shortened("/".join(["…", *parts[-2:]] if parts[2:] else parts), 32)
+        if not (self.document.site(name) or self.document.site(TensorRef.parse(name).node)):
+            return coloured(f"{text} (missing)", current_theme().error)
         return self.page.link(text, partial(self.document.select, name), name)
 
 

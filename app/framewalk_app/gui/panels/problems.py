@@ -1,7 +1,7 @@
 """The Problems panel: what is wrong with the graph before it runs."""
 
-from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QIcon
+from PySide6.QtWidgets import QHeaderView
 
 from framewalk.analysis.problems import Problem
 from framewalk_app.gui.document import Document
@@ -9,12 +9,10 @@ from framewalk_app.gui.icons import icon
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.style import current_theme
 from framewalk_app.gui.table import Column, Table
-from framewalk_app.gui.text import shortened
 
 
 def _badge(problem: Problem) -> QIcon:
-    name = "error" if problem.severity == "error" else "warning"
-    return icon(name, QColor(current_theme().severity(problem.severity)))
+    return icon(problem.severity, QColor(current_theme().severity(problem.severity)))
 
 
 class ProblemsPanel(Panel):
@@ -23,12 +21,15 @@ class ProblemsPanel(Panel):
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         columns: list[Column[Problem]] = [
-            Column("Severity", lambda problem: problem.severity.capitalize(), 100, icon=_badge),
-            Column("Node", lambda problem: shortened(problem.node, 30), 240),
+            Column("Severity", lambda problem: problem.severity.capitalize(), 90, icon=_badge),
+            Column("Node", lambda problem: problem.node, 200),
             Column("Cause and next step", lambda problem: problem.message),
         ]
         self.table = Table("Problems", columns)
-        self.table.setTextElideMode(Qt.TextElideMode.ElideRight)
+        self.table.setWordWrap(True)
+        self.table.setVerticalScrollMode(Table.ScrollMode.ScrollPerPixel)
+        self.table.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        self.table.horizontalHeader().sectionResized.connect(self.table.resizeRowsToContents)
         self.table.chosen.connect(self._go_to)
         self.body.addWidget(self.table)
         self.follow(document.problems_changed)
