@@ -4,7 +4,7 @@ import pytest
 
 from framewalk import GraphBuilder
 from framewalk.layout.aside import DEFAULT_ASIDE, Aside
-from framewalk.layout.captions import caption_of, group_title
+from framewalk.layout.captions import closed_caption, group_title
 from framewalk.layout.diagram import lay_out
 from framewalk.layout.grouping import MAX_CHILDREN
 from framewalk.layout.hierarchy import Hierarchy
@@ -18,7 +18,7 @@ def outline(hierarchy, group):
 
 
 def lines_of(hierarchy, path):
-    return [line.text for line in caption_of(hierarchy.home(path), hierarchy).lines]
+    return [line.text for line in closed_caption(hierarchy.home(path), hierarchy).lines]
 
 
 def tf1_counter():
@@ -141,7 +141,7 @@ def test_a_scope_that_feeds_and_reads_a_sibling_is_cut_in_two():
     root = body_of("a/1 Neg", "a/2 Neg a/1", "b Neg a/2", "a/3 Neg b", "a/4 Neg a/3")
     hierarchy = Hierarchy(root)
     assert [child.path for child in hierarchy.children(hierarchy.top)] == ["a", "b", "a"]
-    assert "part 2 of 2" in caption_of(hierarchy.home("a/4").parent, hierarchy).detail
+    assert "part 2 of 2" in closed_caption(hierarchy.home("a/4").parent, hierarchy).detail
 
 
 def test_a_huge_scope_opens_as_a_few_dozen_boxes():

@@ -27,6 +27,10 @@ _SAVER_OPS = frozenset({"Save", "SaveV2", "SaveSlices", "Restore", "RestoreV2", 
 _SAVER_FUNCTIONS = ("__inference__traced_save", "__inference__traced_restore")
 _GRADIENT_SCOPE = re.compile(r"(?:^|/)(?:gradients(?:_\d+)?|gradient_tape)/")
 _INITIALISER_OPS = ("VarIsInitializedOp", "IsVariableInitialized", "InitializeTable")
+_LEFTOVER_OPS = frozenset({"Const", "Shape", "Rank", "Size", "StridedSlice", "Identity"})
+_GENERATED_NAME = re.compile(r"(Const|Shape|Rank|Size|strided_slice)(_\d+)?|[^/]+/read")
+_MIN_LEFTOVERS = 4
+_MIN_CLUTTERED = 100  # nodes
 
 
 def find_aside(body: Body) -> dict[str, Aside]:
@@ -38,6 +42,29 @@ def find_aside(body: Body) -> dict[str, Aside]:
         _add_followers(graph, order, roles)
         _add_suppliers(graph, order, roles)
     return roles
+
+
+def find_leftovers(graph: Graph) -> set[str]:
+    """Unscoped shapes, slices and constants that nothing reads, when there are enough to clutter.
+
+    TensorFlow's Python code leaves these behind. They are gathered in a box, and not set aside.
+    """
+
+    def is_minor(node: Node) -> bool:
+        return node.op in _LEFTOVER_OPS and _GENERATED_NAME.fullmatch(node.name) is not None
+
+    pending = [n for n in graph.nodes.values() if not graph.consumers[n.name] and is_minor(n)]
+    if len(pending) < _MIN_LEFTOVERS or len(graph.nodes) < _MIN_CLUTTERED:
+        return set()
+    found = {node.name for node in pending}
+    while pending:
+        for name in pending.pop().sources:
+            source = graph.nodes.get(name)
+            is_new = source is not None and name not in found and is_minor(source)
+            if source and is_new and all(n.name in found for n in graph.consumers[name]):
+                found.add(name)
+                pending.append(source)
+    return found
 
 
 def _evident_roles(graph: Graph) -> Iterator[tuple[str, Aside]]:

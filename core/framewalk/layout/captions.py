@@ -8,7 +8,8 @@ from typing import NamedTuple
 from framewalk import dtypes
 from framewalk.errors import FramewalkError
 from framewalk.graph.attrs import FunctionRef
-from framewalk.graph.nodes import PARAMETER, Node
+from framewalk.graph.calls import Site
+from framewalk.graph.nodes import PARAMETER, PLACEHOLDERS, Node
 from framewalk.graph.tensors import TensorLiteral
 from framewalk.graph.types import TensorType
 from framewalk.layout.hierarchy import Hierarchy
@@ -69,9 +70,17 @@ def _letter_width(letter: str) -> float:
     return 0.7 if letter.isupper() else 0.62
 
 
-def caption_of(item: Item, hierarchy: Hierarchy) -> Caption:
+def open_caption(group: Item, hierarchy: Hierarchy) -> Caption:
+    return Caption(group_title(group, hierarchy), _group_detail(group, hierarchy))
+
+
+def closed_caption(item: Item, hierarchy: Hierarchy) -> Caption:
     if item.is_group:
-        return Caption(group_title(item, hierarchy), _group_detail(item, hierarchy))
+        loops, layers = hierarchy.contents(item)
+        held = [_counted(loops, "loop")] * (loops > 0)
+        held += [f"{count:,} × {op}" if count > 1 else op for op, count in layers.most_common(1)]
+        lines = (Line(" · ".join(held)),) if held else ()
+        return open_caption(item, hierarchy)._replace(lines=lines)
     lines = [_literal_line(item, literal) for literal in item.literals[: _MAX_LINES + 1]]
     if subscript := _subscript(item):
         lines[-3:] = [Line(subscript)]
@@ -84,7 +93,22 @@ def caption_of(item: Item, hierarchy: Hierarchy) -> Caption:
     if node.op == "Const":
         lines.append(Line(describe_literal(node)))
     title = "Parameter" if node.op == PARAMETER else node.op
-    return Caption(title, "" if item.name == title else item.name, tuple(lines))
+    if item.name == title:
+        return Caption(title, "", tuple(lines))
+    if _goes_by_name(item.site):
+        return Caption(item.name, title, tuple(lines))
+    return Caption(title, item.name, tuple(lines))
+
+
+def _goes_by_name(site: Site) -> bool:
+    """A model's inputs and outputs, whose names say more than their ops."""
+    body, node = site
+    is_output = node.op == "Identity" and not body.prefix and not body.graph.consumers[node.name]
+    return node.op in PLACEHOLDERS or (is_output and "/" not in node.name)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def group_title(group: Item, hierarchy: Hierarchy) -> str:
@@ -103,7 +127,7 @@ def group_title(group: Item, hierarchy: Hierarchy) -> str:
 def _group_detail(group: Item, hierarchy: Hierarchy) -> str:
     if group.kind in ALWAYS_OPEN:
         return ""
-    count = f"{group.size:,} node{'s' * (group.size != 1)}"
+    count = _counted(group.size, "node")
     if group.kind is not Kind.PART and group.parent is not None:
         siblings = hierarchy.children(group.parent)
         pieces = [each for each in siblings if (each.kind, each.path) == (group.kind, group.path)]

@@ -10,7 +10,8 @@ from framewalk.layout.captions import (
     TITLE_HEIGHT,
     Caption,
     Line,
-    caption_of,
+    closed_caption,
+    open_caption,
     text_width,
 )
 from framewalk.layout.edges import Edge, Net, unroute_hubs, visible_edges
@@ -166,12 +167,13 @@ class _Layout:
         down, outlet = self._way_out(start[depth:], edge.net)
         if source < target:
             inward, inlet = self._way_in(end[depth:], edge.net)
-            return [*down, _leg(plan, Wire(source, outlet, target, inlet)), *inward], []
+            across = _leg(plan, Wire(source, outlet, target, inlet), edge.net)
+            return [*down, across, *inward], []
         up, return_port = self._way_out(end[depth:], edge)
         turn = len(plan.children) + len(plan.turns)
         plan.turns.append(edge)
-        down.append(_leg(plan, Wire(source, outlet, turn, 0)))
-        return down, [*up, _leg(plan, Wire(target, return_port, turn, 1))]
+        down.append(_leg(plan, Wire(source, outlet, turn, 0), edge.net))
+        return down, [*up, _leg(plan, Wire(target, return_port, turn, 1), edge)]
 
     def _way_out(self, lineage: list[Item], net: Hashable) -> tuple[list[_Leg], int]:
         """From the last item out through the groups around it, and the port of the outermost."""
@@ -179,7 +181,8 @@ class _Layout:
         port = _port(self._outlets[item], net)
         for group in lineage[-2::-1]:
             outer = _port(self._outlets[group], net)
-            legs.append(_leg(self._plans[group], Wire(self._indices[item], port, BORDER, outer)))
+            wire = Wire(self._indices[item], port, BORDER, outer)
+            legs.append(_leg(self._plans[group], wire, net))
             item, port = group, outer
         return legs, port
 
@@ -188,7 +191,8 @@ class _Layout:
         port = _port(self._inlets[item], net)
         for group in lineage[-2::-1]:
             outer = _port(self._inlets[group], net)
-            legs.append(_leg(self._plans[group], Wire(BORDER, outer, self._indices[item], port)))
+            wire = Wire(BORDER, outer, self._indices[item], port)
+            legs.append(_leg(self._plans[group], wire, net))
             item, port = group, outer
         return legs[::-1], port
 
@@ -203,7 +207,7 @@ class _Layout:
             self._blocks[group] = self._open_block(group, plan)
 
     def _closed_block(self, item: Item, notes: list[Line]) -> Block:
-        caption = caption_of(item, self._hierarchy)
+        caption = closed_caption(item, self._hierarchy)
         caption = self._captions[item] = caption._replace(lines=(*caption.lines, *notes))
         outlets = tuple(_label_width(net) or _PLAIN_OUTLET_WIDTH for net in self._outlets[item])
         if not outlets and (result := _unread_result(item)):
@@ -219,7 +223,7 @@ class _Layout:
         )
 
     def _open_block(self, group: Item, plan: _Plan) -> Block:
-        caption = self._captions[group] = caption_of(group, self._hierarchy)
+        caption = self._captions[group] = open_caption(group, self._hierarchy)
         header = caption._replace(detail="").width(has_glyph=group.kind not in ALWAYS_OPEN)
         if group.kind is Kind.LOOP:
             header += text_width(caption.detail, DETAIL_SIZE) + _RUN_NOTE_WIDTH
@@ -268,7 +272,10 @@ def _port(ports: dict[Hashable, int], net: Hashable) -> int:
     return ports.setdefault(net, len(ports))
 
 
-def _leg(plan: _Plan, wire: Wire) -> _Leg:
+def _leg(plan: _Plan, wire: Wire, net: Hashable) -> _Leg:
+    """`net` is the edge itself on the way up of a back edge."""
+    if not isinstance(net, Net) or net.flow is Flow.CONTROL:
+        wire = wire._replace(is_minor=True)
     return _Leg(plan, plan.wires.setdefault(wire, len(plan.wires)))
 
 

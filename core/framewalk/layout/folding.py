@@ -12,15 +12,17 @@ from framewalk.graph.frames import Frame
 from framewalk.graph.graph import Graph
 from framewalk.graph.nodes import CASES, IFS, MERGES, PARAMETER, WHILES, Node, TensorRef
 from framewalk.layout import control
-from framewalk.layout.aside import LITERALS, Aside, find_aside
+from framewalk.layout.aside import LITERALS, Aside, find_aside, find_leftovers
 from framewalk.layout.items import Item, Kind, Step
 from framewalk.layout.wiring import Route, Tensor, Wiring
 from framewalk.limits import MAX_UNFOLDED_NODES
 
 _READS = frozenset({"Identity", "ReadVariableOp"})
 _MAX_SCOPE_DEPTH = 24
+_LEFTOVERS = Step(Kind.PART, "", "Unread values")
 _NAMELESS = re.compile(
-    r"(const|start|merge|placeholder|enter|identity|switch(_[tf])?|exit|)(_\d+)?", re.I
+    r"(const|start|merge|placeholder|enter|identity|switch(_[tf])?|exit|readvariableop|)(_\d+)?",
+    re.I,
 )
 
 
@@ -88,9 +90,11 @@ class Folder:
         self._aside = aside
         self._check = check
         self._hidden: dict[Graph, dict[str, Aside]] = {}
+        self._leftovers: set[str] = set()
         self._budget = MAX_UNFOLDED_NODES
 
     def add_model(self, root: Body, top: Item) -> None:
+        self._leftovers = find_leftovers(root.graph)
         self._add_body(root, top)
         if Aside.UNCALLED not in self._aside and (bodies := uncalled_functions(root)):
             library = self.wiring.add(Item(Kind.PART, "", title=Aside.UNCALLED.value), top)
@@ -123,6 +127,8 @@ class Folder:
         if not self._raw and self._fold(level, site):
             return
         route = level.route(node, node.name)
+        if site.path in self._leftovers and level.container.parent is None:
+            route = (_LEFTOVERS, Step(Kind.SCOPE, site.path))
         if callees := self._callees(site):
             self._add_caller(site, callees, level.container, route)
             return

@@ -1,9 +1,11 @@
 """A whole model as nested groups of items, with the links between them."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Set
 from heapq import heappop, heappush
 from itertools import islice
+from typing import NamedTuple
 
 from framewalk.graph.calls import Body
 from framewalk.layout.aside import DEFAULT_ASIDE, Aside
@@ -12,6 +14,14 @@ from framewalk.layout.grouping import group_members
 from framewalk.layout.items import ALWAYS_OPEN, Item, Kind
 
 FIRST_VIEW_BOXES = 40
+_LAYER_OPS = re.compile(r"Conv[23]|MatMul|Einsum|LSTM|GRU|CudnnRNN")
+
+
+class Contents(NamedTuple):
+    """What is worth knowing of a group without opening it."""
+
+    loops: int
+    layers: Counter[str]  # the ops that do a network's heavy work
 
 
 class Hierarchy:
@@ -37,6 +47,7 @@ class Hierarchy:
         self._children = group_members(folder.wiring.members, self.links, check)
         self.groups: dict[str, Item] = {}  # by key, outermost first
         self._scopes: dict[str, Item] = {}
+        self._contents: dict[Item, Contents] = {}
         self._name_groups()
         self._count_nodes()
 
@@ -51,6 +62,16 @@ class Hierarchy:
             yield item
             if item.is_group:
                 pending += reversed(self.children(item))
+
+    def contents(self, group: Item) -> Contents:
+        if group not in self._contents:
+            inside = list(islice(self.walk(group), 1, None))
+            ops = Counter(i.site.node.op for i in inside if i.kind is Kind.OP and i.site)
+            self._contents[group] = Contents(
+                sum(item.kind is Kind.LOOP for item in inside),
+                Counter({op: count for op, count in ops.items() if _LAYER_OPS.search(op)}),
+            )
+        return self._contents[group]
 
     def edge_leaf(self, item: Item, end: int) -> Item:
         """The first (0) or last (-1) item inside a group."""
@@ -93,7 +114,7 @@ class Hierarchy:
         return Aside.UNCALLED if is_function and Aside.UNCALLED in self.aside else None
 
     def first_view(self) -> frozenset[str]:
-        """The groups to open at first: what holds most of the graph, and the way to its loops."""
+        """The groups to open at first: what holds most of the graph, and the way to its main loops."""
         leaves = (item for item in self.walk(self.top) if not item.is_group)
         if next(islice(leaves, FIRST_VIEW_BOXES, None), None) is None:
             return frozenset(self.groups)
@@ -115,7 +136,8 @@ class Hierarchy:
             group = self.groups[heappop(candidates)[1]]
             shown = self._shown_by(group)
             is_most = group.size * 2 > self.top.size and boxes < FIRST_VIEW_BOXES // 2
-            if is_most or (group in looping and boxes + len(shown) <= FIRST_VIEW_BOXES):
+            is_main_loop = group in looping and group.size * 5 > self.top.size
+            if is_most or (is_main_loop and boxes + len(shown) <= FIRST_VIEW_BOXES):
                 opened.append(group.key)
                 boxes += len(shown)
                 offer(shown)

@@ -42,6 +42,7 @@ class Wire(NamedTuple):
     outlet: int
     target: int
     inlet: int
+    is_minor: bool = False  # bends, so that the others can run straight
 
 
 class Problem(NamedTuple):
@@ -168,10 +169,10 @@ class _Mesh:
         while upper.rank + 1 < target.rank:
             if (upper, outlet) not in self._trunks:
                 lower = self._vertex(upper.rank + 1)
-                self._trunks[upper, outlet] = upper.join(outlet, lower, 0)
+                self._trunks[upper, outlet] = upper.join(outlet, lower, 0, wire.is_minor)
             chain.append(self._trunks[upper, outlet])
             upper, outlet = chain[-1].lower, 0
-        return [*chain, upper.join(outlet, target, inlet)]
+        return [*chain, upper.join(outlet, target, inlet, wire.is_minor)]
 
 
 def _spread_ports(block: Block, vertex: Vertex) -> None:

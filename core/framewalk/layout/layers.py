@@ -31,8 +31,8 @@ class Vertex:
         self.ups: list[Segment] = []
         self.downs: list[Segment] = []
 
-    def join(self, outlet: int, lower: "Vertex", inlet: int) -> "Segment":
-        segment = Segment(self, outlet, lower, inlet)
+    def join(self, outlet: int, lower: "Vertex", inlet: int, is_minor: bool) -> "Segment":
+        segment = Segment(self, outlet, lower, inlet, is_minor)
         self.downs.append(segment)
         lower.ups.append(segment)
         return segment
@@ -43,6 +43,7 @@ class Segment(NamedTuple):
     outlet: int
     lower: Vertex
     inlet: int
+    is_minor: bool
 
     @property
     def upper_x(self) -> float:

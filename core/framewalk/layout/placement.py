@@ -6,6 +6,7 @@ takes out the small bends that the mean leaves.
 """
 
 from collections import defaultdict
+from collections.abc import Callable
 from itertools import pairwise
 
 from framewalk.layout.layers import Segment, Vertex
@@ -13,7 +14,9 @@ from framewalk.layout.layers import Segment, Vertex
 _BLOCK_GAP = 22.0
 _WIRE_GAP = 11.0
 _BEND_COST = 30.0  # a bend is as bad as this much distance sideways
-_STRAIGHTENING_PASSES = 3
+_STRAIGHTENING_PASSES = 5
+_MAX_PULLS = 8  # among more wires, the middle is the best place
+_WIDE = 600.0  # an open group, as a rule
 
 
 def place(layers: list[list[Vertex]]) -> float:
@@ -45,15 +48,17 @@ def _spacing(left: Vertex, right: Vertex) -> float:
 
 
 def _straighten(layers: list[list[Vertex]]) -> None:
-    for _ in range(_STRAIGHTENING_PASSES):
-        moves = [
-            _slide(layers, _upright_run(vertex))
-            for layer in layers
-            for vertex in layer
-            if not any(map(_is_upright_wire, vertex.ups))
-        ]
-        if not any(moves):
-            break
+    """Slide single blocks and stretches of wire, and then the whole columns that they form."""
+    for holds in (_is_upright_wire, _is_spine):
+        for _ in range(_STRAIGHTENING_PASSES):
+            moves = [
+                _slide(layers, _run_from(vertex, holds))
+                for layer in layers
+                for vertex in layer
+                if not any(map(holds, vertex.ups))
+            ]
+            if not any(moves):
+                break
 
 
 def _is_upright_wire(segment: Segment) -> bool:
@@ -61,15 +66,20 @@ def _is_upright_wire(segment: Segment) -> bool:
     return not upper.width and not lower.width and abs(upper.x - lower.x) < 0.01
 
 
-def _upright_run(vertex: Vertex) -> list[Vertex]:
+def _is_spine(segment: Segment) -> bool:
+    is_upright = abs(segment.upper_x - segment.lower_x) < 0.01
+    return _is_upright_wire(segment) or (is_upright and not segment.is_minor)
+
+
+def _run_from(vertex: Vertex, holds: Callable[[Segment], bool]) -> list[Vertex]:
     run = [vertex]
-    while onward := next(filter(_is_upright_wire, run[-1].downs), None):
+    while onward := next(filter(holds, run[-1].downs), None):
         run.append(onward.lower)
     return run
 
 
 def _slide(layers: list[list[Vertex]], run: list[Vertex]) -> bool:
-    """Move a block, or an upright stretch of wire, to where its wires bend least."""
+    """Move these vertices as one, to where the wires to others bend least."""
     low, high = float("-inf"), float("inf")
     for vertex in run:
         layer, order = layers[vertex.rank], vertex.order
@@ -77,18 +87,25 @@ def _slide(layers: list[list[Vertex]], run: list[Vertex]) -> bool:
             low = max(low, layer[order - 1].x + _spacing(layer[order - 1], vertex) - vertex.x)
         if order + 1 < len(layer):
             high = min(high, layer[order + 1].x - _spacing(vertex, layer[order + 1]) - vertex.x)
-    pulls = [segment.upper_x - segment.lower_x for segment in run[0].ups]
-    leaving = (s for v in run for s in v.downs if not (s.lower.is_footer or _is_upright_wire(s)))
-    pulls += [segment.lower_x - segment.upper_x for segment in leaving]
-    if not pulls or len(pulls) > 4:  # among so many, the middle is the best place
+    moving = set(run)
+    joints = [s for vertex in run for s in vertex.ups if s.upper not in moving]
+    joints += [s for v in run for s in v.downs if not (s.lower in moving or s.lower.is_footer)]
+    pulls = [(s.upper_x - s.lower_x) * (1 if s.lower in moving else -1) for s in _major(joints)]
+    if not pulls or len(pulls) > _MAX_PULLS:
         return False
 
-    def cost(move: float) -> float:
-        return sum(abs(pull - move) + _BEND_COST * (abs(pull - move) > 0.01) for pull in pulls)
+    def distance(move: float) -> float:
+        return sum([abs(pull - move) for pull in pulls])
 
-    # A block gives up its place between two wires only for a small correction.
-    reach = _BEND_COST if run[0].width and len(pulls) > 1 else float("inf")
-    move = min((min(max(pull, low), high) for pull in (0, *pulls) if abs(pull) < reach), key=cost)
+    def cost(move: float) -> float:
+        return distance(move) + _BEND_COST * sum([abs(pull - move) > 0.01 for pull in pulls])
+
+    moves = [min(max(pull, low), high) for pull in pulls]
+    if width := max(vertex.width for vertex in run):
+        # A block gives up its place between two wires only for a small correction, or a real gain.
+        worthwhile = distance(0) - _BEND_COST if width <= _WIDE else -1
+        moves = [move for move in moves if abs(move) < _BEND_COST or distance(move) < worthwhile]
+    move = min((0, *moves), key=cost)
     if cost(move) > cost(0) - 0.5:
         return False
     for vertex in run:
@@ -125,20 +142,32 @@ def _line_up(
         for vertex in layer[::sign]:
             columns[vertex] = (vertex, 0.0)
             for segment in _medians(vertex, bent, downwards)[::sign]:
-                upper, outlet, lower, inlet = segment
-                other = upper if downwards else lower
+                other = segment.upper if downwards else segment.lower
                 if other.order * sign > taken:
                     taken = other.order * sign
                     head, offset = columns[other]
-                    step = upper.outlets[outlet] - lower.inlets[inlet]
+                    step = _step(segment)
                     columns[vertex] = (head, offset + step if downwards else offset - step)
                     break
     return columns
 
 
+def _step(segment: Segment) -> float:
+    """How far right of its upper end's vertex the lower one lies, when they share a column."""
+    upper, lower = segment.upper, segment.lower
+    if min(upper.width, lower.width) > _WIDE:  # lined up by their ports, these would drift
+        return (upper.width - lower.width) / 2
+    return upper.outlets[segment.outlet] - lower.inlets[segment.inlet]
+
+
+def _major(segments: list[Segment]) -> list[Segment]:
+    return [segment for segment in segments if not segment.is_minor] or segments
+
+
 def _medians(vertex: Vertex, bent: set[Segment], downwards: bool) -> list[Segment]:
     segments = [s for s in (vertex.ups if downwards else vertex.downs) if s not in bent]
     if len(segments) > 1:
+        segments = _major(segments)
         segments.sort(key=lambda s: s.upper_place if downwards else s.lower_place)
     return segments[(len(segments) - 1) // 2 : len(segments) // 2 + 1]
 

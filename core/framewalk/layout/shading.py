@@ -67,6 +67,9 @@ def shade(
     closed = [item for item, box in diagram.boxes.items() if not box.is_open]
     if colour_by is ColourBy.FAMILY:
         families = {item: _family(item) for item in closed if item.kind is Kind.OP}
+        scopes = (item for item in closed if item.kind in (Kind.SCOPE, Kind.PART, Kind.CALL))
+        networks = (item for item in scopes if hierarchy.contents(item).layers)
+        families.update(dict.fromkeys(networks, _FAMILY_OF[Category.NN]))
         return _by_class(colour_by, families, list(_FAMILIES), tagged=False)
     if colour_by is ColourBy.TIME:
         return _by_amount(colour_by, hierarchy, closed, costs.seconds, _format_seconds)

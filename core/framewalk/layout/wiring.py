@@ -27,7 +27,8 @@ class _Origin(NamedTuple):
 
 
 def _captured_title(source: Item) -> str:
-    if source.kind is Kind.VARIABLE:
+    """A variable gains an "outer" for each loop that it is handed into."""
+    if source.kind is Kind.VARIABLE or source.title.startswith("outer "):
         return f"outer {source.title}"
     return source.title if source.kind is Kind.CAPTURE else source.path.rpartition("/")[2]
 

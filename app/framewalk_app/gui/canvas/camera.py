@@ -1,11 +1,14 @@
 """Which part of the scene a view shows."""
 
+from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, QSizeF
 
 MAX_SCALE = 4.0
-_READABLE = 0.6  # the least zoom of a first view
+_READABLE = 0.7  # the least zoom of a first view
+_COMFORTABLE = 0.85
 _FIT_ANYWAY = 0.5
 _EDGE = 48.0  # pixels kept between what is revealed and the edge of the view
 
@@ -27,20 +30,18 @@ class Camera(NamedTuple):
         return cls.centred(rect.center(), max(scale, 1e-6), view)
 
     @classmethod
-    def opening(cls, rect: QRectF, start: QPointF, view: QSizeF) -> "Camera":
-        """All of the scene if that can be read, or else its top, around `start`."""
+    def opening(cls, rect: QRectF, boxes: Sequence[QRectF], view: QSizeF) -> "Camera":
+        """All of the scene if that can be read, or else its top, with the first box in sight."""
         whole = cls.fitting(rect, view)
-        if whole.scale >= _FIT_ANYWAY:
+        if whole.scale >= _FIT_ANYWAY or not boxes:
             return whole
-        scale = min(max(view.width() / rect.width(), _READABLE), 0.85)
+        scale = min(max(view.width() / rect.width(), _READABLE), _COMFORTABLE)
         width, height = view.width() / scale, view.height() / scale
-        left = min(max(start.x() - width / 2, rect.left()), rect.right() - width)
-        centred = cls.centred(rect.center(), scale, view)
-        return cls(
-            centred.left if width >= rect.width() else left,
-            min(centred.top, rect.top()) if height >= rect.height() else rect.top(),
-            scale,
-        )
+        first = boxes[0]
+        top = max(min(rect.top(), rect.center().y() - height / 2), first.top() - height / 4)
+        band = reduce(QRectF.united, (box for box in boxes if box.top() < top + height))
+        left = band.center().x() - width / 2
+        return cls(min(max(left, first.right() + _EDGE - width), first.left() - _EDGE), top, scale)
 
     def to_scene(self, pixel: QPointF) -> QPointF:
         return QPointF(self.left, self.top) + pixel / self.scale
@@ -67,7 +68,7 @@ class Camera(NamedTuple):
             centred = Camera.centred(rect.center(), self.scale, view)
             is_across = seen.left() <= rect.left() and rect.right() <= seen.right()
             return centred._replace(left=self.left) if is_across else centred
-        return Camera.centred(rect.center(), 0.85, view)
+        return Camera.centred(rect.center(), _COMFORTABLE, view)
 
     def kept_on(self, rect: QRectF, view: QSizeF) -> "Camera":
         """So that the scene cannot be pushed out of sight."""

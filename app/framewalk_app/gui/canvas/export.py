@@ -1,6 +1,8 @@
 """Writes a whole picture to a PNG, SVG or PDF file."""
 
+import zlib
 from collections.abc import Callable
+from io import BytesIO
 from math import ceil, sqrt
 from pathlib import Path
 
@@ -8,7 +10,6 @@ from PySide6.QtCore import QBuffer, QMarginsF, QRectF, QSize, QSizeF
 from PySide6.QtGui import (
     QColor,
     QImage,
-    QImageWriter,
     QPageSize,
     QPaintDevice,
     QPainter,
@@ -16,7 +17,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtSvg import QSvgGenerator
 
-from framewalk.errors import FileError, UsageError
+from framewalk.errors import UsageError
 from framewalk.files import atomic_write
 from framewalk.limits import MAX_PICTURE_PIXELS, MAX_PICTURE_SIDE
 from framewalk_app.gui.canvas.marks import MarkedScene
@@ -25,7 +26,6 @@ from framewalk_app.gui.theme import Theme
 
 _SHARP_PIXELS = 6_000_000  # a PNG up to this size is drawn at twice the scale
 _MAX_PAGE_POINTS = 14_400  # the largest page that PDF readers accept
-_FAST_COMPRESSION = 20  # of 100
 
 
 def check_format(path: Path) -> None:
@@ -56,6 +56,8 @@ def _draw(
 
 
 def _write_png(marked: MarkedScene, theme: Theme, buffer: QBuffer) -> float:
+    from PIL import Image
+
     size = marked.scene.rect.size()
     area, side = size.width() * size.height(), max(size.width(), size.height())
     scale = min(2 if area <= _SHARP_PIXELS / 2 else 1, sqrt(MAX_PICTURE_PIXELS / area))
@@ -63,10 +65,13 @@ def _write_png(marked: MarkedScene, theme: Theme, buffer: QBuffer) -> float:
     pixels = QSize(ceil(size.width() * scale), ceil(size.height() * scale))
     image = QImage(pixels, QImage.Format.Format_RGB32)
     _draw(image, marked, theme, scale, scale)
-    writer = QImageWriter(buffer, b"png")
-    writer.setCompression(_FAST_COMPRESSION)
-    if not writer.write(image):
-        raise FileError(f"Cannot make the PNG: {writer.errorString()}. Try SVG or PDF.")
+    # Run lengths suit flat colours, and are quicker than any setting that Qt's writer has.
+    packed = BytesIO()
+    copy = Image.frombytes(
+        "RGB", (pixels.width(), pixels.height()), image.constBits(), "raw", "BGRX"
+    )
+    copy.save(packed, "PNG", compress_type=zlib.Z_RLE)
+    buffer.write(packed.getvalue())
     return scale
 
 

@@ -69,6 +69,8 @@ def closed_look(theme: Theme, kind: Kind, colour: str | None, is_heat: bool) -> 
     own = kind_colour(theme, kind)
     strength = 0.42 if is_heat and colour else 0.04 if kind is Kind.CAPTURE else 0.15
     outline = QPen(theme.tint(colour or own, 0.8), 1)
+    if kind in (Kind.LOOP, Kind.CONDITIONAL):
+        outline = QPen(QColor(own), 1.6)
     title = theme.text if own == theme.edge or is_heat else own
     solid = QBrush(theme.tint(colour or own, 0.75))
     return Look(QBrush(theme.tint(colour or own, strength)), outline, solid, QColor(title))

@@ -1,5 +1,7 @@
 """The surface that shows a scene, and turns the mouse and keys into requests."""
 
+from heapq import nsmallest
+
 from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, QSizeF, Qt, Signal
 from PySide6.QtGui import (
     QColor,
@@ -16,8 +18,10 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QApplication, QToolTip, QWidget
 
+from framewalk.graph.nodes import PLACEHOLDERS
 from framewalk.layout.captions import GLYPH_WIDTH, MARGIN, TITLE_HEIGHT
 from framewalk.layout.diagram import Box
+from framewalk.layout.hierarchy import FIRST_VIEW_BOXES
 from framewalk.layout.items import ALWAYS_OPEN
 from framewalk_app.gui.canvas.camera import MAX_SCALE, Camera
 from framewalk_app.gui.canvas.marks import MarkedScene
@@ -39,6 +43,10 @@ _ARROWS = {
     _Key.Key_Left: (-1, 0),
     _Key.Key_Right: (1, 0),
 }
+
+
+def _is_input(box: Box) -> bool:
+    return box.item.site is not None and box.item.site.node.op in PLACEHOLDERS
 
 
 class GraphView(QWidget):
@@ -78,9 +86,9 @@ class GraphView(QWidget):
         if self.marked is not None:
             scene = self.marked.scene
             closed = (box for box in scene.geometry.boxes if not box.is_open)
-            first = min(closed, key=lambda box: box.y, default=None)
-            start = rect_of(first).center() if first else QPointF()
-            self.look(Camera.opening(scene.rect, start, self.extent))
+            highest = nsmallest(FIRST_VIEW_BOXES, closed, key=lambda box: box.y)
+            highest.sort(key=lambda box: not _is_input(box))
+            self.look(Camera.opening(scene.rect, list(map(rect_of, highest)), self.extent))
         self.is_untouched = True
 
     def fit(self) -> None:
