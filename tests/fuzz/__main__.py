@@ -1,5 +1,6 @@
 """Fuzz one parser with atheris: python -m tests.fuzz TARGET [CORPUS FOLDER…] [libFuzzer flags]"""
 
+import json
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +14,7 @@ with atheris.instrument_imports(include=["framewalk"]):
     from framewalk.errors import FramewalkError
     from framewalk.ops.registry import all_ops
     from framewalk.schemas import message_class
-    from tests.fuzz.mutations import mutate_graph
+    from tests.fuzz.mutations import mutate_graph, mutated_json
     from tests.fuzz.targets import TARGETS
 
     all_ops()
@@ -29,6 +30,22 @@ def mutate_model(data, max_size, seed):
     return atheris.Mutate(data, max_size)
 
 
+def mutate_text(text):
+    return atheris.Mutate(text.encode(errors="replace"), 200).decode(errors="surrogateescape")
+
+
+def mutate_workspace(data, max_size, seed):
+    rng = Random(seed)
+    with suppress(ValueError, RecursionError):
+        fields = json.loads(data)
+        if rng.random() < 0.8:
+            return json.dumps(mutated_json(fields, rng, mutate_text)).encode()[:max_size]
+    return atheris.Mutate(data, max_size)
+
+
+MUTATORS = {"model": mutate_model, "workspace": mutate_workspace}
+
+
 def main(name, *arguments):
     with TemporaryDirectory() as scratch:
         folder, corpus = Path(scratch), Path(scratch, "corpus")
@@ -40,7 +57,7 @@ def main(name, *arguments):
             with suppress(FramewalkError):
                 TARGETS[name].check(data, folder)
 
-        mutator = {"custom_mutator": mutate_model} if name == "model" else {}
+        mutator = {"custom_mutator": MUTATORS[name]} if name in MUTATORS else {}
         atheris.Setup([sys.argv[0], str(corpus), *arguments], check, **mutator)
         atheris.Fuzz()
 

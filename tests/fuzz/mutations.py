@@ -1,4 +1,4 @@
-"""Changes to a graph that leave it a valid protobuf, and so reach inference and the checks."""
+"""Changes that leave a graph a valid protobuf and a workspace valid JSON, and so reach further."""
 
 from random import Random
 
@@ -63,3 +63,14 @@ def _change_a_field(message, rng):
         value[rng.randrange(len(value))] = rng.choice(NUMBERS)
     else:
         message.ClearField(field.name)
+
+
+def mutated_json(value, rng, mutate_text):
+    """With one leaf changed, so that the rest still parses."""
+    if isinstance(value, dict | list) and value and rng.random() < 0.95:
+        key = rng.choice(list(value) if isinstance(value, dict) else range(len(value)))
+        value[key] = mutated_json(value[key], rng, mutate_text)
+        return value
+    if isinstance(value, str) and rng.random() < 0.9:
+        return mutate_text(value)
+    return rng.choice((None, True, -1, 0, 2**31, 2**70, 1e999, "", [], {}))

@@ -1,10 +1,12 @@
 """What is fuzzed. Each target takes any bytes, and may raise only FramewalkError."""
 
 import io
+import json
 import struct
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +16,7 @@ from PIL import Image
 
 import framewalk
 from framewalk import dtypes
+from framewalk.debug import expressions
 from framewalk.errors import FramewalkError
 from framewalk.formats import numpy_files
 from framewalk.formats.checkpoints import bundle, table
@@ -26,6 +29,8 @@ from framewalk.formats.loading import read_model
 from framewalk.graph.tensors import encode_shape
 from framewalk.graph.types import TensorType
 from framewalk.schemas import message_class
+from framewalk.tools.workspace import load_workspace, save_workspace
+from framewalk_resources import FOLDER
 from tests.formats import samples
 
 # Checksums would turn nearly every input away, so the targets add them around the fuzzed parts.
@@ -155,10 +160,38 @@ def feed_seeds(_folder):
     return [b"\0\0\4" + file.getvalue() for file in files] + [b"\0\0\0" + text for text in texts]
 
 
+def check_workspace(data, folder):
+    """Opens it, saves it again, and uses it on an example. It reads no file that it names."""
+    (folder / "fuzzed.framewalk").write_bytes(data)
+    workspace = load_workspace(folder / "fuzzed.framewalk")
+    save_workspace(folder / "again.framewalk", workspace)
+    model = framewalk.load(FOLDER / "examples" / "counter.pb")
+    setup, _ = workspace.setup.within(model.root)
+    setup.shapes(model.infer())
+    setup.offered(model.root.graph)
+    debugger = model.debug(["sum"], {"limit": 1})
+    debugger.resume()
+    for text in (*workspace.watches, *(point.condition for point in workspace.breakpoints)):
+        with suppress(FramewalkError):
+            expressions.evaluate(text, debugger.now)
+    for source in (*workspace.setup.inputs.values(), *workspace.setup.stand_ins.values()):
+        source = replace(source, path=folder / "picture.png")
+        with suppress(FramewalkError):
+            source.value(model.root.graph, "limit:0", TensorType("float32", None))
+
+
+def workspace_seeds(folder):
+    Image.new("RGB", (2, 2), "orange").save(folder / "picture.png")
+    kept = sorted(Path(__file__).parents[1].glob("tools/workspaces/*.framewalk"))
+    texts = [json.dumps(json.loads(path.read_bytes())) for path in kept]
+    return [text.replace("state", "sum").replace("noise", "limit").encode() for text in texts]
+
+
 TARGETS = {
     "model": Target(check_model, model_seeds),
     "events": Target(check_events, event_seeds),
     "table": Target(check_table, table_seeds),
     "checkpoint": Target(check_checkpoint, checkpoint_seeds),
     "feed": Target(check_feed, feed_seeds),
+    "workspace": Target(check_workspace, workspace_seeds),
 }
