@@ -33,7 +33,7 @@ def test_the_walk_through_the_recurrent_example(user):
     assert written(user) == 18
     assert user.debugger.value("rnn/read") == signal[0, 17]
     assert whereabouts.overlay(user.document).iterations["rnn"] == "iteration 17"
-    assert user.panel("frames").tree.currentItem().text(0) == "iteration 17"
+    assert user.panel("frames").tree.currentItem().text(0) == "iteration 17 of rnn"
     assert "in iteration 17 of rnn" in user.panel("inspector").page.toPlainText()
 
     user.click_button("step-back")

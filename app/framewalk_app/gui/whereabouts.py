@@ -16,13 +16,16 @@ def frame_name(visit: Visit) -> str:
     return visit.name.removesuffix("/while_context").rstrip("/")
 
 
+def loop_name(visit: Visit) -> str:
+    """Such as "lstm/while", without the long call path of a SavedModel."""
+    scopes = [scope for scope in frame_name(visit).split("/") if "PartitionedCall" not in scope]
+    return "/".join(scopes[-2:])
+
+
 def describe_loops(iteration: Iteration) -> str:
-    """Such as "iteration 3 of lstm/while", without the long call paths of a SavedModel."""
-    parts = []
-    for visit, number in (it for it in iteration.outwards() if it.visit.is_loop):
-        scopes = [scope for scope in frame_name(visit).split("/") if "PartitionedCall" not in scope]
-        parts.append(f"iteration {number:,} of {'/'.join(scopes[-2:])}")
-    return ", in ".join(parts)
+    """Such as "iteration 3 of lstm/while"."""
+    loops = (it for it in iteration.outwards() if it.visit.is_loop)
+    return ", in ".join(f"iteration {number:,} of {loop_name(visit)}" for visit, number in loops)
 
 
 def is_final_test(iteration: Iteration) -> bool:

@@ -12,7 +12,7 @@ from framewalk_app.gui.icons import icon
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.style import current_theme
 from framewalk_app.gui.text import tooltip
-from framewalk_app.gui.whereabouts import extent, frame_name, is_final_test
+from framewalk_app.gui.whereabouts import extent, frame_name, is_final_test, loop_name
 
 _ROWS_PER_LEVEL = 100  # a longer loop is split into ranges, and those into ranges
 
@@ -32,13 +32,22 @@ class _Row(QTreeWidgetItem):
 
     def __init__(self, span: _Span, text: str, *, is_iteration: bool) -> None:
         super().__init__([text])
-        self.span, self.is_iteration = span, is_iteration
+        self.span, self.is_iteration, self._text = span, is_iteration, text
         if not is_iteration or self._iteration.children:
             self.setChildIndicatorPolicy(QTreeWidgetItem.ChildIndicatorPolicy.ShowIndicator)
 
     @property
     def _iteration(self) -> Iteration:
         return Iteration(self.span.visit, self.span.numbers[0])
+
+    def mark(self, is_current: bool) -> None:
+        """The current iteration names its loop, whose own row has often scrolled away."""
+        visit = self.span.visit
+        loop = f" of {loop_name(visit)}" if is_current and visit.is_loop else ""
+        self.setText(0, self._text + loop)
+        font = self.font(0)
+        font.setBold(is_current)
+        self.setFont(0, font)
 
     def rows(self) -> "list[_Row]":
         if not self.childCount():
@@ -102,11 +111,15 @@ class FramesPanel(Panel):
         self.tree.itemActivated.connect(self._go_to)
         self.body.addWidget(self.tree)
         self._top: _Row | None = None
+        self._current: _Row | None = None
         self._drawn_for = (0, "")  # the recording's length, and the theme
         self.follow(document.position_changed)
 
     def refresh(self) -> None:
         debugger = self.document.debugger
+        if self._current is not None:
+            self._current.mark(False)
+            self._current = None
         if debugger is None:
             self._top = None
             self.tree.clear()
@@ -129,6 +142,8 @@ class FramesPanel(Panel):
         while inner := next((child for child in row.rows() if child.span.holds(step)), None):
             row.setExpanded(True)
             row = inner
+        self._current = row
+        row.mark(True)
         self.tree.setCurrentItem(row)
         self.tree.scrollToItem(row)
 
