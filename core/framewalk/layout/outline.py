@@ -42,6 +42,16 @@ class Entry:
             children += [entry] if callee.role else entry.children
         return self.adopt(children)
 
+    def find(self, path: str) -> "Entry | None":
+        """The entry at or below this one for a node or a scope."""
+        for child in self.children:
+            if child.path == path:
+                return child
+            may_hold = not child.path or path.startswith(f"{child.path}/")
+            if may_hold and (found := child.find(path)):
+                return found
+        return None
+
     def adopt(self, children: "list[Entry]") -> "list[Entry]":
         """Very many children go into ranges, since a tree view asks about every open row."""
         while len(children) > _MAX_ROWS:

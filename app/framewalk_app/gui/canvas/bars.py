@@ -65,6 +65,8 @@ class Breadcrumbs(_Links):
                 title = group_title(each, hierarchy) if each.is_group else each.title or each.name
                 colour = theme.text if each is item else theme.accent
                 crumbs.append(self._link(shortened(title, 28), name_of(each), colour))
+                if iteration := marked.iteration(each):  # its header may be out of sight
+                    crumbs[-1] += f" <b style='color:{theme.loop}'>{escape(iteration)}</b>"
         self.setText(f"<span style='color:{theme.muted}'>{' › '.join(crumbs)}</span>")
 
 

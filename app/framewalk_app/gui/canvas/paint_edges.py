@@ -18,6 +18,7 @@ from framewalk_app.gui.theme import Theme, blend
 
 _ARROW = (3.2, 6.5)  # half its width, and its length
 _SHORTEST = 1.5  # pixels
+_FAR_STRENGTH = 0.55  # from afar, a line of one pixel would outweigh the boxes
 _MAX_CURVES = 1200  # in one frame; beyond this, edges are straight between their corners
 _MAX_STRETCHES = 9000  # and beyond this only the longest are drawn
 _PLAIN, _FAINT, _DEAD = range(3)
@@ -49,7 +50,7 @@ def paint_edges(
         chosen = seen[looks == look]
         stretches = _clipped(geometry.stretches[chosen], rect)
         if is_rough:
-            painter.setPen(QPen(pen.color(), 0))
+            painter.setPen(QPen(blend(theme.canvas, pen.color().name(), _FAR_STRENGTH), 0))
             painter.drawLines([QLineF(*stretch) for stretch in stretches])
             continue
         _draw_stretches(painter, pen, dict.fromkeys(map(tuple, stretches)))

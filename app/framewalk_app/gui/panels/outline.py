@@ -102,6 +102,12 @@ class OutlinePanel(QWidget):
     def set_types(self, types: Mapping[str, TensorType]) -> None:
         self._model.types = types
 
+    def show_path(self, path: str) -> None:
+        """Unfold the way to a node, and make it the current row."""
+        top = self._model.entry(_TOP)
+        if path and top is not None and self.isVisible() and (entry := top.find(path)):
+            self.tree.setCurrentIndex(self._model.createIndex(entry.row, 0, entry))
+
     def shutdown(self) -> None:
         self._worker.close()
 
