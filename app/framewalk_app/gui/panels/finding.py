@@ -29,7 +29,9 @@ class FinderPanel(Panel):
 
 
 def outline(document: Document) -> FinderPanel:
-    return FinderPanel(document, OutlinePanel())
+    tree = OutlinePanel()
+    document.selection_changed.connect(lambda: tree.show_path(document.node or ""))
+    return FinderPanel(document, tree)
 
 
 def search(document: Document) -> FinderPanel:
