@@ -41,13 +41,12 @@ def extract(
     """All that `fetches` need, back to `inputs`, which become placeholders."""
     body, wanted, targets, cut = _resolve(model, list(fetches), list(inputs))
     edges = Edges(body)
-    needed = needed_nodes(body, [*(t.node for t in wanted if t not in cut), *targets], cut)
+    needed = nodes_of_part(edges, [*(t.node for t in wanted if t not in cut), *targets], cut)
     _check_cut(edges, needed, cut, wanted)
-    needed |= _rest_of_loops(edges, needed, cut)
     is_typed = any(body.graph.nodes[tensor.node].op not in nodes.PLACEHOLDERS for tensor in cut)
     types = model.infer() if is_typed or body.function else {}
     draft = Draft(body)
-    sources = copy_nodes(draft, edges, needed, cut, types)
+    sources = _copy_nodes(draft, edges, needed, cut, types)
     notes = _missing_weights(draft, model) if not freeze else []
     if first := add_initialisers(draft, model.loaded_state, variables=not freeze):
         notes.append(f"In TensorFlow, run {first} first: it gives the variables their values.")
@@ -93,7 +92,12 @@ def _check_outside_loops(site: Site) -> None:
             )
 
 
-def needed_nodes(body: Body, roots: Iterable[str], cut: Collection[TensorRef]) -> set[str]:
+def nodes_of_part(edges: Edges, roots: Iterable[str], cut: Collection[TensorRef]) -> set[str]:
+    needed = _needed_nodes(edges.body, roots, cut)
+    return needed | _rest_of_loops(edges, needed, cut)
+
+
+def _needed_nodes(body: Body, roots: Iterable[str], cut: Collection[TensorRef]) -> set[str]:
     """What TensorFlow would run, if `cut` were fed."""
     needed = body.graph.ancestors(roots, cut)
     for flaw in schedule(body.graph, needed, cut).flaws:
@@ -146,7 +150,7 @@ def _rest_of_loops(edges: Edges, needed: set[str], cut: Collection[TensorRef]) -
     rest: set[str] = set()
     for name in exits:
         with suppress(FramewalkError):
-            more = needed_nodes(edges.body, [name], cut) - needed
+            more = _needed_nodes(edges.body, [name], cut) - needed
             if all(_is_self_contained(graph.nodes[it]) for it in more):
                 rest |= more
     return rest
@@ -159,7 +163,7 @@ def _is_self_contained(node: Node) -> bool:
     return node.op.startswith("TensorArray") or not (node.signature.is_stateful or takes_ref)
 
 
-def copy_nodes(
+def _copy_nodes(
     draft: Draft,
     edges: Edges,
     needed: Collection[str],

@@ -11,8 +11,12 @@ from framewalk.graph.nodes import Node, TensorRef
 from framewalk.inference.sources import INPUT_OPS
 from framewalk.tools.extract.draft import bodies_outwards
 from framewalk.tools.extract.edges import Edges, is_merge_of_branches
+from framewalk.tools.extract.part import nodes_of_part
 
-_CONTAINER_READS = ("TensorArrayGather", "TensorArrayConcat", "TensorListStack", "TensorListConcat")
+_CONTAINER_READS = (
+    *("TensorArrayGather", "TensorArrayConcat", "TensorArrayRead"),
+    *("TensorListGather", "TensorListConcat", "TensorListGetItem", "TensorListStack"),
+)
 
 
 class Boundary(NamedTuple):
@@ -27,7 +31,9 @@ def boundary_of(root: Body, paths: Iterable[str]) -> Boundary:
         raise UsageError("No node of the running graph is selected. Select some on the canvas.")
     body = _common_body(sites)
     selection = _Selection(body, {_seen_from(body, site).node.name for site in sites})
-    return Boundary(selection.fetches(), [body.prefix + str(it) for it in selection.inputs])
+    fetches = selection.fetches()
+    inputs = selection.inputs_of(TensorRef.parse(name).node for name in fetches)
+    return Boundary([body.prefix + it for it in fetches], [body.prefix + str(it) for it in inputs])
 
 
 def _common_body(sites: list[Site]) -> Body:
@@ -60,10 +66,10 @@ class _Selection:
             outside = self._reached_from_outside()
             chosen = (node for node in self._graph.nodes.values() if node.name in self._names)
             entering = dict.fromkeys(t for n in chosen for t in n.inputs if t.node in outside)
-            self.inputs = [tensor for tensor in entering if self._edges.is_plain(tensor)]
-            if len(self.inputs) == len(entering):
+            self._inputs = [tensor for tensor in entering if self._edges.is_plain(tensor)]
+            if len(self._inputs) == len(entering):
                 break
-            self._take(tensor.node for tensor in entering if tensor not in self.inputs)
+            self._take(tensor.node for tensor in entering if tensor not in self._inputs)
 
     def _take(self, names: Iterable[str]) -> None:
         pending, loops = list(names), set()
@@ -126,7 +132,7 @@ class _Selection:
         """What is used outside or leads nowhere; failing any plain tensor, the last nodes."""
         graph, edges, function = self._graph, self._edges, self._body.function
         roots = [it for it in graph.nodes if it in self._names and not edges.loop_of(it)]
-        kept = graph.ancestors(self._names, set(self.inputs))
+        kept = graph.ancestors(self._names, set(self._inputs))
         leaving = {t for node in graph.nodes.values() if node.name not in kept for t in node.inputs}
         leaving.update(function.returns if function else ())
         last = [name for name in roots if not any(n.name in kept for n in graph.consumers[name])]
@@ -140,7 +146,12 @@ class _Selection:
                 found += map(str, used)
             elif name in last and (plain or not tensors):
                 found += map(str, plain) if tensors else [name]
-        return [self._body.prefix + name for name in found or last]
+        return found or last
+
+    def inputs_of(self, roots: Iterable[str]) -> list[TensorRef]:
+        kept = nodes_of_part(self._edges, roots, set(self._inputs))
+        used = {tensor for name in kept for tensor in self._graph.nodes[name].inputs}
+        return [tensor for tensor in self._inputs if tensor in used]
 
     def _is_result(self, node: Node, is_last: bool) -> bool:
         """Weights and inputs that the rest of the graph also uses are not; nor is half a branch."""
