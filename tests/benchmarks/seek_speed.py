@@ -107,11 +107,11 @@ def time_seeks(window, folder, clock):
     document.set_watches(['max(abs(t("cell")))'])
     document.set_breakpoints([Breakpoint("node", "while/cell", condition="iteration % 5000 == 0")])
     bar = areas.panel("timeline").bar
+    places = choose.sample(range(12, bar.width() - 12), len(PANELS) * TRIES)
     areas.bring_forward("inspector")
 
     def seek():
-        before = document.debugger.position
-        x = choose.choice([x for x in range(10, bar.width() - 10) if abs(x - bar.x_of(before)) > 2])
+        before, x = document.debugger.position, places.pop()
         QTest.mouseClick(bar, Qt.MouseButton.LeftButton, pos=QPoint(x, bar.height() // 2))
         assert document.debugger.position != before
 

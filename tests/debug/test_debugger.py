@@ -193,7 +193,7 @@ def test_what_if_runs_on_from_a_changed_value_and_keeps_the_original(text, resul
 
 def test_a_nan_breakpoint_stops_where_it_is_made_and_only_there():
     g = GraphBuilder()
-    x = g.placeholder("float32", [2], name="x") + [0, -np.inf]
+    x = g.placeholder("float32", [2], name="x") + np.float32([0, -np.inf])
     (g.op("Sqrt", x, name="root") + 1).named("out")
     debugger = g.model().debug(["out"], {"x": [1, 1]})
     debugger.breakpoints = [Breakpoint("nan")]

@@ -105,3 +105,18 @@ def test_the_survey_finds_loop_variables_and_costs():
     cost = survey.node_costs(debugger.recording)["add"]
     assert (cost.runs, cost.bytes) == (4, np.int32().nbytes)
     assert survey.frame_costs(debugger.recording)["loop"].runs == 4
+
+
+def test_an_endless_outer_loop_is_blamed_from_inside_an_inner_one():
+    g = GraphBuilder()
+
+    def body(x):
+        (two,) = g.while_loop(lambda i: i < 2.0, lambda i: i + 1.0, [0.0], name="inner")
+        return [x + two]
+
+    g.while_loop(lambda x: x >= 0.0, body, [0.0], name="outer")[0].named("out")
+    debugger = g.debug(["out"])
+    debugger.seek(1000)
+    while len(debugger.now.iteration.frames) < 2:
+        debugger.step()
+    assert "of outer: GreaterEqual" in explain.why_endless(debugger.now)[0].text

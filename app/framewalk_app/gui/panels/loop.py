@@ -128,7 +128,7 @@ class LoopPanel(Panel):
         return visit
 
     def _set_columns(self, debugger: Debugger, visit: Visit, columns: list[LoopColumn]) -> None:
-        """A new watch is plotted at once. Otherwise the plot stays on the column that was chosen."""
+        """A new watch is plotted at once. Otherwise the plot stays on the chosen column."""
         for column in columns:
             if column.is_watch and column not in self.columns:
                 self._wanted_column = column.source

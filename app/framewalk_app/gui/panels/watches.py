@@ -38,7 +38,8 @@ class WatchesPanel(Panel):
         self.entry = named(QLineEdit(), "Watch expression", f"<p>{expressions.HELP}</p>")
         self.entry.setPlaceholderText('Add a watch: a tensor\'s name, or max(abs(t("while/add")))')
         self.entry.returnPressed.connect(self._add)
-        self.entry.textEdited.connect(self._note_typing)
+        self.entry.textEdited.connect(lambda: self.error.say(""))
+        self.entry.editingFinished.connect(self._end_edit_if_empty)
         self.edit = button("Edit", self._edit)
         self.remove = button("Remove", self._remove, "Remove the watch (Delete)")
         self.error = ErrorLine()
@@ -110,9 +111,9 @@ class WatchesPanel(Panel):
         self._edited = None
         self.entry.clear()
 
-    def _note_typing(self, text: str) -> None:
-        self.error.say("")
-        self._edited = self._edited if text else None
+    def _end_edit_if_empty(self) -> None:
+        if not self.entry.text().strip():
+            self._edited = None
 
     def _edit(self) -> None:
         self._edited = self._chosen

@@ -218,9 +218,10 @@ class Plot(QWidget):
 
     def _draw_line(self, places: Array, numbers: Array) -> None:
         is_finite, colour = np.isfinite(numbers), current_theme().accent
+        some = slice(None if is_finite.any() else 0)  # pyqtgraph cannot find the range of NaN alone
         self.curve.setData(
-            places,
-            np.where(is_finite, numbers.clip(-_WIDEST, _WIDEST), np.nan),
+            places[some],
+            np.where(is_finite, numbers.clip(-_WIDEST, _WIDEST), np.nan)[some],
             connect="finite",
             pen=pg.mkPen(colour),
             stepMode=None,

@@ -10,9 +10,10 @@ from framewalk.debug.viewing.slots import SlotChart
 from framewalk.ops.values import Access
 from framewalk_app.gui.style import current_theme
 from framewalk_app.gui.theme import Theme
+from framewalk_app.gui.viewers.backdrop import Backdrop
 
 ROWS, COLUMNS = 128, 512  # the most that a chart tells apart
-_MAX_MARKS = 1000
+_MAX_MARKS = 400  # more would merge into a line, which the colours already show
 
 
 def state_colour(state: SlotState, theme: Theme) -> str:
@@ -28,8 +29,11 @@ class SlotChartView(QWidget):
         self.setMinimumSize(120, 60)
         self.chart: SlotChart | None = None
         self._position = 0
+        self._backdrop = Backdrop(self)
 
     def show_chart(self, chart: SlotChart, position: int) -> None:
+        if chart is not self.chart:
+            self._backdrop.clear()
         self.chart, self._position = chart, position
         self.update()
 
@@ -47,29 +51,28 @@ class SlotChartView(QWidget):
         if (chart := self.chart) is None:
             return
         theme, area = current_theme(), self._area(chart)
-        washes = [
-            QColor(theme.canvas),
-            *(theme.tint(state_colour(s, theme), 0.35) for s in list(SlotState)[1:]),
-        ]
-        pixels = np.array([wash.rgb() for wash in washes], np.uint32)[chart.states]
-        rows, columns = pixels.shape
+        now, veil = self._x(chart, self._position), QColor(theme.surface)
+        veil.setAlphaF(0.6)
+        top, bottom = QPointF(now, area.top() - 3), QPointF(now, area.bottom() + 3)
         with QPainter(self) as painter:
-            painter.drawImage(
-                area, QImage(pixels.tobytes(), columns, rows, QImage.Format.Format_RGB32).copy()
-            )
-            painter.setPen(QColor(theme.border))
-            painter.drawRect(area)
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            if len(chart.marks) <= _MAX_MARKS:
-                self._paint_marks(painter, chart)
-            now, veil = self._x(chart, self._position), QColor(theme.surface)
-            veil.setAlphaF(0.6)
-            painter.fillRect(
-                QRectF(QPointF(now, area.top() - 3), area.bottomRight() + QPointF(3, 3)), veil
-            )
+            self._backdrop.paint(painter, lambda onto: self._paint_chart(onto, chart))
+            painter.fillRect(QRectF(top, QPointF(area.right() + 4, bottom.y())), veil)
             painter.setPen(QPen(QColor(theme.current), 2))
-            painter.drawLine(QPointF(now, area.top() - 3), QPointF(now, area.bottom() + 3))
-            self._paint_labels(painter, chart)
+            painter.drawLine(top, bottom)
+
+    def _paint_chart(self, painter: QPainter, chart: SlotChart) -> None:
+        theme, area = current_theme(), self._area(chart)
+        washes = [theme.tint(state_colour(state, theme), 0.35).rgb() for state in SlotState]
+        washes[SlotState.UNWRITTEN] = QColor(theme.canvas).rgb()
+        pixels = np.array(washes, np.uint32)[chart.states]
+        (rows, columns), data = pixels.shape, pixels.tobytes()
+        painter.drawImage(area, QImage(data, columns, rows, QImage.Format.Format_RGB32))
+        painter.setPen(QColor(theme.border))
+        painter.drawRect(area)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        if len(chart.marks) <= _MAX_MARKS:
+            self._paint_marks(painter, chart)
+        self._paint_labels(painter, chart)
 
     def _paint_marks(self, painter: QPainter, chart: SlotChart) -> None:
         area = self._area(chart)

@@ -12,8 +12,6 @@ from PySide6.QtGui import (
     QPainter,
     QPaintEvent,
     QPen,
-    QPixmap,
-    QResizeEvent,
     QWheelEvent,
 )
 from PySide6.QtWidgets import QAbstractSlider, QSizePolicy, QToolTip
@@ -23,6 +21,7 @@ from framewalk.debug.viewing.timeline import Span, spans
 from framewalk.debug.visits import Visit, describe_frames
 from framewalk_app.gui.style import current_theme
 from framewalk_app.gui.text import tooltip
+from framewalk_app.gui.viewers.backdrop import Backdrop
 from framewalk_app.gui.whereabouts import extent, frame_name
 
 _HEIGHT, _MARK_LANE, _MARGIN = 46, 13, 10
@@ -51,7 +50,7 @@ class TimelineBar(QAbstractSlider):
         self.marks: Sequence[Mark] = ()
         self._top = Visit("", False, 0, None)
         self._zoomed: range | None = None
-        self._backdrop: tuple[object, QPixmap] | None = None
+        self._backdrop = Backdrop(self)
 
     @property
     def steps(self) -> range:
@@ -59,8 +58,10 @@ class TimelineBar(QAbstractSlider):
         return self._zoomed or range(max(self.maximum(), 1))
 
     def show_run(self, top: Visit, length: int, position: int) -> None:
+        if top is not self._top or length != self.maximum():
+            self._backdrop.clear()
         if top is not self._top:
-            self._top, self._zoomed, self._backdrop = top, None, None
+            self._top, self._zoomed = top, None
         with QSignalBlocker(self):
             self.setRange(0, length)
             self.setPageStep(max(length // 20, 1))
@@ -70,7 +71,8 @@ class TimelineBar(QAbstractSlider):
         self.update()
 
     def show_marks(self, marks: Sequence[Mark]) -> None:
-        self.marks, self._backdrop = marks, None
+        self.marks = marks
+        self._backdrop.clear()
         self.update()
 
     def x_of(self, position: float) -> float:
@@ -95,18 +97,16 @@ class TimelineBar(QAbstractSlider):
         count = max(count, _FEWEST_STEPS)
         start = max(min(start, self.maximum() - count), 0)
         self._zoomed = range(start, start + count) if count < self.maximum() else None
+        self._backdrop.clear()
         self.update()
 
     # Painting
 
     def paintEvent(self, event: QPaintEvent) -> None:
         theme = current_theme()
-        key = self.steps, theme.name, self.devicePixelRatio()
-        if self._backdrop is None or self._backdrop[0] != key:
-            self._backdrop = key, self._draw_backdrop()
         x = self.x_of(self.value())
         with QPainter(self) as painter:
-            painter.drawPixmap(0, 0, self._backdrop[1])
+            self._backdrop.paint(painter, self._draw_run)
             done = QRectF(_MARGIN, _HEIGHT - 7, max(x - _MARGIN, 0), 2)
             painter.fillRect(done, QColor(theme.current))
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -116,31 +116,25 @@ class TimelineBar(QAbstractSlider):
             painter.setBrush(QColor(theme.current))
             painter.drawEllipse(QPointF(x, _HEIGHT - 6), 5, 5)
 
-    def _draw_backdrop(self) -> QPixmap:
-        theme, ratio = current_theme(), self.devicePixelRatio()
-        pixmap = QPixmap(self.size() * ratio)
-        pixmap.setDevicePixelRatio(ratio)
-        pixmap.fill(Qt.GlobalColor.transparent)
+    def _draw_run(self, painter: QPainter) -> None:
+        theme, font = current_theme(), self.font()
         track = QRectF(_MARGIN, _MARK_LANE, self.width() - 2 * _MARGIN, _HEIGHT - _MARK_LANE - 5)
         found = list(spans(self._top, self.steps, math.ceil(_GRAIN / self._pixels_per_step)))
         lanes = _lanes(found, track.adjusted(0, 1, 0, 0))
-        font = self.font()
         font.setPointSizeF(font.pointSizeF() * 0.85)
-        with QPainter(pixmap) as painter:
-            painter.setFont(font)
-            painter.setPen(QColor(theme.border))
-            painter.setBrush(QColor(theme.surface))
-            painter.drawRect(track)
-            if not found:
-                painter.setPen(QColor(theme.muted))
-                painter.drawText(track, Qt.AlignmentFlag.AlignCenter, "Drag to go to any step")
-            for span in found:
-                self._draw_span(painter, span, lanes[span.depth])
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            for mark in self.marks:
-                if self.steps.start <= mark.position <= self.steps.stop:
-                    _draw_mark(painter, mark, QPointF(self.x_of(mark.position), _MARK_LANE / 2))
-        return pixmap
+        painter.setFont(font)
+        painter.setPen(QColor(theme.border))
+        painter.setBrush(QColor(theme.surface))
+        painter.drawRect(track)
+        if not found:
+            painter.setPen(QColor(theme.muted))
+            painter.drawText(track, Qt.AlignmentFlag.AlignCenter, "Drag to go to any step")
+        for span in found:
+            self._draw_span(painter, span, lanes[span.depth])
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        for mark in self.marks:
+            if self.steps.start <= mark.position <= self.steps.stop:
+                _draw_mark(painter, mark, QPointF(self.x_of(mark.position), _MARK_LANE / 2))
 
     def _draw_span(self, painter: QPainter, span: Span, lane: QRectF) -> None:
         theme, visit = current_theme(), span.visit
@@ -166,9 +160,6 @@ class TimelineBar(QAbstractSlider):
             painter.drawText(box.adjusted(4, -2, 0, 2), Qt.AlignmentFlag.AlignVCenter, title)
 
     # Events
-
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        self._backdrop = None
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         mark = self._mark_at(event.position())

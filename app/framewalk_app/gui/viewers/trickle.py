@@ -11,8 +11,8 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from framewalk.errors import FramewalkError
 
-_SLICE_SECONDS = 0.008
-_REST_MS = 2
+_SLICE_SECONDS = 0.003
+_REST_MS = 1
 _PROGRESS_SECONDS = 0.25
 
 

@@ -59,8 +59,7 @@ def gap(first: Value, second: Value) -> str:
     text = f"{found.changed:,} of {found.count:,} differ{sampled}" if found.count > 1 else "differs"
     largest = max(abs(found.low), abs(found.high))
     is_measurable = not viewed.is_text and second.dtype != bool and 0 < largest < math.inf
-    return (
-        f"{text}, by {'up to ' * (found.count > 1)}{number_text(largest, 4)}"
-        if is_measurable
-        else text
-    )
+    if not is_measurable:
+        return text
+    by = "the finite by up to" if found.offenders else "by up to" if found.count > 1 else "by"
+    return f"{text}, {by} {number_text(largest, 4)}"

@@ -68,15 +68,13 @@ def _suggested_axes(shape: tuple[int, ...], roles: tuple[str, ...]) -> tuple[int
     long = [axis for axis, size in enumerate(shape) if size > 1]
     if len(roles) == 1:
         return (max(reversed(long), key=shape.__getitem__, default=None),)
+    if len(shape) == 4 and shape[3] == 1 and min(shape[1:3]) > 1:  # a batch of grey pictures
+        return (1, 2, 3)[: len(roles)]
     if len(long) < 3:
         plane = long if len(long) == 2 else [None, *long] if long else [None, None]
-        if len(shape) == 4 and len(long) == 2 and long[0] == 0 and shape[3] == 1:
-            plane = [1, 2]
         if len(long) == 1 and long[0] < len(shape) - 1:
             plane.reverse()
         return (*plane, None)[: len(roles)]
-    if len(shape) == 4 and shape[3] == 1 and len(roles) == 2:  # a batch of grey pictures
-        return (1, 2)
     first, middle, last = long[-3:]
     is_channels_first = shape[middle] == shape[last] != shape[first] or (
         shape[first] in COLOUR_COUNTS and shape[last] > max(COLOUR_COUNTS)

@@ -12,7 +12,7 @@ from framewalk.debug.visits import Visit
 
 MAX_DEPTH = 6
 _SHORTEST_STRETCH = 16  # steps
-_STRETCH_SECONDS = 0.004
+_STRETCH_SECONDS = 0.001
 
 
 class Span(NamedTuple):
