@@ -43,7 +43,7 @@ def test_selections_of_random_programs(seed):
 
 
 @pytest.mark.parametrize("dialect", [1, 2])
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, 1, 2, 5])  # the last keeps arrays on a stack
 def test_tensorflows_programs_and_their_gradients(seed, dialect):
     graph_def, fetches = tensorflow_program(seed, dialect)
     model = model_of(graph_def)

@@ -14,7 +14,7 @@ from framewalk.errors import UnsupportedError
 from framewalk.graph.nodes import Node
 from framewalk.ops.state.tensor_list import TensorList
 from framewalk.ops.strings.tables import MutableTable, Table
-from framewalk.ops.values import Access, Value, Variable
+from framewalk.ops.values import Access, Resource, Value, Variable
 from framewalk.schemas import message_class
 from framewalk.tools.extract.draft import Draft
 from framewalk.tools.extract.state import (
@@ -51,6 +51,8 @@ class Remaker:
         return self._draft.placeholder(name, dtype, value.shape)
 
     def value(self, name: str, value: Value, dtype: str) -> str:
+        if isinstance(value, Resource):  # a gradient's stack may hold arrays
+            value = self._recording.log_of(value)
         if isinstance(value, ResourceLog):
             return self.handle(value, is_ref=False)
         if isinstance(value, TensorList):

@@ -209,7 +209,9 @@ def _supply(
     dtype = dtype or next(iter(declared), None) or dtype_of(value)
     if not isinstance(value, np.ndarray):
         return remaker.value(f"before/{name}", value, dtype)
-    if site.node.op == "Const" and not output.step.is_feed:
+    # TensorFlow imports a list's unknown element shape, the scalar -1, only as a constant.
+    is_unknown_shape = dtype in ("int32", "int64") and value.shape == () and value == -1
+    if is_unknown_shape or (site.node.op == "Const" and not output.step.is_feed):
         return draft.put(constant_def(name, value, dtype))
     return remaker.fed(name, value, dtype)
 
