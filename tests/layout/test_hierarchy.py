@@ -146,7 +146,7 @@ def test_a_scope_that_feeds_and_reads_a_sibling_is_cut_in_two():
 
 def test_a_huge_scope_opens_as_a_few_dozen_boxes():
     hierarchy = Hierarchy(graphs.chain(3000, lambda _: "model/"))
-    diagram = lay_out(hierarchy, hierarchy.first_view())
+    diagram = lay_out(hierarchy, hierarchy.first_view)
     assert 3 < len(diagram.boxes) <= MAX_CHILDREN
     assert group_title(hierarchy.home("model/n0").parent, hierarchy).startswith("n0 → n")
 

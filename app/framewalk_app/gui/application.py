@@ -1,6 +1,5 @@
 """Starts Qt, shows the window, and keeps it alive until the user closes it."""
 
-import gc
 import signal
 import sys
 from pathlib import Path
@@ -10,12 +9,12 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
 from framewalk_app.desktop.identity import ID
+from framewalk_app.gui.garbage import collect_on_this_thread
 from framewalk_app.gui.single_instance import SingleInstance, channel_for
 from framewalk_app.gui.window import MainWindow
 from framewalk_app.gui.worker import wait_for_jobs
 
 _SWITCH_SECONDS = 0.0005  # the UI thread waits this long for the interpreter at each call from Qt
-_COLLECT_MS = 500
 _PATIENCE_SECONDS = 1.0
 
 
@@ -29,7 +28,7 @@ def run(paths: list[Path]) -> int:
     sys.setswitchinterval(_SWITCH_SECONDS)
     window = MainWindow()
     report_exceptions_in(window)
-    _collect_garbage_on_this_thread(window)
+    collect_on_this_thread(window)
     signal.signal(signal.SIGINT, lambda *_: QTimer.singleShot(0, window.close))
     window.show()
     for path in paths:
@@ -62,17 +61,3 @@ def report_exceptions_in(window: MainWindow) -> None:
         QTimer.singleShot(0, window, lambda: window.crash_report.add(error))
 
     sys.excepthook = report
-
-
-def _collect_garbage_on_this_thread(window: MainWindow) -> None:
-    """Python collects on whichever thread allocates, and Qt crashes if a job frees a widget."""
-
-    def collect() -> None:
-        counts, limits = gc.get_count(), gc.get_threshold()
-        if due := [age for age in range(len(counts)) if counts[age] > limits[age]]:
-            gc.collect(due[-1])
-
-    gc.disable()
-    timer = QTimer(window, interval=_COLLECT_MS)
-    timer.timeout.connect(collect)
-    timer.start()

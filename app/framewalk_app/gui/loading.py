@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from framewalk.analysis.interface import suggested_outputs
+from framewalk.analysis.interface import suggested_outputs, suggested_targets
+from framewalk.layout.composer import Picture, Request, compose
 from framewalk.model import Model, load
 from framewalk.tools.run_setup import InputSource, RunSetup, canonical
 from framewalk.tools.workspace import SUFFIX, Workspace, hash_of, load_workspace
@@ -15,7 +16,8 @@ class Loaded:
     model: Model
     fresh: Workspace  # how the model starts when nothing is known of the user's wishes
     saved: Workspace | None  # what the file held, if it was a workspace
-    suggested_outputs: list[str]
+    suggested_outputs: list[str]  # tensors, and then nodes to run for their effect
+    picture: Picture  # the first view
 
 
 def known_as(path: Path) -> Path:
@@ -29,7 +31,10 @@ def read(path: Path) -> Loaded:
     graph_file = model.file.path or path
     # The path that was picked, as it may name one checkpoint of several that share a graph.
     fresh = Workspace(saved.model if saved else path, hash_of(graph_file), _first_setup(model))
-    return Loaded(model, fresh, saved, suggested_outputs(model.file.graph))
+    graph = model.file.graph
+    (saved or fresh).setup.offered(graph)  # cached, so that the Inputs form need not wait for it
+    suggested = [*suggested_outputs(graph), *suggested_targets(graph)]
+    return Loaded(model, fresh, saved, suggested, compose(Request(model.root)))
 
 
 def _first_setup(model: Model) -> RunSetup:

@@ -21,7 +21,7 @@ class ModelView(QWidget):
         document = self.document = Document(loaded, self)
         canvas = self.canvas = GraphCanvas()
         canvas.set_theme(current_theme())
-        canvas.set_graph(document.model.root)
+        canvas.set_graph(document.model.root, loaded.picture)
         self.areas: Areas = Areas(document, canvas)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)

@@ -106,6 +106,7 @@ class MainWindow(QMainWindow):
         tab.changed.connect(self.refresh)
         tab.opened.connect(self._note_opened)
         tab.menu_wanted.connect(self._show_context_menu)
+        tab.memory_released.connect(self.memory_released)
         tab.close_wanted.connect(self._close_current_tab)
         index = self.tabs.addTab(tab, "")
         close = QToolButton()

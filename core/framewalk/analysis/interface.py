@@ -13,7 +13,7 @@ from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError
 from framewalk.formats.feeds import filled, generated_wav
 from framewalk.graph.calls import Body
-from framewalk.graph.graph import Graph
+from framewalk.graph.graph import Graph, per_graph
 from framewalk.graph.nodes import ENTERS, EXITS, PLACEHOLDERS, SWITCHES, Node, TensorRef
 from framewalk.graph.types import TensorType
 
@@ -21,6 +21,7 @@ _MAX_SUGGESTIONS = 64  # ranking costs a walk of the graph for each
 _MAX_LIKELY = 16
 _MAX_DEFAULT_ELEMENTS = 2**24
 _SAVERS = frozenset({"Save", "SaveV2", "SaveSlices", "Restore", "RestoreV2", "RestoreSlice"})
+_WRITERS = frozenset({"SaveV2", "MergeV2Checkpoints", "WriteFile"})
 _SOURCES = PLACEHOLDERS | {"Const", "PlaceholderWithDefault", "Variable", "VariableV2"}
 _BOOKKEEPING_PREFIXES = ("Assign", "Apply", "SparseApply", "TensorArrayWrite", "TensorArrayScatter")
 _BOOKKEEPING_SUFFIXES = ("Initialized", "InitializedOp")
@@ -57,6 +58,18 @@ def likely_outputs(graph: Graph) -> list[str]:
     return _tensors(graph, best)[:_MAX_LIKELY]
 
 
+def suggested_targets(graph: Graph) -> list[str]:
+    """The nodes that are run only for their effect, such as a SaveV2 or a training step."""
+    schedule = Body(graph).schedule
+    names = [
+        name
+        for name, node in graph.nodes.items()
+        if not graph.consumers[name] and schedule.frame_of[name] is schedule.root
+        if (node.inputs or node.control_inputs) and not graph.output_dtypes(node)
+    ]
+    return sorted(names, key=lambda name: name.count("/"))[:_MAX_LIKELY]
+
+
 def required_inputs(graph: Graph, fetches: Iterable[str], fed: Iterable[str] = ()) -> list[str]:
     """The placeholders that `fetches` need beyond what is `fed`, in the file's order."""
     return _upstream(graph, fetches, fed, PLACEHOLDERS)
@@ -69,9 +82,8 @@ def optional_inputs(graph: Graph, fetches: Iterable[str], fed: Iterable[str] = (
 
 def writes_files(graph: Graph, fetches: Iterable[str], fed: Iterable[str] = ()) -> bool:
     """Whether running `fetches` may reach an op that needs a folder to write in."""
-    writers = {"SaveV2", "MergeV2Checkpoints", "WriteFile"}
     root = Body(graph)
-    return any(_reaches(root, graph.nodes[n], writers) for n in _needed(graph, fetches, fed))
+    return any(_reaches(root, node, _WRITERS) for node in _ends(graph, (*fetches,), (*fed,)))
 
 
 def default_feed(graph: Graph, tensor: str, wanted: TensorType) -> Array | None:
@@ -102,12 +114,12 @@ def _tensors(graph: Graph, candidates: Iterable[_Candidate]) -> list[str]:
     ]
 
 
+@per_graph
 def _ranked(graph: Graph) -> list[_Candidate]:
     root = Body(graph)
     schedule = root.schedule
-    saving = graph.descendants(
-        n for n, node in graph.nodes.items() if _reaches(root, node, _SAVERS)
-    )
+    suspects = (n for n in graph.nodes.values() if n.op in _SAVERS or root.calls_functions(n))
+    saving = graph.descendants(node.name for node in suspects if _reaches(root, node, _SAVERS))
     sinks = [
         node
         for name, node in graph.nodes.items()
@@ -153,18 +165,22 @@ def _reaches(root: Body, node: Node, ops: Collection[str]) -> bool:
     return node.op in ops
 
 
-def _needed(graph: Graph, fetches: Iterable[str], fed: Iterable[str]) -> set[str]:
+@per_graph
+def _ends(graph: Graph, fetches: tuple[str, ...], fed: tuple[str, ...]) -> list[Node]:
+    """The placeholders, writers and calls that `fetches` need, in the file's order."""
     cut = {TensorRef.parse(name) for name in fed}
     refs = [TensorRef.parse(name) for name in fetches]
-    return graph.ancestors([ref.node for ref in refs if ref not in cut], cut)
+    needed = graph.ancestors([ref.node for ref in refs if ref not in cut], cut)
+    root, ops = Body(graph), PLACEHOLDERS | _WRITERS | {"PlaceholderWithDefault"}
+    nodes = (node for name, node in graph.nodes.items() if name in needed)
+    return [node for node in nodes if node.op in ops or root.calls_functions(node)]
 
 
 def _upstream(
     graph: Graph, fetches: Iterable[str], fed: Iterable[str], ops: Collection[str]
 ) -> list[str]:
-    cut = [str(TensorRef.parse(name)) for name in fed]
-    needed = _needed(graph, fetches, cut)
-    names = [f"{name}:0" for name, node in graph.nodes.items() if name in needed and node.op in ops]
+    cut = tuple(str(TensorRef.parse(name)) for name in fed)
+    names = [f"{node.name}:0" for node in _ends(graph, (*fetches,), cut) if node.op in ops]
     return [name for name in names if name not in cut]
 
 

@@ -13,13 +13,14 @@ from typing import NamedTuple
 from framewalk.errors import FramewalkError, GraphError, LimitError, UsageError
 from framewalk.graph.attrs import FunctionRef
 from framewalk.graph.frames import Schedule, schedule
-from framewalk.graph.graph import Function, Graph
+from framewalk.graph.graph import Function, Graph, per_graph
 from framewalk.graph.nodes import CALLS, CASES, ENTERS, IFS, WHILES, Node, TensorRef
 from framewalk.graph.signatures import op_defs
 from framewalk.limits import MAX_CALL_DEPTH, MAX_NODES
 
 _CALLING_OPS = WHILES | IFS | CASES | CALLS
 _MAX_NAMES_TO_SUGGEST_FROM = 20_000
+_shared_schedule = per_graph(schedule)
 
 
 class Site(NamedTuple):
@@ -57,7 +58,7 @@ class Body:
 
     @cached_property
     def schedule(self) -> Schedule:
-        return schedule(self.graph)
+        return _shared_schedule(self.graph)
 
     @cached_property
     def has_loops(self) -> bool:

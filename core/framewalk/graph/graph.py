@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Concatenate, ParamSpec, TypeVar
+from weakref import WeakKeyDictionary
 
 from framewalk.errors import GraphError, LimitError
 from framewalk.graph.nodes import PARAMETER, Node, TensorRef
@@ -13,6 +15,8 @@ from framewalk.limits import MAX_NODES, MAX_OUTPUTS
 from framewalk.schemas import Proto, message_class
 
 _FIRST_VERSION_WITH_SCALAR_PLACEHOLDERS = 22
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
 
 
 class Graph:
@@ -87,6 +91,21 @@ class Graph:
                     found.add(consumer.name)
                     pending.append(consumer.name)
         return found
+
+
+def per_graph(
+    function: Callable[Concatenate[Graph, _P], _T],
+) -> Callable[Concatenate[Graph, _P], _T]:
+    """Cache results for as long as their graph lives. A result must not refer to the graph."""
+    caches: WeakKeyDictionary[Graph, dict[object, _T]] = WeakKeyDictionary()
+
+    def cached(graph: Graph, /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
+        cache, key = caches.setdefault(graph, {}), (args, *kwargs.items())
+        if key not in cache:
+            cache[key] = function(graph, *args, **kwargs)
+        return cache[key]
+
+    return cached
 
 
 @dataclass(frozen=True, eq=False)

@@ -56,7 +56,7 @@ def compose(
     if last is not None and last.hierarchy is not hierarchy:
         last = None
     revealed = [item for name in request.reveal if (item := hierarchy.find(name))]
-    opened = hierarchy.first_view() if request.opened is None else request.opened
+    opened = hierarchy.first_view if request.opened is None else request.opened
     if request.expand_all:
         opened = frozenset(hierarchy.groups)
     opened |= {group.key for item in revealed for group in item.ancestors() if group.key}

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Set
+from functools import cached_property
 from heapq import heappop, heappush
 from itertools import islice
 from typing import NamedTuple
@@ -113,8 +114,9 @@ class Hierarchy:
         is_function = name.partition("/")[0] in self.root.graph.library
         return Aside.UNCALLED if is_function and Aside.UNCALLED in self.aside else None
 
+    @cached_property
     def first_view(self) -> frozenset[str]:
-        """The groups to open at first: what holds most of the graph, and the way to its main loops."""
+        """The groups to open at first: what holds most of the graph, and its main loops."""
         leaves = (item for item in self.walk(self.top) if not item.is_group)
         if next(islice(leaves, FIRST_VIEW_BOXES, None), None) is None:
             return frozenset(self.groups)

@@ -55,7 +55,9 @@ def paint_edges(
             continue
         _draw_stretches(painter, pen, dict.fromkeys(map(tuple, stretches)))
         if is_export or scale >= DETAIL_SCALE:
-            edges = (geometry.edges[owner] for owner in np.unique(geometry.owners[chosen]))
+            edges = (
+                geometry.edges[owner] for owner in dict.fromkeys(geometry.owners[chosen].tolist())
+            )
             _draw_arrows(painter, pen.color(), edges, rect)
 
 

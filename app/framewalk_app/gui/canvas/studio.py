@@ -7,7 +7,7 @@ from typing import Any
 from PySide6.QtCore import QObject, Signal
 
 from framewalk.errors import FramewalkError
-from framewalk.layout.composer import Request, compose
+from framewalk.layout.composer import Picture, Request, compose
 from framewalk_app.gui.canvas.scene import Scene
 from framewalk_app.gui.worker import Job, Worker, checker
 
@@ -25,9 +25,10 @@ class Studio(QObject):
         self._worker = Worker(self)
         self._worker.changed.connect(self._report)
 
-    def start(self, request: Request) -> None:
+    def start(self, request: Request, prepared: Picture | None) -> None:
+        """Whatever still holds of a `prepared` picture is not worked out again."""
         self._worker.cancel()
-        self.request, self._last = request, None
+        self.request, self._last = request, Scene(prepared) if prepared else None
         self._submit()
 
     def change(self, **changes: Any) -> None:

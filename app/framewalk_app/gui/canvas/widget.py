@@ -12,7 +12,7 @@ from framewalk.errors import UsageError
 from framewalk.graph.calls import Body
 from framewalk.graph.types import TensorType
 from framewalk.layout.aside import DEFAULT_ASIDE, Aside
-from framewalk.layout.composer import Focus, Request
+from framewalk.layout.composer import Focus, Picture, Request
 from framewalk.layout.shading import ColourBy, Costs
 from framewalk.layout.tracing import Trace
 from framewalk_app.gui.canvas.bars import Breadcrumbs, Legend, Notices
@@ -73,13 +73,13 @@ class GraphCanvas(QWidget):
 
     # What is shown
 
-    def set_graph(self, root: Body) -> None:
+    def set_graph(self, root: Body, prepared: Picture | None = None) -> None:
         """Starts afresh, but keeps the choice of raw nodes, colours and what is set aside."""
         request = Request(root, self.raw, self.aside, colour_by=self.colour_by)
         self.scene, self._marks, self._history, self._arrival = None, Marks(), History(), None
         self.view.message, self.view.is_untouched = "Laying out the graph…", True
         self._refresh()
-        self._studio.start(request)
+        self._studio.start(request, prepared)
 
     def set_types(self, types: Mapping[str, TensorType]) -> None:
         self._mark(types=types)
