@@ -9,7 +9,7 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
 from framewalk_app.desktop.identity import ID
-from framewalk_app.gui.garbage import collect_on_this_thread
+from framewalk_app.gui.garbage import Collector
 from framewalk_app.gui.single_instance import SingleInstance, channel_for
 from framewalk_app.gui.window import MainWindow
 from framewalk_app.gui.worker import wait_for_jobs
@@ -28,7 +28,7 @@ def run(paths: list[Path]) -> int:
     sys.setswitchinterval(_SWITCH_SECONDS)
     window = MainWindow()
     report_exceptions_in(window)
-    collect_on_this_thread(window)
+    window.model_closed.connect(Collector(window).request_all)
     signal.signal(signal.SIGINT, lambda *_: QTimer.singleShot(0, window.close))
     window.show()
     for path in paths:

@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QPoint, QSize, Qt
+from PySide6.QtCore import QPoint, QSize, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
 from PySide6.QtWidgets import (
     QMainWindow,
@@ -33,6 +33,8 @@ _CLOSE_SIDE = QTabBar.ButtonPosition.RightSide
 
 
 class MainWindow(QMainWindow):
+    model_closed = Signal()
+
     def __init__(self) -> None:
         super().__init__()
         self.setAcceptDrops(True)
@@ -125,6 +127,7 @@ class MainWindow(QMainWindow):
         tab.shutdown()
         self.tabs.removeTab(self.tabs.indexOf(tab))
         tab.deleteLater()
+        self.model_closed.emit()
 
     def turn_tab(self, step: int) -> None:
         self.tabs.setCurrentIndex((self.tabs.currentIndex() + step) % self.tabs.count())
