@@ -19,11 +19,11 @@ def endless():
     return graph
 
 
-def accumulator():
-    """Adds one to a variable on each run."""
+def accumulator(amount=1.0):
+    """Adds to a variable on each run."""
     graph = GraphBuilder()
     total = graph.variable(np.float32(0), name="total")
-    graph.op("Identity", total.assign_add(1.0), name="out")
+    graph.op("Identity", total.assign_add(amount), name="out")
     return graph
 
 

@@ -1,9 +1,13 @@
+import gc
+import weakref
+
 import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QMessageBox
 
 from framewalk.builder import GraphBuilder
 from framewalk_app.gui import whereabouts
+from framewalk_app.gui.panels.catalogue import PANELS
 from tests.gui import graphs
 
 
@@ -118,6 +122,8 @@ def test_variables_start_afresh_unless_they_are_carried_on(user):
     form.carry.click()
     user.press("F5", "F5")
     assert user.debugger.value("out") == 3
+    assert "Run 4, with the variables of run 3" in user.output
+    assert user.window.tab.keeper.capture().position is None  # no first run would get here
     user.click(form.reset)
     user.press("F5")
     assert user.debugger.value("out") == 1
@@ -129,8 +135,7 @@ def test_a_graph_writes_only_after_the_user_has_chosen_a_folder(user):
     graph = GraphBuilder()
     graph.save(folder / "model", {"one": graph.constant(1.0, name="one")})
     user.open_graph(graph)
-    user.document.select("save")
-    user.choose("toggle-output")
+    assert user.panel("inputs").outputs.item(0).text() == "save  (SaveV2)"
     user.press("F5")
     box = user.window.findChild(QMessageBox)
     assert str(folder / "model") in box.text() and box.textFormat() == Qt.TextFormat.PlainText
@@ -138,3 +143,64 @@ def test_a_graph_writes_only_after_the_user_has_chosen_a_folder(user):
     user.will_pick(folder)
     user.click(box.defaultButton())
     assert (folder / "model.index").exists() and user.debugger.fault is None
+
+
+def test_a_nan_that_is_left_in_a_variable_is_pointed_out(user):
+    user.open_graph(graphs.accumulator(float("nan")))
+    user.panel("inputs").carry.click()
+    user.press("F5")
+    assert "It left NaN in total. The next run starts from that" in user.output
+
+
+def test_stepping_over_passes_a_whole_loop_and_stepping_enters_it(user):
+    user.open_example("counter")
+    user.press("F10")
+    while not user.debugger.at_end:
+        assert user.debugger.now.iteration.loop is None
+        user.press("F10")
+    user.press("Shift+F5", "F11")
+    while user.debugger.now.iteration.loop is None:
+        user.press("F11")
+    user.press("F8", "F8", "Shift+F8")
+    assert iteration(user) == 1
+
+
+def test_a_node_that_waits_shows_no_shape_from_the_iteration_before(user):
+    user.open_example("rnn")
+    user.find("rnn/read")
+    user.press("F9", "F5", "F5")
+    shape_of = whereabouts.overlay(user.document).shape_of
+    assert shape_of("rnn/read:0") is not None and shape_of("rnn/write:0") is None
+
+
+def test_a_tensor_beyond_the_limit_stops_the_run_on_its_node(user):
+    graph = GraphBuilder()
+    size = graph.placeholder("int32", (2,), name="size")
+    graph.op("Identity", graph.op("Fill", size, 1.0, name="huge"), name="out")
+    user.open_graph(graph)
+    user.type("Value of size", "100000, 100000")
+    user.press("F5")
+    assert user.status == "Failed at huge"
+    assert "the limit is 1.0 GiB" in user.panel("inspector").page.toPlainText()
+
+
+def test_stopping_frees_the_recording_even_from_hidden_panels(user):
+    user.open_example("rnn")
+    user.find("rnn/write")
+    user.press("F9", "F5", "F5", "Ctrl+Shift+W", "Ctrl+Alt+3")
+    for record in PANELS:
+        user.panel(record.id)
+    recording = weakref.ref(user.debugger.recording)
+    user.press("Shift+F5")
+    gc.collect()
+    assert recording() is None
+
+
+def test_a_long_run_takes_the_old_position_off_show(user):
+    user.open_graph(graphs.endless())
+    user.press("F11")
+    inspector = user.panel("inspector")
+    user.press("F5", wait=False)
+    user.wait_until(lambda: inspector.hint.isVisible() and "Running" in inspector.hint.text())
+    user.press("F6")
+    assert inspector.page.isVisible()

@@ -1,8 +1,12 @@
 import numpy as np
 from PIL import Image
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QLabel
 
 from framewalk.builder import GraphBuilder
+from framewalk.formats.feeds import generated_wav
+from tests.formats import samples
 from tests.gui import graphs
 
 
@@ -78,7 +82,8 @@ def test_unticking_an_output_drops_the_inputs_that_only_it_needs(user):
     for name in "ab":
         graph.op("Identity", graph.placeholder("float32", (), name=name), name=f"from_{name}")
     user.open_graph(graph)
-    user.panel("inputs").outputs.item(0).setCheckState(Qt.CheckState.Unchecked)
+    outputs = user.panel("inputs").outputs
+    user.click(outputs.viewport(), QPoint(8, outputs.visualItemRect(outputs.item(0)).center().y()))
     user.type("Value of b", "2")
     user.press("F5")
     assert user.debugger.at_end and user.document.setup.outputs == ("from_b:0",)
@@ -111,4 +116,88 @@ def test_a_problem_leads_to_its_node(user):
     table = user.panel("problems").table
     user.click(table.viewport(), table.visualRect(table.model().index(0, 0)).center())
     assert user.document.node == "lonely"
-    assert "gone does not exist" in user.panel("inspector").page.toPlainText()
+    text = user.panel("inspector").page.toPlainText()
+    assert "gone does not exist" in text and "gone (missing)" in text
+    assert user.window.canvas.view.marked.marks.problems == {"lonely": "error"}
+
+
+def test_a_signature_names_the_inputs_and_outputs(user):
+    (user.folder / "model" / "variables").mkdir(parents=True)
+    user.open(samples.write_saved_model(user.folder / "model") / "saved_model.pb")
+    assert user.window.windowTitle() == "model – Framewalk"
+    assert user.field("Signature").currentText() == "serving_default"
+    user.type("Value of question", "4")
+    user.press("F5")
+    assert "answer f32[]  4" in user.panel("output").page.toPlainText()
+
+
+def test_a_model_without_its_weights_opens_and_says_so(user):
+    path = samples.write_meta_graph(user.folder / "model")
+    (shard,) = user.folder.glob("model.data-*")
+    shard.unlink()
+    user.open(path)
+    note = user.window.findChild(QLabel, "note")
+    assert note.isVisible() and shard.name in note.text()
+    assert user.document.types["y"].shape == ()
+    user.type("Value of question", "4")
+    user.press("F5")
+    assert "Variable a has no value" in user.panel("inspector").page.toPlainText()
+
+
+def test_the_inspector_offers_a_stand_in_for_an_op_that_cannot_run(user):
+    path = user.folder / "custom.pbtxt"
+    path.write_text(
+        'node { name: "custom" op: "MyOp" }'
+        'node { name: "out" op: "Neg" input: "custom" attr { key: "T" value { type: DT_FLOAT } } }'
+    )
+    user.open(path)
+    user.press("F5")
+    page = user.panel("inspector").page
+    assert page.toPlainText().count("is not one of TensorFlow's own ops") == 1
+    user.click_link(page, "Give it a stand-in")
+    assert user.field("Value of custom").hasFocus()
+    user.type("Value of custom", "2.5")
+    user.press("F5")
+    assert user.debugger.value("out") == -2.5
+
+
+def test_sound_has_a_default_and_comes_from_a_file(user):
+    graph = GraphBuilder()
+    audio, _ = graph.op("DecodeWav", graph.placeholder("string", (), name="wav"))
+    graph.op("Identity", audio, name="out")
+    user.open_graph(graph)
+    user.press("F5")
+    assert user.debugger.value("out").shape == (16_000, 1)
+    (user.folder / "short.wav").write_bytes(generated_wav(8_000, 0.5))
+    user.will_pick(user.folder / "short.wav")
+    user.press("Ctrl+I", "F", "F5")
+    assert user.debugger.value("out").shape == (4_000, 1)
+
+
+def test_the_cards_stay_put_while_one_is_typed_in(user):
+    graph = GraphBuilder()
+    graph.op("AddV2", *(graph.placeholder("float32", (), name=name) for name in "ab"))
+    user.open_graph(graph)
+    form = user.panel("inputs")
+    place = form.editor("b:0").pos()
+    user.type("Value of a", "1")
+    user.wait_until(lambda: form.editor("a:0").status.text() == "f32[]  1")
+    user.settle()
+    assert form.editor("b:0").pos() == place
+
+
+def test_the_wheel_never_changes_an_input(user):
+    user.open_graph(graphs.doubler())
+    for name in ("Source of x", "Seed of x"):
+        field = user.field(name)
+        point = field.mapTo(user.window, field.rect().center())
+        QTest.wheelEvent(user.window.windowHandle(), point, QPoint(0, 120))
+    user.settle()
+    assert user.document.setup.inputs == {}
+
+
+def test_the_inspector_sets_the_inferred_shape_beside_the_actual_one(user):
+    user.open_graph(graphs.doubler())
+    user.press("F5")
+    words = user.panel("inspector").page.toPlainText().split()
+    assert "f32[batch,2] inferred, [1,2] actual" in " ".join(words)

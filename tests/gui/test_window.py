@@ -4,10 +4,11 @@ import sys
 import threading
 import weakref
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from PySide6.QtCore import QMimeData, QPointF, Qt, QTimer, QUrl
-from PySide6.QtGui import QDropEvent, QGuiApplication
+from PySide6.QtGui import QDropEvent, QGuiApplication, QKeySequence
 from PySide6.QtWidgets import (
     QAbstractButton,
     QAbstractItemView,
@@ -16,6 +17,7 @@ from PySide6.QtWidgets import (
     QComboBox,
     QLabel,
     QLineEdit,
+    QMenu,
     QWidget,
 )
 
@@ -26,6 +28,8 @@ from framewalk_app.gui.style import current_theme
 from framewalk_app.gui.worker import wait_for_jobs
 from framewalk_resources import FOLDER
 from tests.gui import graphs
+
+ROOT = Path(__file__).parents[2]
 
 
 def test_importing_the_package_loads_no_qt():
@@ -175,3 +179,83 @@ def test_closed_models_leave_nothing_behind(user):
     widgets = len(QApplication.allWidgets())
     assert [ref() for _ in range(3) for ref in visit()] == [None] * 6
     assert len(QApplication.allWidgets()) == widgets
+
+
+def test_fifty_models_leave_no_object_and_no_thread(user):
+    def count_after(visits):
+        for _ in range(visits):
+            user.open_example("counter")
+            user.press("F5", "Ctrl+W")
+        assert wait_for_jobs(60)
+        gc.collect()
+        user.flush()
+        return len(gc.get_objects()), threading.active_count()
+
+    objects, threads = count_after(5)
+    more_objects, more_threads = count_after(45)
+    assert more_threads <= threads
+    assert more_objects - objects < 45 * 10  # one open model has thousands
+
+
+@pytest.mark.parametrize("busy_with", ["Opening", "Running"])
+def test_the_process_exits_cleanly_while_it_is_busy(tmp_path, busy_with):
+    graphs.endless().write(tmp_path / "endless.pb")
+    script = [sys.executable, "-m", "tests.gui.quit_while_busy", tmp_path, busy_with]
+    ended = subprocess.run(script, cwd=ROOT, capture_output=True, text=True, timeout=120)
+    assert (ended.returncode, ended.stdout) == (0, f"{busy_with}\n"), ended.stderr
+    assert "Traceback" not in ended.stderr and "QThread" not in ended.stderr
+
+
+def test_tabs_of_the_same_name_show_their_folders(user):
+    for folder in ("old", "new"):
+        (user.folder / folder).mkdir()
+        user.open_graph(graphs.doubler(), f"{folder}/graph.pb")
+    assert [user.window.tabs.tabText(i) for i in (0, 1)] == ["old/graph.pb", "new/graph.pb"]
+    user.press("Ctrl+PgUp")
+    assert user.window.windowTitle() == "old/graph.pb – Framewalk"
+
+
+def test_a_recent_file_opens_from_the_welcome_page_by_the_keyboard(user):
+    user.open_graph(graphs.doubler(), "mine.pb")
+    user.relaunch()
+    for _ in range(30):
+        if not user.field("mine.pb").hasFocus():
+            user.press("Tab")
+    user.press("Return")
+    assert "twice" in user.document.graph.nodes
+
+
+def test_the_shortcut_list_and_the_tooltips_give_the_keys(user):
+    assert user.window.commands["step-over"].toolTip() == "Step Over (F10)"
+    user.press("F1")
+    user.type("Filter by command or key", "shift+f11")
+    row = user.field("Commands").currentItem()
+    assert (row.text(0), row.text(1)) == ("Debug: Step Out", "Shift+F11")
+
+
+def test_no_two_items_of_a_menu_share_a_letter(user):
+    for menu in user.window.menuBar().findChildren(QMenu):
+        letters = Counter(QKeySequence.mnemonic(it.text()).toString() for it in menu.actions())
+        assert [key for key, count in letters.items() if key and count > 1] == [], menu.title()
+
+
+def test_a_right_click_on_the_canvas_offers_what_applies(user):
+    user.open_graph(graphs.doubler())
+    user.find("twice")
+    user.window.canvas.context_requested.emit("twice", user.window.rect().center())
+    offered = [action.objectName() for action in user.window.context_menu.actions()]
+    assert "toggle-output" in offered and "explain-origin" not in offered
+    user.press("Escape")
+
+
+def test_tab_never_gets_caught_in_a_panel(user):
+    user.open_example("rnn")
+    user.find("rnn/write")
+    user.press("F9", "F5")
+    for record in PANELS:
+        panel = user.panel(record.id)
+        user.window.view.areas.focus(record.id)
+        for _ in range(60):
+            if panel.isAncestorOf(user.window.focusWidget()):
+                user.press("Tab", wait=False)
+        assert not panel.isAncestorOf(user.window.focusWidget()), record.id

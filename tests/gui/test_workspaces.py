@@ -1,8 +1,11 @@
+import errno
+import os
 import shutil
 
 from PySide6.QtWidgets import QMessageBox
 
 from framewalk.debug.breakpoints import Breakpoint
+from framewalk.tools.workspace import load_workspace
 from framewalk_app.gui.workspaces import draft_path
 from framewalk_resources import FOLDER
 from tests.gui import graphs
@@ -84,3 +87,44 @@ def test_a_failed_reload_keeps_the_model_on_show(user):
     user.wait_until(tab.banner.isVisible)
     user.press("Ctrl+R")
     assert "empty" in tab.banner.label.text() and "twice" in user.document.graph.nodes
+
+
+def test_a_full_disk_is_reported_and_loses_nothing(user, monkeypatch):
+    def refuse(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    tab = user.open_graph(graphs.doubler(()))
+    user.will_pick(user.folder / "work.framewalk")
+    user.press("Ctrl+S")
+    before = tab.path.read_bytes()
+    with monkeypatch.context() as disk:
+        disk.setattr(os, "fsync", refuse)
+        user.type("Value of x", "7")
+        user.wait_until(lambda: "would not survive a crash" in user.output)
+        user.press("Ctrl+S")
+    box = user.window.findChild(QMessageBox)
+    assert "No space left" in box.text() and tab.path.read_bytes() == before and tab.needs_saving
+    user.click(box.buttons()[0])
+    user.activate()
+    user.press("Ctrl+S")
+    assert load_workspace(tab.path).setup.inputs["x:0"].text == "7"
+
+
+def test_unsaved_work_can_be_discarded(user):
+    path = user.open_graph(graphs.doubler(())).path
+    user.type("Value of x", "21")
+    user.press("Ctrl+W")
+    user.click(user.open(path).banner.decline)
+    user.press("Ctrl+W")
+    assert not user.open(path).banner.isVisible()
+
+
+def test_a_workspace_whose_model_has_gone_names_it(user):
+    model = user.open_graph(graphs.doubler()).path
+    user.will_pick(user.folder / "work.framewalk")
+    user.press("Ctrl+S", "Ctrl+W")
+    model.unlink()
+    tab = user.open(user.folder / "work.framewalk")
+    assert str(model) in tab.opening.message.text()
+    user.click(tab.opening.leave)
+    assert user.window.welcome.isVisible()

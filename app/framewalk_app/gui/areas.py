@@ -8,8 +8,9 @@ from framewalk_app.gui import settings
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.catalogue import PANELS, Area, PanelRecord
 
-_LEFT_WIDTH, _RIGHT_WIDTH, _BOTTOM_HEIGHT = 230, 330, 190
-_THE_REST = 600  # any size will do, since only the canvas stretches
+_RIGHT_WIDTH = 330
+# The rest is shared out in proportion, so that a larger screen helps every panel.
+_LEFT_AND_CANVAS, _UPPER_AND_BOTTOM, _LEFT_PANELS = [2400, 7600], [6700, 3300], [5500, 4500]
 
 
 class _Slot(QWidget):
@@ -64,6 +65,9 @@ class Areas(QSplitter):
             else:
                 self._tabs[slot.record.area].addTab(slot, slot.record.title)
         self._main = _splitter(Qt.Orientation.Vertical, work, self._tabs[Area.BOTTOM])
+        for splitter in (self._upper, self._main):
+            for index in range(splitter.count()):
+                splitter.setStretchFactor(index, 1)
         self.addWidget(self._main)
         self.addWidget(self._tabs[Area.RIGHT])
         self._splitters = {
@@ -72,10 +76,7 @@ class Areas(QSplitter):
             "upper": self._upper,
             "left": self._left,
         }
-        for splitter, stretching in ((self, 0), (self._main, 0), (self._upper, 1)):
-            splitter.setStretchFactor(stretching, 1)
-        self._left.setStretchFactor(0, 3)
-        self._left.setStretchFactor(1, 2)
+        self.setStretchFactor(0, 1)
         for area, tabs in self._tabs.items():
             tabs.tabBar().setAccessibleName(f"{area.value} panels")
         self.reset()
@@ -111,10 +112,10 @@ class Areas(QSplitter):
     def reset(self) -> None:
         for area in self._tabs:
             self._side(area).show()
-        self.setSizes([_THE_REST, _RIGHT_WIDTH])
-        self._main.setSizes([_THE_REST // 2, _BOTTOM_HEIGHT])
-        self._upper.setSizes([_LEFT_WIDTH, _THE_REST // 2])
-        self._left.setSizes([_THE_REST * 3, _THE_REST * 2])
+        self.setSizes([max(self.width() - _RIGHT_WIDTH, 1), _RIGHT_WIDTH])
+        self._main.setSizes(_UPPER_AND_BOTTOM)
+        self._upper.setSizes(_LEFT_AND_CANVAS)
+        self._left.setSizes(_LEFT_PANELS)
 
     def save(self) -> None:
         for name, splitter in self._splitters.items():

@@ -35,7 +35,7 @@ class Document(QObject):
     breakpoints_changed = Signal()
     watches_changed = Signal()
     position_changed = Signal()  # the debugger has moved, or has come or gone
-    run_dropped = Signal()  # whatever holds a part of its recording must let go
+    run_dropped = Signal(object)  # its bytes. Whatever holds a part of its recording must let go
     variables_changed = Signal()  # what the last run did to them, or what the next starts from
     busy_changed = Signal()
     messages_changed = Signal()

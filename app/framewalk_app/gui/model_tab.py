@@ -13,12 +13,15 @@ from framewalk_app.gui.notices import Banner, OpeningPage
 from framewalk_app.gui.worker import Job, Worker
 from framewalk_app.gui.workspaces import Keeper
 
+_LARGE_RUN_BYTES = 2**25
+
 
 class ModelTab(QWidget):
     changed = Signal()  # anything that the commands or the status bar depend on
     opened = Signal()  # `view` is new
     menu_wanted = Signal(QPoint)
     close_wanted = Signal()
+    memory_released = Signal()
 
     def __init__(self, path: Path) -> None:
         super().__init__()
@@ -100,6 +103,7 @@ class ModelTab(QWidget):
             self.view.shutdown()
             self.view.hide()
             self.view.deleteLater()
+            self.memory_released.emit()
         self.view = ModelView(loaded)
         keeper = self.keeper = Keeper(self.view, loaded, self.path)
         self.opening.hide()
@@ -130,11 +134,16 @@ class ModelTab(QWidget):
             keeper.changed,
         ):
             signal.connect(self.changed)
+        document.run_dropped.connect(self._note_dropped)
         view.canvas.busy.connect(self._note_change)
         view.canvas.context_requested.connect(self._request_menu)
 
     def _note_change(self) -> None:
         self.changed.emit()
+
+    def _note_dropped(self, size: int) -> None:
+        if size >= _LARGE_RUN_BYTES:
+            self.memory_released.emit()
 
     def _request_menu(self, _path: str, point: QPoint) -> None:
         self.menu_wanted.emit(point)

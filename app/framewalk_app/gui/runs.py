@@ -152,12 +152,11 @@ class Runs(QObject):
         self._insist_on_pause()
 
     def stop(self) -> None:
-        had_run = self._debugger is not None
-        self._debugger, self._is_pausing = None, False
+        dropped, self._debugger, self._is_pausing = self._debugger, None, False
         self._document.worker.cancel(lambda job: job.uses_debugger)
         self._document.position_changed.emit()
-        if had_run:
-            self._document.run_dropped.emit()
+        if dropped is not None:
+            self._document.run_dropped.emit(dropped.recording.store.resident_bytes)
 
     def _leave_position(self) -> None:
         if self._document.is_running:
@@ -244,7 +243,9 @@ class Runs(QObject):
             self._report_end(debugger)
         document.position_changed.emit()
         if place := (fault and fault.node) or (step and step.path):
-            document.select(place)
+            # A SavedModel's run ends on one great call, which is no use to look at.
+            is_call = step is not None and step.site.body.calls_functions(step.site.node)
+            document.select(place, reveal=bool(fault) or not (is_call and debugger.at_end))
         if inspect and (fault or not debugger.at_end):
             document.panel_wanted.emit("inspector")
         if inspect and (fault or (was_paused and debugger.now.iteration.loop)):

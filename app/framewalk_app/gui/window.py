@@ -33,6 +33,8 @@ _CLOSE_SIDE = QTabBar.ButtonPosition.RightSide
 
 
 class MainWindow(QMainWindow):
+    memory_released = Signal()  # a model or a large run has become garbage
+
     model_closed = Signal()
 
     def __init__(self) -> None:
@@ -127,6 +129,7 @@ class MainWindow(QMainWindow):
         tab.shutdown()
         self.tabs.removeTab(self.tabs.indexOf(tab))
         tab.deleteLater()
+        self.memory_released.emit()
         self.model_closed.emit()
 
     def turn_tab(self, step: int) -> None:

@@ -94,7 +94,8 @@ class RunSetup:
     def suggested(cls, file: ModelFile) -> Self:
         for signature in file.signatures.values():
             return cls().calling(file.graph, signature)
-        return cls(tuple(interface.likely_outputs(file.graph)))
+        outputs = tuple(interface.likely_outputs(file.graph))
+        return cls(outputs, () if outputs else tuple(interface.suggested_targets(file.graph)[:1]))
 
     def calling(self, graph: Graph, signature: ModelSignature) -> Self:
         """With the outputs and inputs of `signature` in place of these."""

@@ -1,5 +1,6 @@
 """The Frames panel: the loops and calls that the run has been through, as a tree."""
 
+import re
 from typing import NamedTuple
 
 from PySide6.QtCore import Qt
@@ -15,6 +16,7 @@ from framewalk_app.gui.text import tooltip
 from framewalk_app.gui.whereabouts import extent, frame_name, is_final_test, loop_name
 
 _ROWS_PER_LEVEL = 100  # a longer loop is split into ranges, and those into ranges
+_CALL_SUFFIX = re.compile(r"/(Stateful)?PartitionedCall$")  # the scope before it is the layer
 
 
 class _Span(NamedTuple):
@@ -63,9 +65,8 @@ class _Row(QTreeWidgetItem):
 def _visit_row(visit: Visit) -> _Row:
     name = frame_name(visit)
     around = frame_name(visit.parent.visit) if visit.parent else ""
-    text = (name.removeprefix(f"{around}/") or "Top level") + (
-        f"  ({extent(visit)})" if visit.is_loop else ""
-    )
+    own = _CALL_SUFFIX.sub("", name.removeprefix(f"{around}/")) or "Top level"
+    text = f"{own}  ({extent(visit)})" if visit.is_loop else own
     row = _Row(_Span(visit, range(len(visit.starts))), text, is_iteration=not visit.is_loop)
     if visit.parent is not None:
         theme = current_theme()
@@ -103,7 +104,7 @@ class FramesPanel(Panel):
         self.tree.setUniformRowHeights(True)
         self.tree.setAccessibleName("Frames")
         self.tree.setFrameShape(QFrame.Shape.NoFrame)
-        self.tree.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.tree.setTextElideMode(Qt.TextElideMode.ElideRight)
         self.tree.setRootIsDecorated(False)
         self.tree.setExpandsOnDoubleClick(False)
         self.tree.itemExpanded.connect(self._fill)

@@ -36,7 +36,7 @@ from framewalk_app.gui.text import (
 )
 
 _NAME = Qt.ItemDataRole.UserRole
-_OUTPUT_ROWS = 7
+_OUTPUT_ROWS = 9
 _CARDS_AT_ONCE = 40
 _CHANGES_NAMED = 8
 
@@ -201,14 +201,20 @@ class InputsPanel(Panel):
         while self.outputs.count() < len(self._listed):
             self.outputs.addItem(QListWidgetItem())
         for row, name in enumerate(self._listed):
-            item, known = self.outputs.item(row), self.document.types.get(name)
-            item.setText(f"{self.document.public_name(name)}  {known.label if known else ''}")
+            item = self.outputs.item(row)
+            item.setText(f"{self.document.public_name(name)}  {self._kind_of(name)}")
             item.setToolTip(tooltip(name))
             item.setData(_NAME, name)
             item.setCheckState(Qt.CheckState.Checked if name in ticked else Qt.CheckState.Unchecked)
         self.outputs.blockSignals(False)
         rows = min(len(self._listed), _OUTPUT_ROWS)
         self.outputs.setFixedHeight(max(self.outputs.sizeHintForRow(0), 0) * rows + 2)
+
+    def _kind_of(self, name: str) -> str:
+        if target := self.document.graph.nodes.get(name):
+            return f"({target.op})"
+        known = self.document.types.get(name)
+        return known.label if known else ""
 
     def _show_state(self, setup: RunSetup) -> None:
         document = self.document
