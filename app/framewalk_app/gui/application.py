@@ -28,7 +28,7 @@ def run(paths: list[Path]) -> int:
     sys.setswitchinterval(_SWITCH_SECONDS)
     window = MainWindow()
     report_exceptions_in(window)
-    window.model_closed.connect(Collector(window).request_all)
+    window.memory_released.connect(Collector(window).request_all)
     signal.signal(signal.SIGINT, lambda *_: QTimer.singleShot(0, window.close))
     window.show()
     for path in paths:

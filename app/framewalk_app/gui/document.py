@@ -161,7 +161,9 @@ class Document(QObject):
             )
             return types, find_problems(model.root, types)
 
-        self._inference = Job("Inferring shapes", work, self._show_analysis, cancelled=cancelled)
+        self._inference = Job(
+            "Inferring shapes", work, self._show_analysis, is_deferred=True, cancelled=cancelled
+        )
         self.worker.submit(self._inference)
 
     def _show_analysis(self, analysis: tuple[Types, list[Problem]]) -> None:

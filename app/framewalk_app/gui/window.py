@@ -35,8 +35,6 @@ _CLOSE_SIDE = QTabBar.ButtonPosition.RightSide
 class MainWindow(QMainWindow):
     memory_released = Signal()  # a model or a large run has become garbage
 
-    model_closed = Signal()
-
     def __init__(self) -> None:
         super().__init__()
         self.setAcceptDrops(True)
@@ -130,7 +128,6 @@ class MainWindow(QMainWindow):
         self.tabs.removeTab(self.tabs.indexOf(tab))
         tab.deleteLater()
         self.memory_released.emit()
-        self.model_closed.emit()
 
     def turn_tab(self, step: int) -> None:
         self.tabs.setCurrentIndex((self.tabs.currentIndex() + step) % self.tabs.count())

@@ -32,6 +32,7 @@ class Job:
     interrupt: Callable[[], None] | None = None  # makes `work` return soon
     progress: Callable[[], str] | None = None
     uses_debugger: bool = False
+    is_deferred: bool = False  # begins once the window has drawn, so as not to slow that down
     cancelled: threading.Event = field(default_factory=threading.Event)  # for `work` to watch
 
 
@@ -111,16 +112,19 @@ class Worker(QObject):
 
     def _start_next(self) -> None:
         running = self._running = _Running(self._waiting.popleft())
-        running.start()
-        running.join(_QUICK_SECONDS)
-        if running.is_alive():
+        if not running.job.is_deferred:
+            running.start()
+            running.join(_QUICK_SECONDS)
+        if running.job.is_deferred or running.is_alive():
             self._timer.start()
             self.changed.emit()
         else:
             self._finish(running)
 
     def _poll(self) -> None:
-        if self._running is not None and not self._running.is_alive():
+        if self._running is not None and self._running.ident is None:
+            self._running.start()
+        elif self._running is not None and not self._running.is_alive():
             self._finish(self._running)
         else:
             self._interrupt_if_cancelled()  # again, in case the work had not yet begun to listen
