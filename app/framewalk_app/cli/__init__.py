@@ -18,6 +18,7 @@ COMMANDS = {
     "check": "find a graph's problems without running it",
     "run": "run a graph and print or save its outputs",
     "render": "draw a graph as PNG, SVG or PDF",
+    "diff": "compare two models' structure and weights, and their values on the same inputs",
     "extract": "write the part of a graph between chosen inputs and outputs",
     "ops": "list the ops that Framewalk runs",
     "install-desktop": "add Framewalk to your applications, and open graphs by double-click",

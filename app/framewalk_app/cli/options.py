@@ -12,6 +12,7 @@ from framewalk.errors import FramewalkError, UsageError
 from framewalk.formats import feeds
 from framewalk.formats.images import IMAGE_SUFFIXES, ImageOptions
 from framewalk.graph.nodes import PLACEHOLDERS
+from framewalk.tools.compare.gaps import parse_tolerance
 from framewalk.tools.run_setup import InputSource, RunSetup, canonical
 from framewalk_app.cli.output import say_error
 
@@ -35,6 +36,16 @@ def add_feeds(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=LITERAL|FILE",
         help="a literal such as [1,2]; zeros, ones or random; or a .npy, .npz, JSON, CSV or "
         "image file. For a string, a file's bytes",
+    )
+
+
+def add_tolerance(parser: argparse.ArgumentParser, default: float) -> None:
+    parser.add_argument(
+        "--tolerance",
+        type=parse_tolerance,
+        default=default,
+        metavar="ERROR",
+        help="the relative error that still counts as equal (default: %(default)g)",
     )
 
 

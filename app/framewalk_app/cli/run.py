@@ -6,8 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from framewalk import TensorType, dtypes
+from framewalk.dtypes import Array
+from framewalk.engine.request import Request
+from framewalk.engine.state import State
 from framewalk.errors import UsageError
 from framewalk.formats.exports import save_npz
+from framewalk.tools.verify.process import NoTensorFlow
+from framewalk.tools.verify.verdict import TOLERANCE, Verdict, verify
 from framewalk_app.cli import options
 from framewalk_app.cli.output import say
 
@@ -33,10 +38,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--allow-write", type=Path, metavar="DIR", help="let ops read and write in this folder"
     )
+    parser.add_argument("--verify", action="store_true", help="check the run against TensorFlow")
+    parser.add_argument(
+        "--python",
+        default="",
+        metavar="PATH",
+        help="for --verify: the Python or environment that has TensorFlow (default: this one)",
+    )
+    options.add_tolerance(parser, TOLERANCE)
 
 
 def run(arguments: argparse.Namespace) -> int:
     _check_places(arguments.out, arguments.allow_write)
+    if not arguments.verify and (arguments.python or arguments.tolerance != TOLERANCE):
+        raise UsageError("--python and --tolerance belong to --verify. Add it.")
     model = options.open_model(arguments.model, arguments.allow_write, arguments.tags)
     names = arguments.fetch or options.default_fetches(model)
     if not names:
@@ -48,16 +63,33 @@ def run(arguments: argparse.Namespace) -> int:
     tensors = [options.tensor_name(model, name) for name in fetches]
     options.check_all_fed(model, [*tensors, *targets], [*feeds, *stand_ins])
 
-    results = dict(
-        zip(fetches, model.run(fetches, feeds, targets, stand_ins=stand_ins), strict=True)
-    )
-    if arguments.out:
-        save_npz(arguments.out, results)
+    verdict = None
+    if arguments.verify:  # first, so that a graph which is refused is not run either
+        request = model.requests.make(fetches, feeds, targets, stand_ins)
+        verdict = _verify(request, model.state, arguments)
+    try:
+        values = model.run(fetches, feeds, targets, stand_ins=stand_ins)
+        _hand_out(dict(zip(fetches, values, strict=True)), arguments.out)
+    finally:  # a fault has a verdict, too
+        if verdict is not None:
+            say("\n  ".join([verdict.text, *verdict.notes]))
+    return int(verdict is not None and not verdict.agrees)
+
+
+def _verify(request: Request, state: State, arguments: argparse.Namespace) -> Verdict:
+    try:
+        return verify(request, state, arguments.python, arguments.tolerance)
+    except NoTensorFlow as error:
+        raise UsageError(f"{error.message} Then add --python tf.") from error
+
+
+def _hand_out(results: dict[str, Array], out: Path | None) -> None:
+    if out:
+        save_npz(out, results)
     for name, value in results.items():
         say(f"{name}  {TensorType(dtypes.name_of(value.dtype), value.shape)}")
-        if not arguments.out:
+        if not out:
             say(np.array2string(value, separator=", "))
-    return 0
 
 
 def _check_places(out: Path | None, granted: Path | None) -> None:

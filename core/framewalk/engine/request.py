@@ -27,6 +27,7 @@ class Request:
     fed: tuple[TensorRef, ...]
     feeds: list[Array]  # in the order of `fed`
     stand_ins: tuple[str, ...] = ()  # the paths of the nodes that have one
+    targets: tuple[str, ...] = ()
 
 
 class Requests:
@@ -90,7 +91,7 @@ class Requests:
         else:
             routine = self._plan(wanted, ran, tuple(values))
         arrays = list(values.values())
-        return Request(self.root, routine, wanted, tuple(values), arrays, tuple(replaced))
+        return Request(self.root, routine, wanted, tuple(values), arrays, tuple(replaced), ran)
 
     def _stand_ins(self, values: Mapping[str, Any]) -> dict[str, dict[int, Array]]:
         stand_ins: dict[str, dict[int, Array]] = {}

@@ -1,6 +1,14 @@
 """The table of commands. A record here gives one its menu item, shortcut and palette entry."""
 
-from framewalk_app.gui.commands import debugging, extracting, files, graph, investigating, viewing
+from framewalk_app.gui.commands import (
+    checking,
+    debugging,
+    extracting,
+    files,
+    graph,
+    investigating,
+    viewing,
+)
 
 COMMANDS = (
     *files.COMMANDS,
@@ -9,6 +17,7 @@ COMMANDS = (
     *debugging.COMMANDS,
     *investigating.COMMANDS,
     *extracting.COMMANDS,
+    *checking.COMMANDS,
 )
 
 # By id, with the label to show beside the icon. An empty id is a separator.

@@ -1,0 +1,1 @@
+"""What differs between two models, or between two runs."""

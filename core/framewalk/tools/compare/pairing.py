@@ -1,0 +1,86 @@
+"""Finds one model's inputs and outputs in another, which may name them differently."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from framewalk.analysis.interface import required_inputs
+from framewalk.debug.debugger import Debugger
+from framewalk.engine.request import Request
+from framewalk.errors import UsageError
+from framewalk.model import Model
+from framewalk.tools.run_setup import RunSetup, canonical
+
+Pair = tuple[str, str]  # a tensor of the first model, and one of the second
+
+
+def counterpart(name: str, home: Model, other: Model, is_input: bool = False) -> str | None:
+    """The tensor of `other` that has the same public name, or else the same path."""
+    site, port = home.requests.find(name, is_input)
+    tensor = f"{site.path}:{port}"
+    for signature in home.file.signatures.values():
+        for key, it in (signature.inputs if is_input else signature.outputs).items():
+            if canonical(it) == tensor and (found := _exactly(other, key, is_input)):
+                return found
+    return _exactly(other, tensor, is_input) or _exactly(other, site.path, is_input, public=True)
+
+
+def _exactly(model: Model, name: str, is_input: bool, public: bool = False) -> str | None:
+    is_public = name in model.requests.public_names
+    is_node = canonical(name).rpartition(":")[0] in model.file.graph.nodes
+    if is_public or (is_node and not public):
+        with suppress(UsageError):
+            site, port = model.requests.find(name, is_input)
+            return f"{site.path}:{port}"
+    return None
+
+
+def pair_outputs(first: Model, second: Model, wanted: Sequence[str] = ()) -> list[Pair]:
+    """The `wanted` tensors of `first`, or else the likely outputs that both models have.
+
+    If the models have one output each, the two are a pair whatever their names.
+    """
+    ours = list(wanted or RunSetup.suggested(first.file).outputs)
+    theirs = RunSetup.suggested(second.file).outputs
+    forwards = [(name, counterpart(name, first, second)) for name in ours]
+    pairs = [(name, found) for name, found in forwards if found]
+    if not wanted:
+        backwards = [(counterpart(name, second, first), name) for name in theirs]
+        shared = [(found, name) for found, name in backwards if found]
+        # The smaller model knows best: the other may be a training graph with many more ends.
+        is_second_smaller = len(second.file.graph.nodes) < len(first.file.graph.nodes)
+        pairs = (shared or pairs) if is_second_smaller else (pairs or shared)
+    if not pairs and len(ours) == len(theirs) == 1:
+        return [(ours[0], theirs[0])]
+    if wanted and len(pairs) < len(wanted):
+        missing = next(name for name, found in forwards if not found)
+        raise UsageError(f"The second model has no {missing}. Choose outputs that both have.")
+    if not pairs:
+        raise UsageError("The models share no likely output. Choose outputs that both have.")
+    return pairs
+
+
+def same_run(first: Model, request: Request, second: Model) -> tuple[Debugger, list[Pair]]:
+    """A run of `second` with the inputs of `request`, and those of its outputs that both have."""
+    for path in request.stand_ins:
+        raise UsageError("Its stand-in cannot go to another model. Feed a tensor instead.", path)
+    fetches = list(map(str, request.fetches))
+    shared = [name for name in fetches if counterpart(name, first, second)]
+    targets = [name for name in request.targets if name in second.file.graph.nodes]
+    outputs = pair_outputs(first, second, shared or fetches) if fetches else []
+    ends = [other for _, other in outputs]
+    values = dict(zip(map(str, request.fed), request.feeds, strict=True))
+    inputs = pair_inputs(first, second, values, [*ends, *targets])
+    feeds = {other: values[name] for name, other in inputs}
+    return second.debug(ends, feeds, targets=targets), outputs
+
+
+def pair_inputs(first: Model, second: Model, fed: Iterable[str], ends: Sequence[str]) -> list[Pair]:
+    """The `fed` tensors of `first` that `second` has too. `ends` are what `second` is to run.
+
+    If one is left over, and `second` lacks exactly one input, the two are a pair.
+    """
+    found = {name: counterpart(name, first, second, is_input=True) for name in fed}
+    pairs = [(name, other) for name, other in found.items() if other]
+    spare = [name for name, other in found.items() if not other]
+    lacking = required_inputs(second.file.graph, ends, [other for _, other in pairs])
+    return [*pairs, (spare[0], lacking[0])] if len(spare) == len(lacking) == 1 else pairs

@@ -1,0 +1,179 @@
+"""Runs a graph again in TensorFlow's shadow, to find the first node that disagrees with it.
+
+After each top-level step, its outputs are compared with TensorFlow's and then replaced by them.
+So each node is judged on the inputs that TensorFlow gave it: rounding cannot build up or tip an
+ArgMax, and what follows a random op is checked with TensorFlow's own draws.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from framewalk.engine.binding import Outputs
+from framewalk.engine.code import Instruction
+from framewalk.engine.machine import Machine
+from framewalk.engine.request import Request
+from framewalk.engine.state import Sandbox, State
+from framewalk.graph import nodes
+from framewalk.graph.calls import Site
+from framewalk.graph.nodes import Node, TensorRef
+from framewalk.ops.maths.precision import float_info
+from framewalk.ops.registry import Category, all_ops
+from framewalk.ops.values import DEAD, Access, Ref, Resource, Value
+from framewalk.tools.compare.gaps import Gap, gap_between, is_inexact, sizes_in
+
+Reference = Callable[[TensorRef], Value]  # TensorFlow's array, DEAD, or None if it was not asked
+
+_STEPS_BETWEEN_CHECKS = 2000
+_SMALLEST_SIZE = 0.01  # below it, approximations such as Eigen's tanh err by absolute amounts
+_ROUNDINGS = 8  # that a narrow float may be out by
+_SUMMING = (Category.REDUCTION, Category.LINALG)
+_MIXING = (*_SUMMING, Category.NN, Category.SIGNAL, Category.IMAGE)
+# With a seed, these give TensorFlow's own numbers.
+_SEEDABLE = frozenset(
+    {
+        "RandomUniform",
+        "RandomStandardNormal",
+        "TruncatedNormal",
+        "RandomUniformInt",
+        "RandomShuffle",
+    }
+)
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    tensor: str
+    op: str
+    gap: Gap  # ours against TensorFlow's
+
+
+class Run:
+    """A run that prints nothing and can be cancelled. It is its machine's `Recorder`."""
+
+    def __init__(self, request: Request, state: State) -> None:
+        self.machine = Machine(request, state.copy(), Sandbox(), self)
+
+    def finish(self, checkpoint: Callable[[], None]) -> None:
+        while not self.machine.is_over:
+            checkpoint()
+            self.advance()
+
+    def advance(self) -> None:
+        self.machine.advance(_STEPS_BETWEEN_CHECKS)
+
+    def step(self, instruction: Instruction, outputs: Outputs | None) -> bool:
+        return False
+
+    def open_frame(self, name: str, is_loop: bool) -> None: ...
+
+    def next_iteration(self) -> None: ...
+
+    def close_frame(self) -> None: ...
+
+    def access(self, resource: Resource, access: Access, slot: int, value: Value) -> None: ...
+
+    def printed(self, text: str) -> None: ...
+
+
+class Shadow(Run):
+    def __init__(
+        self, request: Request, state: State, reference: Reference, tolerance: float
+    ) -> None:
+        super().__init__(request, state)
+        self.disagreements: list[Disagreement] = []
+        self.compared: set[TensorRef] = set()
+        self.largest_error = 0.0  # of those that agree
+        self.random: set[str] = set()  # the top-level nodes whose values are a matter of chance
+        self._root, self._reference, self._tolerance = request.root, reference, tolerance
+        self._fed = dict(zip(request.fed, request.feeds, strict=True))
+        self._depth = 0
+        self._last: tuple[Node, Outputs] | None = None
+        self._by_chance: set[Instruction] = set()
+
+    def open_frame(self, name: str, is_loop: bool) -> None:
+        self._depth += 1
+
+    def close_frame(self) -> None:
+        self._depth -= 1
+
+    def step(self, instruction: Instruction, outputs: Outputs | None) -> bool:
+        site = instruction.site
+        if outputs is None or instruction.is_feed:
+            return False
+        if outputs is not DEAD and instruction not in self._by_chance and _is_random(site.node):
+            self._by_chance.add(instruction)
+            # Inside a frame the draws cannot be replaced, so all that follows from them differs.
+            top = _at_top_level(site)
+            self.random |= self._root.graph.descendants([top]) if self._depth else {top}
+        self._last = None if self._depth else (site.node, outputs)
+        return self._last is not None
+
+    def advance(self) -> None:
+        self._last = None
+        super().advance()
+        if self._last is not None:
+            self._follow(*self._last)
+
+    def _follow(self, node: Node, outputs: Outputs) -> None:
+        for port in range(len(self._root.graph.output_dtypes(node))):
+            tensor = TensorRef(node.name, port)
+            if (theirs := self._reference(tensor)) is None:
+                continue
+            ours = outputs[port]
+            if isinstance(ours, np.ndarray) or ours is DEAD:
+                self.judge(tensor, ours, theirs)
+            if isinstance(ours, np.ndarray) and theirs is not DEAD:
+                self.machine.replace_output(port, theirs)
+
+    def judge(self, tensor: TensorRef, ours: Value, theirs: Value) -> None:
+        node = self._root.graph.nodes[tensor.node]
+        if node.name in self.random or tensor in self.compared or isinstance(ours, Ref):
+            return
+        self.compared.add(tensor)
+        gap = self.gap(node, ours, theirs)
+        if gap.text:
+            self.disagreements.append(Disagreement(str(tensor), node.op, gap))
+        else:
+            self.largest_error = max(self.largest_error, gap.error)
+
+    def gap(self, node: Node, ours: Value, theirs: Value) -> Gap:
+        if not (is_inexact(ours) and is_inexact(theirs)):
+            return gap_between(ours, theirs)
+        tolerance = self._tolerance
+        if ours.dtype.itemsize < 4:
+            tolerance = max(tolerance, min(_ROUNDINGS * float(float_info(ours.dtype).eps), 0.5))
+        return gap_between(ours, theirs, tolerance, self._floor(node, theirs))
+
+    def _floor(self, node: Node, result: Value) -> float:
+        """Rounding in a sum is relative to its terms, which may be far larger than the result."""
+        declared = all_ops().get(node.op)
+        category = declared.category if declared else None
+        sizes = [_SMALLEST_SIZE]
+        if category in _MIXING or node.op in nodes.EXITS or self._root.calls_functions(node):
+            sizes.append(_root_mean_square(result))
+        if category in _SUMMING:
+            inputs = [self._fed.get(it, self._reference(it)) for it in node.inputs]
+            terms = [_root_mean_square(value) for value in inputs if is_inexact(value)]
+            sizes.append(math.prod(terms) if terms else 0)
+        return max(size for size in sizes if math.isfinite(size))
+
+
+def _is_random(node: Node) -> bool:
+    if node.signature is None or not node.signature.is_stateful or "seed2" not in node.attrs:
+        return False
+    return node.op not in _SEEDABLE or not (node.attrs["seed"] or node.attrs["seed2"])
+
+
+def _at_top_level(site: Site) -> str:
+    while site.body.caller is not None:
+        site = site.body.caller
+    return site.node.name
+
+
+def _root_mean_square(array: Value) -> float:
+    sizes = sizes_in(array)
+    with np.errstate(over="ignore"):
+        return float(np.sqrt(np.mean(sizes**2))) if sizes.size else 0.0
