@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import pairwise, starmap
 
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
@@ -12,7 +12,7 @@ from framewalk.dtypes import Array
 from framewalk.layout.diagram import TURN_RADIUS
 from framewalk.layout.edges import Edge
 from framewalk_app.gui.canvas.marks import MarkedScene, State
-from framewalk_app.gui.canvas.scene import FLOWS, within
+from framewalk_app.gui.canvas.scene import FLOWS, Geometry, distinct, within
 from framewalk_app.gui.canvas.style import DEAD_DASHES, DETAIL_SCALE, TITLE_SCALE, edge_pen
 from framewalk_app.gui.theme import Theme, blend
 
@@ -20,7 +20,7 @@ _ARROW = (3.2, 6.5)  # half its width, and its length
 _SHORTEST = 1.5  # pixels
 _FAR_STRENGTH = 0.55  # from afar, a line of one pixel would outweigh the boxes
 _MAX_CURVES = 1200  # in one frame; beyond this, edges are straight between their corners
-_MAX_STRETCHES = 9000  # and beyond this only the longest are drawn
+_MAX_STRETCHES = 4000  # and beyond this only the longest are drawn
 _PLAIN, _FAINT, _DEAD = range(3)
 
 
@@ -36,7 +36,7 @@ def paint_edges(
     seen = within(geometry.stretch_bounds, rect.adjusted(-8, -TURN_RADIUS, 8, 8))
     is_rough = not is_export and (scale < TITLE_SCALE or len(seen) > 2 * _MAX_CURVES)
     if is_rough:
-        seen = _longest(geometry.stretch_bounds, seen, scale)
+        seen = _longest(geometry, seen, scale)
     owners = geometry.owners[seen]
     strengths = np.where(marked.scene.faded_edges[owners], _FAINT, _PLAIN)
     if marked.marks.run is not None and not is_rough:
@@ -51,7 +51,7 @@ def paint_edges(
         stretches = _clipped(geometry.stretches[chosen], rect)
         if is_rough:
             painter.setPen(QPen(blend(theme.canvas, pen.color().name(), _FAR_STRENGTH), 0))
-            painter.drawLines([QLineF(*stretch) for stretch in stretches])
+            painter.drawLines(list(starmap(QLineF, stretches)))
             continue
         _draw_stretches(painter, pen, dict.fromkeys(map(tuple, stretches)))
         if is_export or scale >= DETAIL_SCALE:
@@ -76,7 +76,8 @@ def paint_selected_edges(
         _draw_arrows(painter, pen.color(), alike, rect)
 
 
-def _longest(bounds: Array, seen: Array, scale: float) -> Array:
+def _longest(geometry: Geometry, seen: Array, scale: float) -> Array:
+    bounds, seen = geometry.stretch_bounds, distinct(geometry.stretches, seen, 1 / scale)
     lengths = (bounds[seen, 2:] - bounds[seen, :2]).sum(axis=1) * scale
     least = _SHORTEST
     if len(seen) > _MAX_STRETCHES:

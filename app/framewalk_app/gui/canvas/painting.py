@@ -1,6 +1,7 @@
 """Draws the part of a scene that is in sight, with as much detail as the zoom can show."""
 
 from collections.abc import Iterable
+from itertools import starmap
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
@@ -21,7 +22,7 @@ from framewalk_app.gui.canvas import style
 from framewalk_app.gui.canvas.marks import MarkedScene, State
 from framewalk_app.gui.canvas.paint_edges import paint_edges, paint_selected_edges
 from framewalk_app.gui.canvas.paint_marks import paint_marks
-from framewalk_app.gui.canvas.scene import rect_of, within
+from framewalk_app.gui.canvas.scene import distinct, rect_of, within
 from framewalk_app.gui.canvas.style import DETAIL_SCALE, TITLE_SCALE, Lettering, Look, lettering
 from framewalk_app.gui.theme import Theme
 
@@ -29,7 +30,7 @@ _GLYPHS = {Kind.VARIABLE: "↻", Kind.CAPTURE: "↓", Kind.PREDICATE: "◇", Kin
 _OPACITY = {State.LIVE: 1.0, State.PENDING: 0.62, State.DEAD: 0.34}
 _FADED = 0.22
 _SMALLEST_GROUP = 14  # pixels across, below which an open group's frame is left out
-_MAX_FAR_BOXES = 8000
+_MAX_FAR_BOXES = 5000
 _MAX_FAR_TITLES = 60
 _FAR_TITLE_PIXELS = 10
 
@@ -242,6 +243,7 @@ class Painting:
     def _paint_specks(self, closed: Array) -> None:
         """Plain rectangles, one batch for each colour."""
         scene, pixel = self._scene, 1 / self._scale
+        closed = distinct(scene.geometry.box_bounds, closed, 2 * pixel)
         closed = closed[:: len(closed) // _MAX_FAR_BOXES + 1]
         classes = np.where(scene.faded_boxes[closed], -2, scene.levels[closed])
         self._painter.setPen(Qt.PenStyle.NoPen)
@@ -251,7 +253,7 @@ class Painting:
             bounds[:, 2:] = np.maximum(bounds[:, 2:] - bounds[:, :2], pixel)
             plain = QColor(self._theme.border if each == -2 else self._theme.disabled)
             self._painter.setBrush(plain if each < 0 else self._look(chosen[0]).solid)
-            self._painter.drawRects([QRectF(*row) for row in bounds.tolist()])
+            self._painter.drawRects(list(starmap(QRectF, bounds.tolist())))
 
     def _paint_far_titles(self, groups: list[int]) -> None:
         """Names of open groups at a readable size, outermost first, where there is room."""

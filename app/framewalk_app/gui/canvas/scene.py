@@ -16,6 +16,7 @@ from framewalk.layout.items import Flow, Item
 
 MARGIN = 24.0  # around the whole picture
 _MAX_ANCHORS = 50
+_MIXERS = 1 << np.arange(0, 64, 16, dtype=np.int64)  # pack four small numbers into one
 FLOWS = (Flow.DATA, Flow.CONTROL, Flow.BACK)
 
 
@@ -131,6 +132,12 @@ def within(bounds: Array, rect: QRectF) -> Array:
         & (bounds[:, 1] <= rect.bottom())
         & (bounds[:, 3] >= rect.top())
     )
+
+
+def distinct(rows: Array, indices: Array, grain: float) -> Array:
+    """One of `indices` for each set of rows that coincide, when rounded to `grain`."""
+    keys = (rows[indices] // grain).astype(np.int64) @ _MIXERS
+    return indices[np.unique(keys, return_index=True)[1]]
 
 
 def _rows(rows: list[tuple[float, float, float, float]]) -> Array:

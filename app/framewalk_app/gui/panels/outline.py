@@ -97,7 +97,14 @@ class OutlinePanel(QWidget):
     def set_graph(self, root: Body) -> None:
         self._worker.cancel()
         self._model.show(None)
-        self._worker.submit(Job("Listing the nodes", lambda: outline_of(root), self._model.show))
+        self._worker.submit(
+            Job(
+                "Listing the nodes",
+                lambda: outline_of(root),
+                self._model.show,
+                is_deferred=True,
+            )
+        )
 
     def set_types(self, types: Mapping[str, TensorType]) -> None:
         self._model.types = types
