@@ -1,5 +1,8 @@
 """Arranges a document's panels around its canvas."""
 
+from collections.abc import Iterator
+from itertools import pairwise
+
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QSplitter, QTabWidget, QVBoxLayout, QWidget
@@ -21,6 +24,7 @@ class _Slot(QWidget):
         self.setAccessibleName(record.title)
         self.record, self._document = record, document
         self._panel: QWidget | None = None
+        self.tabs: QTabWidget | None = None
         self._layout = QVBoxLayout(self)
         self._layout.setContentsMargins(0, 0, 0, 0)
         # So that no panel's own minimum can push the window beyond a small screen.
@@ -35,7 +39,14 @@ class _Slot(QWidget):
             self._panel = self.record.create(self._document)
             self._layout.addWidget(self._panel)
             self._panel.show()
+            self._join_tab_order(self._panel)
         return self._panel
+
+    def _join_tab_order(self, panel: QWidget) -> None:
+        """Just after its own tabs. Qt would put it last, as the newest."""
+        if self.tabs is not None:
+            for before, after in pairwise([self.tabs.tabBar(), *_fields(panel, after=panel)]):
+                QWidget.setTabOrder(before, after)
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
@@ -63,7 +74,8 @@ class Areas(QSplitter):
                 centre.addWidget(slot)
                 slot.hide()
             else:
-                self._tabs[slot.record.area].addTab(slot, slot.record.title)
+                slot.tabs = self._tabs[slot.record.area]
+                slot.tabs.addTab(slot, slot.record.title)
         self._main = _splitter(Qt.Orientation.Vertical, work, self._tabs[Area.BOTTOM])
         for splitter in (self._upper, self._main):
             for index in range(splitter.count()):
@@ -89,19 +101,17 @@ class Areas(QSplitter):
 
     def bring_forward(self, id: str) -> None:
         """Within its area, which stays hidden if the user has hidden it."""
-        if (slot := self._slots.get(id)) and slot.record.area is not Area.STRIP:
-            self._tabs[slot.record.area].setCurrentWidget(slot)
+        if (slot := self._slots.get(id)) and slot.tabs is not None:
+            slot.tabs.setCurrentWidget(slot)
 
     def focus(self, id: str) -> None:
         """Bring a panel forward, and give the keyboard to its first field."""
-        self._side(self._slots[id].record.area).show()
+        slot = self._slots[id]
+        (self._side(slot.record.area) if slot.tabs else slot).show()
         self.bring_forward(id)
-        panel = field = self.panel(id)
-        while (field := field.nextInFocusChain() or panel) is not panel:
-            takes_keys = field.focusPolicy() & Qt.FocusPolicy.TabFocus and field.isEnabled()
-            if takes_keys and field.isVisible() and panel.isAncestorOf(field):
-                break
-        field.setFocus()
+        panel, tabs = slot.panel, slot.tabs
+        fields = _fields(panel, after=tabs.tabBar() if tabs else panel)
+        next((it for it in fields if it.isVisible() and it.isEnabled()), panel).setFocus()
 
     def is_shown(self, area: Area) -> bool:
         return not self._side(area).isHidden()
@@ -143,6 +153,14 @@ class Areas(QSplitter):
         slot = self._slots["problems"]
         tabs = self._tabs[slot.record.area]
         tabs.setTabText(tabs.indexOf(slot), f"Problems ({count:,})" if count else "Problems")
+
+
+def _fields(panel: QWidget, after: QWidget) -> Iterator[QWidget]:
+    """Its widgets that take the keyboard, in the order of the Tab key."""
+    field = after
+    while (field := field.nextInFocusChain() or after) is not after:
+        if field.focusPolicy() & Qt.FocusPolicy.TabFocus and panel.isAncestorOf(field):
+            yield field
 
 
 def _splitter(orientation: Qt.Orientation, *widgets: QWidget) -> QSplitter:

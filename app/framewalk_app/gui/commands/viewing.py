@@ -132,7 +132,7 @@ COMMANDS = (
     *map(_colouring, ColourBy),
     *map(_theme, ("system", "light", "dark")),
     Command("show-canvas", "Canvas", "Window", lambda w: w.canvas.setFocus(), "Ctrl+L", has_model),
-    *(_panel(record) for record in PANELS if record.area is not Area.STRIP),
+    *map(_panel, PANELS),
     _area(Area.LEFT, "Ctrl+B"),
     _area(Area.RIGHT, "Ctrl+Shift+B"),
     _area(Area.BOTTOM, "Ctrl+J"),
