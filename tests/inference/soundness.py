@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from framewalk import dtypes
+
 
 def assert_inference_holds(model, fetches, feeds, inputs=None):
     """Returns how many values were compared, and how many of those had a known rank."""
     types = model.infer(inputs)
-    assert not types.errors
+    assert not types.errors, types.errors
     debugger = model.debug(fetches, feeds)
     debugger.resume()
     symbols, compared, ranked = {}, 0, 0
@@ -17,12 +19,14 @@ def assert_inference_holds(model, fetches, feeds, inputs=None):
         for entry in debugger.history(name):
             value = entry.value
             where = f"{name} at {entry.frames}: inferred {fact}, got {value!r}"
-            assert value.dtype.name == fact.dtype, where
+            assert dtypes.name_of(value.dtype) == fact.dtype, where
             compared += 1
             if fact.shape is not None:
                 ranked += 1
                 assert_dims(fact.shape, value.shape, symbols, where)
-            if fact.value is not None:
+            if fact.value is not None and fact.dtype == "string":
+                np.testing.assert_array_equal(value, fact.value, where)
+            elif fact.value is not None:
                 np.testing.assert_allclose(value, fact.value, 1e-6, err_msg=where)
             if fact.partial is not None:
                 assert_dims(fact.partial.ravel(), value.ravel().tolist(), symbols, where)

@@ -56,7 +56,7 @@ class OpGraph:
         self.fetches = self.outputs + [f"after{index}:0" for index in self.variables]
 
     def graph_def(self, shapes=None):
-        """`shapes` maps the inputs that are placeholders to their shapes; the rest are constants."""
+        """`shapes` gives the inputs that are placeholders; the rest are constants."""
         graph = message_class("GraphDef")()
         graph.versions.producer = self.producer
         inputs = []

@@ -233,3 +233,42 @@ def test_encoding_jpeg(mode):
         check_op("EncodeJpeg", pixels, **attrs)
     check_op("EncodeJpegVariableQuality", pixels, 70)
     check_op_fails("EncodeJpeg", np.dstack([pixels] * 2))
+
+
+@pytest.mark.parametrize("trial", range(4))
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        "lanczos1",
+        "lanczos3",
+        "lanczos5",
+        "gaussian",
+        "box",
+        "triangle",
+        "keyscubic",
+        "mitchellcubic",
+    ],
+)
+def test_scale_and_translate(kernel, trial):
+    rng = seeded("scale", kernel, trial)
+    old, new = rng.integers(1, 12, (2, 2))
+    images = draw(rng, (2, *old, 2))
+    scale = np.float32(new / old if trial < 2 else rng.uniform(0.3, 3, 2))
+    shift = np.float32(rng.uniform(-2, 2, 2) * (trial >= 2))
+    attrs = {"kernel_type": kernel, "antialias": trial % 2 == 0}
+    check_op("ScaleAndTranslate", images, np.int32(new), scale, shift, **attrs)
+    check_op("ScaleAndTranslateGrad", draw(rng, (2, *new, 2)), images, scale, shift, **attrs)
+
+
+@pytest.mark.parametrize("trial", range(10))
+def test_gradients_of_crops(trial):
+    rng = seeded("crop gradients", trial)
+    images = draw(rng, (2, *rng.integers(1, 7, 2), 2))
+    boxes, owners = draw(rng, (3, 4), low=-0.2, high=1.2), np.int32([1, 0, 1])
+    gradient = draw(rng, (3, *rng.integers(1, 5, 2), 2))
+    check_op("CropAndResizeGradBoxes", gradient, images, boxes, owners)
+    for method in ("bilinear", "nearest"):
+        shape = np.int32(images.shape)
+        check_op(
+            "CropAndResizeGradImage", gradient, boxes, owners, shape, T="float32", method=method
+        )

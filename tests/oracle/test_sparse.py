@@ -165,3 +165,25 @@ def test_ragged_to_tensor(trial):
             *(np.int64(shape), values, default, partitions),
             row_partition_types=kinds,
         )
+
+
+@TRIALS
+@pytest.mark.parametrize("operation", ["a-b", "b-a", "intersection", "union"])
+def test_sets(operation, trial):
+    rng = seeded("sets", operation, trial)
+    shape, dtype = some_shape(rng, 2), ["int32", "string", "int64"][trial % 3]
+    dense, other = draw(rng, tuple(shape), dtype), draw(rng, (*shape[:-1], 3), dtype)
+    a, b = sparse(rng, shape, dtype), sparse(rng, shape, dtype, shuffled=trial == 7)
+    check_op("DenseToDenseSetOperation", dense, other, set_operation=operation)
+    check_op_or_refusal("DenseToSparseSetOperation", dense, *b, set_operation=operation)
+    check_op_or_refusal("SparseToSparseSetOperation", *a, *b, set_operation=operation)
+    check_op("SetSize", *a)
+
+
+@TRIALS
+@pytest.mark.parametrize("normalize", [False, True])
+def test_edit_distance(normalize, trial):
+    rng = seeded("edits", trial)
+    shape = some_shape(rng, 2)
+    guess, truth = (sparse(rng, [*shape[:-1], length], "int32") for length in (5, 7))
+    check_op("EditDistance", *guess, *truth, normalize=normalize)

@@ -20,6 +20,7 @@ from framewalk.graph.types import format_shape
 from framewalk.ops.context import RunContext
 from framewalk.ops.registry import Op, all_ops, attributes_for, check_attributes, keywords_of
 from framewalk.ops.values import DEAD, Dead, Ref, Resource, Value, Variable, Variant
+from framewalk.ops.variants import numbered, picked
 
 Outputs: TypeAlias = tuple[Value, ...] | Dead
 Execute: TypeAlias = Callable[[list[Value], RunContext], Outputs]
@@ -56,6 +57,8 @@ def bind(node: Node) -> Execute:
     if declared.kernel is None:
         raise OpError(f"{node.op} has no meaning here.")
     check_attributes(declared, node)
+    if declared.moves and "variant" in node.output_dtypes:
+        return _bind_variant_mover(node, declared)
     execute = _bind_kernel(node, declared, spans)
     return _remembered(execute) if node.op in _CONSTANTS else execute
 
@@ -160,6 +163,25 @@ def _bind_kernel(node: Node, declared: Op, spans: list[int | slice]) -> Execute:
         return execute(inputs, context)
 
     return execute_elementwise
+
+
+def _bind_variant_mover(node: Node, declared: Op) -> Execute:
+    """An op such as Tile or Gather moves variants as it would move their numbers."""
+    assert declared.kernel is not None and node.signature is not None
+    kernel = partial(declared.kernel, **attributes_for(declared.kernel, node))
+    guard = Guard(node, declared.rule)
+    gives_list = node.signature.outputs[0].is_list
+
+    def execute(inputs: list[Value], _context: RunContext) -> Outputs:
+        if any_dead(inputs):
+            return DEAD
+        pool: list[Variant] = []
+        inputs = [numbered(x, pool) if isinstance(x, Variant) else x for x in _read_refs(inputs)]
+        guard.check(inputs)
+        result = kernel(*node.group_inputs(inputs))
+        return tuple([picked(places, pool) for places in (result if gives_list else [result])])
+
+    return execute
 
 
 def _is_elementwise(declared: Op) -> bool:

@@ -10,7 +10,7 @@ from difflib import get_close_matches
 from functools import cached_property
 from typing import NamedTuple
 
-from framewalk.errors import FramewalkError, GraphError, LimitError, UsageError
+from framewalk.errors import FramewalkError, GraphError, LimitError, UnsupportedError, UsageError
 from framewalk.graph.attrs import FunctionRef
 from framewalk.graph.frames import Schedule, schedule
 from framewalk.graph.graph import Function, Graph, per_graph
@@ -84,6 +84,12 @@ class Body:
         """Refuse a function that does not fit the node that calls it."""
         assert self.function is not None and self.caller is not None
         function, node = self.function, self.caller.node
+        if left_open := function.attributes:
+            raise UnsupportedError(
+                f"{function.name} leaves {left_open[0]} to its caller, and Framewalk has no "
+                "generic functions. Feed this node's outputs, or give it stand-ins.",
+                self.caller.path,
+            )
         given = list(node.input_dtypes[self.first_argument :])
         taken = [self.graph.nodes[name].attrs.get("T") for name in function.parameters]
         if len(given) != len(taken) or any(t and g != t for g, t in zip(given, taken, strict=True)):

@@ -115,6 +115,7 @@ class Function:
     parameters: tuple[str, ...]
     returns: tuple[TensorRef, ...]
     control_returns: tuple[str, ...]
+    attributes: tuple[str, ...]  # that a generic function takes from its caller
 
 
 class Library(Mapping[str, Function]):
@@ -167,6 +168,7 @@ class Library(Mapping[str, Function]):
             tuple(arg.name for arg in signature.input_arg),
             tuple(resolve(proto.ret.get(arg.name, "")) for arg in signature.output_arg),
             tuple(sorted(proto.control_ret.values())),
+            tuple(attr.name for attr in signature.attr),
         )
 
 

@@ -21,7 +21,7 @@ NEXT_ITERATIONS = frozenset({"NextIteration", "RefNextIteration"})
 WHILES = frozenset({"While", "StatelessWhile"})
 IFS = frozenset({"If", "StatelessIf"})
 CASES = frozenset({"Case", "StatelessCase"})
-CALLS = frozenset({"PartitionedCall", "StatefulPartitionedCall"})
+CALLS = frozenset({"PartitionedCall", "StatefulPartitionedCall", "BatchFunction"})
 
 FORWARDING = ENTERS | EXITS | NEXT_ITERATIONS | {"Identity", "RefIdentity", "LoopCond"}
 PASSING_ON = FORWARDING | SWITCHES | MERGES | {PARAMETER}  # these never compute a new value

@@ -14,7 +14,10 @@ from framewalk.ops.registry import Op, all_ops, attributes_for, check_attributes
 
 _MAX_FOLDED_FLOATS = 16  # floats matter to shapes only as scales and ranges
 # Only their results can tell the size of their results, but it is bounded by their inputs'.
-_SELECTING = frozenset({"Where", "Unique", "ListDiff", "BroadcastGradientArgs", "DynamicPartition"})
+_SELECTING = frozenset(
+    {"Where", "ListDiff", "BroadcastGradientArgs", "DynamicPartition"}
+    | {"Unique", "UniqueV2", "UniqueWithCounts", "UniqueWithCountsV2"}
+)
 # What a rule or kernel may raise on attributes of the wrong kind, which only a damaged file has.
 MISHAPS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 

@@ -65,12 +65,6 @@ def _with_symbols(tensor: TensorRef, shape: Shape, taken: set[str]) -> Shape:
 
 def stored_shapes(node: Node) -> list[Shape]:
     """What the exporting program believed about the node's outputs. It may be out of date."""
-    for name in ("_output_shapes", "output_shapes"):
-        stored = node.attrs.get(name)
-        if (
-            stored
-            and isinstance(stored, tuple)
-            and all(isinstance(s, tuple | None) for s in stored)
-        ):
-            return list(stored)
-    return []
+    stored = node.attrs.get("_output_shapes")
+    is_valid = isinstance(stored, tuple) and all(isinstance(s, tuple | None) for s in stored)
+    return list(stored or ()) if is_valid else []

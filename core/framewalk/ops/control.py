@@ -120,6 +120,12 @@ def to_bool(x: Array) -> bool:
     return truth(x)
 
 
+@op("DeviceIndex", Category.CONTROL, rule=shapes.scalar_shape)
+def device_index(*, device_names: tuple[str, ...]) -> int:
+    """Picks the branch of a Case that is written for the CPU, or else its default one."""
+    return (*device_names, "CPU").index("CPU")
+
+
 def ensure_shape_type(x: Fact, *, shape: Shape) -> Fact:
     merged = shapes.merge(x.shape, shape, "The tensor's shape and the required one")
     return Fact(merged, value=x.value, partial=x.partial, content=x.content)

@@ -93,6 +93,8 @@ class Ref:
 class Variant:
     """An immutable value in a scalar variant tensor, such as a TensorList."""
 
+    shape: tuple[int, ...] = ()  # of the tensor; only `Variants` has axes
+
     def zeros_like(self) -> "Variant":
         raise OpError(f"{self} has no zero.")
 
@@ -101,6 +103,6 @@ class Variant:
 
 
 def shape_of(value: Value) -> tuple[int, ...]:
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray | Variant):
         return value.shape
     return value.handle_shape if isinstance(value, Resource) else ()

@@ -107,7 +107,7 @@ def _take(images: Array, pixels: Array, axis: int) -> Array:
     return images.take(pixels, axis)
 
 
-def _resample(images: Array, method: Method, scalings: dict[int, Scaling]) -> Array:
+def resample(images: Array, method: Method, scalings: dict[int, Scaling]) -> Array:
     for axis, scaling in scalings.items():
         terms = (
             _take(images, pixels, axis).astype(np.float32, copy=False) * _along(weights, axis)
@@ -117,8 +117,8 @@ def _resample(images: Array, method: Method, scalings: dict[int, Scaling]) -> Ar
     return images
 
 
-def _spread(gradient: Array, method: Method, scalings: dict[int, Scaling]) -> Array:
-    """The transpose of `_resample`."""
+def spread(gradient: Array, method: Method, scalings: dict[int, Scaling]) -> Array:
+    """The transpose of `resample`."""
     for axis, scaling in scalings.items():
         shape = (*gradient.shape[:axis], scaling.old, *gradient.shape[axis + 1 :])
         check_tensor_size(shape, gradient.itemsize)
@@ -146,12 +146,12 @@ def height_and_width(size: Fact) -> tuple[Dim, ...]:
     return dims
 
 
-def _resize_type(images: Fact, size: Fact) -> Shape:
+def resize_type(images: Fact, size: Fact) -> Shape:
     batch, _, _, channels = image_dims(images)
     return (batch, *height_and_width(size), channels)
 
 
-@op("ResizeNearestNeighbor", Category.IMAGE, rule=_resize_type)
+@op("ResizeNearestNeighbor", Category.IMAGE, rule=resize_type)
 def resize_nearest(
     images: Array, size: Array, *, align_corners: bool, half_pixel_centers: bool
 ) -> Array:
@@ -160,7 +160,7 @@ def resize_nearest(
     return images
 
 
-@op("ResizeBilinear", Category.IMAGE, rule=_resize_type)
+@op("ResizeBilinear", Category.IMAGE, rule=resize_type)
 def resize_linear(
     images: Array, size: Array, *, align_corners: bool, half_pixel_centers: bool
 ) -> Array:
@@ -177,37 +177,37 @@ def resize_linear(
     return images
 
 
-@op("ResizeBicubic", Category.IMAGE, rule=_resize_type)
+@op("ResizeBicubic", Category.IMAGE, rule=resize_type)
 def resize_cubic(
     images: Array, size: Array, *, align_corners: bool, half_pixel_centers: bool
 ) -> Array:
     scalings = _scalings(images.shape, size, align_corners, half_pixel_centers)
-    return _resample(images, _cubic, scalings)
+    return resample(images, _cubic, scalings)
 
 
-@op("ResizeArea", Category.IMAGE, rule=_resize_type)
+@op("ResizeArea", Category.IMAGE, rule=resize_type)
 def resize_area(images: Array, size: Array, *, align_corners: bool) -> Array:
-    return _resample(images, _area, _scalings(images.shape, size, align_corners, False))
+    return resample(images, _area, _scalings(images.shape, size, align_corners, False))
 
 
-@op("ResizeNearestNeighborGrad", Category.IMAGE, rule=_resize_type)
+@op("ResizeNearestNeighborGrad", Category.IMAGE, rule=resize_type)
 def nearest_gradient(
     gradient: Array, size: Array, *, align_corners: bool, half_pixel_centers: bool
 ) -> Array:
     old = (len(gradient), *size.tolist())
     scalings = _scalings(old, gradient.shape[1:3], align_corners, half_pixel_centers)
-    return _spread(widen(gradient), _nearest, scalings)
+    return spread(widen(gradient), _nearest, scalings)
 
 
-def _gradient_type(gradient: Fact, images: Fact) -> Shape:
-    batch, _, _, channels = shapes.with_rank(gradient.shape, 4, "The gradient")
+def gradient_type(gradient: Fact, images: Fact, *_: Fact) -> Shape:
+    batch, channels = shapes.with_rank(gradient.shape, 4, "The gradient")[::3]
     what = "The batch and channels of the images and the gradient"
     return shapes.merge(images.shape, (batch, None, None, channels), what)
 
 
-@op("ResizeBilinearGrad ResizeBicubicGrad", Category.IMAGE, rule=_gradient_type)
+@op("ResizeBilinearGrad ResizeBicubicGrad", Category.IMAGE, rule=gradient_type)
 def resize_gradient(
     gradient: Array, images: Array, *, op: str, align_corners: bool, half_pixel_centers: bool
 ) -> Array:
     scalings = _scalings(images.shape, gradient.shape[1:3], align_corners, half_pixel_centers)
-    return _spread(gradient, _linear if op == "ResizeBilinearGrad" else _cubic, scalings)
+    return spread(gradient, _linear if op == "ResizeBilinearGrad" else _cubic, scalings)

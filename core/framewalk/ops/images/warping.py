@@ -1,5 +1,8 @@
 """Ops that read an image at computed coordinates: crops of boxes, and projective transforms."""
 
+from collections.abc import Sequence
+from itertools import product
+
 import numpy as np
 
 from framewalk.dtypes import Array
@@ -36,6 +39,30 @@ def _crop_coordinates(start: Array, end: Array, extent: int, count: int) -> tupl
     return np.where(inside, places, 0), inside
 
 
+def _crop_grid(
+    shape: Sequence[int], boxes: Array, owners: Array, size: Sequence[int]
+) -> tuple[Array, Array, Array]:
+    """The row and column that each pixel of each crop reads, and whether that is in the image."""
+    outside = owners[(owners < 0) | (owners >= shape[0])]
+    if outside.size:
+        raise OpError(f"Box index {outside[0]} is outside the batch of {shape[0]} images.")
+    if not np.isfinite(boxes).all():
+        raise OpError("A box has a coordinate that is NaN or infinite.")
+    top, left, bottom, right = boxes.reshape(-1, 4).T
+    ys, rows_inside = _crop_coordinates(top, bottom, shape[1], size[0])
+    xs, columns_inside = _crop_coordinates(left, right, shape[2], size[1])
+    return ys[:, :, None], xs[:, None, :], rows_inside[:, :, None] & columns_inside[:, None, :]
+
+
+def _neighbours(places: Array) -> list[tuple[Array, Array]]:
+    """The pixel before each place and the one after, with their shares of it."""
+    beyond = places - np.floor(places)
+    return [
+        (np.floor(places).astype(np.intp), 1 - beyond),
+        (np.ceil(places).astype(np.intp), beyond),
+    ]
+
+
 def _lerp(start: Array, end: Array, place: Array) -> Array:
     return start + (end - start) * (place - np.floor(place))[..., None]
 
@@ -50,16 +77,8 @@ def crop_and_resize(
     method: str,
     extrapolation_value: float,
 ) -> Array:
-    outside = owners[(owners < 0) | (owners >= len(images))]
-    if outside.size:
-        raise OpError(f"Box index {outside[0]} is outside the batch of {len(images)} images.")
-    if not np.isfinite(boxes).all():
-        raise OpError("A box has a coordinate that is NaN or infinite.")
-    top, left, bottom, right = boxes.reshape(-1, 4).T
+    ys, xs, inside = _crop_grid(images.shape, boxes, owners, size.tolist())
     _, height, width, channels = images.shape
-    ys, rows_inside = _crop_coordinates(top, bottom, height, int(size[0]))
-    xs, columns_inside = _crop_coordinates(left, right, width, int(size[1]))
-    ys, xs = ys[:, :, None], xs[:, None, :]
     pixels = images.reshape(len(images) * height * width, channels)
     first_rows = owners.reshape(-1, 1, 1).astype(np.intp) * height
 
@@ -74,8 +93,54 @@ def crop_and_resize(
         crops = read(round_half_away(ys), round_half_away(xs))
     else:
         crops = _lerp(read_row(np.floor(ys)), read_row(np.ceil(ys)), ys)
-    crops[~(rows_inside[:, :, None] & columns_inside[:, None, :])] = extrapolation_value
+    crops[~inside] = extrapolation_value
     return crops
+
+
+def _image_gradient_type(gradient: Fact, boxes: Fact, owners: Fact, shape: Fact) -> Shape:
+    images = shapes.with_rank(shape.as_shape(), 4, "The batch of images")
+    crops = _crop_type(Fact(images), boxes, owners, Fact())
+    shapes.merge(gradient.shape, crops, "The shapes of the gradient and the crops")
+    return images
+
+
+@op("CropAndResizeGradImage", Category.IMAGE, rule=_image_gradient_type)
+def image_gradient(
+    gradient: Array, boxes: Array, owners: Array, shape: Array, *, method: str
+) -> Array:
+    ys, xs, inside = _crop_grid(shape.tolist(), boxes, owners, gradient.shape[1:3])
+    if method == "nearest":
+        ys, xs = round_half_away(ys), round_half_away(xs)
+    gradient = np.where(inside[..., None], gradient, 0)
+    result = np.zeros(shape, np.float32)
+    for (y, y_share), (x, x_share) in product(_neighbours(ys), _neighbours(xs)):
+        shares = gradient * (y_share * x_share)[..., None]
+        np.add.at(result, (owners.reshape(-1, 1, 1), y, x), shares)
+    return result
+
+
+def _box_gradient_type(gradient: Fact, images: Fact, boxes: Fact, owners: Fact) -> Shape:
+    crops = _crop_type(images, boxes, owners, Fact())
+    shapes.merge(gradient.shape, crops, "The shapes of the gradient and the crops")
+    return crops and (crops[0], 4)
+
+
+@op("CropAndResizeGradBoxes", Category.IMAGE, rule=_box_gradient_type)
+def box_gradient(gradient: Array, images: Array, boxes: Array, owners: Array) -> Array:
+    ys, xs, inside = _crop_grid(images.shape, boxes, owners, gradient.shape[1:3])
+    slopes = np.zeros((2, *inside.shape), np.float32)  # of the loss, down and across
+    for (down, (y, y_share)), (across, (x, x_share)) in product(
+        zip((-1, 1), _neighbours(ys), strict=True), zip((-1, 1), _neighbours(xs), strict=True)
+    ):
+        pull = np.where(inside, (gradient * images[owners.reshape(-1, 1, 1), y, x]).sum(-1), 0)
+        slopes += [pull * down * x_share, pull * across * y_share]
+    starts, ends = [], []
+    for axis, slope in enumerate((slopes[0].sum(2), slopes[1].sum(1)), 1):
+        count, extent = gradient.shape[axis], images.shape[axis] - 1
+        along = np.linspace(0, 1, count) if count > 1 else np.full(count, 0.5)
+        starts.append(slope @ (1 - along) * extent)
+        ends.append(slope @ along * extent)
+    return np.stack([*starts, *ends], axis=1)
 
 
 def _transform_type(images: Fact, transforms: Fact, size: Fact, fill: Fact | None = None) -> Shape:

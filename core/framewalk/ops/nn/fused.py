@@ -12,13 +12,14 @@ from framewalk.graph.types import Dim, Shape
 from framewalk.limits import check_tensor_size
 from framewalk.ops import shapes
 from framewalk.ops.facts import Fact
+from framewalk.ops.images.resizing import resize_linear, resize_type
 from framewalk.ops.maths.precision import widen
 from framewalk.ops.maths.unary import sigmoid
 from framewalk.ops.nn import activations
 from framewalk.ops.nn.convolution import convolution_type, convolve, depthwise, depthwise_type
 from framewalk.ops.nn.normalisation import bias_add, normalise
 from framewalk.ops.nn.windows import Ints, Sweep, read_sweep, sweeping
-from framewalk.ops.registry import Category, op
+from framewalk.ops.registry import Category, all_ops, op
 
 
 def _gelu(x: Array) -> Array:
@@ -135,6 +136,38 @@ def mirror_and_convolve(
     check_tensor_size(paddings.sum(1) + x.shape, x.itemsize)
     padded = np.pad(x, paddings, "reflect" if mode == "REFLECT" else "symmetric")
     return convolve(padded, weights, read_sweep(strides, padding, "NHWC"))
+
+
+@op("_UnaryOpsComposition", Category.MATH, rule=shapes.same_shape)
+def compose(x: Array, *, op_names: tuple[str, ...]) -> Array:
+    for name in op_names:
+        step = all_ops().get(name)
+        if step is None or step.kernel is None or step.rule is not shapes.same_shape:
+            raise UnsupportedError(f"Framewalk cannot run {name} as a step of a composition.")
+        x = np.asarray(step.kernel(x), x.dtype)
+    return x
+
+
+def _resized_type(x: Fact, size: Fact, paddings: Fact, weights: Fact, sweep: Sweep) -> Shape:
+    return _mirrored_type(Fact(resize_type(x, size)), paddings, weights, sweep)
+
+
+@op("FusedResizeAndPadConv2D", Category.NN, rule=sweeping(_resized_type))
+def resize_and_convolve(
+    x: Array,
+    size: Array,
+    paddings: Array,
+    weights: Array,
+    *,
+    resize_align_corners: bool,
+    mode: str,
+    strides: Ints,
+    padding: str,
+) -> Array:
+    x = resize_linear(x, size, align_corners=resize_align_corners, half_pixel_centers=False)
+    return mirror_and_convolve(
+        x.astype(weights.dtype), paddings, weights, mode=mode, strides=strides, padding=padding
+    )
 
 
 _declare_convolution("_FusedConv2D", convolve, convolution_type)

@@ -14,7 +14,14 @@ from framewalk.ops.facts import Fact
 from framewalk.ops.maths.arithmetic import divide
 from framewalk.ops.maths.precision import widen
 from framewalk.ops.registry import Category, op
-from framewalk.ops.sparse.indices import check_bounds, count_and_rank, offsets, row_major_order
+from framewalk.ops.sparse.indices import (
+    check_bounds,
+    count_and_rank,
+    offsets,
+    one_per_index,
+    row_major_order,
+    values_at,
+)
 
 _ELEMENTWISE: dict[str, Callable[[Array, Array], Array]] = {
     "SparseDenseCwiseAdd": np.add,
@@ -100,6 +107,15 @@ def add(
         a, b = a + from_a, b + from_b
     kept += [*range(a, middle), *range(b, len(keys))]
     return indices[kept], values[kept], a_shape
+
+
+def add_gradient_type(_gradient: Fact, a: Fact, b: Fact, _summed: Fact) -> list[Shape]:
+    return [one_per_index(a), one_per_index(b)]
+
+
+@op("SparseAddGrad", Category.SPARSE, rule=add_gradient_type)
+def add_gradient(gradient: Array, a: Array, b: Array, summed: Array) -> list[Array]:
+    return [values_at(indices, summed, gradient) for indices in (a, b)]
 
 
 def stored_values_type(indices: Fact, values: Fact, shape: Fact, *_: Fact) -> Shape:

@@ -4,7 +4,7 @@ import numpy as np
 
 from framewalk.dtypes import Array
 from framewalk.errors import OpError
-from framewalk.graph.types import Dim
+from framewalk.graph.types import Dim, Shape
 from framewalk.ops import shapes
 from framewalk.ops.facts import Fact
 
@@ -40,3 +40,14 @@ def strides_of(shape: Array) -> Array:
 
 def row_major_order(indices: Array) -> Array:
     return np.lexsort(indices.T[::-1]) if indices.size else np.arange(len(indices))
+
+
+def values_at(wanted: Array, indices: Array, values: Array) -> Array:
+    """A sparse tensor's value at each `wanted` index, which is zero where it stores none."""
+    shapes.merge(indices.shape[:1], values.shape, "The numbers of indices and of values")
+    stored = dict(zip(map(tuple, indices.tolist()), values, strict=True))
+    return np.array([stored.get(tuple(index), 0) for index in wanted.tolist()], values.dtype)
+
+
+def one_per_index(indices: Fact) -> Shape:
+    return shapes.with_rank(indices.shape, 2, "The sparse indices")[:1]

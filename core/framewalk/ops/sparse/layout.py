@@ -16,8 +16,10 @@ from framewalk.ops.sparse.indices import (
     check_bounds,
     count_and_rank,
     offsets,
+    one_per_index,
     row_major_order,
     strides_of,
+    values_at,
 )
 
 
@@ -162,6 +164,11 @@ def sparse_slice(
     moved = indices - start
     inside = ((moved >= 0) & (moved < size)).all(axis=1)
     return moved[inside], values[inside], np.clip(shape - start, 0, size)
+
+
+@op("SparseSliceGrad", Category.SPARSE, rule=lambda _, indices, *__: one_per_index(indices))
+def slice_gradient(gradient: Array, indices: Array, start: Array, sliced: Array) -> Array:
+    return values_at(indices - start, sliced, gradient)
 
 
 def split_type(

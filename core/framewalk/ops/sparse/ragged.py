@@ -19,7 +19,12 @@ def _element_shape(nested_splits: list[Fact], values: Fact) -> Shape:
     return None if shape is None else shape[1:]
 
 
-def _nested_lengths(nested_splits: list[Array], values: Array) -> list[Array]:
+def row_count(splits: Fact) -> Dim:
+    (length,) = shapes.with_rank(splits.shape, 1, "The row splits")
+    return length - 1 if isinstance(length, int) and length else None
+
+
+def nested_lengths_of(nested_splits: list[Array], values: Array) -> list[Array]:
     counts = [*[len(splits) - 1 for splits in nested_splits[1:]], len(values)]
     for splits, count in zip(nested_splits, counts, strict=True):
         check_splits(splits, count)
@@ -32,7 +37,17 @@ def range_type(starts: Fact, limits: Fact, deltas: Fact) -> list[Shape]:
     for shape in filter(None, bounds):
         (length,) = shapes.with_rank(shape, 1, "A vector of starts, limits or deltas")
         rows = shapes.merge_dim(rows, length, "The numbers of starts, limits and deltas")
-    return [(shapes.add_dims(rows, 1),), (None,)]
+    count = None
+    if starts.dtype in ("int32", "int64"):
+        known = [fact.value for fact in (starts, limits, deltas) if fact.value is not None]
+        if len(known) == 3 and known[2].all():
+            count = int(_integer_lengths(*known).sum())
+    return [(shapes.add_dims(rows, 1),), (count,)]
+
+
+def _integer_lengths(starts: Array, limits: Array, deltas: Array) -> Array:
+    """As Python's integers, which cannot overflow."""
+    return np.maximum(-((np.atleast_1d(starts).astype(object) - limits) // deltas), 0)
 
 
 @op("RaggedRange", Category.SPARSE, rule=range_type)
@@ -41,7 +56,7 @@ def ragged_range(starts: Array, limits: Array, deltas: Array) -> tuple[Array, Ar
     if (deltas == 0).any():
         raise OpError("A range cannot have a delta of 0.")
     if starts.dtype.kind == "i":
-        lengths = np.maximum(-((starts.astype(object) - limits) // deltas), 0)  # cannot overflow
+        lengths = _integer_lengths(starts, limits, deltas)
         check_tensor_size((lengths.sum(),), 8)
         rows, columns = positions(lengths.astype(np.int64))
         return splits_from(lengths.astype(np.int64)), starts[rows] + columns * deltas[rows]
@@ -73,7 +88,7 @@ def gather_type(
 
 @op("RaggedGather", Category.SPARSE, rule=gather_type, ignores=("OUTPUT_RAGGED_RANK",))
 def gather(nested_splits: list[Array], values: Array, indices: Array) -> list[Array]:
-    nested_lengths = _nested_lengths(nested_splits, values)
+    nested_lengths = nested_lengths_of(nested_splits, values)
     chosen, count = indices.ravel(), len(nested_lengths[0])
     if (outside := (chosen < 0) | (chosen >= count)).any():
         raise OpError(f"Index {chosen[outside][0]} is out of range for {count} rows.")
@@ -96,7 +111,7 @@ def to_sparse_type(nested_splits: list[Fact], values: Fact) -> list[Shape]:
 
 @op("RaggedTensorToSparse", Category.SPARSE, rule=to_sparse_type)
 def to_sparse(nested_splits: list[Array], values: Array) -> tuple[Array, Array, Array]:
-    nested_lengths = _nested_lengths(nested_splits, values)
+    nested_lengths = nested_lengths_of(nested_splits, values)
     outer, shape = sparse_layout(len(nested_lengths[0]), nested_lengths)
     rows, *inner = np.indices(values.shape).reshape(values.ndim, values.size)
     dense_shape = np.array([*shape, *values.shape[1:]])
@@ -119,7 +134,11 @@ def to_tensor_type(
     if asked is not None:
         asked = tuple([None if size == -1 else size for size in asked])
         Fact.of_elements(asked).as_shape()
-    return shapes.merge(asked, natural, "The shapes asked for and of the ragged tensor")
+    result = shapes.merge(asked, natural, "The shapes asked for and of the ragged tensor")
+    if result and (shape.rank == 0 or (shape.as_dims() or (None,))[0] == -1):
+        by_splits = row_partition_types[0] == "ROW_SPLITS"
+        return (row_count(partitions[0]) if by_splits else partitions[0].as_dim(), *result[1:])
+    return result
 
 
 @op("RaggedTensorToTensor", Category.SPARSE, rule=to_tensor_type)
@@ -131,7 +150,7 @@ def to_tensor(
     *,
     row_partition_types: tuple[str, ...],
 ) -> Array:
-    nested_lengths = _nested_lengths(_as_splits(partitions, row_partition_types), values)
+    nested_lengths = nested_lengths_of(_as_splits(partitions, row_partition_types), values)
     indices, outer = sparse_layout(len(nested_lengths[0]), nested_lengths)
     if shape.ndim:
         outer = np.where(shape[: len(outer)] < 0, outer, shape[: len(outer)])

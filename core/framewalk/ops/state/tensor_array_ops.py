@@ -17,7 +17,8 @@ from framewalk.ops.registry import Category, op
 from framewalk.ops.state import handles
 from framewalk.ops.state.handles import Handle, handle_of
 from framewalk.ops.state.tensor_array import TensorArray
-from framewalk.ops.values import Access, Value
+from framewalk.ops.values import Access, Value, Variant
+from framewalk.ops.variants import items_of, numbered, packed, picked
 
 _FLOW = np.zeros((), np.float32)
 _FLOW.flags.writeable = False
@@ -43,13 +44,24 @@ def vector(indices: Array, what: str = "The indices") -> list[int]:
     return indices.tolist()
 
 
-def stack_items(items: Sequence[Array], element_shape: Shape, dtype: str) -> Array:
-    if not items:
-        return dtypes.zeros((0, *_needed_for_empty(element_shape)), dtype)
+def stack_items(items: Sequence[Value], element_shape: Shape, dtype: str) -> Value:
     for index, item in enumerate(items):
         shapes.merge(items[0].shape, item.shape, f"The shapes of elements 0 and {index}")
-    check_tensor_size((len(items), *items[0].shape), items[0].itemsize)
+    shape = (len(items), *(items[0].shape if items else _needed_for_empty(element_shape)))
+    if dtype == "variant":
+        return packed((part for item in items for part in items_of(item)), shape)
+    if not items:
+        return dtypes.zeros(shape, dtype)
+    check_tensor_size(shape, items[0].itemsize)
     return np.stack(items)
+
+
+def unstack(tensor: Value) -> list[Value]:
+    shapes.with_min_rank(tensor.shape, 1, "The tensor")
+    if isinstance(tensor, Variant):
+        pool: list[Variant] = []
+        return [picked(places, pool) for places in numbered(tensor, pool)]
+    return [tensor[index, ...] for index in range(len(tensor))]
 
 
 def concat_items(items: Sequence[Array], row_shape: Shape, dtype: str) -> tuple[Array, list[int]]:
@@ -98,8 +110,16 @@ def _store(context: RuleContext, array: Fact, shape: Shape) -> Shape:
     return ()
 
 
+def _versions(name: str) -> str:
+    return f"{name} {name}V2 {name}V3"
+
+
+def _gives_flow(op: str) -> bool:
+    return op.endswith(("V3", "WithShape"))
+
+
 def _handle_and_flow(op: str, handle: Handle) -> list[Fact]:
-    return [Fact((2,), content=handle), Fact(())][: 1 if op.endswith("V2") else 2]
+    return [Fact((2,), content=handle), Fact(())][: 1 + _gives_flow(op)]
 
 
 def create_type(
@@ -117,7 +137,7 @@ def create_type(
 
 
 @op(
-    "TensorArrayV2 TensorArrayV3",
+    _versions("TensorArray"),
     Category.CONTAINER,
     rule=create_type,
     ignores=("tensor_array_name",),
@@ -138,7 +158,7 @@ def create(
     array.clears_after_read = clear_after_read
     array.has_identical_shapes = identical_element_shapes
     context.log(array, Access.CREATE, array.size)
-    return array if op.endswith("V2") else (array, _FLOW)
+    return (array, _FLOW) if _gives_flow(op) else array
 
 
 def gradient_type(array: Fact, _flow: Fact, *, op: str, source: str) -> list[Fact]:
@@ -154,7 +174,7 @@ def shaped_gradient_type(*_: Fact) -> list[Shape]:
     return [(2,), ()]
 
 
-@op("TensorArrayGradV2 TensorArrayGradV3", Category.CONTAINER, rule=gradient_type)
+@op(_versions("TensorArrayGrad"), Category.CONTAINER, rule=gradient_type)
 @op("TensorArrayGradWithShape", Category.CONTAINER, rule=shaped_gradient_type)
 def gradient(
     array: TensorArray,
@@ -167,7 +187,7 @@ def gradient(
 ) -> Value:
     axes = () if prefix is None else tuple(vector(prefix, "The shape to prepend"))
     found = _open(array).gradient(source, axes, context)
-    return found if op.endswith("V2") else (found, flow)
+    return (found, flow) if _gives_flow(op) else found
 
 
 def write_type(
@@ -177,7 +197,7 @@ def write_type(
     return _store(context, array, value.shape)
 
 
-@op("TensorArrayWriteV2 TensorArrayWriteV3", Category.CONTAINER, rule=write_type)
+@op(_versions("TensorArrayWrite"), Category.CONTAINER, rule=write_type)
 def write(
     array: TensorArray, index: Array, value: Array, flow: Array, *, T: str, context: RunContext
 ) -> Array:
@@ -190,7 +210,7 @@ def read_type(array: Fact, index: Fact, _flow: Fact, *, context: RuleContext) ->
     return _element_shape(context, array)
 
 
-@op("TensorArrayReadV2 TensorArrayReadV3", Category.CONTAINER, rule=read_type)
+@op(_versions("TensorArrayRead"), Category.CONTAINER, rule=read_type)
 def read(
     array: TensorArray, index: Array, _flow: Array, *, dtype: str, context: RunContext
 ) -> Array:
@@ -204,7 +224,7 @@ def gather_type(
     return shapes.concat(count, _element_shape(context, array, element_shape))
 
 
-@op("TensorArrayGatherV2 TensorArrayGatherV3", Category.CONTAINER, rule=gather_type)
+@op(_versions("TensorArrayGather"), Category.CONTAINER, rule=gather_type)
 def gather(
     array: TensorArray,
     indices: Array,
@@ -215,7 +235,7 @@ def gather(
     context: RunContext,
 ) -> Array:
     _open(array, dtype).narrow_element_shape(element_shape)
-    if shape := shapes.known(array.element_shape):
+    if dtype != "variant" and (shape := shapes.known(array.element_shape)):
         check_tensor_size((indices.size, math.prod(shape)), dtypes.to_numpy(dtype).itemsize)
     items = [array.read(index, context) for index in vector(indices)]
     return stack_items(items, array.element_shape, dtype)
@@ -230,7 +250,7 @@ def scatter_type(
     return _store(context, array, shape and shape[1:])
 
 
-@op("TensorArrayScatterV2 TensorArrayScatterV3", Category.CONTAINER, rule=scatter_type)
+@op(_versions("TensorArrayScatter"), Category.CONTAINER, rule=scatter_type)
 def scatter(
     array: TensorArray, indices: Array, value: Array, flow: Array, *, T: str, context: RunContext
 ) -> Array:
@@ -238,9 +258,31 @@ def scatter(
     if value.shape[:1] != (len(slots),):
         raise ShapeError(f"There are {len(slots)} indices for shape {format_shape(value.shape)}.")
     _open(array, T)
-    for row, slot in enumerate(slots):
-        array.write(slot, value[row, ...], context)
+    for slot, row in zip(slots, unstack(value), strict=True):
+        array.write(slot, row, context)
     return flow
+
+
+def pack_type(array: Fact, flow: Fact, *, element_shape: Shape, context: RuleContext) -> Shape:
+    every = Fact((handle_of(array).size,))
+    return gather_type(array, every, flow, element_shape=element_shape, context=context)
+
+
+@op("TensorArrayPack", Category.CONTAINER, rule=pack_type)
+def pack(
+    array: TensorArray, flow: Array, *, dtype: str, element_shape: Shape, context: RunContext
+) -> Array:
+    every = np.arange(_open(array).size)
+    return gather(array, every, flow, dtype=dtype, element_shape=element_shape, context=context)
+
+
+def unpack_type(array: Fact, value: Fact, flow: Fact, *, context: RuleContext) -> Shape:
+    return scatter_type(array, Fact(), value, flow, context=context)
+
+
+@op("TensorArrayUnpack", Category.CONTAINER, rule=unpack_type)
+def unpack(array: TensorArray, value: Array, flow: Array, *, T: str, context: RunContext) -> Array:
+    return scatter(array, np.arange(len(value)), value, flow, T=T, context=context)
 
 
 def concat_type(
@@ -253,7 +295,7 @@ def concat_type(
     return [shapes.concat((total,), rows), (count,)]
 
 
-@op("TensorArrayConcatV2 TensorArrayConcatV3", Category.CONTAINER, rule=concat_type)
+@op(_versions("TensorArrayConcat"), Category.CONTAINER, rule=concat_type)
 def concat(
     array: TensorArray,
     _flow: Array,
@@ -278,7 +320,7 @@ def split_type(
     return _store(context, array, split_element_shape(value, lengths))
 
 
-@op("TensorArraySplitV2 TensorArraySplitV3", Category.CONTAINER, rule=split_type)
+@op(_versions("TensorArraySplit"), Category.CONTAINER, rule=split_type)
 def split(
     array: TensorArray, value: Array, lengths: Array, flow: Array, *, T: str, context: RunContext
 ) -> Array:
@@ -296,11 +338,11 @@ def size_type(array: Fact, _flow: Fact) -> Fact:
     return Fact.of_elements(handle_of(array).size)
 
 
-@op("TensorArraySizeV2 TensorArraySizeV3", Category.CONTAINER, rule=size_type)
+@op(_versions("TensorArraySize"), Category.CONTAINER, rule=size_type)
 def size(array: TensorArray, _flow: Array) -> int:
     return _open(array).size
 
 
-@op("TensorArrayCloseV2 TensorArrayCloseV3", Category.CONTAINER, rule=shapes.no_outputs)
+@op(_versions("TensorArrayClose"), Category.CONTAINER, rule=shapes.no_outputs)
 def close(array: TensorArray, *, context: RunContext) -> None:
     _open(array).close(context)

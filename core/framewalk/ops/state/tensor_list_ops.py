@@ -6,7 +6,7 @@ import numpy as np
 
 from framewalk import dtypes
 from framewalk.dtypes import Array
-from framewalk.errors import OpError, UnsupportedError
+from framewalk.errors import OpError
 from framewalk.graph.types import Shape, format_shape
 from framewalk.limits import check_tensor_size
 from framewalk.ops import shapes
@@ -14,15 +14,18 @@ from framewalk.ops.context import RunContext
 from framewalk.ops.facts import Fact
 from framewalk.ops.registry import Category, op
 from framewalk.ops.state import tensor_list_rules as rules
+from framewalk.ops.state.tensor_array import check_slot_count
 from framewalk.ops.state.tensor_array_ops import (
     concat_items,
     scalar,
     split_rows,
     stack_items,
+    unstack,
     vector,
 )
 from framewalk.ops.state.tensor_list import Optional, OptionalContent, TensorList
-from framewalk.ops.values import Access, Value, shape_of
+from framewalk.ops.values import Access, Value, Variant, shape_of
+from framewalk.ops.variants import items_of, packed
 
 
 def _checked(items: Value, dtype: str | None = None) -> TensorList:
@@ -42,11 +45,6 @@ def _stated(element_shape: Array) -> Shape:
 def _fitting(items: TensorList, shape: tuple[int, ...]) -> TensorList:
     shapes.merge(shape, items.element_shape, "The item's shape and the list's")
     return items
-
-
-def _rows(tensor: Array) -> list[Array]:
-    shapes.with_min_rank(tensor.shape, 1, "The tensor")
-    return [tensor[index, ...] for index in range(len(tensor))]
 
 
 def _read(items: TensorList, indices: Sequence[int], stated: Shape) -> list[Value]:
@@ -75,9 +73,7 @@ def _zeros(shape: Shape, dtype: str) -> Array:
 
 def _stacked(
     items: TensorList, indices: Sequence[int], element_shape: Array, context: RunContext
-) -> Array:
-    if items.dtype not in dtypes.NUMPY:
-        raise UnsupportedError(f"Framewalk cannot stack a list of {items.dtype} items.")
+) -> Value:
     shape = shapes.merge(items.element_shape, _stated(element_shape), "The element shapes")
     stacked = stack_items(_read(items, indices, shape), shape, items.dtype)
     shapes.merge(shape, stacked.shape[1:], "The element shape and the items' shape")
@@ -105,15 +101,15 @@ def reserve(
 def from_tensor(
     tensor: Array, element_shape: Array, *, element_dtype: str, context: RunContext
 ) -> TensorList:
-    items = TensorList(element_dtype, _stated(element_shape)).resized(len(tensor))
-    return items.with_items(_rows(tensor)).logged_as_new(context)
+    items = TensorList(element_dtype, _stated(element_shape)).resized(tensor.shape[0])
+    return items.with_items(unstack(tensor)).logged_as_new(context)
 
 
 @op("TensorListScatterIntoExistingList", Category.CONTAINER, rule=rules.scatter_into)
 def scatter_into(
     items: TensorList, tensor: Array, indices: Array, *, element_dtype: str, context: RunContext
 ) -> TensorList:
-    slots, rows = vector(indices), _rows(tensor)
+    slots, rows = vector(indices), unstack(tensor)
     shapes.merge_dim(len(slots), len(rows), "The numbers of indices and of rows")
     if min(slots, default=0) < 0:
         raise OpError(f"Index {min(slots)} is negative.")
@@ -159,6 +155,32 @@ def push_back(
         raise OpError(f"The list is full, at its maximum of {items.max_length} items.")
     longer = items.resized(len(items) + 1).with_item(len(items), item)
     return longer.logged_change(context, Access.WRITE, [len(items)])
+
+
+@op("TensorListPushBackBatch", Category.CONTAINER, rule=shapes.same_shape)
+def push_back_batch(
+    lists: Variant, tensor: Array, *, element_dtype: str, context: RunContext
+) -> Variant:
+    rows = unstack(tensor)
+    shapes.merge(lists.shape, (len(rows),), "The numbers of lists and of rows")
+    longer = (
+        push_back(_checked(items), row, element_dtype=element_dtype, context=context)
+        for items, row in zip(items_of(lists), rows, strict=True)
+    )
+    return packed(longer, lists.shape)
+
+
+@op("TensorListConcatLists", Category.CONTAINER, rule=shapes.same_shape)
+def concat_lists(a: Variant, b: Variant, *, element_dtype: str, context: RunContext) -> Variant:
+    def joined(first: Value, second: Value) -> TensorList:
+        stated = [_checked(items, element_dtype).element_shape for items in (first, second)]
+        if stated[0] != stated[1]:
+            raise OpError(f"The element shapes differ: {' and '.join(map(format_shape, stated))}.")
+        check_slot_count(len(first) + len(second))
+        return first.with_items([*first, *second]).logged_as_new(context)
+
+    shapes.merge(a.shape, b.shape, "The shapes of the tensors of lists")
+    return packed(map(joined, items_of(a), items_of(b)), a.shape)
 
 
 @op("TensorListPopBack", Category.CONTAINER, rule=rules.pop_back)

@@ -1,5 +1,7 @@
 """Both kinds of variable: TF1's refs and TF2's resources."""
 
+from functools import reduce
+
 import numpy as np
 
 from framewalk.dtypes import Array
@@ -8,6 +10,7 @@ from framewalk.graph.types import Shape, format_shape
 from framewalk.ops import shapes
 from framewalk.ops.context import RuleContext, RunContext
 from framewalk.ops.facts import Fact
+from framewalk.ops.joins import join_facts
 from framewalk.ops.registry import Category, op
 from framewalk.ops.state.handles import Handle, handle_of
 from framewalk.ops.values import Access, Value, Variable, Variant
@@ -195,3 +198,15 @@ def count_up_to(variable: Variable, *, limit: int, context: RunContext) -> Array
 @op("DisableCopyOnRead", Category.VARIABLE, rule=shapes.no_outputs)
 def disable_copy_on_read(_variable: Variable) -> None:
     """Values are immutable here, so no read ever copies."""
+
+
+def select_type(index: Fact, variables: list[Fact]) -> Fact:
+    shapes.with_rank(index.shape, 0, "The index")
+    return reduce(join_facts, variables)
+
+
+@op("RefSelect", Category.VARIABLE, rule=select_type)
+def select(index: Array, variables: list[Variable]) -> Variable:
+    if not 0 <= index < len(variables):
+        raise OpError(f"Index {index} is out of range for {len(variables)} variables.")
+    return variables[index.item()]

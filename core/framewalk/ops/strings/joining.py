@@ -11,8 +11,10 @@ from framewalk.errors import OpError
 from framewalk.graph.attrs import as_bytes
 from framewalk.graph.types import Shape
 from framewalk.ops import shapes
+from framewalk.ops.arrays.arguments import check_indices
 from framewalk.ops.facts import Fact
 from framewalk.ops.maths.reductions import reduction_type
+from framewalk.ops.maths.segments import unsorted_segment_type
 from framewalk.ops.registry import Category, op
 from framewalk.ops.sparse.rows import lengths_of, sparse_layout, split_rows, splits_from
 from framewalk.ops.strings.elements import check_text_size, total_length, vector
@@ -48,6 +50,17 @@ def reduce_join(x: Array, axes: Array, *, keep_dims: bool, separator: str) -> Ar
     parts = x.transpose(kept + joined[::-1]).reshape([*[x.shape[axis] for axis in kept], length])
     result = _join_last_axis(parts, separator)
     return np.expand_dims(result, joined) if keep_dims else result
+
+
+@op("UnsortedSegmentJoin", Category.STRING, rule=unsorted_segment_type)
+def segment_join(x: Array, ids: Array, count: Array, *, separator: str) -> Array:
+    check_indices(ids, count.item(), "segment_ids")
+    rows = x.reshape(ids.size, *x.shape[ids.ndim :])
+    joined = np.empty((count.item(), *rows.shape[1:]), object)
+    for segment in range(len(joined)):
+        members = np.moveaxis(rows[ids.ravel() == segment], 0, -1)
+        joined[segment, ...] = _join_last_axis(members, separator)
+    return joined
 
 
 def split_type(x: Fact, separator: Fact) -> list[Shape | Fact]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from framewalk import dtypes
 from framewalk.dtypes import Array
-from framewalk.errors import OpError
+from framewalk.errors import OpError, UnsupportedError
 from framewalk.graph.attrs import as_bytes
 from framewalk.graph.types import Shape, format_shape
 from framewalk.limits import check_tensor_size
@@ -51,13 +51,13 @@ class Table(Resource):
             raise OpError(f"Table {self.name} is not initialised. Run its initialiser first.")
         return self.entries
 
-    def check_dtypes(self, keys: Array, values: Array | None = None) -> None:
+    def check(self, keys: Array, values: Array | None = None) -> None:
         given = [dtypes.name_of(tensor.dtype) for tensor in (keys, values) if tensor is not None]
         if given != list(self.declared[: len(given)]):
             raise OpError(f"Table {self.name} maps {self.declared}, not {' to '.join(given)}.")
 
     def pairs(self, keys: Array, values: Array) -> list[tuple[Any, Any]]:
-        self.check_dtypes(keys, values)
+        self.check(keys, values)
         shapes.merge(values.shape, keys.shape + self.value_shape, "The values' shape and the keys'")
         rows = values.reshape(keys.size, *self.value_shape).tolist()
         return list(zip(keys.ravel().tolist(), rows, strict=True))
@@ -89,6 +89,21 @@ class MutableTable(Table):
         self.entries = dict(self.pairs(keys, values))
 
 
+class DenseTable(MutableTable):
+    """TensorFlow keeps it in buckets, marks the unused ones with special keys, and saves all."""
+
+    markers: tuple[Any, ...] = ()
+
+    def fill(self, keys: Array, values: Array) -> None:
+        used = ~np.isin(keys.ravel(), np.array(self.markers, keys.dtype))
+        super().fill(keys.ravel()[used], values.reshape(keys.size, *self.value_shape)[used])
+
+    def check(self, keys: Array, values: Array | None = None) -> None:
+        super().check(keys, values)
+        if marked := set(self.markers).intersection(keys.ravel().tolist()):
+            raise OpError(f"Table {self.name} keeps the key {marked.pop()!r} for unused buckets.")
+
+
 def _table(handle: object) -> Table:
     if not isinstance(handle, Table):
         raise OpError("Its first input must be the handle of a lookup table.")
@@ -107,18 +122,22 @@ def _handle_shape(op: str) -> tuple[int, ...]:
     return () if op.endswith("V2") else (2,)
 
 
-def table_type(*, key_dtype: str, value_dtype: str, op: str, value_shape: Shape = ()) -> Fact:
+def table_type(
+    *_: Fact, key_dtype: str, value_dtype: str, op: str, value_shape: Shape = ()
+) -> Fact:
     return Fact(_handle_shape(op), content=TableType(key_dtype, value_dtype, value_shape))
 
 
 @op(
     "HashTable HashTableV2 MutableHashTable MutableHashTableV2 "
-    "MutableHashTableOfTensors MutableHashTableOfTensorsV2",
+    "MutableHashTableOfTensors MutableHashTableOfTensorsV2 "
+    "MutableDenseHashTable MutableDenseHashTableV2",
     Category.STRING,
     rule=table_type,
+    ignores=("initial_num_buckets", "max_load_factor"),
 )
 def open_table(
-    *,
+    *markers: Array,
     container: str,
     shared_name: str,
     use_node_name_sharing: bool,
@@ -131,8 +150,14 @@ def open_table(
     name = shared_name or context.node
     declared = TableType(key_dtype, value_dtype, value_shape)
 
+    if any(marker.ndim for marker in markers):
+        raise UnsupportedError("Framewalk has no tables whose keys are vectors.")
+
     def create() -> Table:
-        table = (MutableTable if op.startswith("Mutable") else Table)(name, declared)
+        kind = DenseTable if markers else MutableTable if op.startswith("Mutable") else Table
+        table = kind(name, declared)
+        if isinstance(table, DenseTable):
+            table.markers = tuple(marker.item() for marker in markers)
         table.handle_shape = _handle_shape(op)
         return table
 
@@ -220,7 +245,7 @@ def find_type(handle: Fact, keys: Fact, _default: Fact) -> Shape:
 @op("LookupTableFind LookupTableFindV2", Category.STRING, rule=find_type)
 def find(handle: Resource, keys: Array, default: Array) -> Array:
     table = _table(handle)
-    table.check_dtypes(keys, default)
+    table.check(keys, default)
     shape = keys.shape + table.value_shape
     if default.shape not in (table.value_shape, shape):
         raise OpError(
@@ -245,7 +270,7 @@ def insert(handle: Resource, keys: Array, values: Array) -> tuple[()]:
 @op("LookupTableRemoveV2", Category.STRING, rule=no_outputs)
 def remove(handle: Resource, keys: Array) -> tuple[()]:
     table = _mutable(handle)
-    table.check_dtypes(keys)
+    table.check(keys)
     for key in keys.ravel().tolist():
         table.read().pop(key, None)
     return ()
@@ -264,6 +289,8 @@ def export_type(handle: Fact) -> list[Shape]:
 def export(handle: Resource, *, Tkeys: str, Tvalues: str) -> tuple[Array, Array]:
     """In the order of insertion. TensorFlow promises no order."""
     table = _table(handle)
+    if isinstance(table, DenseTable):
+        raise UnsupportedError(f"Framewalk cannot lay table {table.name} out in buckets to export.")
     key_dtype, value_dtype, _ = table.declared
     if (Tkeys, Tvalues) != (key_dtype, value_dtype):
         raise OpError(f"Table {table.name} maps {table.declared}, not {Tkeys} to {Tvalues}.")
