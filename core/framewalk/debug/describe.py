@@ -36,11 +36,12 @@ def describe_element(element: object) -> str:
 
 
 def describe_indices(mask: Array) -> str:
-    """Such as "3 of 40 elements: [0,1], [0,2], [3,7]"."""
+    """Such as "element [0,1]", or "3 of 40 elements ([0,1], [0,2], [3,7])"."""
     count = int(np.count_nonzero(mask))
     first = np.flatnonzero(mask)[:_MAX_SHOWN]
     places = [f"[{','.join(map(str, np.unravel_index(flat, mask.shape)))}]" for flat in first]
-    return f"{count:,} of {mask.size:,} elements: {', '.join(places)}{', …' * (count > len(first))}"
+    listed = ", ".join(places) + ", …" * (count > len(first))
+    return f"element {listed}" if count == 1 else f"{count:,} of {mask.size:,} elements ({listed})"
 
 
 def describe_when(step: Step) -> str:

@@ -81,10 +81,8 @@ def evaluate(text: str, moment: Moment, names: Mapping[str, Any] | None = None) 
     """`names` go before the usual ones."""
     import simpleeval
 
-    operators = {**simpleeval.DEFAULT_OPERATORS}
-    operators.update({kind: _size_checked(function) for kind, function in _ARITHMETIC.items()})
     evaluator = simpleeval.EvalWithCompoundTypes(
-        operators,
+        simpleeval.DEFAULT_OPERATORS | _OPERATORS,
         {**_FUNCTIONS, "t": moment.value},
         lambda node: names[node.id] if names and node.id in names else _look_up(node.id, moment),
     )
@@ -95,6 +93,8 @@ def evaluate(text: str, moment: Moment, names: Mapping[str, Any] | None = None) 
         raise
     except Exception as error:  # whatever NumPy makes of what the user typed
         raise UsageError(f"Cannot work out {text}: {error}") from None
+    finally:
+        evaluator.nodes.clear()  # a cycle, which would keep the recording until it is collected
 
 
 def holds(condition: str, moment: Moment) -> bool:
@@ -111,6 +111,9 @@ def _size_checked(function: np.ufunc) -> Callable[[Any, Any], Any]:
         return function(x, y)
 
     return apply
+
+
+_OPERATORS = {kind: _size_checked(function) for kind, function in _ARITHMETIC.items()}
 
 
 def _look_up(name: str, moment: Moment) -> Any:

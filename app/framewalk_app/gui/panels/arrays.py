@@ -34,7 +34,7 @@ from framewalk_app.gui.viewers.tensor_view import HEAT_MAP, TensorView
 _HEADINGS = (
     Heading("Slot", 44),
     Heading("State", 88),
-    Heading("Value", 190),
+    Heading("Value", 196),
     Heading("Written by", 92, "The last write, with its iteration. Click to go there."),
     Heading("Read by", 80, "The last read, with its iteration. Click to go there."),
 )

@@ -123,6 +123,7 @@ class ExplainPanel(Panel):
         if link.position is not None:
             go_to(self.document, link.position)
         self.document.select(link.tensor or link.node)
+        self.document.panel_wanted.emit("inspector")
 
 
 def _badge(number: int, font: QFont) -> QIcon:

@@ -63,6 +63,7 @@ class LoopPanel(Panel):
         self.body.addWidget(side_by_side((listing, 2), (self._beside, 1)))
         self._trickle = Trickle(self, self._may_plot)
         self._trickle.progressed.connect(self._draw)
+        document.position_changed.connect(self._trickle.give_way)
         self.follow(document.position_changed, document.watches_changed)
 
     @cached_property
@@ -163,9 +164,9 @@ class LoopPanel(Panel):
         if not self.columns:
             return
         column, summary = self.columns[self.column.currentIndex()], self.summary.currentText()
-        wanted = visit, visit.end or len(debugger.recording), column, summary
+        wanted = visit, visit.end or len(debugger.recording), column, summary, current_theme()
         if wanted == self._plotted:
-            self._draw()
+            self.plot.mark_place(self._current)
             return
         self._plotted, self.points = wanted, []
         self.note.say(
@@ -182,7 +183,8 @@ class LoopPanel(Panel):
     def _draw(self) -> None:
         places, numbers = np.array(self.points).reshape(-1, 2).T
         subject = self.visit, self.column.currentText(), self.summary.currentText()
-        self.plot.show_series(subject, places, numbers, self._current)
+        self.plot.show_series(subject, places, numbers)
+        self.plot.mark_place(self._current)
 
     def _go_to(self, number: int, column: int) -> None:
         debugger = self.document.debugger

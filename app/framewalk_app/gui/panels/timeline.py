@@ -40,11 +40,12 @@ class TimelinePanel(Panel):
         )
         self.search.progressed.connect(self._show_marks)
         self.follow(document.position_changed, document.breakpoints_changed)
+        document.position_changed.connect(self.search.give_way)
         document.busy_changed.connect(self._note_busy)
 
     def _note_busy(self) -> None:
-        self.setEnabled(not self.document.is_running)
-        if self.document.is_running:
+        """The search for marks stops while the worker has the debugger, and must be resumed."""
+        if not self.document.is_running and not self.search.is_active:
             self._searched = None
             self.invalidate()
 

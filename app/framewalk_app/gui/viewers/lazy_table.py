@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
-from PySide6.QtGui import QBrush, QColor, QGuiApplication, QKeyEvent, QKeySequence
+from PySide6.QtGui import QGuiApplication, QKeyEvent, QKeySequence, QPainter
 from PySide6.QtWidgets import (
     QAbstractItemView,
     QFrame,
@@ -21,6 +21,8 @@ from framewalk_app.gui.table import TOP, Index
 from framewalk_app.gui.text import tooltip
 
 _CELLS_KEPT = 4096
+_INDENT = 6
+_ONE_LINE = Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine
 _Role = Qt.ItemDataRole
 
 
@@ -64,8 +66,11 @@ class _Cells(QAbstractTableModel):
         return heading.title if role == _Role.DisplayRole else None
 
     def data(self, index: Index, role: int = 0) -> Any:
-        answer = _ANSWERS.get(role)
-        return answer(self.cell(index.row(), index.column())) if answer else None
+        if role not in (_Role.DisplayRole, _Role.ToolTipRole):
+            return None
+        cell = self.cell(index.row(), index.column())
+        is_tip = role == _Role.ToolTipRole and cell.text
+        return tooltip(cell.tip or cell.text) if is_tip else cell.text
 
     def set_count(self, count: int) -> None:
         if count > self.count:
@@ -78,28 +83,25 @@ class _Cells(QAbstractTableModel):
             self.endRemoveRows()
 
 
-_ANSWERS: dict[int, Callable[[Cell], Any]] = {
-    _Role.DisplayRole: lambda cell: cell.text,
-    _Role.ToolTipRole: lambda cell: tooltip(cell.tip or cell.text) if cell.text else None,
-    _Role.ForegroundRole: lambda cell: QColor(cell.colour) if cell.colour else None,
-}
-
-
 class _Painter(QStyledItemDelegate):
-    """A selected cell keeps its colour, which may be what marks a NaN."""
+    """Qt's own would ask the model seven times a cell, and hide a selected NaN's colour."""
 
     def __init__(self, cells: _Cells) -> None:
         super().__init__(cells)
         self._cells = cells
 
-    def initStyleOption(self, option: QStyleOptionViewItem, index: Index) -> None:
-        super().initStyleOption(option, index)
-        if self._cells.headings[index.column()].has_names:
-            option.textElideMode = Qt.TextElideMode.ElideLeft
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        theme, column, box = current_theme(), index.column(), option.rect
+        cell = self._cells.cell(index.row(), column)
         if option.state & QStyle.StateFlag.State_Selected:
-            theme = current_theme()
-            option.state &= ~(QStyle.StateFlag.State_Selected | QStyle.StateFlag.State_HasFocus)
-            option.backgroundBrush = QBrush(theme.tint(theme.accent, 0.22))
+            painter.fillRect(box, theme.tint(theme.accent, 0.22))
+        has_names = self._cells.headings[column].has_names
+        elide = Qt.TextElideMode.ElideLeft if has_names else Qt.TextElideMode.ElideRight
+        box = box.adjusted(_INDENT, 0, -2, 0)
+        painter.setPen(cell.colour or theme.text)
+        painter.drawText(
+            box, _ONE_LINE, option.fontMetrics.elidedText(cell.text, elide, box.width())
+        )
 
 
 class LazyTable(QTableView):

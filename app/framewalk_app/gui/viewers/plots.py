@@ -117,13 +117,13 @@ class Plot(QWidget):
         self._locate = lambda x, y: _inside((x,), line.shape)
         self.noted.emit(_thinning(kept))
 
-    def show_series(
-        self, subject: object, places: Array, numbers: Array, current: int | None
-    ) -> None:
-        """A line through chosen places, with one of them marked."""
+    def show_series(self, subject: object, places: Array, numbers: Array) -> None:
+        """A line through chosen places."""
         self._begin(subject, lambda: None)
         self._draw_line(places, numbers)
         self._locate = lambda x, y: _inside((x,), (int(places.max(initial=-1)) + 1,))
+
+    def mark_place(self, current: int | None) -> None:
         self.marker.setVisible(current is not None)
         self.marker.setPen(pg.mkPen(current_theme().current, width=2))
         self.marker.setValue(current or 0)
@@ -223,6 +223,7 @@ class Plot(QWidget):
             places[some],
             np.where(is_finite, numbers.clip(-_WIDEST, _WIDEST), np.nan)[some],
             connect="finite",
+            antialias=len(places) <= _DOTTED_POINTS,
             pen=pg.mkPen(colour),
             stepMode=None,
             fillLevel=None,

@@ -13,6 +13,7 @@ from framewalk.errors import FramewalkError
 
 _SLICE_SECONDS = 0.003
 _REST_MS = 1
+_GIVE_WAY_MS = 100
 _PROGRESS_SECONDS = 0.25
 
 
@@ -25,7 +26,7 @@ class Trickle(QObject):
         self._may_work = may_work
         self._work: Iterator[object] = iter(())
         self._reported = 0.0
-        self._timer = QTimer(self, interval=_REST_MS)
+        self._timer = QTimer(self)
         self._timer.timeout.connect(self._continue)
 
     @property
@@ -35,8 +36,12 @@ class Trickle(QObject):
     def start(self, work: Iterator[object]) -> None:
         """In place of any other. Short work is done before this returns."""
         self._work, self._reported = work, 0.0
-        self._timer.start()
         self._continue()
+
+    def give_way(self) -> None:
+        """Rest for a moment, so that what the user has just done is drawn first."""
+        if self.is_active:
+            self._timer.start(_GIVE_WAY_MS)
 
     def stop(self) -> None:
         self._timer.stop()
@@ -46,6 +51,7 @@ class Trickle(QObject):
         if not self._may_work():
             self.stop()
             return
+        self._timer.start(_REST_MS)
         began = perf_counter()
         try:
             is_done = all(perf_counter() - began < _SLICE_SECONDS for _ in self._work)

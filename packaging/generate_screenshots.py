@@ -1,0 +1,121 @@
+"""Writes the manual's pictures from the real window: `python packaging/generate_screenshots.py`.
+
+It needs no display. Each function in `SCENES` starts from a new window, and saves its pictures.
+"""
+
+import os
+import tempfile
+import time
+from pathlib import Path
+from typing import TypeVar
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+from PIL import Image, ImageQt
+from PySide6.QtCore import QPoint, QRect, QSettings, Qt
+from PySide6.QtWidgets import QApplication, QWidget
+
+from framewalk_app.gui.panels.explain import ExplainPanel
+from framewalk_app.gui.panels.loop import LoopPanel
+from framewalk_app.gui.panels.tensor import TensorPanel
+from framewalk_app.gui.panels.timeline import TimelinePanel
+from framewalk_app.gui.panels.what_if import WhatIfPanel
+from framewalk_app.gui.window import MainWindow
+from framewalk_resources import FOLDER
+
+IMAGES = Path(__file__).parents[1] / "docs" / "images"
+_QUIET_SECONDS = 0.6  # longer than any animation
+_Panel = TypeVar("_Panel", bound=QWidget)
+
+
+class Studio:
+    def __init__(self) -> None:
+        self.window = MainWindow()
+        self.window.set_theme("light")
+        self.window.setWindowState(Qt.WindowState.WindowNoState)
+        self.window.resize(1280, 800)
+        self.window.show()
+
+    def settle(self) -> None:
+        quiet_since = time.monotonic()
+        while time.monotonic() - quiet_since < _QUIET_SECONDS:
+            QApplication.processEvents()
+            time.sleep(0.01)
+            if self.window.open_tab.activity:
+                quiet_since = time.monotonic()
+
+    def open_example(self, name: str) -> None:
+        self.window.open(FOLDER / "examples" / f"{name}.pb")
+        self.settle()
+
+    def choose(self, command: str) -> None:
+        self.window.commands[command].trigger()
+        self.settle()
+
+    def panel(self, id: str, kind: type[_Panel]) -> _Panel:
+        self.window.view.areas.bring_forward(id)
+        self.settle()
+        panel = self.window.view.areas.panel(id)
+        assert isinstance(panel, kind)
+        return panel
+
+    def save(self, name: str, area: QRect | None = None) -> None:
+        self.settle()
+        picture = ImageQt.fromqpixmap(self.window.grab(area or self.window.rect()))
+        few_colours = picture.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)
+        few_colours.save(IMAGES / f"{name}.png", optimize=True)
+
+    def save_bottom(self, name: str) -> None:
+        """The timeline, and the panel under it."""
+        timeline = self.panel("timeline", TimelinePanel)
+        corner = timeline.mapTo(self.window, QPoint())
+        height = self.window.status.y() - corner.y()
+        self.save(name, QRect(corner.x(), corner.y(), timeline.width(), height))
+
+
+def tutorial(studio: Studio) -> None:
+    studio.open_example("nan_loop")
+    document = studio.window.document
+    studio.choose("run")
+    document.select("levels")
+    tensor = studio.panel("tensor", TensorPanel)
+    tensor.view.form.setCurrentText("Heat map")
+    studio.save_bottom("tutorial-tensor")
+
+    tensor.trace.click()
+    chain = studio.panel("explain", ExplainPanel).chain
+    chain.setCurrentRow(chain.count() - 1)
+    chain.itemClicked.emit(chain.currentItem())
+    studio.save("tutorial-cause")
+
+    studio.panel("loop", LoopPanel)
+    document.set_watches(["new_level[1]"])
+    studio.save_bottom("tutorial-loop")
+
+    document.select("drain/new_level")
+    what_if = studio.panel("what-if", WhatIfPanel)
+    what_if.value.setText("0")
+    what_if.index.setText("1")
+    what_if.apply.click()
+    studio.settle()
+    studio.choose("run")
+    studio.save_bottom("tutorial-what-if")
+
+
+SCENES = [tutorial]
+
+
+def generate() -> None:
+    IMAGES.mkdir(exist_ok=True)
+    application = QApplication(["framewalk"])
+    for scene in SCENES:
+        with tempfile.TemporaryDirectory() as home:  # so that it meets no saved state
+            QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, home)
+            studio = Studio()
+            scene(studio)
+            studio.window.close()
+    application.quit()
+
+
+if __name__ == "__main__":
+    generate()
