@@ -4,7 +4,9 @@ TensorFlow gives up at the first fault. Here a fault travels on in place of the 
 marks the variable or table that it reaches, so that it fails only a run that needs that one.
 """
 
+import os
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import count
@@ -21,11 +23,13 @@ from framewalk.engine.state import Sandbox, State
 from framewalk.errors import FramewalkError, LimitError, OpError
 from framewalk.formats.checkpoints.reader import Checkpoint
 from framewalk.formats.model_file import ModelFile
+from framewalk.formats.object_graphs import checkpoint_keys
 from framewalk.graph.calls import Body
 from framewalk.graph.nodes import SWITCHES, VARIABLES, Node
 from framewalk.limits import MAX_STARTUP_STEPS
 from framewalk.ops.context import RunContext
 from framewalk.ops.files import restored
+from framewalk.ops.state.variables import variable_name
 from framewalk.ops.values import Ref, Resource, Value, Variable
 
 _RESTORES = frozenset({"RestoreV2", "Restore", "RestoreSlice"})
@@ -55,6 +59,9 @@ def loaded_state(file: ModelFile, root: Body, sandbox: Sandbox) -> State:
     if file.startup or reason:
         nodes = file.graph.nodes.values()
         startup.run([node.name for node in nodes if node.op in VARIABLES], {})
+        if not reason:
+            with suppress(FramewalkError):
+                startup.restore_by_object(file)
         for variable in startup.state.variables.values():
             if variable.value is None:
                 variable.why_missing = variable.why_missing or reason or _NOT_SAVED
@@ -83,6 +90,24 @@ class _Startup:
         except FramewalkError as error:
             return f"Loading the model failed: {error}"
         return ""
+
+    def restore_by_object(self, file: ModelFile) -> None:
+        """Fill the variables that the restore op never came to."""
+        variables = self.state.variables.items()
+        missed = {name: it for name, it in variables if it.value is None and not it.why_missing}
+        if not (missed and file.objects and file.checkpoint):
+            return
+        checkpoint = self._open(os.fsencode(file.checkpoint))
+        for name, key in checkpoint_keys(file.graph, file.objects, checkpoint).items():
+            node = file.graph.nodes.get(name)
+            if node is None or node.op != "VarHandleOp":
+                continue
+            shared = variable_name(name, node.attrs["container"], node.attrs["shared_name"])
+            if variable := missed.get(shared):
+                try:
+                    variable.value = restored(checkpoint, key.encode(), b"", variable.dtype)
+                except FramewalkError as error:
+                    variable.why_missing = error.message
 
     def _make_tolerant(self, code: Code) -> None:
         for item in code:

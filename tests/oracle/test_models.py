@@ -53,6 +53,11 @@ def test_a_saved_rnn(tmp_path):
     check_saved(model, [TOKENS], tmp_path, [model])
 
 
+def test_a_stateful_rnn_carries_on_from_call_to_call(tmp_path):
+    model = built([layers.LSTM(2, stateful=True)], STEPS)
+    check_saved(model, [STEPS], tmp_path, [model])
+
+
 @pytest.mark.parametrize("lower", [False, True])
 def test_a_frozen_rnn(lower):
     check_frozen(masked_rnn(), [TOKENS], lower, optimise=lower)

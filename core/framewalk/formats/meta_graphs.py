@@ -48,6 +48,7 @@ def from_saved_model(
         startup=(*model.startup, StartupRun(init_ops, assets)) if init_ops else model.startup,
         notes=(*model.notes, *notes),
         other_tags=tuple(map(_tags, meta_graphs)),
+        objects=chosen.object_graph_def if chosen.HasField("object_graph_def") else None,
     )
 
 

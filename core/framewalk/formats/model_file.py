@@ -38,6 +38,7 @@ class ModelFile:
     tags: tuple[str, ...] = ()  # of the SavedModel's graph that was chosen
     other_tags: tuple[tuple[str, ...], ...] = ()  # of its other graphs
     missing_weights: str = ""  # why variables cannot be restored; also among the notes
+    objects: Proto | None = None  # a TF2 SavedModel's SavedObjectGraph
 
 
 def from_graph_def(message: Proto, format: str = "GraphDef", path: Path | None = None) -> ModelFile:
