@@ -84,6 +84,13 @@ def test_a_value_is_traced_out_of_a_loop_in_both_dialects():
         assert cause.position == debugger.history("add")[-1].position
 
 
+def test_a_computed_value_leads_on_to_its_inputs():
+    debugger = finished(from_text(COUNTING), "exit", {"n": 3})
+    links = explain.value_origin(debugger.now, "add")
+    assert nodes_of(links) == ["add", "add", "one"]
+    assert "AddV2(1, 1) = 2 in iteration 1" in links[1].text
+
+
 def test_a_second_write_shows_the_first():
     g = GraphBuilder()
     array = g.tensor_array("float32", 2).write(1, 5.0, name="first")

@@ -67,13 +67,15 @@ def value_origin(moment: Moment, name: str) -> list[Link]:
     if output is None:
         return _no_value(moment, name)
     *hops, made = trace(output)
+    if not hops:  # it was computed right here, so the question passes to its inputs
+        return list(dict.fromkeys(map(_producer, [made, *sources(made)[:_MAX_HOPS]])))
     links = [link for hop in hops[1:] if (link := _hop(hop))]
     if len(links) > _MAX_HOPS:  # a value that a loop carries along unchanged
         links = links[: _MAX_HOPS // 2] + links[-_MAX_HOPS // 2 :]
     first = _link(
         output, f"{output.name} is {describe_value(output.value)}{describe_when(output.step)}."
     )
-    return [first, *links, _producer(made)] if hops else [_producer(made)]
+    return [first, *links, _producer(made)]
 
 
 def _hop(origin: Origin) -> Link | None:

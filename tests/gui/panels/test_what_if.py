@@ -1,4 +1,4 @@
-from tests.gui.panels.reach import rows
+from tests.gui.panels.reach import click_item, rows, run_example
 
 
 def stop_at(user, example, node):
@@ -47,6 +47,18 @@ def test_one_element_is_changed_and_a_bad_value_changes_nothing(user):
     user.type("Index", "1")
     user.click(panel.apply)
     assert user.debugger.value("new_level")[1:].tolist() == [50, 6]
+
+
+def test_the_tutorial_cures_its_nan(user):
+    run_example(user, "nan_loop")
+    user.click(user.panel("tensor").trace)
+    click_item(user, user.panel("explain").chain, -1)
+    user.find("new_level")
+    user.press("F2")
+    user.type("New value", "0")
+    user.type("Index", "1")
+    user.press("Return", "F5")
+    assert ["Output water_left", "NaN", "6.88757", "differs"] in rows(user.panel("what-if").table)
 
 
 def test_a_new_run_forgets_the_what_if(user):

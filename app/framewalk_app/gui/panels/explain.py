@@ -15,6 +15,7 @@ from PySide6.QtWidgets import (
 )
 
 from framewalk.debug.debugger import Debugger
+from framewalk.debug.describe import short_path
 from framewalk.debug.explain import Link
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
@@ -143,7 +144,7 @@ def _badge(number: int, font: QFont) -> QIcon:
 
 
 def _item(link: Link, *, is_cause: bool) -> QListWidgetItem:
-    text = " ".join(link.text.split())
+    text = " ".join(map(short_path, link.text.split()))
     item = QListWidgetItem(f"{text[:_MAX_LETTERS]}{'…' * (len(text) > _MAX_LETTERS)}")
     place = link.node if link.position is None else f"{link.node}, at step {link.position:,}"
     item.setToolTip(tooltip(f"Go to {place}"))

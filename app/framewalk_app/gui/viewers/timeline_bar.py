@@ -107,7 +107,7 @@ class TimelineBar(QAbstractSlider):
         x = self.x_of(self.value())
         with QPainter(self) as painter:
             self._backdrop.paint(painter, self._draw_run)
-            done = QRectF(_MARGIN, _HEIGHT - 7, max(x - _MARGIN, 0), 2)
+            done = QRectF(_MARGIN, _HEIGHT - 5, max(x - _MARGIN, 0), 2)
             painter.fillRect(done, QColor(theme.current))
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(QPen(QColor(theme.current), 2))
