@@ -51,6 +51,8 @@ def style_sheet(theme: Theme) -> str:
         QToolBar QToolButton:hover, QToolBar QToolButton:focus,
         QTabBar QToolButton#close:hover {{ background: {hover}; }}
         QToolBar QToolButton:pressed, QToolBar QToolButton:checked {{ background: {chosen}; }}
+        QWidget#surface QToolButton:checked {{ background: {chosen}; border-radius: 4px;
+                                               border: 1px solid {chosen}; }}
         QTabWidget::pane {{ border: none; }}
         QTabBar {{ qproperty-drawBase: 0; }}
         QTabBar::tab {{ background: {theme.window}; color: {theme.muted}; padding: 4px 8px;
