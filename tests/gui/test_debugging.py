@@ -3,7 +3,8 @@ import weakref
 
 import numpy as np
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QMessageBox
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QInputDialog, QMessageBox, QSpinBox
 
 from framewalk.builder import GraphBuilder
 from framewalk_app.gui import whereabouts
@@ -204,3 +205,14 @@ def test_a_long_run_takes_the_old_position_off_show(user):
     user.wait_until(lambda: inspector.hint.isVisible() and "Running" in inspector.hint.text())
     user.press("F6")
     assert inspector.page.isVisible()
+
+
+def test_going_to_an_iteration_by_its_number(user):
+    user.open_example("rnn")
+    user.find("rnn/write")
+    user.press("F9", "F5", "Ctrl+G")
+    box = user.window.findChild(QInputDialog).findChild(QSpinBox)
+    box.selectAll()
+    QTest.keyClicks(box, "17\r")
+    user.settle()
+    assert (user.document.node, iteration(user), written(user)) == ("rnn/write", 17, 18)

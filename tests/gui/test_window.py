@@ -181,6 +181,7 @@ def test_closed_models_leave_nothing_behind(user):
     assert len(QApplication.allWidgets()) == widgets
 
 
+@pytest.mark.no_qt_log  # which would keep a record of each of the platform's warnings
 def test_fifty_models_leave_no_object_and_no_thread(user):
     def count_after(visits):
         for _ in range(visits):
@@ -189,6 +190,7 @@ def test_fifty_models_leave_no_object_and_no_thread(user):
         assert wait_for_jobs(60)
         gc.collect()
         user.flush()
+        gc.collect()
         return len(gc.get_objects()), threading.active_count()
 
     objects, threads = count_after(5)
@@ -248,14 +250,16 @@ def test_a_right_click_on_the_canvas_offers_what_applies(user):
     user.press("Escape")
 
 
-def test_tab_never_gets_caught_in_a_panel(user):
+def test_the_tab_key_goes_round_the_whole_window(user):
     user.open_example("rnn")
     user.find("rnn/write")
     user.press("F9", "F5")
     for record in PANELS:
-        panel = user.panel(record.id)
+        panel, visited = user.panel(record.id), set()
         user.window.view.areas.focus(record.id)
         for _ in range(60):
-            if panel.isAncestorOf(user.window.focusWidget()):
-                user.press("Tab", wait=False)
-        assert not panel.isAncestorOf(user.window.focusWidget()), record.id
+            user.press("Tab", wait=False)
+            visited.add(user.window.focusWidget())
+        assert user.window.canvas.view in visited, record.id
+        fields = [it for it in panel.findChildren(QLineEdit) if it.isVisible() and it.isEnabled()]
+        assert all((field.focusProxy() or field) in visited for field in fields), record.id

@@ -12,6 +12,8 @@ from PySide6.QtWidgets import (
     QDialog,
     QDialogButtonBox,
     QFileDialog,
+    QInputDialog,
+    QLabel,
     QMessageBox,
     QPlainTextEdit,
     QVBoxLayout,
@@ -19,7 +21,7 @@ from PySide6.QtWidgets import (
 )
 
 from framewalk_app.gui import settings
-from framewalk_app.gui.text import plain_label
+from framewalk_app.gui.text import caption, plain_label
 
 
 def tell(parent: QWidget, title: str, message: str, *, is_warning: bool = True) -> None:
@@ -46,6 +48,22 @@ def offer(
 
     box.finished.connect(answer)
     box.open()
+
+
+def ask_number(
+    parent: QWidget, title: str, prompt: str, number: int, use: Callable[[int], object]
+) -> None:
+    """Ask for a count from 0, without blocking the caller."""
+    dialog = QInputDialog(parent)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.setWindowTitle(title)
+    dialog.setLabelText(caption(prompt))
+    dialog.setIntRange(0, 2**31 - 1)
+    dialog.setIntValue(number)
+    for label in dialog.findChildren(QLabel):
+        label.setTextFormat(Qt.TextFormat.PlainText)
+    dialog.intValueSelected.connect(use)
+    dialog.open()
 
 
 def _box(parent: QWidget, title: str, message: str) -> QMessageBox:

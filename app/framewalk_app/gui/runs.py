@@ -16,6 +16,7 @@ from framewalk.engine.state import AccessRefused, State
 from framewalk.errors import FramewalkError, UsageError
 from framewalk.graph.graph import Graph
 from framewalk.graph.types import TensorType
+from framewalk.ops.values import Value
 from framewalk.tools.run_setup import InputSource, RunSetup
 from framewalk_app.gui import value_text
 from framewalk_app.gui.messages import Message
@@ -305,6 +306,6 @@ def _values(graph: Graph, recipes: Mapping[str, _Recipe]) -> dict[str, Array]:
 
 
 def _changed(before: State, after: State) -> list[str]:
-    old = {name: variable.value for name, variable in before.variables.items()}
-    pairs = ((name, it.value, old.get(name)) for name, it in after.variables.items())
+    old: dict[str, Value] = {name: variable.value for name, variable in before.variables.items()}
+    pairs = ((name, it.value, old.get(name, ())) for name, it in after.variables.items())
     return [name for name, new, was in pairs if new is not was and not np.array_equal(new, was)]

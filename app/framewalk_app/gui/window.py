@@ -44,6 +44,9 @@ class MainWindow(QMainWindow):
         self.welcome = Welcome()
         self.tabs = QTabWidget(movable=True, tabBarAutoHide=True)
         self.tabs.tabBar().setAccessibleName("Open models")
+        # It would hand the focus to its hidden tab bar, and the Tab key would stick there.
+        self.tabs.setFocusProxy(None)  # type: ignore[arg-type]
+        self.tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
         self._pages.addWidget(self.tabs)

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from PySide6.QtWidgets import QInputDialog
-
 from framewalk.debug.breakpoints import Breakpoint
 from framewalk.debug.debugger import Debugger
 from framewalk.debug.visits import Iteration
+from framewalk_app.gui import dialogs
 from framewalk_app.gui.actions import Command
 from framewalk_app.gui.commands.conditions import has_model, has_node, has_run, is_idle, is_running
 from framewalk_app.gui.runs import Move
+from framewalk_app.gui.whereabouts import loop_name
 
 if TYPE_CHECKING:
     from framewalk_app.gui.window import MainWindow
@@ -69,12 +69,15 @@ def _run_to_node(window: "MainWindow") -> None:
 
 
 def _go_to_iteration(window: "MainWindow") -> None:
-    loop = _loop(window)
-    number, is_given = QInputDialog.getInt(
-        window, "Go to an iteration", "Iteration, counting from 0:", loop.number if loop else 0, 0
+    loop, runs = _loop(window), window.document.runs
+    assert loop is not None
+    dialogs.ask_number(
+        window,
+        "Go to an iteration",
+        f"Iteration of {loop_name(loop.visit)}, counting from 0:",
+        loop.number,
+        lambda number: runs.move(lambda debugger: debugger.go_to_iteration(number)),
     )
-    if is_given:
-        window.document.runs.move(lambda debugger: debugger.go_to_iteration(number))
 
 
 def _show_current(window: "MainWindow") -> None:
