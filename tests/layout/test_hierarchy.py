@@ -178,3 +178,32 @@ def test_recursive_and_missing_functions_stay_plain_ops():
 def test_names_nested_very_deeply_are_drawn():
     hierarchy = Hierarchy(graphs.chain(1200, lambda index: "s/" * index))
     assert len(lay_out(hierarchy, set(hierarchy.groups)).edges) == 1200
+
+
+def test_a_closed_group_names_its_loops_and_its_layers():
+    hierarchy = Hierarchy(
+        body_of(
+            "x Placeholder",
+            "net/a MatMul x x",
+            "net/b MatMul net/a x",
+            ("net/while While net/b", calls(cond="same", body="same")),
+            library=library_of(function("same", ["x"], ["Neg:y:0"], "Neg Neg x")),
+        )
+    )
+    caption = closed_caption(hierarchy.find("net"), hierarchy)
+    assert [line.text for line in caption.lines] == ["1 loop · 2 × MatMul"]
+
+
+def test_inputs_and_outputs_go_by_their_names():
+    hierarchy = Hierarchy(body_of("x Placeholder", "copy Identity x", "y Identity copy"))
+    titles = [closed_caption(hierarchy.home(name), hierarchy).title for name in ("x", "copy", "y")]
+    assert titles == ["x", "Identity", "y"]
+
+
+def test_unread_shapes_are_gathered_but_not_one_that_is_used():
+    layers = [f"net/n{index} Neg x" for index in range(100)]
+    shapes = [f"Shape_{index} Shape x" for index in range(6)]
+    hierarchy = Hierarchy(body_of("x Placeholder", *layers, *shapes, "y Reshape x Shape_0"))
+    assert hierarchy.home("Shape_0").parent is hierarchy.top
+    gathered = hierarchy.home("Shape_1").parent
+    assert (gathered.title, gathered.size) == ("Unread values", 5)

@@ -37,3 +37,17 @@ def test_a_source_sits_just_above_its_reader():
 def test_blocks_without_wires_fill_a_rectangle():
     arrangement = arrange(Problem((block(0, 0),) * 40, ()))
     assert arrangement.width < 4 * arrangement.height
+
+
+def test_a_minor_wire_bends_so_that_the_other_runs_straight():
+    blocks = (block(0, 1), block(0, 1), block(2, 0))
+    for minor in (0, 1):
+        wires = tuple(Wire(source, 0, 2, source, is_minor=source == minor) for source in (0, 1))
+        routes = arrange(Problem(blocks, wires)).routes
+        assert len({round(x, 2) for x, _ in routes[1 - minor]}) == 1
+
+
+def test_a_chain_of_wide_groups_does_not_drift_sideways():
+    group = Block(1000.0, 300.0, (50.0,), (950.0,), has_fixed_ports=True)
+    wires = tuple(Wire(index, 0, index + 1, 0) for index in range(5))
+    assert arrange(Problem((group,) * 6, wires)).width == 1000

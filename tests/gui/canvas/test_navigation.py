@@ -166,3 +166,15 @@ def test_an_empty_graph_says_so(show):
     user.press(Key.Key_Down, Key.Key_Return)
     user.canvas.fit()
     assert user.view.message == "This graph has no nodes." and not user.view.grab().isNull()
+
+
+def test_the_first_view_of_a_long_graph_starts_at_its_input(show):
+    user = show(graphs.chain(38))
+    assert user.is_in_sight("x") and not user.is_in_sight("n37")
+    assert abs(user.view.pixel_of(user.box("x")).x() - user.view.width() / 2) < 2
+
+
+def test_the_first_view_of_a_wide_graph_shows_all_of_it(show):
+    readers = [f"n{index}" for index in range(16)]
+    user = show(graphs.body_of("x Placeholder", *(f"{name} Neg x" for name in readers)))
+    assert all(map(user.is_in_sight, readers))

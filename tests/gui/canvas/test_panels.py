@@ -51,3 +51,12 @@ def test_a_click_in_the_outline_names_the_node(qtbot):
             tree.viewport(), LEFT, pos=tree.visualRect(model.index(2, 0, loop)).center()
         )
     assert chosen.args == ["while/body"]
+
+
+def test_the_outline_unfolds_to_a_node_inside_a_function(qtbot):
+    panel = opened(qtbot, OutlinePanel(), graphs.tf2_counter())
+    qtbot.waitUntil(lambda: panel.tree.model().rowCount() == 5)
+    panel.show_path("while/body/add")
+    current = panel.tree.currentIndex()
+    assert current.data() == "add"
+    assert panel.tree.isExpanded(current.parent())

@@ -115,4 +115,4 @@ class Legend(_Links):
 
 def _entry(sign: str, colour: str, name: str) -> str:
     sign, name = (escape(text).replace(" ", "&nbsp;") for text in (sign, shortened(name)))
-    return f"<b style='color:{colour}'>{sign}</b>&nbsp;{name}"
+    return f"<nobr><b style='color:{colour}'>{sign}</b>&nbsp;{name}</nobr>"

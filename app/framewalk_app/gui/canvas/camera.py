@@ -10,6 +10,7 @@ MAX_SCALE = 4.0
 _READABLE = 0.7  # the least zoom of a first view
 _COMFORTABLE = 0.85
 _FIT_ANYWAY = 0.5
+_TITLES_READABLE = 0.34
 _EDGE = 48.0  # pixels kept between what is revealed and the edge of the view
 
 
@@ -33,7 +34,8 @@ class Camera(NamedTuple):
     def opening(cls, rect: QRectF, boxes: Sequence[QRectF], view: QSizeF) -> "Camera":
         """All of the scene if that can be read, or else its top, with the first box in sight."""
         whole = cls.fitting(rect, view)
-        if whole.scale >= _FIT_ANYWAY or not boxes:
+        is_wide = rect.width() * _READABLE > view.width()  # a part of it would be hard to follow
+        if whole.scale >= (_TITLES_READABLE if is_wide else _FIT_ANYWAY) or not boxes:
             return whole
         scale = min(max(view.width() / rect.width(), _READABLE), _COMFORTABLE)
         width, height = view.width() / scale, view.height() / scale

@@ -17,6 +17,8 @@ from framewalk_app.gui.canvas.style import DEAD_DASHES, DETAIL_SCALE, TITLE_SCAL
 from framewalk_app.gui.theme import Theme, blend
 
 _ARROW = (3.2, 6.5)  # half its width, and its length
+_ARROW_SCALE = 0.7  # further away, arrows grow so that they can be seen
+_FEW_STRETCHES = 400
 _SHORTEST = 1.5  # pixels
 _FAR_STRENGTH = 0.55  # from afar, a line of one pixel would outweigh the boxes
 _MAX_CURVES = 1200  # in one frame; beyond this, edges are straight between their corners
@@ -54,11 +56,11 @@ def paint_edges(
             painter.drawLines(list(starmap(QLineF, stretches)))
             continue
         _draw_stretches(painter, pen, dict.fromkeys(map(tuple, stretches)))
-        if is_export or scale >= DETAIL_SCALE:
+        if is_export or scale >= DETAIL_SCALE or len(seen) < _FEW_STRETCHES:
             edges = (
                 geometry.edges[owner] for owner in dict.fromkeys(geometry.owners[chosen].tolist())
             )
-            _draw_arrows(painter, pen.color(), edges, rect)
+            _draw_arrows(painter, pen.color(), edges, rect, scale)
 
 
 def paint_selected_edges(
@@ -73,7 +75,7 @@ def paint_selected_edges(
         pen.setColor(QColor(theme.accent))
         stretches = np.array([a + b for edge in alike for a, b in pairwise(edge.points)])
         _draw_stretches(painter, pen, _clipped(stretches, rect))
-        _draw_arrows(painter, pen.color(), alike, rect)
+        _draw_arrows(painter, pen.color(), alike, rect, scale)
 
 
 def _longest(geometry: Geometry, seen: Array, scale: float) -> Array:
@@ -129,10 +131,12 @@ def _curve(x0: float, y0: float, x1: float, y1: float) -> QPainterPath:
     return path
 
 
-def _draw_arrows(painter: QPainter, colour: QColor, edges: Iterable[Edge], rect: QRectF) -> None:
+def _draw_arrows(
+    painter: QPainter, colour: QColor, edges: Iterable[Edge], rect: QRectF, scale: float
+) -> None:
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(colour)
-    half, length = _ARROW
+    half, length = (size * min(max(1, _ARROW_SCALE / scale), 2) for size in _ARROW)
     top, bottom = rect.top() - length, rect.bottom() + length
     for edge in edges:
         (_, before), (x, y) = edge.points[-2:]

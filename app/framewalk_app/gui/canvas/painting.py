@@ -32,6 +32,7 @@ _FADED = 0.22
 _SMALLEST_GROUP = 14  # pixels across, below which an open group's frame is left out
 _MAX_FAR_BOXES = 5000
 _MAX_FAR_TITLES = 60
+_FEW = 60  # boxes
 _FAR_TITLE_PIXELS = 10
 
 
@@ -51,15 +52,17 @@ class Painting:
         self._muted = QColor(theme.muted)
         self._bold, self._small = lettering(TITLE_SIZE, True), lettering(DETAIL_SIZE)
         self._font: Lettering | None = None
+        self._is_smooth = True  # whether this frame can afford round corners
 
     def paint(self, is_export: bool = False, has_titles: bool = True) -> None:
         painter, geometry, scale = self._painter, self._scene.geometry, self._scale
         seen = within(geometry.box_bounds, self._rect.adjusted(-8, -8, 8, 8))
         groups, closed = seen[geometry.is_open[seen]], seen[~geometry.is_open[seen]]
+        self._is_smooth = scale >= DETAIL_SCALE or (scale >= TITLE_SCALE and len(seen) <= _FEW)
         widths = geometry.box_bounds[groups, 2] - geometry.box_bounds[groups, 0]
         groups = groups[widths * scale >= _SMALLEST_GROUP]
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing, scale >= TITLE_SCALE or is_export)
         self._paint_frames(groups.tolist())
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing, scale >= TITLE_SCALE or is_export)
         paint_edges(painter, self._marked, self._theme, self._rect, scale, is_export)
         paint_selected_edges(painter, self._marked, self._theme, self._rect, scale)
         if scale >= DETAIL_SCALE:
@@ -108,22 +111,24 @@ class Painting:
         painter.setBrush(look.fill)
         if self._scale < DETAIL_SCALE:
             painter.setPen(QPen(look.outline.color(), 0))
+        elif is_dead:
+            painter.setPen(QPen(self._muted, 1.2, Qt.PenStyle.DashLine))
+        else:
+            painter.setPen(look.outline)
+        if self._is_smooth:
+            painter.drawRoundedRect(rect, radius, radius)
+        else:
             painter.drawRect(rect)
-            return
-        painter.setPen(QPen(self._muted, 1.2, Qt.PenStyle.DashLine) if is_dead else look.outline)
-        painter.drawRoundedRect(rect, radius, radius)
 
     def _paint_frames(self, groups: list[int]) -> None:
         painter = self._painter
         bounds = self._rect.adjusted(-40, -40, 40, 40)
-        is_smooth = painter.testRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing, self._scale >= DETAIL_SCALE)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing, self._is_smooth)
         for index in groups:
             box = self._boxes[index]
             look = style.open_look(self._theme, box.item.kind)
             is_dead = self._scale >= DETAIL_SCALE and self._marked.state(box.item) is State.DEAD
             self._shape(rect_of(box) & bounds, look, 8, is_dead)
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing, is_smooth)
 
     def _paint_header(self, box: Box) -> None:
         """The title stays in sight when the group's left edge is not, and edges pass behind it."""
@@ -227,11 +232,13 @@ class Painting:
     def _paint_titled(self, closed: list[int]) -> None:
         """Each box with its title alone, as large as the box allows."""
         painter = self._painter
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing, self._is_smooth)
         largest = min(round(_FAR_TITLE_PIXELS / self._scale / 3) * 3, 30)
         for index in self._dimmed(closed):
             box, look = self._boxes[index], self._look(index)
-            self._shape(rect_of(box), look, 0)
+            if box.item.is_group:
+                self._shape(rect_of(box).translated(5, 5), look, 8)
+            self._shape(rect_of(box), look, 14 if box.item.kind in _GLYPHS else 8)
             title, room = box.caption.title, box.width - 6
             natural = self._bold.fit(title, 10_000)[1] * 0.9 + 1
             fitting = int(min(room / natural * TITLE_SIZE, box.height * 0.8)) // 3 * 3
@@ -268,6 +275,8 @@ class Painting:
             if room < 40 or not is_clear or box.y < self._rect.top() or box.item.kind is Kind.PART:
                 continue
             title = f"{box.caption.title} {self._marked.iteration(box.item)}".strip()
+            if box.item.kind in ALWAYS_OPEN:  # one short word, which may overhang
+                room = font.fit(title, 2 * room)[1] + 1
             place = QRectF(box.x * scale + 3, box.y * scale - 3, font.fit(title, room)[1] + 4, 12)
             if len(taken) < _MAX_FAR_TITLES and not any(map(place.intersects, taken)):
                 taken.append(place)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from PySide6.QtCore import QAbstractItemModel, QModelIndex, QPersistentModelIndex, Qt, Signal
-from PySide6.QtGui import QPalette
+from PySide6.QtGui import QPalette, QResizeEvent
 from PySide6.QtWidgets import QApplication, QHeaderView, QTreeView, QVBoxLayout, QWidget
 
 from framewalk.graph.calls import Body
@@ -87,7 +87,6 @@ class OutlinePanel(QWidget):
         header = self.tree.header()
         header.setStretchLastSection(False)
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        header.resizeSection(1, self.fontMetrics().horizontalAdvance("Placeholder") + 12)
         self.tree.clicked.connect(self._activate)
         self.tree.activated.connect(self._activate)
         column = QVBoxLayout(self)
@@ -117,6 +116,11 @@ class OutlinePanel(QWidget):
 
     def shutdown(self) -> None:
         self._worker.close()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """The names come first where there is little room."""
+        wanted = self.fontMetrics().horizontalAdvance("Placeholder") + 12
+        self.tree.setColumnWidth(1, min(wanted, self.width() // 3))
 
     def _activate(self, index: QModelIndex) -> None:
         entry = self._model.entry(index)
