@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from framewalk import Model
+from framewalk.debug.debugger import Debugger
 from framewalk.dtypes import Array
-from framewalk.errors import UsageError
+from framewalk.errors import FramewalkError, UsageError
 from framewalk.tools.compare import pairing, runs
 from framewalk.tools.compare.gaps import error_text
 from framewalk.tools.compare.structure import Change, compare_structure
@@ -61,10 +62,17 @@ def _compare_values(
     outputs = pairing.pair_outputs(first, second, wanted)
     fetches, other_fetches = zip(*outputs, strict=True)
     feeds, other_feeds = _feeds(first, second, arguments.feed, other_fetches)
-    options.check_all_fed(first, fetches, feeds)
-    options.check_all_fed(second, other_fetches, other_feeds)
-    debuggers = first.debug(fetches, feeds), second.debug(other_fetches, other_feeds)
+    debuggers = _debug("A", first, fetches, feeds), _debug("B", second, other_fetches, other_feeds)
     return runs.compare_runs(*debuggers, arguments.tolerance, outputs)
+
+
+def _debug(side: str, model: Model, fetches: tuple[str, ...], feeds: dict[str, Array]) -> Debugger:
+    try:
+        options.check_all_fed(model, fetches, feeds)
+        return model.debug(fetches, feeds)
+    except FramewalkError as error:
+        error.message = f"In {side}: {error.message}"
+        raise
 
 
 def _in_first(name: str, first: Model, second: Model) -> str:
@@ -112,7 +120,7 @@ def _say_values(values: runs.RunComparison) -> None:
     say(f"Values: {values.verdict}")
     rows = [("A", values.outcomes[0]), ("B", values.outcomes[1])]
     for name, gap in values.outputs:
-        agreement = f"agrees, by {error_text(gap.error)}" if gap.error else "the same"
+        agreement = f"agrees, with an error of {error_text(gap.error)}" if gap.error else "the same"
         rows.append((f"output {name}", gap.text or agreement))
     if values.errors.any():
         plot = "".join(map(_shade, values.curve(_PLOT_WIDTH)[1]))

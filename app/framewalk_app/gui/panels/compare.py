@@ -129,10 +129,10 @@ class ComparePanel(Panel):
 
     def _change(self, change: Change) -> list[Cell]:
         theme = current_theme()
-        colours = {"added": theme.success, "removed": theme.error, "type": theme.muted}
+        colours = {"added": theme.success, "removed": theme.error, "weights": theme.warning}
         is_here = change.subject == "node" and change.kind != "added"
         return [
-            Cell(change.kind.capitalize(), colours.get(change.kind, theme.warning)),
+            Cell(change.kind.capitalize(), colours.get(change.kind, theme.text)),
             self._link(change.name) if is_here else Cell(change.name),
             Cell(change.text),
         ]
@@ -162,7 +162,8 @@ class ComparePanel(Panel):
         self.table.show_cells(_VALUES, len(rows) + len(rest), cell)
         debugger = self.document.debugger
         current = debugger.position if debugger and is_current else None
-        self.plot.show_series(id(values), *values.curve(_PLOTTED_POINTS), current)
+        self.plot.show_series(id(values), *values.curve(_PLOTTED_POINTS))
+        self.plot.mark_place(current)
 
     def _divergence(self, found: Divergence) -> list[Cell]:
         theme = current_theme()

@@ -63,7 +63,9 @@ class RunComparison:
             what = "their outputs differ" if self.end_alike else "they end differently"
             return f"The runs agree in the {len(self.errors):,} steps that they share, but {what}."
         if largest := float(self.errors.max(initial=0)):
-            return f"The runs agree within {self.tolerance:g}, by {error_text(largest)} at most."
+            return (
+                f"The runs agree within the tolerance, with errors of up to {error_text(largest)}."
+            )
         return f"The runs are the same in the {len(self.errors):,} steps compared."
 
     def curve(self, points: int) -> tuple[Array, Array]:

@@ -1,8 +1,10 @@
 """What differs between two models without a run. Nodes are paired by their paths."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from string import digits
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -21,7 +23,7 @@ from framewalk.ops.values import Value
 from framewalk.tools.compare.gaps import gap_between
 from framewalk.tools.extract.state import TABLES, resource_of
 
-Kind = Literal["weights", "changed", "removed", "added", "type"]  # causes before their effects
+Kind = Literal["weights", "changed", "removed", "added", "type", "device"]  # the weightiest first
 
 _HOLDERS = VARIABLES | {"Const"}
 _NOTES = frozenset({"_output_shapes", "_class"})  # which an exporter may write or leave out
@@ -54,12 +56,9 @@ class _Comparer:
 
     def changes(self) -> Iterator[Change]:
         yield from _signature_changes(*self._models)
-        uncalled = [
-            {body.prefix: body for body in uncalled_functions(model.root)} for model in self._models
-        ]
-        for prefix, body in uncalled[0].items():
-            if prefix in uncalled[1]:
-                self._pair(body, uncalled[1][prefix])
+        old, new = (_uncalled(model) for model in self._models)
+        for key in filter(new.__contains__, old):
+            self._pair(old[key], new[key])
         for first, second in self._bodies:
             yield from self._body_changes(first, second)
         yield from self._unpaired_functions()
@@ -78,7 +77,7 @@ class _Comparer:
             paired = {names[side] for names in self._paired}
             for name, proto in libraries[side].function_defs.items():
                 if name not in paired and libraries[1 - side].function_defs.get(name) != proto:
-                    yield Change(kind, name, f"function of size {len(proto.node_def)}", "function")
+                    yield Change(kind, name, "function", "function")
 
     def _body_changes(self, first: Body, second: Body) -> Iterator[Change]:
         old, new = first.graph.nodes, second.graph.nodes
@@ -109,6 +108,9 @@ class _Comparer:
             yield Change("weights", first.path, weights)
         if not (texts or weights) and (types := self._type_change(first)):
             yield Change("type", first.path, types)
+        if first.node.device != second.node.device:
+            devices = (site.node.device or "any" for site in (first, second))
+            yield Change("device", first.path, " → ".join(devices))
 
     def _weight_change(self, first: Site, second: Site) -> str:
         """A variable is also compared with the constant that it was frozen to."""
@@ -128,6 +130,17 @@ class _Comparer:
         return "; ".join(_differences(old, new))
 
 
+def _uncalled(model: Model) -> dict[tuple[str, int], Body]:
+    """By name without its closing number, and by rank among those that then share a name."""
+    ranks: Counter[str] = Counter()
+    found = {}
+    for body in sorted(uncalled_functions(model.root), key=lambda it: (len(it.prefix), it.prefix)):
+        stem = body.prefix.removesuffix("/").rstrip(digits)
+        found[stem, ranks[stem]] = body
+        ranks[stem] += 1
+    return found
+
+
 def _callees(site: Site) -> dict[str, Body]:
     with suppress(FramewalkError):
         return {body.role: body for body in site.body.callees(site.node)}
@@ -141,7 +154,6 @@ def _fields(site: Site, is_call: bool) -> dict[str, Any]:
     fields = {
         "op": "a call" if is_call and node.op in site.body.graph.library else node.op,
         "inputs": (*inputs, *sorted({f"^{name}" for name in node.control_inputs})),
-        "device": node.device or None,
     }
     for name, value in node.attrs.items():
         if name in _NOTES or (node.op, name) == ("Const", "value"):

@@ -142,6 +142,6 @@ def _fault(message: str, node: str) -> OpError:
     """Without the Python traceback, which is that of the child."""
     message = message.partition("Original stack trace")[0]
     named = _NODE_TAG.search(message) or re.search(r"[Nn]ode:? '([^']+)'", message)
-    message = re.sub(r"(?s)Graph execution error:.*Node: '[^']*'\n", "", message)
+    message = re.sub(r"(?s)Graph execution error:(.*Node: '[^']*'\n)?", "", message)
     text = " ".join(_NODE_TAG.sub(r"\1", _CLUTTER.sub("", message)).split())
     return OpError(text, named[1] if named else node or None)

@@ -43,7 +43,7 @@ def _danger(node: Proto) -> str:
         return "is unknown to Framewalk and may touch files"
     is_suspect = declared.category is Category.IO or _takes_file_name(node.op)
     if is_suspect and node.op not in _HARMLESS:
-        return "touches files"
+        return "touches files" if declared.runs else "may touch files"
     if "output_stream" in node.attr and b"://" in node.attr["output_stream"].s:
         return "prints to a file"
     return ""

@@ -23,6 +23,7 @@ from framewalk.ops.maths.precision import float_info
 from framewalk.ops.registry import Category, all_ops
 from framewalk.ops.values import DEAD, Access, Ref, Resource, Value
 from framewalk.tools.compare.gaps import Gap, gap_between, is_inexact, sizes_in
+from framewalk.tools.verify.chance import is_left_to_chance
 
 Reference = Callable[[TensorRef], Value]  # TensorFlow's array, DEAD, or None if it was not asked
 
@@ -31,16 +32,6 @@ _SMALLEST_SIZE = 0.01  # below it, approximations such as Eigen's tanh err by ab
 _ROUNDINGS = 8  # that a narrow float may be out by
 _SUMMING = (Category.REDUCTION, Category.LINALG)
 _MIXING = (*_SUMMING, Category.NN, Category.SIGNAL, Category.IMAGE)
-# With a seed, these give TensorFlow's own numbers.
-_SEEDABLE = frozenset(
-    {
-        "RandomUniform",
-        "RandomStandardNormal",
-        "TruncatedNormal",
-        "RandomUniformInt",
-        "RandomShuffle",
-    }
-)
 
 
 @dataclass(frozen=True)
@@ -86,12 +77,13 @@ class Shadow(Run):
         self.disagreements: list[Disagreement] = []
         self.compared: set[TensorRef] = set()
         self.largest_error = 0.0  # of those that agree
-        self.random: set[str] = set()  # the top-level nodes whose values are a matter of chance
+        self.by_chance: set[str] = set()  # the top-level nodes that cannot be judged
         self._root, self._reference, self._tolerance = request.root, reference, tolerance
         self._fed = dict(zip(request.fed, request.feeds, strict=True))
         self._depth = 0
         self._last: tuple[Node, Outputs] | None = None
-        self._by_chance: set[Instruction] = set()
+        self._met: set[Instruction] = set()
+        self._astray: set[str] = set()
 
     def open_frame(self, name: str, is_loop: bool) -> None:
         self._depth += 1
@@ -103,13 +95,18 @@ class Shadow(Run):
         site = instruction.site
         if outputs is None or instruction.is_feed:
             return False
-        if outputs is not DEAD and instruction not in self._by_chance and _is_random(site.node):
-            self._by_chance.add(instruction)
-            # Inside a frame the draws cannot be replaced, so all that follows from them differs.
-            top = _at_top_level(site)
-            self.random |= self._root.graph.descendants([top]) if self._depth else {top}
-        self._last = None if self._depth else (site.node, outputs)
+        if outputs is not DEAD and self._is_new(instruction) and is_left_to_chance(site.node):
+            if self._depth:  # these draws cannot be replaced, so all that follows them differs
+                self._astray |= self._root.graph.descendants([_at_top_level(site)])
+            self.by_chance |= {_at_top_level(site), *self._astray}
+        is_followed = not self._depth and site.node.name not in self._astray
+        self._last = (site.node, outputs) if is_followed else None
         return self._last is not None
+
+    def _is_new(self, instruction: Instruction) -> bool:
+        is_new = instruction not in self._met
+        self._met.add(instruction)
+        return is_new
 
     def advance(self) -> None:
         self._last = None
@@ -130,7 +127,7 @@ class Shadow(Run):
 
     def judge(self, tensor: TensorRef, ours: Value, theirs: Value) -> None:
         node = self._root.graph.nodes[tensor.node]
-        if node.name in self.random or tensor in self.compared or isinstance(ours, Ref):
+        if node.name in self.by_chance or tensor in self.compared or isinstance(ours, Ref):
             return
         self.compared.add(tensor)
         gap = self.gap(node, ours, theirs)
@@ -156,15 +153,10 @@ class Shadow(Run):
             sizes.append(_root_mean_square(result))
         if category in _SUMMING:
             inputs = [self._fed.get(it, self._reference(it)) for it in node.inputs]
-            terms = [_root_mean_square(value) for value in inputs if is_inexact(value)]
-            sizes.append(math.prod(terms) if terms else 0)
+            if terms := list(filter(is_inexact, inputs)):
+                count = max(value.size for value in terms) / max(result.size, 1)
+                sizes.append(math.prod(map(_root_mean_square, terms)) * math.sqrt(count))
         return max(size for size in sizes if math.isfinite(size))
-
-
-def _is_random(node: Node) -> bool:
-    if node.signature is None or not node.signature.is_stateful or "seed2" not in node.attrs:
-        return False
-    return node.op not in _SEEDABLE or not (node.attrs["seed"] or node.attrs["seed2"])
 
 
 def _at_top_level(site: Site) -> str:

@@ -115,7 +115,8 @@ def _of_agreement(name: str, shadow: Shadow, notes: list[str]) -> Verdict:
         return Verdict(
             True, f"{name} finishes too, but no tensor could be compared.", None, tuple(notes)
         )
-    margin = f"by {error_text(shadow.largest_error)} at most" if shadow.largest_error else "exactly"
+    error = shadow.largest_error
+    margin = f"with errors of up to {error_text(error)}" if error else "exactly"
     counted = f"{count:,} top-level tensor{'s' * (count > 1)}"
     return Verdict(True, f"{name} agrees on {counted}, {margin}.", None, tuple(notes))
 
@@ -123,15 +124,17 @@ def _of_agreement(name: str, shadow: Shadow, notes: list[str]) -> Verdict:
 def _drift(alone: Run, shadow: Shadow) -> list[str]:
     """Every node agrees, yet a run that is left to itself may end elsewhere."""
     graph = alone.machine.request.root.graph
-    by_chance, followed = graph.descendants(shadow.random), _results(shadow)
+    downstream, followed = graph.descendants(shadow.by_chance), _results(shadow)
     notes = []
     if fault := _fault(alone):
         notes.append(f"Left to its own rounding and random numbers, Framewalk fails at {fault}")
     for tensor, value in _results(alone).items():
-        if tensor.node in shadow.random:
-            notes.append(f"{tensor} is not compared, since it depends on random numbers.")
-        elif tensor.node in by_chance:
-            notes.append(f"{tensor} was checked with TensorFlow's random numbers.")
+        if tensor.node in shadow.by_chance:
+            notes.append(
+                f"{tensor} is not compared, since it is random or left open by TensorFlow."
+            )
+        elif tensor.node in downstream:
+            notes.append(f"{tensor} follows from what is random or left open, so it may differ.")
         elif text := shadow.gap(graph.nodes[tensor.node], value, followed[tensor]).text:
             notes.append(f"Rounding builds up, so {tensor} ends apart from TensorFlow's: {text}.")
     return notes
