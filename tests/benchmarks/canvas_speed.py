@@ -179,9 +179,10 @@ def print_render_rows(options, scratch):
 
 def print_window_rows(options, scratch):
     minitaur = next((options.published / "minitaur-reactive").glob("*.meta"))
+    dtln = options.published / "dtln/model"
     write_generated(scratch / "generated.pb", GENERATED_NODES)
     freezes = {}
-    for name, path in (("minitaur-reactive", minitaur), ("dtln", options.published / "dtln/model")):
+    for name, path in (("minitaur-reactive", minitaur), ("dtln", dtln)):
         taken = in_window(path, "expand", options.rounds)
         row(f"Launch to first view, {name}", f"{taken['first']:.2f} s", "2 s")
         freezes[f"opening and expanding {name}"] = taken["freeze"]
@@ -191,8 +192,8 @@ def print_window_rows(options, scratch):
     freezes[f"opening {GENERATED_NODES:,} nodes"] = taken["freeze"]
     rate = in_window(minitaur, "frames", options.rounds)["fps"]
     row("Pan and zoom, all of minitaur-reactive open and raw", f"{rate:.0f} frames/s", "30")
-    taken = in_window(options.keras / "InceptionV3.pb", "run", options.rounds)
-    freezes["opening and running InceptionV3"] = taken["freeze"]
+    for name, path in (("dtln", dtln), ("InceptionV3", options.keras / "InceptionV3.pb")):
+        freezes[f"opening and running {name}"] = in_window(path, "run", options.rounds)["freeze"]
     for doing, freeze in freezes.items():
         row(f"Longest freeze, {doing}", f"{freeze:.0f} ms", "100 ms")
 

@@ -1,6 +1,7 @@
 """Orders each layer so that few wires cross: barycentre sweeps, and swaps of neighbours."""
 
 from bisect import bisect_left, bisect_right, insort
+from random import Random
 
 from framewalk.layout.layers import Vertex
 
@@ -8,12 +9,33 @@ _MAX_SWEEPS = 12
 _PATIENCE = 4  # sweeps without a gain
 _EFFORT = 24_000  # vertices visited, beyond which only two sweeps are made
 _SWAP_PASSES = 4
+_MAX_RESTARTS = 16
+_RESTART_EFFORT = 500  # vertices, over all restarts
 
 
 def reduce_crossings(layers: list[list[Vertex]]) -> None:
+    """Sweeps get stuck in local minima, so a small group is tried from several starts."""
     _order_by_search(layers)
+    size = sum(map(len, layers))
+    fewest, best = _sweep(layers, max(2, min(_MAX_SWEEPS, _EFFORT // size)))
+    chance = Random(0)
+    for _ in range(min(_MAX_RESTARTS, _RESTART_EFFORT // size)):
+        if fewest == 0:
+            break
+        for layer in layers:
+            layer.sort(key=lambda _: chance.random())
+            _number(layer)
+        crossings, order = _sweep(layers, _PATIENCE)
+        if crossings < fewest:
+            fewest, best = crossings, order
+    for layer, chosen in zip(layers, best, strict=True):
+        layer[:] = chosen
+        _number(layer)
+
+
+def _sweep(layers: list[list[Vertex]], sweeps: int) -> tuple[int, list[list[Vertex]]]:
+    """The fewest crossings met on the way down and up, and the order that had them."""
     best, fewest, idle = [list(layer) for layer in layers], count_crossings(layers), 0
-    sweeps = max(2, min(_MAX_SWEEPS, _EFFORT // sum(map(len, layers))))
     for sweep in range(sweeps):
         if fewest == 0 or idle == _PATIENCE:
             break
@@ -26,9 +48,7 @@ def reduce_crossings(layers: list[list[Vertex]]) -> None:
         idle += 1
         if crossings < fewest:
             best, fewest, idle = [list(layer) for layer in layers], crossings, 0
-    for layer, chosen in zip(layers, best, strict=True):
-        layer[:] = chosen
-        _number(layer)
+    return fewest, best
 
 
 def count_crossings(layers: list[list[Vertex]]) -> int:
