@@ -11,10 +11,14 @@ from typing import TypeVar
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
-from PIL import Image, ImageQt
 from PySide6.QtCore import QPoint, QRect, QSettings, Qt
 from PySide6.QtWidgets import QApplication, QWidget
 
+from framewalk.debug.breakpoints import Breakpoint
+from framewalk.layout.items import Kind
+from framewalk_app.gui.canvas.camera import Camera
+from framewalk_app.gui.canvas.scene import rect_of
+from framewalk_app.gui.panels.arrays import ArraysPanel
 from framewalk_app.gui.panels.explain import ExplainPanel
 from framewalk_app.gui.panels.loop import LoopPanel
 from framewalk_app.gui.panels.tensor import TensorPanel
@@ -61,9 +65,7 @@ class Studio:
 
     def save(self, name: str, area: QRect | None = None) -> None:
         self.settle()
-        picture = ImageQt.fromqpixmap(self.window.grab(area or self.window.rect()))
-        few_colours = picture.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)
-        few_colours.save(IMAGES / f"{name}.png", optimize=True)
+        self.window.grab(area or self.window.rect()).save(str(IMAGES / f"{name}.png"))
 
     def save_bottom(self, name: str) -> None:
         """The timeline, and the panel under it."""
@@ -102,7 +104,23 @@ def tutorial(studio: Studio) -> None:
     studio.save_bottom("tutorial-what-if")
 
 
-SCENES = [tutorial]
+def overview(studio: Studio) -> None:
+    """The README's picture."""
+    studio.window.resize(1440, 940)
+    studio.open_example("rnn")
+    studio.window.document.set_breakpoints(
+        [Breakpoint("node", "rnn/write", condition="iteration == 17")]
+    )
+    studio.panel("arrays", ArraysPanel)
+    studio.choose("run")
+    canvas = studio.window.canvas
+    assert canvas.scene is not None
+    loops = (box for box in canvas.scene.geometry.boxes if box.item.kind is Kind.LOOP)
+    canvas.view.look(Camera.fitting(rect_of(next(loops)), canvas.view.extent))
+    studio.save("window")
+
+
+SCENES = [overview, tutorial]
 
 
 def generate() -> None:

@@ -2,7 +2,7 @@
 
 A seek is a click at a random place on the timeline of a run of a million steps. It is timed until
 the canvas and every panel on show have been redrawn. The run has a breakpoint with a condition and
-a watch, and the timeline's search for marks may still be going on.
+a watch, and the search for marks gives way to each seek, as it does for a user.
 
 A scroll is a jump to a random place in the table of a tensor of 100 million elements, timed until
 it is painted, while the tensor's statistics are being measured in the background.

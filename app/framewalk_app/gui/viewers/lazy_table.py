@@ -162,8 +162,10 @@ class LazyTable(QTableView):
             self.clearSelection()
             return
         across = self.horizontalScrollBar().value()
-        self.setCurrentIndex(self._cells.index(row, max(self.currentIndex().column(), 0)))
-        self.scrollTo(self.currentIndex())
+        index = self._cells.index(row, max(self.currentIndex().column(), 0))
+        if not 0 <= self.rowViewportPosition(row) <= self.viewport().height() - self.rowHeight(row):
+            self.scrollTo(index, QAbstractItemView.ScrollHint.PositionAtCenter)
+        self.setCurrentIndex(index)
         self.horizontalScrollBar().setValue(across)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:

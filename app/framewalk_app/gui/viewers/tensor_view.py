@@ -223,7 +223,7 @@ class TensorView(QWidget):
         if viewed.as_change:
             parts.insert(0, f"Change from {self._since}")
         elif viewed.before is not None and viewed.values.size == 1:
-            parts.append(f"{self._since.capitalize()}: {elements.full_text(viewed.before.flat[0])}")
+            parts.append(f"It was {elements.full_text(viewed.before.flat[0])} ({self._since})")
         elif viewed.before is not None:
             parts.insert(0, f"{found.changed:,} changed from {self._since}")
         if found.is_sampled:
