@@ -13,7 +13,9 @@ from tensorflow.python.framework.convert_to_constants import convert_variables_t
 
 import framewalk
 from framewalk import GraphBuilder
+from framewalk.formats.model_file import from_graph_def
 from framewalk.ops import registry
+from framewalk.schemas import message_class
 from framewalk.tools.verify import child, process
 from framewalk.tools.verify.verdict import verify
 from framewalk_app.cli import main
@@ -180,6 +182,30 @@ def test_faults_are_compared(check, monkeypatch):
     assert "fails at out, but Framewalk finishes" in check(build(), {"x": -1.0}).text
     break_op(monkeypatch, "Sqrt", lambda x: x.reshape(7))
     assert "finishes, but Framewalk fails at root" in check(build(), {"x": 1.0}).text
+
+
+def test_it_does_not_matter_which_of_two_faults_comes_first(check):
+    g = GraphBuilder()
+    x = g.placeholder("float32", [], name="x")
+    for name in "ab":
+        g.op("CheckNumerics", x, message=name, name=name)
+    g.op("CheckNumerics", x * 2.0 + 1.0, message="late", name="late")
+    g.op("Identity", g.op("VariableV2", dtype="float32", shape=[]), name="read").named("out")
+    assert check(g, {"x": np.nan}, ["a", "b"]).agrees
+    assert check(g, {"x": np.nan}, ["b", "late"]).agrees
+    assert check(g).agrees
+
+
+def test_a_fault_inside_a_function_is_matched(check):
+    @tf.function
+    def checked(x):
+        return tf.debugging.check_numerics(x, "inner")
+
+    with tf.Graph().as_default() as graph:
+        tf.identity(checked(tf1.placeholder("float32", [], name="x")), name="out")
+    message = message_class("GraphDef").FromString(graph.as_graph_def().SerializeToString())
+    verdict = check(framewalk.Model(from_graph_def(message)), {"x": np.nan})
+    assert verdict.agrees and verdict.text.endswith("fails too.")
 
 
 @pytest.mark.parametrize("lowered", [False, True])

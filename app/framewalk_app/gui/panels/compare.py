@@ -51,7 +51,9 @@ class ComparePanel(Panel):
         self.view = Choice("Structure", "Values")
         self.view.changed.connect(self.invalidate)
         self.summary, self.error, self.note = ElidedLabel(), ErrorLine(), centred_note()
-        self.tolerance = QLineEdit(accessibleName="Tolerance", maximumWidth=70)
+        self.tolerance = QLineEdit()
+        self.tolerance.setAccessibleName("Tolerance")
+        self.tolerance.setMaximumWidth(70)
         self.tolerance.setText(f"{self.comparison.tolerance:g}")
         self.tolerance.returnPressed.connect(self.compare_values)
         self.run = button("Compare Values", self.compare_values, "Run both on the present inputs")
@@ -143,7 +145,11 @@ class ComparePanel(Panel):
     def _show_values(self, values: RunComparison) -> None:
         theme, is_current = current_theme(), self.comparison.is_of_run_on_show
         self._say("")
-        self.summary.say(values.verdict if is_current else f"In an earlier run: {values.verdict}")
+        verdict = values.verdict
+        if values.divergences:  # the table has room for the first one's name
+            count = counted(len(values.divergences), "node")
+            verdict = f"Differs from {self.comparison.title} (B) at {count}, earliest first."
+        self.summary.say(verdict if is_current else f"In an earlier run: {verdict}")
         rows = [self._divergence(it) for it in values.divergences[:1]]
         if not values.end_alike or not values.outputs:
             names = "This run (A)", f"{self.comparison.title} (B)"

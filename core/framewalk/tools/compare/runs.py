@@ -59,14 +59,14 @@ class RunComparison:
         if self.divergences:
             first = self.divergences[0]
             return f"The first to differ is {first.node}{first.when}: {first.gap.text}."
+        shared = f"{len(self.errors):,} step{'s' * (len(self.errors) != 1)} compared"
         if self.differs:
-            what = "their outputs differ" if self.end_alike else "they end differently"
-            return f"The runs agree in the {len(self.errors):,} steps that they share, but {what}."
-        if largest := float(self.errors.max(initial=0)):
-            return (
-                f"The runs agree within the tolerance, with errors of up to {error_text(largest)}."
-            )
-        return f"The runs are the same in the {len(self.errors):,} steps compared."
+            what = "the outputs do" if self.end_alike else "the runs end differently"
+            return f"No node that both have differs, but {what} ({shared})."
+        if largest := max([self.errors.max(initial=0), *(gap.error for _, gap in self.outputs)]):
+            margin = f"with errors of up to {error_text(largest)}"
+            return f"The runs agree within the tolerance, {margin} ({shared})."
+        return f"The runs are the same ({shared})."
 
     def curve(self, points: int) -> tuple[Array, Array]:
         """Positions and errors along the run, thinned to the worst of each stretch."""

@@ -23,6 +23,7 @@ _POLL_SECONDS = 0.05
 _LAST_LETTERS = 400  # of what a failed process printed
 _SETTINGS = {"TF_CPP_MIN_LOG_LEVEL": "2", "TF_ENABLE_ONEDNN_OPTS": "0"}
 _NODE_TAG = re.compile(r"\{\{node ([^}]+)\}\}")
+_NODE_IN_WORDS = re.compile(r"(?:[Nn]ode:? '|Input \d+ of node )([^' ]+)")
 _CLUTTER = re.compile(r"\{\{function_node [^}]+\}\}|\[\[.*?\]\]$", re.MULTILINE)
 
 
@@ -141,7 +142,7 @@ def _read_answer(python: str, folder: Path, status: int) -> Answer:
 def _fault(message: str, node: str) -> OpError:
     """Without the Python traceback, which is that of the child."""
     message = message.partition("Original stack trace")[0]
-    named = _NODE_TAG.search(message) or re.search(r"[Nn]ode:? '([^']+)'", message)
+    named = _NODE_TAG.search(message) or _NODE_IN_WORDS.search(message)
     message = re.sub(r"(?s)Graph execution error:(.*Node: '[^']*'\n)?", "", message)
     text = " ".join(_NODE_TAG.sub(r"\1", _CLUTTER.sub("", message)).split())
     return OpError(text, named[1] if named else node or None)

@@ -153,9 +153,11 @@ class Shadow(Run):
             sizes.append(_root_mean_square(result))
         if category in _SUMMING:
             inputs = [self._fed.get(it, self._reference(it)) for it in node.inputs]
-            if terms := list(filter(is_inexact, inputs)):
+            terms: list[Value] = list(filter(is_inexact, inputs))
+            if terms:
                 count = max(value.size for value in terms) / max(result.size, 1)
-                sizes.append(math.prod(map(_root_mean_square, terms)) * math.sqrt(count))
+                growth = math.sqrt(count) if node.op.endswith("Sum") else 1
+                sizes.append(math.prod(map(_root_mean_square, terms)) * growth)
         return max(size for size in sizes if math.isfinite(size))
 
 

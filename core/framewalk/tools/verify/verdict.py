@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from framewalk.engine.request import Request
+from framewalk.engine.request import Request, Requests
 from framewalk.engine.state import State
 from framewalk.errors import FramewalkError, UsageError
-from framewalk.graph.calls import Body
+from framewalk.graph.graph import Graph
 from framewalk.graph.nodes import TensorRef
 from framewalk.ops.random.stateful import StreamPosition
 from framewalk.ops.values import Value
@@ -18,6 +18,8 @@ from framewalk.tools.verify.process import ask_tensorflow, find_python
 from framewalk.tools.verify.shadow import Run, Shadow
 
 TOLERANCE = 1e-4
+
+Checkpoint = Callable[[], None]
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ def verify(
     state: State,
     python: str = "",
     tolerance: float = TOLERANCE,
-    checkpoint: Callable[[], None] = lambda: None,
+    checkpoint: Checkpoint = lambda: None,
 ) -> Verdict:
     """Both start from `state`, which is left as it is. `checkpoint` may raise, to stop them."""
     for path in request.stand_ins:
@@ -44,10 +46,8 @@ def verify(
     probes = Probes(request, state)
     with ask_tensorflow(probes.job, find_python(python), checkpoint) as answer:
         name = f"TensorFlow {answer.version}"
-        alone = Run(request, state)
         if answer.fault is not None:
-            alone.finish(checkpoint)
-            return _of_faults(name, _fault(alone), answer.fault, request.root)
+            return _of_faults(name, answer.fault, request, state, checkpoint)
 
         def reference(tensor: TensorRef) -> Value:
             return probes.value(tensor, answer) if tensor in probes else None
@@ -61,6 +61,7 @@ def verify(
             return _of_disagreement(name, shadow)
         if fault := _fault(shadow):
             return Verdict(False, f"{name} finishes, but Framewalk fails at {fault}", fault.node)
+        alone = Run(request, state)
         alone.finish(checkpoint)
         return _of_agreement(name, shadow, _drift(alone, shadow))
 
@@ -80,24 +81,54 @@ def _results(run: Run) -> dict[TensorRef, Value]:
 
 
 def _of_faults(
-    name: str, ours: FramewalkError | None, theirs: FramewalkError, root: Body
+    name: str, theirs: FramewalkError, request: Request, state: State, checkpoint: Checkpoint
 ) -> Verdict:
-    said = (f"TensorFlow says: {theirs.message}",)
-    place = f" at {theirs.node}" if theirs.node else ""
+    said, blamed = (f"TensorFlow says: {theirs.message}",), theirs.node
+    ours = _fault_of_run(request, state, checkpoint)
     if ours is None:
-        node = theirs.node if theirs.node and root.site_at(theirs.node) else None
-        return Verdict(False, f"{name} fails{place}, but Framewalk finishes.", node, said)
-    # Inside a function TensorFlow has its own prefixes, and for a dead output it names no node.
-    if theirs.node is None or _last_part(theirs.node) == _last_part(ours.node or ""):
-        where = "" if theirs.node else ", though it names no node"
-        return Verdict(True, f"{name} fails too{where}.", ours.node, said)
-    advice = "The graph may have two faults, which the two meet in different orders."
-    text = f"{name} fails{place}, but Framewalk fails at {ours.node}."
-    return Verdict(False, text, ours.node, (*said, advice))
+        text = f"{name} fails{f' at {blamed}' if blamed else ''}, but Framewalk finishes."
+        return Verdict(
+            False, text, blamed if blamed and request.root.site_at(blamed) else None, said
+        )
+    if blamed is None:  # as for a dead output
+        return Verdict(True, f"{name} fails too, though it names no node.", ours.node, said)
+    if _is_same_node(blamed, ours.node or "", request.root.graph):
+        return Verdict(True, f"{name} fails too.", ours.node, said)
+    if _fails_at(blamed, request, state, checkpoint):
+        text = f"{name} fails too, at {blamed}, where Framewalk also would."
+        return Verdict(True, text, ours.node, said)
+    text = f"{name} fails at {blamed}, but Framewalk fails at {ours.node}."
+    return Verdict(False, text, ours.node, said)
 
 
-def _last_part(path: str) -> str:
-    return path.rpartition("/")[2]
+def _fault_of_run(request: Request, state: State, checkpoint: Checkpoint) -> FramewalkError | None:
+    run = Run(request, state)
+    run.finish(checkpoint)
+    return _fault(run)
+
+
+def _fails_at(node: str, request: Request, state: State, checkpoint: Checkpoint) -> bool:
+    """Of a graph's several faults, the two may each meet another first."""
+    requests, feeds = (
+        Requests(request.root),
+        dict(zip(map(str, request.fed), request.feeds, strict=True)),
+    )
+    try:
+        is_value = requests.is_top_level(request.root.find(node)) and not requests.has_no_outputs(
+            node
+        )
+        alone = requests.make([node] if is_value else [], feeds, [node])
+    except FramewalkError:
+        return False
+    fault = _fault_of_run(alone, state, checkpoint)
+    return fault is not None and fault.node == node
+
+
+def _is_same_node(theirs: str, ours: str, graph: Graph) -> bool:
+    """Inside a function, TensorFlow's names have prefixes of their own, or none."""
+    return theirs == ours or (
+        ours not in graph.nodes and theirs.rpartition("/")[2] == ours.rpartition("/")[2]
+    )
 
 
 def _of_disagreement(name: str, shadow: Shadow) -> Verdict:
