@@ -41,6 +41,10 @@ def test_the_walk_through_the_recurrent_example(user):
     assert user.panel("frames").tree.currentItem().text(0) == "iteration 17 of rnn"
     assert "in iteration 17 of rnn" in user.panel("inspector").page.toPlainText()
 
+    slots = user.panel("arrays").table
+    assert slots.currentIndex().row() == 17
+    assert slots.viewport().rect().contains(slots.visualRect(slots.currentIndex()).center())
+
     user.click_button("step-back")
     assert (iteration(user), written(user)) == (17, 17)
     user.press("F11")
@@ -216,3 +220,12 @@ def test_going_to_an_iteration_by_its_number(user):
     QTest.keyClicks(box, "17\r")
     user.settle()
     assert (user.document.node, iteration(user), written(user)) == ("rnn/write", 17, 18)
+
+
+def test_a_breakpoint_that_is_set_during_a_run_stops_it(user):
+    user.open_graph(graphs.endless())
+    user.find("while/LoopCond")
+    user.press("F5", wait=False)
+    user.wait_until(lambda: "steps" in user.status)
+    user.press("F9")
+    assert user.status.startswith("Breakpoint at while/LoopCond")

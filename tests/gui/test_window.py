@@ -1,4 +1,5 @@
 import gc
+import re
 import subprocess
 import sys
 import threading
@@ -263,3 +264,12 @@ def test_the_tab_key_goes_round_the_whole_window(user):
         assert user.window.canvas.view in visited, record.id
         fields = [it for it in panel.findChildren(QLineEdit) if it.isVisible() and it.isEnabled()]
         assert all((field.focusProxy() or field) in visited for field in fields), record.id
+
+
+def test_every_key_in_the_manual_has_a_command(user):
+    tables = (ROOT / "docs" / "window.md").read_text("utf-8").partition("## Keys")[2]
+    cells = re.findall(r"\| ((?:Ctrl|Alt|Shift|F\d)[^|]*) \|$", tables, re.MULTILINE)
+    listed = {key for cell in cells for key in re.split("; | to ", cell)}
+    actions = user.window.commands
+    known = {key.toString() for id in actions.commands for key in actions[id].shortcuts()}
+    assert "F5" in listed and listed <= known

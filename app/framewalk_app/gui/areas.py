@@ -13,7 +13,7 @@ from framewalk_app.gui.panels.catalogue import PANELS, Area, PanelRecord
 
 _RIGHT_WIDTH = 330
 # The rest is shared out in proportion, so that a larger screen helps every panel.
-_LEFT_AND_CANVAS, _UPPER_AND_BOTTOM, _LEFT_PANELS = [2400, 7600], [6700, 3300], [5500, 4500]
+_LEFT_AND_CANVAS, _UPPER_AND_BOTTOM, _LEFT_PANELS = [2400, 7600], [6950, 3050], [5500, 4500]
 
 
 class _Slot(QWidget):
@@ -38,6 +38,7 @@ class _Slot(QWidget):
         if self._panel is None:
             self._panel = self.record.create(self._document)
             self._layout.addWidget(self._panel)
+            self._panel.resize(self.size())  # it draws itself as it is shown, and may scroll
             self._panel.show()
             self._join_tab_order(self._panel)
         return self._panel
@@ -61,7 +62,7 @@ class Areas(QSplitter):
         self._tabs: dict[Area, QTabWidget] = {
             area: QTabWidget() for area in Area if area is not Area.STRIP
         }
-        centre = QVBoxLayout(work := QWidget())
+        centre = self._centre = QVBoxLayout(work := QWidget())
         centre.setContentsMargins(0, 0, 0, 0)
         centre.setSpacing(0)
         self._left = _splitter(
@@ -147,6 +148,7 @@ class Areas(QSplitter):
         for slot in self._slots.values():
             if slot.record.area is Area.STRIP and self._document.debugger is not None:
                 slot.show()
+                self._centre.activate()  # now, before the panels scroll to the current node
 
     def _count_problems(self) -> None:
         count = len(self._document.problems or ())

@@ -46,6 +46,8 @@ class Runs(QObject):
         self._debugger: Debugger | None = None
         self._started_with: RunSetup | None = None
         self._is_pausing = False
+        self._move: Move | None = None  # the latest
+        self._has_new_breakpoints = False  # since that began
         self._has_reported_end = False
         self._printed = 0
         self._count = 0
@@ -57,6 +59,7 @@ class Runs(QObject):
         self._long_move = QTimer(self, singleShot=True, interval=_LONG_MOVE_MS)
         self._long_move.timeout.connect(self._leave_position)
         document.worker.progressed.connect(self._insist_on_pause)
+        document.breakpoints_changed.connect(self._note_breakpoints)
 
     @property
     def debugger(self) -> Debugger | None:
@@ -154,6 +157,7 @@ class Runs(QObject):
 
     def stop(self) -> None:
         dropped, self._debugger, self._is_pausing = self._debugger, None, False
+        self._move, self._has_new_breakpoints = None, False
         self._document.worker.cancel(lambda job: job.uses_debugger)
         self._document.position_changed.emit()
         if dropped is not None:
@@ -165,8 +169,13 @@ class Runs(QObject):
 
     def _insist_on_pause(self) -> None:
         """Again and again, since a move that is only just beginning forgets an earlier request."""
-        if self._is_pausing and self._debugger is not None and self._document.is_running:
+        is_wanted = self._is_pausing or self._has_new_breakpoints
+        if is_wanted and self._debugger is not None and self._document.is_running:
             self._debugger.pause()
+
+    def _note_breakpoints(self) -> None:
+        """A run in progress takes them up by pausing unseen, and going on."""
+        self._has_new_breakpoints = self._document.is_running and self._move is Debugger.resume
 
     def _recipe(self, tensor: str, source: InputSource) -> _Recipe:
         document = self._document
@@ -205,8 +214,15 @@ class Runs(QObject):
         debugger = self.debugger
         if debugger is None:
             return
-        self._is_pausing = False
+        self._move, self._is_pausing, self._has_new_breakpoints = move, False, False
         debugger.breakpoints = list(self._document.breakpoints)
+
+        def end(_: object) -> None:
+            has_reason = self._is_pausing or debugger.hit or debugger.at_end
+            if self._has_new_breakpoints and not has_reason:
+                self.move(move, title)
+            else:
+                self._arrive(debugger)
 
         def fail(error: FramewalkError) -> None:
             self._arrive(debugger)
@@ -217,7 +233,7 @@ class Runs(QObject):
             Job(
                 title,
                 lambda: move(debugger),
-                lambda _: self._arrive(debugger),
+                end,
                 fail,
                 interrupt=debugger.pause,
                 progress=lambda: counted(len(debugger.recording), "step"),
@@ -237,6 +253,7 @@ class Runs(QObject):
     def _arrive(self, debugger: Debugger, *, inspect: bool = True) -> None:
         document, step, fault = self._document, debugger.now.step, debugger.fault
         was_paused, self._is_pausing = self._is_pausing, False
+        self._move, self._has_new_breakpoints = None, False
         self._long_move.stop()
         self._report_printed(debugger)
         if debugger.at_end and not self._has_reported_end:

@@ -42,6 +42,8 @@ def style_sheet(theme: Theme) -> str:
         QMenuBar::item {{ padding: 3px 8px; }}
         QMenuBar::item:selected {{ background: {hover}; }}
         QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
+        QMenu {{ background: {theme.window}; border: 1px solid {theme.border}; padding: 3px 0; }}
+        QMenu::item:selected {{ background: {chosen}; color: {theme.text}; }}
         QStatusBar::item {{ border: none; }}
         QToolBar {{ background: {theme.window}; border: none; border-bottom: {line};
                     padding: 2px 6px; spacing: 2px; }}

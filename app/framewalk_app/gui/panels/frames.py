@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor
+from PySide6.QtGui import QColor, QResizeEvent
 from PySide6.QtWidgets import QFrame, QTreeWidget, QTreeWidgetItem
 
 from framewalk.debug.visits import Iteration, Visit
@@ -137,6 +137,11 @@ class FramesPanel(Panel):
             self.tree.clear()
             self.tree.addTopLevelItem(self._top)
         self._show_step(self._top, debugger.position - 1)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        if self._current is not None:
+            self.tree.scrollToItem(self._current)
 
     def _show_step(self, row: _Row, step: int) -> None:
         row.setExpanded(True)
