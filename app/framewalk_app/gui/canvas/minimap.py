@@ -77,7 +77,7 @@ class Minimap(QWidget):
             painter.drawPixmap(0, 0, self._pixmap)
             painter.setPen(QColor(theme.border))
             painter.drawRect(inside)
-            if view.marked.current is not None:
+            if view.marked.current is not None and not view.marked.current.is_open:
                 painter.fillRect(mapped(rect_of(view.marked.current)), QColor(theme.current))
             wash = QColor(theme.accent)
             painter.setPen(QPen(wash, 1))
