@@ -35,8 +35,8 @@ def load(
 
     `tags`, such as "train" or ["serve", "gpu"], choose among a SavedModel's graphs.
     """
-    chosen = None if tags is None else tags.split(",") if isinstance(tags, str) else list(tags)
-    return Model(read_model(Path(path), chosen), writable)
+    chosen = tags.split(",") if isinstance(tags, str) else list(tags or ())
+    return Model(read_model(Path(path), chosen or None), writable)
 
 
 class Model:

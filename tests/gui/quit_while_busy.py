@@ -23,7 +23,7 @@ def main(folder, busy_with):
 
     QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, folder)
     if busy_with == "Opening":
-        model_tab.read = lambda _: threading.Event().wait()
+        model_tab.read = lambda *_: threading.Event().wait()
     qt = QApplication(["framewalk", "-platform", "offscreen"])
     timer = QTimer(interval=50)
     timer.timeout.connect(look)

@@ -153,7 +153,7 @@ def test_closing_during_a_run_ends_its_thread(user):
 
 def test_closing_a_tab_does_not_wait_for_its_load(user, monkeypatch):
     may_finish, read = threading.Event(), model_tab.read
-    monkeypatch.setattr(model_tab, "read", lambda path: may_finish.wait(60) and read(path))
+    monkeypatch.setattr(model_tab, "read", lambda *asked: may_finish.wait(60) and read(*asked))
     user.window.open(FOLDER / "examples" / "rnn.pb")
     assert user.status == "Opening…"
     user.press("Ctrl+W")

@@ -8,6 +8,7 @@ from framewalk.debug.breakpoints import Breakpoint
 from framewalk.tools.workspace import load_workspace
 from framewalk_app.gui.workspaces import draft_path
 from framewalk_resources import FOLDER
+from tests.formats import samples
 from tests.gui import graphs
 
 
@@ -29,6 +30,20 @@ def test_a_workspace_reopens_where_it_was_even_after_a_move(user):
     assert not tab.banner.isVisible() and not tab.needs_saving
     user.press("F9")
     assert user.window.tabs.tabText(0) == "walk.framewalk •"
+
+
+def test_a_workspace_keeps_the_graph_that_was_chosen_by_its_tags(user):
+    both = samples.meta_graph("train"), samples.meta_graph("serve")
+    user.open(samples.write_saved_model(user.folder / "model", *both))
+    assert user.document.model.file.tags == ("serve",)
+    user.choose("choose-graph")
+    user.click(user.window.findChild(QMessageBox).defaultButton())
+    user.activate()
+    user.will_pick(user.folder / "training.framewalk")
+    user.press("Ctrl+R", "Ctrl+S")
+    user.relaunch()
+    user.open(user.folder / "training.framewalk")
+    assert user.document.model.file.tags == ("train",)
 
 
 def test_unsaved_work_is_on_disk_before_a_crash_and_offered_after_it(user):

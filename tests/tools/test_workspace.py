@@ -32,7 +32,7 @@ def full_workspace(folder):
         Breakpoint("node", "while/add", condition="iteration == 17"),
         Breakpoint("write", "outputs", 3, enabled=False),
     )
-    details = breakpoints, ("max(state)",), ("while",), "while/add", 612
+    details = breakpoints, ("max(state)",), ("while",), "while/add", 612, ("gpu", "serve")
     return Workspace(folder / "model.pb", "sha256:00", setup, *details)
 
 

@@ -2,7 +2,7 @@
 
 import platform
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 
@@ -32,7 +32,7 @@ def tell(parent: QWidget, title: str, message: str, *, is_warning: bool = True) 
 
 
 def offer(
-    parent: QWidget, title: str, message: str, choices: dict[str, Callable[[], object]]
+    parent: QWidget, title: str, message: str, choices: Mapping[str, Callable[[], object]]
 ) -> None:
     """Ask a question without blocking the caller. The first choice is the default."""
     box = _box(parent, title, message)

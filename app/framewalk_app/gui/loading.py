@@ -25,12 +25,14 @@ def known_as(path: Path) -> Path:
     return path.parent if path.stem == "saved_model" else path
 
 
-def read(path: Path) -> Loaded:
+def read(path: Path, tags: tuple[str, ...] = ()) -> Loaded:
     saved = load_workspace(path) if path.suffix.lower() == SUFFIX else None
-    model = load(saved.model if saved else path)
+    model = load(saved.model, tags=tags or saved.tags) if saved else load(path, tags=tags)
     graph_file = model.file.path or path
     # The path that was picked, as it may name one checkpoint of several that share a graph.
-    fresh = Workspace(saved.model if saved else path, hash_of(graph_file), _first_setup(model))
+    picked = saved.model if saved else path
+    tags = model.file.tags if model.file.other_tags else ()
+    fresh = Workspace(picked, hash_of(graph_file), _first_setup(model), tags=tags)
     graph = model.file.graph
     (saved or fresh).setup.offered(graph)  # cached, so that the Inputs form need not wait for it
     suggested = [*suggested_outputs(graph), *suggested_targets(graph)]

@@ -26,6 +26,7 @@ class ModelTab(QWidget):
     def __init__(self, path: Path) -> None:
         super().__init__()
         self._path = path
+        self._tags: tuple[str, ...] = ()
         self.keeper: Keeper | None = None
         self.view: ModelView | None = None
         self.banner = Banner()
@@ -69,7 +70,13 @@ class ModelTab(QWidget):
         self._loader.cancel()
         self.banner.hide()
         self.opening.show_progress(self.title)
-        self._loader.submit(Job("Opening", partial(read, self.path), self._show, self._refuse))
+        reading = partial(read, self.path, self._tags)
+        self._loader.submit(Job("Opening", reading, self._show, self._refuse))
+
+    def choose_graph(self, tags: tuple[str, ...]) -> None:
+        """Show another of a SavedModel's graphs."""
+        self._tags = tags
+        self.load()
 
     def cancel(self) -> None:
         """Stop whatever is going on."""

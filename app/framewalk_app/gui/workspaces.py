@@ -92,7 +92,11 @@ class Keeper(QObject):
             self._view.canvas.open_groups = workspace.open_groups
         document.select(workspace.selection)
         position = workspace.position
-        if position is not None and workspace.model_hash != self._fresh.model_hash:
+        is_same = (workspace.model_hash, workspace.tags) == (
+            self._fresh.model_hash,
+            self._fresh.tags,
+        )
+        if position is not None and not is_same:
             document.report(
                 Message("The model has changed, so its run was not repeated. Press F5.", "warning")
             )

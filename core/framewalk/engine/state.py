@@ -42,7 +42,7 @@ class Sandbox:
         if not _is_inside(path, self.model_folder) and not _is_inside(path, self.granted_folder):
             message = (
                 f"It wants to read {path}, which is outside the model's folder. "
-                "Put the file beside the model, or grant its folder (--allow-write)."
+                "Put the file beside the model, or grant its folder (in a shell: --allow-write)."
             )
             raise AccessRefused(message, path, is_write=False)
         return path
@@ -55,7 +55,8 @@ class Sandbox:
                 f"it is outside the granted folder {granted}" if granted else "no folder is granted"
             )
             message = (
-                f"It may not write {path}: {reason}. To allow it, grant its folder (--allow-write)."
+                f"It may not write {path}: {reason}. "
+                "To allow it, grant its folder (in a shell: --allow-write)."
             )
             raise AccessRefused(message, path, is_write=True)
         return path

@@ -37,6 +37,7 @@ class Workspace:
     open_groups: tuple[str, ...] = ()
     selection: str | None = None
     position: Annotated[int, msgspec.Meta(ge=0)] | None = None  # None if there was no run
+    tags: tuple[str, ...] = ()  # of the graph, if the model has several
 
 
 def hash_of(graph_file: Path) -> str:

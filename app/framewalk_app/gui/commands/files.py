@@ -1,5 +1,6 @@
 """The File and Help menus."""
 
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +11,7 @@ from framewalk_app.gui import dialogs, settings
 from framewalk_app.gui.actions import Command
 from framewalk_app.gui.commands.conditions import has_model, has_tab
 from framewalk_app.gui.palette import CommandPalette, ShortcutList
+from framewalk_app.gui.text import caption
 
 if TYPE_CHECKING:
     from framewalk_app.gui.window import MainWindow
@@ -28,6 +30,13 @@ def _open(window: "MainWindow") -> None:
 def _open_folder(window: "MainWindow") -> None:
     if path := dialogs.choose_folder(window, "Open a SavedModel or checkpoint folder"):
         window.open(path)
+
+
+def _choose_graph(window: "MainWindow") -> None:
+    file, tab = window.document.model.file, window.open_tab
+    text = f"This is the graph tagged {', '.join(file.tags)}. Which one should take its place?"
+    choices = {caption(", ".join(it)): partial(tab.choose_graph, it) for it in file.other_tags}
+    dialogs.offer(window, "Choose a graph", text, choices)
 
 
 def _save(window: "MainWindow", *, asks: bool = False) -> None:
@@ -73,6 +82,14 @@ COMMANDS = (
     Command("open", "&Open…", "File", _open, "Ctrl+O", icon="open"),
     Command("open-folder", "Open &Folder…", "File", _open_folder, "Ctrl+Shift+O"),
     Command("reload", "Re&load", "File", lambda w: w.open_tab.load(), "Ctrl+R", has_tab),
+    Command(
+        "choose-graph",
+        "Choose a Graph by Its &Tags…",
+        "File",
+        _choose_graph,
+        "",
+        lambda w: has_model(w) and bool(w.document.model.file.other_tags),
+    ),
     Command("save", "&Save Workspace", "File", _save, "Ctrl+S", has_model, "save"),
     Command(
         "save-as",
