@@ -16,6 +16,17 @@ from framewalk_app.gui.single_instance import SingleInstance, channel_for
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="these use Unix sockets")
 
 PATIENCE_MS = 60_000
+# It ends as a crash would, leaving behind whatever it has made.
+LAUNCH = f"""
+import os, pathlib, sys
+from PySide6.QtCore import QCoreApplication
+from framewalk_app.gui.single_instance import SingleInstance
+
+channel, *paths = map(pathlib.Path, sys.argv[1:])
+instance = SingleInstance(channel, QCoreApplication())
+print(instance.hand_over(paths, {PATIENCE_MS}), flush=True)
+os._exit(0)
+"""
 
 
 @pytest.fixture
@@ -44,7 +55,9 @@ def in_background(qtbot, function):
 
 
 def launch(qtbot, channel, *paths):
-    return in_background(qtbot, lambda: SingleInstance(channel).hand_over([*paths], PATIENCE_MS))
+    """Whether a second launch had its paths taken. A thread would not do: Qt waits with the GIL."""
+    command = [sys.executable, "-c", LAUNCH, channel, *paths]
+    return in_background(qtbot, lambda: subprocess.check_output(command)).strip() == b"True"
 
 
 def test_a_second_launch_hands_over_absolute_paths(qtbot, channel, first, home, monkeypatch):
@@ -83,14 +96,7 @@ def test_windows_without_a_display_never_join(channel):
 
 
 def test_a_launch_takes_over_from_a_window_that_crashed(qtbot, channel, request):
-    crash = (
-        "import os, pathlib, sys\n"
-        "from PySide6.QtCore import QCoreApplication\n"
-        "from framewalk_app.gui.single_instance import SingleInstance\n"
-        "SingleInstance(pathlib.Path(sys.argv[1]), QCoreApplication()).hand_over([])\n"
-        "os._exit(0)"
-    )
-    subprocess.run([sys.executable, "-c", crash, channel], check=True)
+    assert not launch(qtbot, channel)
     assert channel.is_socket()
     successor = request.getfixturevalue("first")
     assert launch(qtbot, channel, Path("/a.pb"))

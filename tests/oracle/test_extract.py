@@ -1,5 +1,8 @@
 """TensorFlow imports and runs what `extract` and the debugger write."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -7,6 +10,7 @@ import tensorflow as tf
 import framewalk
 from framewalk.formats.model_file import STARTUP_MARK
 from framewalk.tools.extract import boundary_of, extract, reproduce_loop, reproduce_node
+from framewalk_resources import FOLDER
 from tests.builder.graphs import GRAPHS, X
 from tests.ops.harness import model_of
 from tests.oracle.harness import import_graph
@@ -57,6 +61,18 @@ def test_tensorflows_programs_and_their_gradients(seed, dialect):
 @pytest.mark.parametrize("build", FAULTS)
 def test_a_fault_comes_when_the_graph_runs_and_names_the_same_node(build, reproduce):
     extraction.assert_fault_reproduces(run, build, reproduce)
+
+
+def test_the_manuals_sample_runs_a_reproducer(tmp_path, monkeypatch, capsys):
+    manual = (Path(__file__).parents[2] / "docs" / "extract.md").read_text("utf-8")
+    model = framewalk.load(FOLDER / "examples" / "rnn.pb")
+    debugger = model.debug(["states"], {"signal": np.ones((1, 25))})
+    debugger.run_to("new_state")
+    monkeypatch.chdir(tmp_path)
+    reproduce_node(debugger).write(Path("case.pb"))
+    exec(re.search(r"```py\n(.*?)```", manual, re.DOTALL)[1], {})
+    printed = np.float32(capsys.readouterr().out.strip("[]\n").split())
+    extraction.assert_close(printed, debugger.value("new_state")[0], "new_state")
 
 
 class Layers(tf.Module):
