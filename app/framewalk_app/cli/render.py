@@ -4,13 +4,11 @@ import argparse
 import sys
 from pathlib import Path
 
-import framewalk
+from framewalk_app.cli import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "model", metavar="MODEL", type=Path, help="a graph file or a model's folder"
-    )
+    options.add_model(parser)
     parser.add_argument(
         "-o", "--out", metavar="FILE", type=Path, required=True, help="a .png, .svg or .pdf file"
     )
@@ -29,7 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
     from framewalk_app.gui.theme import LIGHT
 
     check_format(arguments.out)
-    model = framewalk.load(arguments.model)
+    model = options.open_model(arguments.model, tags=arguments.tags)
     scene = Scene(compose(Request(model.root, expand_all=arguments.expand_all)))
     if QGuiApplication.instance() is None:
         QGuiApplication(["framewalk", "-platform", "offscreen"])  # Qt keeps it alive

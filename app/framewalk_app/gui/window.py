@@ -29,6 +29,7 @@ from framewalk_app.gui.text import caption, shortened, tooltip
 from framewalk_app.gui.welcome import Welcome
 
 _FIRST_SIZE = QSize(1440, 900)
+_FRAME_ROOM = QSize(20, 60)  # for the title bar and borders, whose size is unknown until shown
 _CLOSE_SIDE = QTabBar.ButtonPosition.RightSide
 
 
@@ -63,7 +64,7 @@ class MainWindow(QMainWindow):
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._apply_theme)
         self._apply_theme()
         if not self.restoreGeometry(settings.layout("window")):
-            self.resize(_FIRST_SIZE.boundedTo(self.screen().availableSize()))
+            self.resize(_FIRST_SIZE.boundedTo(self.screen().availableSize() - _FRAME_ROOM))
             if self.size() != _FIRST_SIZE:
                 self.setWindowState(Qt.WindowState.WindowMaximized)
         self.refresh()

@@ -37,6 +37,11 @@ def test_render_opens_everything_only_when_asked(run_render):
     assert {"n17", "Placeholder"} <= texts_of(run_render("all.svg", "--expand-all"))
 
 
+def test_render_passes_on_the_tags(run_render):
+    with pytest.raises(UsageError, match="only one graph"):
+        run_render("graph.svg", "--tags", "train")
+
+
 def test_render_writes_png_and_pdf(run_render):
     assert run_render("graph.PDF").read_bytes().startswith(b"%PDF")
     with Image.open(run_render("graph.png")) as image:
