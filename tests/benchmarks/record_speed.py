@@ -58,7 +58,7 @@ def loop_row(path, iterations=2000):
         ours, theirs = medians(
             recorder(framewalk.load(path), ["out_0:0"], feeds),
             lambda: session.run("out_0:0", feeds),
-            rounds=3,
+            rounds=7,
         )
     ours, theirs = ours / iterations * 1e6, theirs / iterations * 1e6
     figures = f"{ours:.1f} µs | tfdbg: {theirs:.0f} µs | {theirs / ours:.0f}× faster"
