@@ -79,8 +79,8 @@ def closed_caption(item: Item, hierarchy: Hierarchy) -> Caption:
         loops, layers = hierarchy.contents(item)
         held = [_counted(loops, "loop")] * (loops > 0)
         held += [f"{count:,} × {op}" if count > 1 else op for op, count in layers.most_common(1)]
-        lines = (Line(" · ".join(held)),) if held else ()
-        return open_caption(item, hierarchy)._replace(lines=lines)
+        summary = (Line(" · ".join(held)),) if held else ()
+        return open_caption(item, hierarchy)._replace(lines=summary)
     lines = [_literal_line(item, literal) for literal in item.literals[: _MAX_LINES + 1]]
     if subscript := _subscript(item):
         lines[-3:] = [Line(subscript)]

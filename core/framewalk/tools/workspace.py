@@ -60,7 +60,7 @@ def load_workspace(path: Path) -> Workspace:
         fields = json.loads(text)
         _check_version(fields, path)
         return msgspec.convert(fields, Workspace, dec_hook=lambda _, found: _find(found, folder))
-    except (ValueError, RecursionError, UsageError) as error:
+    except (ValueError, msgspec.ValidationError, RecursionError, UsageError) as error:
         raise FileError(
             f"{path} is a damaged workspace: {error}. Correct it, or open its model instead."
         ) from error
