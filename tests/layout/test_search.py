@@ -61,3 +61,8 @@ def test_a_long_outline_is_listed_in_ranges_that_leave_nothing_out():
     ranges = outline_of(graphs.chain(600)).children
     assert [entry.title for entry in ranges] == ["x … n248", "n249 … n498", "n499 … n599"]
     assert sum(len(entry.children) for entry in ranges) == 601
+
+
+def test_the_end_of_a_path_comes_before_longer_names():
+    root = graphs.body_of("a/body/mul_input Placeholder", "a/body/Mul Neg a/body/mul_input")
+    assert [hit.path for hit in search(root, {}, "body/mul")] == ["a/body/Mul", "a/body/mul_input"]

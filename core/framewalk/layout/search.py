@@ -50,8 +50,8 @@ def search(
 
 def _closeness(hit: Hit, wanted: str) -> int:
     path = hit.path.casefold()
-    last = path.rpartition("/")[2]
-    return (path == wanted, wanted in (last, hit.op.casefold()), wanted in last, True).index(True)
+    is_named = path.endswith(f"/{wanted}") or hit.op.casefold() == wanted
+    return (path == wanted, is_named, wanted in path.rpartition("/")[2], True).index(True)
 
 
 def _output_types(site: Site, types: Types) -> Iterator[TensorType]:
