@@ -23,6 +23,11 @@ def vector(fact: Fact, what: str, length: Dim = None) -> tuple[Dim, ...] | None:
     return dims
 
 
+def requested_shape(shape: Fact, *_: Fact) -> Shape:
+    shapes.with_rank(shape.shape, 1, "The shape")
+    return shape.as_shape()
+
+
 def scalar_or_vector(fact: Fact, what: str) -> Fact:
     """Old graphs give a scalar where a vector of one element is meant."""
     if fact.shape is not None and len(fact.shape) > 1:

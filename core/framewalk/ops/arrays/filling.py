@@ -9,7 +9,13 @@ from framewalk.dtypes import Array
 from framewalk.errors import OpError, ShapeError
 from framewalk.graph.types import Shape, format_shape
 from framewalk.ops import shapes
-from framewalk.ops.arrays.arguments import check_not_negative, scalar_or_vector, vector, zeros_as
+from framewalk.ops.arrays.arguments import (
+    check_not_negative,
+    requested_shape,
+    scalar_or_vector,
+    vector,
+    zeros_as,
+)
 from framewalk.ops.facts import Fact
 from framewalk.ops.registry import Category, op
 from framewalk.ops.state.tensor_list import ListContent, OptionalContent
@@ -27,12 +33,7 @@ def fill(dims: Array, value: Array) -> Array:
     return np.full(dims.ravel().tolist(), value.reshape(()), value.dtype)
 
 
-def empty_type(shape: Fact) -> Shape:
-    shapes.with_rank(shape.shape, 1, "The shape")
-    return shape.as_shape()
-
-
-@op("Empty", Category.ARRAY, rule=empty_type, ignores=("init",))
+@op("Empty", Category.ARRAY, rule=requested_shape, ignores=("init",))
 def empty(shape: Array, *, dtype: str) -> Array:
     return dtypes.zeros(tuple(shape.tolist()), dtype)
 

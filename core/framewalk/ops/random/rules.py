@@ -3,12 +3,8 @@
 from framewalk.errors import ShapeError
 from framewalk.graph.types import Shape
 from framewalk.ops import shapes
+from framewalk.ops.arrays.arguments import requested_shape
 from framewalk.ops.facts import Fact
-
-
-def requested_shape(shape: Fact, *_: Fact) -> Shape:
-    shapes.with_rank(shape.shape, 1, "The shape")
-    return shape.as_shape()
 
 
 def integers_type(shape: Fact, *others: Fact) -> Shape:

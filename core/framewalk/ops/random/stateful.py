@@ -12,10 +12,11 @@ from framewalk.dtypes import Array
 from framewalk.errors import OpError
 from framewalk.graph.types import Shape
 from framewalk.ops import shapes
+from framewalk.ops.arrays.arguments import requested_shape
 from framewalk.ops.context import RunContext
 from framewalk.ops.facts import Fact
 from framewalk.ops.random.philox import RESERVED_PER_NUMBER, Stream, check_algorithm
-from framewalk.ops.random.rules import integers_type, multinomial_type, requested_shape
+from framewalk.ops.random.rules import integers_type, multinomial_type
 from framewalk.ops.registry import Category, op
 from framewalk.ops.shapes import same_shape
 from framewalk.ops.state.variables import assign
