@@ -33,6 +33,16 @@ class Site(NamedTuple):
     def path(self) -> str:
         return self.body.prefix + self.node.name
 
+    def outwards(self) -> Iterator["Site"]:
+        """This node, and then each call that it is inside."""
+        yield self
+        yield from (body.caller for body in self.body.outwards() if body.caller)
+
+    @property
+    def top_level(self) -> "Site":
+        """The outermost call that it is inside, or else itself."""
+        return list(self.outwards())[-1]
+
 
 class Body:
     """The top level of a model, or a function as one node calls it."""
@@ -65,15 +75,18 @@ class Body:
         """Whether there are TF1 frames, which is quicker to learn than the schedule."""
         return any(node.op in ENTERS for node in self.graph.nodes.values())
 
+    def outwards(self) -> Iterator["Body"]:
+        """This body, and then each that it is called from."""
+        body = self
+        yield body
+        while body.caller is not None:
+            body = body.caller.body
+            yield body
+
     @property
     def is_recursive(self) -> bool:
         """Whether this function is already open further up the call path."""
-        body = self
-        while body.caller is not None:
-            body = body.caller.body
-            if body.function is self.function:
-                return True
-        return False
+        return any(body is not self and body.function is self.function for body in self.outwards())
 
     @property
     def first_argument(self) -> int:

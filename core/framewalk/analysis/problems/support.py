@@ -29,7 +29,7 @@ def unsupported_ops(root: Body, bodies: Iterable[Body], types: Types) -> Iterato
                 untyped.setdefault(error.message, []).append(Site(body, node))
     needs = _needs(root) if blocking else {}
     for reason, sites in blocking.items():
-        tops = {_top_level_node(site) for site in sites}
+        tops = {site.top_level.node.name for site in sites}
         blocked = [output for output, needed in needs.items() if not needed.isdisjoint(tops)]
         effect = f"It blocks {listed(blocked)}." if blocked else "No likely output needs it."
         kind: Kind = "unsupported" if sites[0].node.signature else "unknown-op"
@@ -58,12 +58,6 @@ def _needs(root: Body) -> dict[str, set[str]]:
     outputs = {name: TensorRef.parse(name).node for name in suggested_outputs(root.graph)}
     ancestors = {node: root.graph.ancestors([node]) for node in set(outputs.values())}
     return {name: ancestors[node] for name, node in outputs.items()}
-
-
-def _top_level_node(site: Site) -> str:
-    while site.body.caller is not None:
-        site = site.body.caller
-    return site.node.name
 
 
 def _others(sites: list[Site]) -> str:

@@ -67,7 +67,7 @@ class Draft:
         self.library = body.graph.library
         self.nodes: dict[str, Proto] = {}
         self._reserved: set[str] = set()
-        for around in bodies_outwards(body):
+        for around in body.outwards():
             self._reserved.update(around.prefix + name for name in around.graph.nodes)
 
     def put(self, node: Proto) -> str:
@@ -118,13 +118,6 @@ class Draft:
 
 def edge_name(body: Body, tensor: TensorRef) -> str:
     return body.prefix + (str(tensor) if tensor.port else tensor.node)
-
-
-def bodies_outwards(body: Body) -> Iterator[Body]:
-    yield body
-    while body.caller is not None:
-        body = body.caller.body
-        yield body
 
 
 def _controls(names: Iterable[str]) -> list[str]:

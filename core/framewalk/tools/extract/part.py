@@ -16,7 +16,7 @@ from framewalk.inference.sources import INPUT_OPS
 from framewalk.model import Model
 from framewalk.schemas import Proto
 from framewalk.tools.extract import freezing
-from framewalk.tools.extract.draft import Draft, bodies_outwards, node_def
+from framewalk.tools.extract.draft import Draft, node_def
 from framewalk.tools.extract.edges import Edges, is_merge_of_branches
 from framewalk.tools.extract.state import TABLES, add_initialisers, contents_of, resource_of
 from framewalk.tools.extract.writing import write_graph
@@ -81,7 +81,7 @@ def _resolve(
 
 
 def _check_outside_loops(site: Site) -> None:
-    for place in (site, *filter(None, (body.caller for body in bodies_outwards(site.body)))):
+    for place in site.outwards():
         frame = Edges(place.body).loop_of(place.node.name)
         if frame or (place is not site and place.node.op in nodes.WHILES):
             ends = ", ".join(place.body.prefix + it.name for it in frame.exits[:4]) if frame else ""

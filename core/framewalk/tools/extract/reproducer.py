@@ -21,7 +21,7 @@ from framewalk.graph.signatures import signature_of
 from framewalk.ops.values import Variable
 from framewalk.schemas import Proto
 from framewalk.tools.extract.containers import Remaker
-from framewalk.tools.extract.draft import Draft, bodies_outwards, constant_def, every_node
+from framewalk.tools.extract.draft import Draft, constant_def, every_node
 from framewalk.tools.extract.results import add_results
 from framewalk.tools.extract.state import add_initialisers, dtype_of
 from framewalk.tools.extract.writing import write_graph
@@ -92,7 +92,7 @@ def reproduce_loop(debugger: Debugger, checkpoint: Checkpoint = lambda: None) ->
     visit = current_loop(debugger)
     if visit is None:
         raise UsageError("The current step is in no loop. Step into one first.")
-    for body in bodies_outwards(Step(debugger.recording, visit.start).site.body):
+    for body in Step(debugger.recording, visit.start).site.body.outwards():
         if body.caller and body.caller.path == visit.name:
             return _reproduce(
                 debugger, body.caller.body, [body.caller.node], visit.start, checkpoint
@@ -188,8 +188,7 @@ def _check_unaltered(debugger: Debugger, body: Body, members: Sequence[Node], st
     steps = (Step(recording, it.step) for it in debugger.setup.changes if it.step >= start)
     altered = [*debugger.setup.request.stand_ins, *(step.path for step in steps)]
     for site in filter(None, map(debugger.requests.root.site_at, altered)):
-        places = (site, *filter(None, (it.caller for it in bodies_outwards(site.body))))
-        if any(place.body is body and place.node in members for place in places):
+        if any(place.body is body and place.node in members for place in site.outwards()):
             raise UsageError(
                 "Its value was replaced by a stand-in or a what-if, which a graph cannot hold. "
                 "Export a node after it, or export from a run without the change.",

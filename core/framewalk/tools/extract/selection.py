@@ -9,7 +9,6 @@ from framewalk.graph import nodes
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.inference.sources import INPUT_OPS
-from framewalk.tools.extract.draft import bodies_outwards
 from framewalk.tools.extract.edges import Edges, is_merge_of_branches
 from framewalk.tools.extract.part import nodes_of_part
 
@@ -38,9 +37,9 @@ def boundary_of(root: Body, paths: Iterable[str]) -> Boundary:
 
 def _common_body(sites: list[Site]) -> Body:
     """The innermost that holds all the sites, and is in no loop."""
-    shared = set.intersection(*(set(bodies_outwards(body)) for body in {s.body for s in sites}))
+    shared = set.intersection(*(set(body.outwards()) for body in {s.body for s in sites}))
     found = max(shared, key=lambda body: body.depth)
-    for body in bodies_outwards(found):
+    for body in found.outwards():
         if call := body.caller:
             is_loop = call.node.op in nodes.WHILES or Edges(call.body).loop_of(call.node.name)
             found = call.body if is_loop else found

@@ -17,7 +17,6 @@ from framewalk.engine.machine import Machine
 from framewalk.engine.request import Request
 from framewalk.engine.state import Sandbox, State
 from framewalk.graph import nodes
-from framewalk.graph.calls import Site
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.ops.maths.precision import float_info
 from framewalk.ops.registry import Category, all_ops
@@ -96,9 +95,10 @@ class Shadow(Run):
         if outputs is None or instruction.is_feed:
             return False
         if outputs is not DEAD and self._is_new(instruction) and is_left_to_chance(site.node):
+            top = site.top_level.node.name
             if self._depth:  # these draws cannot be replaced, so all that follows them differs
-                self._astray |= self._root.graph.descendants([_at_top_level(site)])
-            self.by_chance |= {_at_top_level(site), *self._astray}
+                self._astray |= self._root.graph.descendants([top])
+            self.by_chance |= {top, *self._astray}
         is_followed = not self._depth and site.node.name not in self._astray
         self._last = (site.node, outputs) if is_followed else None
         return self._last is not None
@@ -159,12 +159,6 @@ class Shadow(Run):
                 growth = math.sqrt(count) if node.op.endswith("Sum") else 1
                 sizes.append(math.prod(map(_root_mean_square, terms)) * growth)
         return max(size for size in sizes if math.isfinite(size))
-
-
-def _at_top_level(site: Site) -> str:
-    while site.body.caller is not None:
-        site = site.body.caller
-    return site.node.name
 
 
 def _root_mean_square(array: Value) -> float:
