@@ -30,8 +30,8 @@ from framewalk_app.gui.viewers.tensor_view import TensorView
 from framewalk_app.gui.worker import Job, Worker
 
 _HEADINGS = (
-    Heading("Name", 220, has_names=True),
-    Heading("Type", 95),
+    Heading("Name", 190, has_names=True),
+    Heading("Type", 125),
     Heading("Value", 135),
     Heading("Changed by", 90),
 )
