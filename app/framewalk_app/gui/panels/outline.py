@@ -3,18 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
-from PySide6.QtCore import QAbstractItemModel, QModelIndex, QPersistentModelIndex, Qt, Signal
+from PySide6.QtCore import QAbstractItemModel, QModelIndex, Qt, Signal
 from PySide6.QtGui import QPalette, QResizeEvent
 from PySide6.QtWidgets import QApplication, QHeaderView, QTreeView, QVBoxLayout, QWidget
 
 from framewalk.graph.calls import Body
 from framewalk.graph.types import TensorType
 from framewalk.layout.outline import Entry, outline_of
+from framewalk_app.gui.table import TOP, Index
 from framewalk_app.gui.text import tooltip
 from framewalk_app.gui.worker import Job, Worker
 
-_Index = QModelIndex | QPersistentModelIndex
-_TOP = QModelIndex()
 _Role = Qt.ItemDataRole
 
 
@@ -29,34 +28,32 @@ class _OutlineModel(QAbstractItemModel):
         self._top = top
         self.endResetModel()
 
-    def entry(self, index: _Index) -> Entry | None:
+    def entry(self, index: Index) -> Entry | None:
         return index.internalPointer() if index.isValid() else self._top
 
-    def index(self, row: int, column: int, parent: _Index = _TOP) -> QModelIndex:
+    def index(self, row: int, column: int, parent: Index = TOP) -> QModelIndex:
         entry = self.entry(parent)
         if entry is None or not 0 <= row < len(entry.children):
-            return _TOP
+            return TOP
         return self.createIndex(row, column, entry.children[row])
 
-    def parent(self, index: _Index = _TOP) -> QModelIndex:  # type: ignore[override]
+    def parent(self, index: Index = TOP) -> QModelIndex:  # type: ignore[override]
         entry = self.entry(index)
         above = entry.parent if entry else None
-        return (
-            _TOP if above is None or above is self._top else self.createIndex(above.row, 0, above)
-        )
+        return TOP if above is None or above is self._top else self.createIndex(above.row, 0, above)
 
-    def columnCount(self, parent: _Index = _TOP) -> int:
+    def columnCount(self, parent: Index = TOP) -> int:
         return 2
 
-    def hasChildren(self, parent: _Index = _TOP) -> bool:
+    def hasChildren(self, parent: Index = TOP) -> bool:
         entry = self.entry(parent)
         return entry is not None and parent.column() <= 0 and entry.has_children
 
-    def rowCount(self, parent: _Index = _TOP) -> int:
+    def rowCount(self, parent: Index = TOP) -> int:
         entry = self.entry(parent)
         return 0 if entry is None or parent.column() > 0 else len(entry.children)
 
-    def data(self, index: _Index, role: int = _Role.DisplayRole) -> Any:
+    def data(self, index: Index, role: int = _Role.DisplayRole) -> Any:
         entry = self.entry(index)
         if entry is None:
             return None
@@ -110,7 +107,7 @@ class OutlinePanel(QWidget):
 
     def show_path(self, path: str) -> None:
         """Unfold the way to a node, and make it the current row."""
-        top = self._model.entry(_TOP)
+        top = self._model.entry(TOP)
         if path and top is not None and self.isVisible() and (entry := top.find(path)):
             self.tree.setCurrentIndex(self._model.createIndex(entry.row, 0, entry))
 

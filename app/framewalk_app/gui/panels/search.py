@@ -7,7 +7,6 @@ from typing import Any
 from PySide6.QtCore import (
     QAbstractTableModel,
     QModelIndex,
-    QPersistentModelIndex,
     QRegularExpression,
     Qt,
     QTimer,
@@ -29,11 +28,10 @@ from framewalk.errors import FramewalkError, UsageError
 from framewalk.graph.calls import Body
 from framewalk.graph.types import TensorType
 from framewalk.layout.search import Hit, Matcher, containing, search
+from framewalk_app.gui.table import TOP, Index, set_up_rows
 from framewalk_app.gui.text import counted, muted_label, tooltip
 from framewalk_app.gui.worker import Job, Worker, checker
 
-_Index = QModelIndex | QPersistentModelIndex
-_TOP = QModelIndex()
 _Role = Qt.ItemDataRole
 _TYPING_PAUSE_MS = 60
 _HINT = "Type part of a name, or op:Conv2D, dtype:int32, shape:[1,10] or attr:padding=SAME."
@@ -58,13 +56,13 @@ class _HitsModel(QAbstractTableModel):
         self.hits = hits
         self.endResetModel()
 
-    def rowCount(self, parent: _Index = _TOP) -> int:
+    def rowCount(self, parent: Index = TOP) -> int:
         return 0 if parent.isValid() else len(self.hits)
 
-    def columnCount(self, parent: _Index = _TOP) -> int:
+    def columnCount(self, parent: Index = TOP) -> int:
         return 2
 
-    def data(self, index: _Index, role: int = _Role.DisplayRole) -> Any:
+    def data(self, index: Index, role: int = _Role.DisplayRole) -> Any:
         hit = self.hits[index.row()]
         if role == _Role.DisplayRole:
             return hit[index.column()]
@@ -88,7 +86,7 @@ class SearchPanel(QWidget):
         self.field = QLineEdit(placeholderText="Search nodes", clearButtonEnabled=True)
         self.regex = QToolButton()
         self.status = muted_label(_HINT)
-        self.table = QTableView(showGrid=False, wordWrap=False)
+        self.table = QTableView()
         self._arrange()
         self._pause.timeout.connect(self._search)
         self.field.textChanged.connect(self._search_soon)
@@ -103,15 +101,9 @@ class SearchPanel(QWidget):
         self.regex.setToolTip("Read each word as a regular expression")
         self.regex.setAccessibleName("Regular expressions")
         table = self.table
-        table.setAccessibleName("Search results")
+        set_up_rows(table, "Search results", row_padding=6)
         table.setModel(self._model)
-        table.setFrameShape(QTableView.Shape.NoFrame)
-        table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
-        table.setSelectionMode(QTableView.SelectionMode.SingleSelection)
         table.setTextElideMode(Qt.TextElideMode.ElideLeft)
-        table.setTabKeyNavigation(False)
-        table.verticalHeader().hide()
-        table.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
         table.horizontalHeader().hide()
         table.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         table.setColumnWidth(1, self.fontMetrics().horizontalAdvance("Placeholder") + 12)

@@ -8,7 +8,6 @@ from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
 from PySide6.QtGui import QGuiApplication, QKeyEvent, QKeySequence, QPainter
 from PySide6.QtWidgets import (
     QAbstractItemView,
-    QFrame,
     QStyle,
     QStyledItemDelegate,
     QStyleOptionViewItem,
@@ -17,7 +16,7 @@ from PySide6.QtWidgets import (
 
 from framewalk.debug.viewing.elements import pasted
 from framewalk_app.gui.style import current_theme
-from framewalk_app.gui.table import TOP, Index
+from framewalk_app.gui.table import TOP, Index, set_up_rows
 from framewalk_app.gui.text import tooltip
 
 _CELLS_KEPT = 4096
@@ -111,18 +110,10 @@ class LazyTable(QTableView):
         """`is_readable` is false while another thread has what the cells are made from."""
         super().__init__()
         self._cells = _Cells(self, is_readable)
-        self.verticalHeader().hide()
-        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 5)
         self.setModel(self._cells)
         self.setItemDelegate(_Painter(self._cells))
-        self.setAccessibleName(name)
-        self.setFrameShape(QFrame.Shape.NoFrame)
-        self.setShowGrid(False)
-        self.setWordWrap(False)
-        self.setTabKeyNavigation(False)
+        set_up_rows(self, name, row_padding=5)
         self.setMouseTracking(True)
-        self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
-        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
         self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
         header = self.horizontalHeader()
         header.setStretchLastSection(True)
