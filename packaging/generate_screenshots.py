@@ -24,7 +24,7 @@ from framewalk_app.gui.panels.loop import LoopPanel
 from framewalk_app.gui.panels.tensor import TensorPanel
 from framewalk_app.gui.panels.timeline import TimelinePanel
 from framewalk_app.gui.panels.what_if import WhatIfPanel
-from framewalk_app.gui.window import MainWindow
+from framewalk_app.gui.shell.window import MainWindow
 from framewalk_resources import FOLDER
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
@@ -45,7 +45,7 @@ class Studio:
         while time.monotonic() - quiet_since < _QUIET_SECONDS:
             QApplication.processEvents()
             time.sleep(0.01)
-            if self.window.open_tab.activity:
+            if self.window.context.open_tab.activity:
                 quiet_since = time.monotonic()
 
     def open_example(self, name: str) -> None:
@@ -57,9 +57,9 @@ class Studio:
         self.settle()
 
     def panel(self, id: str, kind: type[_Panel]) -> _Panel:
-        self.window.view.areas.bring_forward(id)
+        self.window.context.view.areas.bring_forward(id)
         self.settle()
-        panel = self.window.view.areas.panel(id)
+        panel = self.window.context.view.areas.panel(id)
         assert isinstance(panel, kind)
         return panel
 
@@ -77,9 +77,9 @@ class Studio:
 
 def tutorial(studio: Studio) -> None:
     studio.open_example("nan_loop")
-    document = studio.window.document
+    document = studio.window.context.document
     studio.choose("run")
-    document.select("levels")
+    document.session.selection.select("levels")
     tensor = studio.panel("tensor", TensorPanel)
     tensor.view.form.setCurrentText("Heat map")
     studio.save_bottom("tutorial-tensor")
@@ -91,10 +91,10 @@ def tutorial(studio: Studio) -> None:
     studio.save("tutorial-cause")
 
     studio.panel("loop", LoopPanel)
-    document.set_watches(["new_level[1]"])
+    document.session.set_watches(["new_level[1]"])
     studio.save_bottom("tutorial-loop")
 
-    document.select("drain/new_level")
+    document.session.selection.select("drain/new_level")
     what_if = studio.panel("what-if", WhatIfPanel)
     what_if.value.setText("0")
     what_if.index.setText("1")
@@ -108,12 +108,12 @@ def overview(studio: Studio) -> None:
     """The README's picture."""
     studio.window.resize(1440, 940)
     studio.open_example("rnn")
-    studio.window.document.set_breakpoints(
+    studio.window.context.document.session.runs.set_breakpoints(
         [Breakpoint("node", "rnn/write", condition="iteration == 17")]
     )
     studio.panel("arrays", ArraysPanel)
     studio.choose("run")
-    canvas = studio.window.canvas
+    canvas = studio.window.context.canvas
     assert canvas.scene is not None
     loops = (box for box in canvas.scene.geometry.boxes if box.item.kind is Kind.LOOP)
     canvas.view.look(Camera.fitting(rect_of(next(loops)), canvas.view.extent))

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QApplication
 
 import framewalk
 from framewalk_app import gui
-from framewalk_app.gui.window import MainWindow
+from framewalk_app.gui.shell.window import MainWindow
 from framewalk_resources import FOLDER
 
 EXAMPLE = FOLDER / "examples" / "counter.pb"

@@ -1,5 +1,7 @@
 """Every error that Framewalk raises on purpose. A message names the cause and the next step."""
 
+from collections.abc import Mapping
+
 
 class FramewalkError(Exception):
     """The base of every error. `node` is the name of the node to blame, or None."""
@@ -21,6 +23,15 @@ class UsageError(FramewalkError):
     """The caller asked for something that makes no sense, such as a tensor that does not exist."""
 
 
+class MissingInputs(UsageError):
+    """A run lacks values for inputs, which are given by name with the types that they need."""
+
+    def __init__(self, types: Mapping[str, object]) -> None:
+        listed = ", ".join(f"{name} ({wanted})" for name, wanted in types.items())
+        super().__init__(f"These inputs need values: {listed}.")
+        self.names = list(types)
+
+
 class GraphError(FramewalkError):
     """The graph is malformed."""
 
@@ -39,7 +50,3 @@ class UnsupportedError(OpError):
 
 class LimitError(FramewalkError):
     """Something is beyond one of the limits in `framewalk.limits`."""
-
-
-class Cancelled(FramewalkError):
-    """The user stopped a long job."""

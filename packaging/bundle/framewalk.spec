@@ -16,7 +16,7 @@ analysis = Analysis(
     datas=[
         *collect_data_files("framewalk_resources"),
         # The verify script runs in the user's own Python, and so must stay a file.
-        *collect_data_files("framewalk.tools", include_py_files=True, excludes=["**/*.pyc"]),
+        *collect_data_files("framewalk.verify", include_py_files=True, excludes=["**/*.pyc"]),
         *copy_metadata("framewalk", recursive=True),  # the version, and every library's licence
     ],
     excludes=[

@@ -2,12 +2,12 @@ import numpy as np
 
 from framewalk.analysis import interface
 from framewalk.builder import GraphBuilder
-from framewalk.model import load
+from framewalk.loaded_model import LoadedModel
 
 
 def graph_of(builder, folder):
     builder.write(folder / "graph.pb")
-    return load(folder / "graph.pb").file.graph
+    return LoadedModel.read(folder / "graph.pb").file.graph
 
 
 def exported_from_training():

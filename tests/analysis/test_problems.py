@@ -8,6 +8,7 @@ from framewalk.analysis.problems import find_problems
 from framewalk.graph.attrs import encode_attr
 from framewalk.limits import MAX_PROBLEMS_OF_A_KIND
 from tests.inference.functions import add_function, node_named
+from tests.internals import loaded
 from tests.ops.harness import add_node, model_of
 from tests.programs import random_program
 
@@ -74,7 +75,9 @@ def test_a_given_shape_can_bring_out_a_conflict(g):
     conflict(g, hidden(g))
     model = g.model()
     assert model.check() == []
-    assert [p.node for p in find_problems(model.root, model.infer({"x": (3,)}))] == ["sum"]
+    assert [
+        p.node for p in find_problems(loaded(model).root, loaded(model).infer({"x": (3,)}))
+    ] == ["sum"]
 
 
 def test_a_dtype_conflict(g, x):
@@ -477,5 +480,5 @@ def damaged_graph(seed):
 def test_any_damage_gives_problems_that_name_nodes(seed):
     model = model_of(damaged_graph(seed))
     for problem in model.check():
-        assert model.root.site_at(problem.node) or problem.severity == "warning"
+        assert loaded(model).root.site_at(problem.node) or problem.severity == "warning"
         assert problem.message.endswith((".", ".)"))

@@ -81,15 +81,15 @@ def frames_per_second(canvas):
 def use(window, task, started, results):
     """What the user does. Each `yield` lets the window get on with its work."""
     window.resize(1400, 900)
-    while window.tab.view is None or window.canvas.scene is None:
+    while window.tab.view is None or window.context.canvas.scene is None:
         yield
-    window.canvas.repaint()
+    window.context.canvas.repaint()
     results["first"] = time.time() - started
     steps = {
         "open": [],
-        "expand": [window.canvas.expand_all],
-        "frames": [lambda: window.canvas.set_raw(True), window.canvas.expand_all],
-        "run": [window.document.runs.resume],
+        "expand": [window.context.canvas.expand_all],
+        "frames": [lambda: window.context.canvas.set_raw(True), window.context.canvas.expand_all],
+        "run": [window.context.document.session.runs.resume],
     }
     for step in (lambda: None, *steps[task]):
         step()
@@ -98,8 +98,8 @@ def use(window, task, started, results):
             yield
     yield
     if task == "frames":
-        results["fps"] = frames_per_second(window.canvas)
-    assert task != "run" or window.document.debugger.at_end
+        results["fps"] = frames_per_second(window.context.canvas)
+    assert task != "run" or window.context.document.session.run.at_end
 
 
 def measure_here(path, task, started):
@@ -107,7 +107,7 @@ def measure_here(path, task, started):
     from PySide6.QtWidgets import QApplication
 
     from framewalk_app.gui import application
-    from framewalk_app.gui.window import MainWindow
+    from framewalk_app.gui.shell.window import MainWindow
 
     qt, ticks, results, script = QApplication(["framewalk"]), [], {}, []
 

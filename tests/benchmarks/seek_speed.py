@@ -30,7 +30,7 @@ from PySide6.QtWidgets import QApplication
 from framewalk import GraphBuilder
 from framewalk.debug.breakpoints import Breakpoint
 from framewalk_app.gui import application
-from framewalk_app.gui.window import MainWindow
+from framewalk_app.gui.shell.window import MainWindow
 
 STEPS = 1_000_000
 STEPS_PER_ITERATION = 24
@@ -101,19 +101,21 @@ def figures(times):
 
 def time_seeks(window, folder, clock):
     run(window, long_loop(), folder / "loop.pb")
-    document, areas, choose = window.document, window.view.areas, random.Random(0)
-    steps = len(document.debugger.recording)
+    document, areas, choose = window.context.document, window.context.view.areas, random.Random(0)
+    steps = len(document.session.run.recording)
     assert steps >= STEPS
-    document.set_watches(['max(abs(t("cell")))'])
-    document.set_breakpoints([Breakpoint("node", "while/cell", condition="iteration % 5000 == 0")])
+    document.session.set_watches(['max(abs(t("cell")))'])
+    document.session.runs.set_breakpoints(
+        [Breakpoint("node", "while/cell", condition="iteration % 5000 == 0")]
+    )
     bar = areas.panel("timeline").bar
     places = choose.sample(range(12, bar.width() - 12), len(PANELS) * TRIES)
     areas.bring_forward("inspector")
 
     def seek():
-        before, x = document.debugger.position, places.pop()
+        before, x = document.session.run.position, places.pop()
         QTest.mouseClick(bar, Qt.MouseButton.LeftButton, pos=QPoint(x, bar.height() // 2))
-        assert document.debugger.position != before
+        assert document.session.run.position != before
 
     print(f"| Seek in {steps:,} steps, beside | Median, ms | Slowest, ms |\n|---|---|---|")
     for panel in PANELS:
@@ -126,8 +128,8 @@ def time_seeks(window, folder, clock):
 
 def time_scrolls(window, folder, clock, shape):
     run(window, huge(shape), folder / f"rank{len(shape)}.pb")
-    window.view.areas.bring_forward("tensor")
-    view, choose = window.view.areas.panel("tensor").view, random.Random(0)
+    window.context.view.areas.bring_forward("tensor")
+    view, choose = window.context.view.areas.panel("tensor").view, random.Random(0)
     assert view.viewed.shape == shape
     wait(0.3)
 

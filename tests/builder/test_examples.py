@@ -8,6 +8,7 @@ import pytest
 import framewalk
 from framewalk.formats.literals import parse_literal
 from framewalk_resources import FOLDER
+from tests.internals import loaded
 
 EXAMPLES = FOLDER / "examples"
 INDEX = {entry["file"]: entry for entry in json.loads((EXAMPLES / "index.json").read_bytes())}
@@ -15,7 +16,7 @@ INDEX = {entry["file"]: entry for entry in json.loads((EXAMPLES / "index.json").
 
 def run_example(file, fetches=None):
     model, entry = framewalk.load(EXAMPLES / file), INDEX[file]
-    types = model.infer()
+    types = loaded(model).infer()
     feeds = {name: parse_literal(text, types[name]) for name, text in entry["feeds"].items()}
     return model.run(fetches or entry["fetches"], feeds)
 
@@ -31,7 +32,7 @@ def test_the_committed_files_are_what_the_script_makes(tmp_path):
 def test_an_example_has_no_problems_and_a_rank_on_every_edge(file):
     model = framewalk.load(EXAMPLES / file)
     assert model.check() == []
-    assert all(found.shape is not None for found in model.infer().values())
+    assert all(found.shape is not None for found in loaded(model).infer().values())
 
 
 def test_counter():
@@ -46,7 +47,7 @@ def test_rnn():
     probabilities, states = run_example("rnn.pb")
     assert probabilities.sum() == pytest.approx(1)
     assert states.shape == (1, 25, 8)
-    assert framewalk.load(EXAMPLES / "rnn.pb").infer()["states"].shape == ("batch", 25, 8)
+    assert loaded(framewalk.load(EXAMPLES / "rnn.pb")).infer()["states"].shape == ("batch", 25, 8)
 
 
 def test_bitcast():

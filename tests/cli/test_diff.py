@@ -7,7 +7,7 @@ import pytest
 from framewalk import GraphBuilder
 from framewalk_app.cli import main
 from framewalk_resources import FOLDER
-from tests.tools.pairs import accumulator
+from tests.compare.pairs import accumulator
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ import pytest
 
 from framewalk import FramewalkError, GraphBuilder
 from framewalk.debug.spill import SpillFile
+from tests.internals import run_of
 from tests.programs import random_program
 
 
@@ -49,7 +50,11 @@ def state_of(debugger):
         for output in step.outputs()
     ]
     arrays = [
-        (log.name, log.states(now.position).tolist(), list(map(plain, debugger.array(log.name))))
+        (
+            log.name,
+            log.states(now.position).tolist(),
+            list(map(plain, debugger.now.array(log.name))),
+        )
         for log in now.containers()
     ]
     return tensors, arrays, [(it.name, plain(it.value)) for it in now.variables()]
@@ -59,7 +64,7 @@ def state_of(debugger):
 def test_any_walk_under_any_budget_gives_the_state_of_a_straight_run(seed):
     program, rng = random_program(seed), random.Random(seed)
     model = program.model
-    walker = model.debug(program.fetches, program.feeds, rng.choice([0, 3000, 50_000]))
+    walker = run_of(model.debug(program.fetches, program.feeds, rng.choice([0, 3000, 50_000])))
     for _ in range(12):
         move = rng.choice(
             [walker.step, walker.step_back, walker.step_over, walker.step_out, walker.resume]
@@ -67,19 +72,19 @@ def test_any_walk_under_any_budget_gives_the_state_of_a_straight_run(seed):
             + [lambda: walker.seek(rng.randrange(len(walker.recording) + 60))] * 5
         )
         move()
-        straight = model.debug(program.fetches, program.feeds)
+        straight = run_of(model.debug(program.fetches, program.feeds))
         straight.seek(walker.position)
         assert state_of(walker) == state_of(straight)
 
 
 def test_memory_stays_near_the_budget_and_every_value_is_reachable():
     model, feeds = growing(50_000, 200)  # 80 MB of values
-    debugger = model.debug(["out"], feeds, 2_000_000)
+    debugger = run_of(model.debug(["out"], feeds, 2_000_000))
     tracemalloc.start()
     try:
         debugger.resume()
         for name in ("plus", "next"):
-            assert [it.value[-1] for it in debugger.history(name)] == list(range(1, 201))
+            assert [it.value[-1] for it in debugger.now.history(name)] == list(range(1, 201))
         assert tracemalloc.get_traced_memory()[1] < 6_000_000
     finally:
         tracemalloc.stop()
@@ -90,20 +95,20 @@ def test_a_full_disk_pauses_the_run_and_loses_nothing(monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     model, feeds = growing(5000, 30)
-    debugger = model.debug(["out"], feeds, 100_000)
+    debugger = run_of(model.debug(["out"], feeds, 100_000))
     with monkeypatch.context() as patch:
         patch.setattr(SpillFile, "_append", full)
         for _ in range(2):
             with pytest.raises(FramewalkError, match=r"No space left.*nothing is lost"):
                 debugger.resume()
-        assert debugger.history("next")[0].value[0] == 1
+        assert debugger.now.history("next")[0].value[0] == 1
     debugger.resume()
-    assert [it.value[0] for it in debugger.history("next")] == list(range(1, 31))
+    assert [it.value[0] for it in debugger.now.history("next")] == list(range(1, 31))
 
 
 def test_a_recording_goes_with_its_debugger_without_waiting_for_the_collector():
     model, feeds = growing(50_000, 3)
-    debugger = model.debug(["out"], feeds)
+    debugger = run_of(model.debug(["out"], feeds))
     debugger.resume()
     store = weakref.ref(debugger.recording.store)
     gc.disable()

@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 
 from framewalk import FramewalkError, GraphBuilder
+from framewalk.cancellation import CancellationToken
 from framewalk.debug import runner
 from framewalk.debug.breakpoints import Breakpoint
 from framewalk.debug.expressions import evaluate
 from framewalk.debug.logs import SlotState
 from tests.graphs import CALLING, COUNTING, from_text
+from tests.internals import run_of
 
 DIALECTS = pytest.mark.parametrize(
     ("text", "result", "frame"), [(COUNTING, "exit", "loop"), (CALLING, "while", "while")]
@@ -18,7 +20,7 @@ DIALECTS = pytest.mark.parametrize(
 
 
 def counting(text=COUNTING, result="exit", n=4, breakpoints=()):
-    debugger = from_text(text).debug([result], {"n": n})
+    debugger = run_of(from_text(text).debug([result], {"n": n}))
     debugger.breakpoints = list(breakpoints)
     return debugger
 
@@ -36,7 +38,7 @@ def squares(breakpoints=()):
         (0, g.tensor_array("float32", 3, name="squares")),
     )
     filled.stack().named("out")
-    debugger = g.model().debug(["out"])
+    debugger = run_of(g.model().debug(["out"]))
     debugger.breakpoints = list(breakpoints)
     return debugger
 
@@ -45,14 +47,14 @@ def squares(breakpoints=()):
 def test_history_lists_live_values_with_their_frames(text, result, frame):
     debugger = counting(text, result)
     debugger.resume()
-    history = debugger.history("add")
+    history = debugger.now.history("add")
     assert [(it.value, it.frames) for it in history] == [(i + 1, ((frame, i),)) for i in range(4)]
-    assert debugger.value("add") == 4
+    assert debugger.now.value("add") == 4
     debugger.seek(history[1].position)
-    assert debugger.value("add") == 2
+    assert debugger.now.value("add") == 2
     debugger.step_back()
-    assert debugger.value("add") == 1
-    assert len(debugger.history("add")) == 1
+    assert debugger.now.value("add") == 1
+    assert len(debugger.now.history("add")) == 1
 
 
 def test_the_ends_of_a_run_hold():
@@ -60,7 +62,7 @@ def test_the_ends_of_a_run_hold():
     debugger.step_back()
     assert debugger.position == 0
     with pytest.raises(FramewalkError, match="no value"):
-        debugger.value("add")
+        debugger.now.value("add")
     debugger.seek(10**9)
     end = debugger.position
     debugger.step()
@@ -75,7 +77,7 @@ def test_iterations_and_frames_are_stepped_alike_in_both_dialects(text, result, 
     debugger.go_to_iteration(2)
     assert place(debugger) == ("add", ((frame, 2),))
     debugger.next_iteration()
-    assert debugger.value("add") == 4
+    assert debugger.now.value("add") == 4
     debugger.previous_iteration()
     debugger.previous_iteration()
     assert place(debugger) == ("add", ((frame, 1),))
@@ -126,8 +128,8 @@ def test_breakpoints_hit_forwards_and_backwards(point, stops):
 def test_an_array_fills_and_empties_with_the_position():
     debugger = squares([Breakpoint("write", "squares", 1)])
     debugger.resume()
-    assert debugger.array("squares") == [1, 4, None]
-    assert debugger.array("source") == [1, 2, 3]
+    assert debugger.now.array("squares") == [1, 4, None]
+    assert debugger.now.array("source") == [1, 2, 3]
     source = next(log for log in debugger.now.containers() if log.name == "source")
     assert list(source.states(debugger.position)) == [
         SlotState.CLEARED,
@@ -135,7 +137,7 @@ def test_an_array_fills_and_empties_with_the_position():
         SlotState.WRITTEN,
     ]
     debugger.step_back()
-    assert debugger.array("squares") == [1, None, None]
+    assert debugger.now.array("squares") == [1, None, None]
 
 
 def test_a_list_is_followed_through_its_versions_but_not_into_a_fork():
@@ -145,9 +147,9 @@ def test_a_list_is_followed_through_its_versions_but_not_into_a_fork():
     both = g.op("TensorListSetItem", first, 1, 8, name="both")
     fork = g.op("TensorListSetItem", first, 1, 9, name="fork")
     stacks = [g.op("TensorListStack", it, -1, element_dtype="int32").name for it in (both, fork)]
-    debugger = g.model().debug(stacks)
+    debugger = run_of(g.model().debug(stacks))
     debugger.resume()
-    assert [debugger.array(name) for name in ("list", "first", "fork")] == [
+    assert [debugger.now.array(name) for name in ("list", "first", "fork")] == [
         [7, 8],
         [7, None],
         [7, 9],
@@ -165,17 +167,18 @@ def test_a_fault_stops_on_its_node_with_the_inputs_on_show():
 
 def test_an_endless_loop_can_be_paused_and_meets_the_limit(monkeypatch):
     debugger = counting(COUNTING.replace("value=1", "value=0"))
-    worker = threading.Thread(target=debugger.resume)
+    token = CancellationToken()
+    worker = threading.Thread(target=token.run, args=[debugger.resume])
     worker.start()
     while len(debugger.recording) < 1000:
         worker.join(0.001)
-    debugger.pause()
+    token.cancel()
     worker.join()
     assert not debugger.at_end
     monkeypatch.setattr(runner, "MAX_RECORDED_STEPS", debugger.position + 10)
     with pytest.raises(FramewalkError, match="limit"):
         debugger.resume()
-    assert debugger.value("add") == 0
+    assert debugger.now.value("add") == 0
 
 
 @DIALECTS
@@ -187,15 +190,15 @@ def test_what_if_runs_on_from_a_changed_value_and_keeps_the_original(text, resul
     assert changed.position == original.position
     changed.resume()
     original.resume()
-    assert [it.value for it in changed.history("add")] == [1, 2, 8, 9, 10]
-    assert len(original.history("add")) == 10
+    assert [it.value for it in changed.now.history("add")] == [1, 2, 8, 9, 10]
+    assert len(original.now.history("add")) == 10
 
 
 def test_a_nan_breakpoint_stops_where_it_is_made_and_only_there():
     g = GraphBuilder()
     x = g.placeholder("float32", [2], name="x") + np.float32([0, -np.inf])
     (g.op("Sqrt", x, name="root") + 1).named("out")
-    debugger = g.model().debug(["out"], {"x": [1, 1]})
+    debugger = run_of(g.model().debug(["out"], {"x": [1, 1]}))
     debugger.breakpoints = [Breakpoint("nan")]
     debugger.resume()
     assert debugger.now.step.path == "root"

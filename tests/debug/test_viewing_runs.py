@@ -5,11 +5,12 @@ import pytest
 
 from framewalk import FramewalkError, GraphBuilder
 from framewalk.debug.breakpoints import Breakpoint
-from framewalk.debug.viewing import comparing, lookup, loops, slots, targets, timeline, variables
-from framewalk.debug.viewing.watches import altered, watch_for, watched
 from framewalk.debug.visits import Iteration
 from framewalk.ops.values import Access
+from framewalk.presentation import comparing, lookup, loops, slots, targets, timeline, variables
+from framewalk.presentation.watches import altered, watch_for, watched
 from tests.graphs import CALLING, COUNTING, from_text
+from tests.internals import run_of
 
 
 @pytest.fixture
@@ -26,7 +27,7 @@ def run():
     start = {"i": 0, "x": [2.0, 9.0], "kept": g.tensor_array("float32", 5, name="roots")}
     *_, kept = g.while_loop(lambda i, *_: i < 4, body, start, name="loop")
     kept.read(1).named("out")
-    debugger = g.debug(["out"])
+    debugger = run_of(g.debug(["out"]))
     debugger.resume()
     return debugger
 
@@ -48,7 +49,7 @@ def test_the_loop_table_reads_variables_at_the_start_and_watches_at_the_end(run)
 
 @pytest.mark.parametrize(("text", "result"), [(COUNTING, "exit"), (CALLING, "while")])
 def test_a_long_loop_is_thinned_in_both_dialects(text, result):
-    debugger = from_text(text).debug([result], {"n": 10})
+    debugger = run_of(from_text(text).debug([result], {"n": 10}))
     debugger.resume()
     visit = loop_of(debugger)
     counter = loops.columns_of(debugger, visit, [])[0]
@@ -69,9 +70,9 @@ def test_slots_are_stacked_with_their_gaps_marked(run):
     (log,) = run.now.containers()
     stack, is_blank = slots.stacked(log, run.position)
     assert is_blank.tolist() == [False] * 4 + [True]
-    np.testing.assert_array_equal(stack[:4], [it.value for it in run.history("root")])
+    np.testing.assert_array_equal(stack[:4], [it.value for it in run.now.history("root")])
     writes = slots.last_steps(log, run.position, 5, Access.WRITE)
-    assert writes.tolist() == [*(it.step.index for it in run.history("write")), -1]
+    assert writes.tolist() == [*(it.step.index for it in run.now.history("write")), -1]
     with pytest.raises(FramewalkError, match="No slot is written yet"):
         slots.stacked(log, log.created_at + 1)
 
@@ -79,7 +80,7 @@ def test_slots_are_stacked_with_their_gaps_marked(run):
 def test_the_timeline_finds_its_spans_and_marks(run):
     (span,) = timeline.spans(run.recording.top, range(run.position), grain=1)
     assert (span.start, span.end) == (loop_of(run).start, loop_of(run).end)
-    marks, roots = timeline.Marks(run), [it.position for it in run.history("root")]
+    marks, roots = timeline.TimelineMarks(run), [it.position for it in run.now.history("root")]
     for condition, hits in (("", roots), ("iteration == 1", roots[1:2])):
         run.breakpoints = [Breakpoint("node", "loop/root", condition=condition)]
         list(marks.search())
@@ -87,13 +88,13 @@ def test_the_timeline_finds_its_spans_and_marks(run):
 
 
 def test_a_tensor_is_set_against_the_iteration_before(run):
-    value, before, since = lookup.of_output(run.history("less")[2], run.position)
+    value, before, since = lookup.of_output(run.now.history("less")[2], run.position)
     assert (value.tolist(), before.tolist(), since) == ([-1, 6], [0, 7], "iteration 1")
 
 
 def test_a_variable_is_listed_as_it_was_at_the_position(run):
     (at_first,) = variables.at(run.at(0))
-    (later,) = variables.at(run.at(run.history("root")[1].position))
+    (later,) = variables.at(run.at(run.now.history("root")[1].position))
     assert (at_first.value(), later.value(), later.initial) == (0, 2, 0)
     assert later.matches(["changed", "cou"]) and not at_first.matches(["changed"])
 
@@ -102,9 +103,9 @@ def test_a_breakpoint_target_must_exist(run):
     root = run.requests.root
     assert targets.targets(root, "write") == ["count", "roots"]
     assert targets.targets(root, "iteration") == ["loop"]
-    assert targets.resolved(root, "node", "root") == "loop/root"
+    assert targets.resolved(run.requests, "node", "root") == "loop/root"
     with pytest.raises(FramewalkError, match="sqrt is not an op of this graph"):
-        targets.resolved(root, "op", "sqrt")
+        targets.resolved(run.requests, "op", "sqrt")
 
 
 def test_a_watch_gives_a_tensor(run):
@@ -117,7 +118,7 @@ def test_a_watch_gives_a_tensor(run):
     [("3", "", [3, 3]), ("[4, 5]", "", [4, 5]), ("value * 2", "-1", [1, 16])],
 )
 def test_a_what_if_changes_all_of_a_value_or_a_part(run, text, index, expected):
-    output = run.history("less")[0]
+    output = run.now.history("less")[0]
     assert altered(run.now, output, text, index).tolist() == expected
     assert output.value.tolist() == [1, 8]
 
@@ -127,15 +128,15 @@ def test_a_what_if_changes_all_of_a_value_or_a_part(run, text, index, expected):
 )
 def test_a_what_if_that_does_not_fit_is_refused(run, text, index, message):
     with pytest.raises(FramewalkError, match=message):
-        altered(run.now, run.history("less")[0], text, index)
+        altered(run.now, run.now.history("less")[0], text, index)
 
 
 def test_the_same_place_is_found_in_another_run(run):
-    run.seek(run.history("less")[0].position)
+    run.seek(run.now.history("less")[0].position)
     other = run.what_if("less", [16, 25])
     assert comparing.outcome(other).endswith("steps so far")
     run.resume()
-    place = run.at(run.history("root")[1].position)
+    place = run.at(run.now.history("root")[1].position)
     assert comparing.same_place(place, other) is None
     other.resume()
     assert comparing.same_place(place, other).value("root").tolist() == [4, 5]

@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 
 from framewalk import FramewalkError
-from framewalk.debug.viewing import bits, comparing, elements, pictures, statistics
-from framewalk.debug.viewing.elements import Viewed
-from framewalk.debug.viewing.slicing import CHANNELS, COLUMNS, ROWS, Slicing, thinned
-from framewalk.errors import Cancelled
+from framewalk.cancellation import Cancelled
 from framewalk.limits import MAX_COPIED_ELEMENTS
+from framewalk.presentation import bits, comparing, elements, pictures, statistics
+from framewalk.presentation.elements import Viewed
+from framewalk.presentation.slicing import CHANNELS, COLUMNS, ROWS, Slicing, thinned
+from tests.internals import cancelled
 
 PLANE, CUBE = (ROWS, COLUMNS), (ROWS, COLUMNS, CHANNELS)
 
@@ -82,7 +83,7 @@ def test_a_huge_tensor_is_sampled_and_says_so():
     huge = np.broadcast_to(np.float32(2), (10_000, 10_000))
     assert statistics.in_brief(huge) == ("2 to 2 (sampled)", False)
     with pytest.raises(Cancelled):
-        statistics.measure(Viewed(huge), lambda: True)
+        cancelled().run(lambda: statistics.measure(Viewed(huge)))
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import pytest
 from PySide6.QtGui import QFileOpenEvent
 
 from framewalk.limits import MAX_HANDOVER_BYTES
-from framewalk_app.gui.single_instance import SingleInstance, channel_for
+from framewalk_app.gui.shell.single_instance import SingleInstance, channel_for
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="these use Unix sockets")
 
@@ -20,7 +20,7 @@ PATIENCE_MS = 60_000
 LAUNCH = f"""
 import os, pathlib, sys
 from PySide6.QtCore import QCoreApplication
-from framewalk_app.gui.single_instance import SingleInstance
+from framewalk_app.gui.shell.single_instance import SingleInstance
 
 channel, *paths = map(pathlib.Path, sys.argv[1:])
 instance = SingleInstance(channel, QCoreApplication())

@@ -18,6 +18,7 @@ from framewalk.formats.checksums import masked_crc
 from framewalk.formats.feeds import filled
 from framewalk.graph.types import TensorType
 from tests.formats import samples
+from tests.internals import loaded, state_of
 from tests.ops.harness import OpGraph, model_of, run_op
 
 quick = settings(max_examples=100, derandomize=True, deadline=None, database=None)
@@ -225,7 +226,9 @@ def test_a_replay_writes_nothing(tmp_path):
         ("WriteFile", (prefix, b"new")),
     ]:
         model = model_of(OpGraph(op, inputs, {}).graph_def(), tmp_path)
-        machine = Machine(model.requests.make((), {}, ["op"]), model.state, model.sandbox)
+        machine = Machine(
+            loaded(model).requests.make((), {}, ["op"]), state_of(model), loaded(model).sandbox
+        )
         machine.replaying = True
         machine.advance()
         assert (machine.results(), contents(tmp_path)) == ([], before)

@@ -138,7 +138,7 @@ def test_signatures(tmp_path):
     assert list(model.signatures) == ["serving_default", "classify"]
     assert model.signatures["serving_default"].outputs == {"answer": "y:0"}
     assert model.signatures["classify"].inputs == {"r/0": "x:0"}
-    assert [run.targets for run in model.startup] == [("save/restore_all",), ("x",)]
+    assert [run.targets for run in model.initialisers] == [("save/restore_all",), ("x",)]
 
 
 def zipped(name):

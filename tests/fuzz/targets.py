@@ -29,9 +29,10 @@ from framewalk.formats.loading import read_model
 from framewalk.graph.tensors import encode_shape
 from framewalk.graph.types import TensorType
 from framewalk.schemas import message_class
-from framewalk.tools.workspace import load_workspace, save_workspace
+from framewalk.session.workspace import load_workspace, save_workspace
 from framewalk_resources import FOLDER
 from tests.formats import samples
+from tests.internals import loaded, run_of
 
 # Checksums would turn nearly every input away, so the targets add them around the fuzzed parts.
 SEPARATOR = b"<|>"
@@ -51,8 +52,8 @@ def check_model(data, folder):
     for job in (
         lambda: list(map(str, model.infer().values())),
         model.check,
-        lambda: model.loaded_state,
-        lambda: model.requests.make((), {}, list(model.file.graph.nodes)),
+        lambda: loaded(model).loaded_state,
+        lambda: loaded(model).requests.make((), {}, list(loaded(model).file.graph.nodes)),
     ):
         with suppress(FramewalkError):
             job()
@@ -166,10 +167,10 @@ def check_workspace(data, folder):
     workspace = load_workspace(folder / "fuzzed.framewalk")
     save_workspace(folder / "again.framewalk", workspace)
     model = framewalk.load(FOLDER / "examples" / "counter.pb")
-    setup, _ = workspace.setup.within(model.root)
+    setup, _ = workspace.setup.within(loaded(model).root)
     setup.shapes(model.infer())
-    setup.offered(model.root.graph)
-    debugger = model.debug(["sum"], {"limit": 1})
+    setup.offered(loaded(model).root.graph)
+    debugger = run_of(model.debug(["sum"], {"limit": 1}))
     debugger.resume()
     for text in (*workspace.watches, *(point.condition for point in workspace.breakpoints)):
         with suppress(FramewalkError):
@@ -177,12 +178,12 @@ def check_workspace(data, folder):
     for source in (*workspace.setup.inputs.values(), *workspace.setup.stand_ins.values()):
         source = replace(source, path=folder / "picture.png")
         with suppress(FramewalkError):
-            source.value(model.root.graph, "limit:0", TensorType("float32", None))
+            source.value(loaded(model).root.graph, "limit:0", TensorType("float32", None))
 
 
 def workspace_seeds(folder):
     Image.new("RGB", (2, 2), "orange").save(folder / "picture.png")
-    kept = sorted(Path(__file__).parents[1].glob("tools/workspaces/*.framewalk"))
+    kept = sorted(Path(__file__).parents[1].glob("session/workspaces/*.framewalk"))
     texts = [json.dumps(json.loads(path.read_bytes())) for path in kept]
     return [text.replace("state", "sum").replace("noise", "limit").encode() for text in texts]
 

@@ -7,8 +7,9 @@ from pathlib import Path
 from PySide6.QtCore import QSettings, QTimer
 from PySide6.QtWidgets import QApplication
 
-from framewalk_app.gui import application, model_tab
-from framewalk_app.gui.window import MainWindow
+from framewalk_app.gui import application
+from framewalk_app.gui.shell.window import MainWindow
+from framewalk_app.gui.tabs import model_tab
 
 
 def main(folder, busy_with):

@@ -5,10 +5,10 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QInputDialog
 
 from framewalk import GraphBuilder
-from framewalk.tools.verify.process import find_python
-from framewalk.tools.verify.verdict import Verdict
-from framewalk_app.gui import settings, verifying
-from tests.tools.pairs import accumulator
+from framewalk.verify.process import find_python
+from framewalk.verify.verdict import Verdict
+from framewalk_app.gui import settings
+from tests.compare.pairs import accumulator
 
 
 def click_cell(user, table, row, column):
@@ -32,14 +32,14 @@ def test_a_changed_weight_leads_to_its_first_use(user):
     panel = compare_with(user, accumulator(4.5))
     assert panel.table.texts(0) == ["Weights", "table", "1 of 4 differs; [3] is 4.0 against 4.5"]
     click_cell(user, panel.table, 0, 1)
-    assert user.document.node == "table"
+    assert user.session.selection.node == "table"
 
     user.click(user.panel("compare").run)
     assert panel.table.texts(0)[1:] == ["loop/item", "3", "4.0 against 4.5"]
     assert panel.table.texts(1)[1::2] == ["Output out", "20.0 against 21.0"]
     assert panel.plot.curve.yData.max() > 0.1
     click_cell(user, panel.table, 0, 1)
-    step = user.debugger.now.step
+    step = user.run.now.step
     assert (step.path, step.iteration.number) == ("loop/item", 3)
 
     user.type("Tolerance", "0.5")
@@ -82,12 +82,12 @@ def test_stop_cancels_a_comparison(user):
 
 
 def test_verify_asks_where_tensorflow_is_and_then_shows_the_verdict(user, monkeypatch):
-    def verify(request, _state, python, checkpoint):
+    def verify(request, _state, python):
         if python != "tf":
             find_python(str(user.folder / "nowhere"))
         return Verdict(False, f"It disagrees, given {request.feeds[0]}.", "table", ("A note.",))
 
-    monkeypatch.setattr(verifying, "verify", verify)
+    monkeypatch.setattr("framewalk.session.session.verify", verify)
     open_accumulator(user)
     user.press("Ctrl+Shift+T")
     assert "pip install tensorflow" in user.output
@@ -96,7 +96,7 @@ def test_verify_asks_where_tensorflow_is_and_then_shows_the_verdict(user, monkey
     QTest.keyClick(dialog.focusWidget(), Qt.Key.Key_Return)
     user.settle()
     assert "It disagrees, given 2.0." in user.output and "A note." in user.output
-    assert (settings.tensorflow_python(), user.document.node) == ("tf", "table")
+    assert (settings.tensorflow_python(), user.session.selection.node) == ("tf", "table")
 
 
 def test_verify_refuses_a_graph_that_reads_a_file(user):

@@ -5,7 +5,8 @@ from PySide6.QtWidgets import QMessageBox
 
 import framewalk
 from framewalk import GraphBuilder
-from framewalk_app.gui.extract_dialog import ExtractDialog
+from framewalk_app.gui.commands.extract_dialog import ExtractDialog
+from tests.internals import loaded
 
 
 def halving():
@@ -33,7 +34,7 @@ def open_what_was_written(user):
 
 def result(user):
     user.press("F5")
-    return [value.tolist() for value in user.debugger.runner.machine.results()]
+    return [value.tolist() for value in user.run.results()]
 
 
 def stop_in_second_iteration(user):
@@ -61,10 +62,10 @@ def test_a_selected_node_is_extracted_with_its_loop_and_opened(user):
     user.click(dialog.save)
     part = framewalk.load(user.folder / "part.pb")
     assert part.run(["out"], {"start": 8}) == [1]
-    assert part.file.graph.nodes["half"].op == "Const"
+    assert loaded(part).graph.nodes["half"].op == "Const"
     open_what_was_written(user)
     assert user.window.tab.title == "part.pb"
-    assert user.document.setup.outputs == ("out:0",)
+    assert user.session.inputs.setup.outputs == ("out:0",)
 
 
 def test_the_current_node_is_exported_and_opens_ready_to_run(user):

@@ -5,7 +5,7 @@ import weakref
 
 from PySide6.QtWidgets import QWidget
 
-from framewalk_app.gui.garbage import Collector
+from framewalk_app.gui.shell.garbage import Collector
 
 
 class Cycle:

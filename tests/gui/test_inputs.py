@@ -13,11 +13,11 @@ from tests.gui import graphs
 def test_a_run_asks_for_an_input_that_has_no_default(user):
     user.open_graph(graphs.doubler(()))
     user.press("F5")
-    assert user.debugger is None and "Give a value to x" in user.output
+    assert user.run is None and "Give a value to x" in user.output
     assert user.field("Value of x").hasFocus()
     user.type("Value of x", "1.5")
     user.press("F5")
-    assert user.debugger.value("out") == 3
+    assert user.run.now.value("out") == 3
 
 
 def test_a_bad_value_is_explained_in_its_card_and_refused(user):
@@ -26,17 +26,17 @@ def test_a_bad_value_is_explained_in_its_card_and_refused(user):
     editor = user.panel("inputs").editor("x:0")
     user.wait_until(lambda: "is not a number" in editor.status.text())
     user.press("F5")
-    assert user.debugger is None and "is not a number" in user.output
+    assert user.run is None and "is not a number" in user.output
 
 
 def test_a_typed_shape_narrows_every_tensor_and_sizes_a_fill(user):
     user.open_graph(graphs.doubler())
     user.type("Shape of x", "7, 2")
-    user.wait_until(lambda: user.document.types["out"].shape == (7, 2))
+    user.wait_until(lambda: user.session.analysis.types["out"].shape == (7, 2))
     user.press("F5")
-    assert user.debugger.value("out").shape == (7, 2)
+    assert user.run.now.value("out").shape == (7, 2)
     user.type("Shape of x", "")
-    user.wait_until(lambda: user.document.types["out"].shape == ("batch", 2))
+    user.wait_until(lambda: user.session.analysis.types["out"].shape == ("batch", 2))
 
 
 def test_image_options_change_the_tensor_and_its_preview(user):
@@ -51,20 +51,20 @@ def test_image_options_change_the_tensor_and_its_preview(user):
         user.press("Down")
     assert preview.pixmap().toImage().pixelColor(9, 9).name() == "#0000ff"
     user.press("F5")
-    np.testing.assert_array_equal(user.debugger.value("x"), np.tile([0, 0, 1], (4, 6, 1)))
+    np.testing.assert_array_equal(user.run.now.value("x"), np.tile([0, 0, 1], (4, 6, 1)))
 
 
 def test_any_top_level_tensor_can_be_an_input_or_an_output(user):
     user.open_graph(graphs.doubler(()))
     user.find("twice")
     user.choose("toggle-output")
-    assert user.document.setup.outputs == ("out:0", "twice:0")
+    assert user.session.inputs.setup.outputs == ("out:0", "twice:0")
     user.choose("toggle-input")
     user.type("Value of twice", "9")
     user.press("F5")  # and x is no longer needed
-    assert user.debugger.value("out") == 9
+    assert user.run.now.value("out") == 9
     user.click(user.field("Remove twice"))
-    assert user.document.setup.fed(user.document.graph) == ["x:0"]
+    assert user.session.inputs.setup.fed(user.session.model.graph) == ["x:0"]
 
 
 def test_a_node_in_a_loop_takes_a_stand_in_and_not_a_feed(user):
@@ -74,7 +74,7 @@ def test_a_node_in_a_loop_takes_a_stand_in_and_not_a_feed(user):
     user.choose("toggle-stand-in")
     user.type("Value of while/pick", "10")
     user.press("F5")
-    assert user.debugger.value("out") == 50
+    assert user.run.now.value("out") == 50
 
 
 def test_unticking_an_output_drops_the_inputs_that_only_it_needs(user):
@@ -86,7 +86,7 @@ def test_unticking_an_output_drops_the_inputs_that_only_it_needs(user):
     user.click(outputs.viewport(), QPoint(8, outputs.visualItemRect(outputs.item(0)).center().y()))
     user.type("Value of b", "2")
     user.press("F5")
-    assert user.debugger.at_end and user.document.setup.outputs == ("from_b:0",)
+    assert user.run.at_end and user.session.inputs.setup.outputs == ("from_b:0",)
 
 
 def test_why_this_shape_links_back_to_the_input(user):
@@ -96,7 +96,7 @@ def test_why_this_shape_links_back_to_the_input(user):
     user.click_link(page, "Why this shape?")
     assert "This Placeholder declares [batch,2]" in page.toPlainText()
     user.click_link(page, "x")
-    assert user.window.canvas.selection == ["x"]
+    assert user.window.context.canvas.selection == ["x"]
 
 
 def test_the_table_of_tensors_filters_sorts_and_selects(user):
@@ -106,7 +106,7 @@ def test_the_table_of_tensors_filters_sorts_and_selects(user):
     table.sortByColumn(4, Qt.SortOrder.DescendingOrder)
     assert [row.size for row in table.rows] == [256, 32, 32]
     user.click(table.viewport(), table.visualRect(table.model().index(0, 0)).center())
-    assert user.document.tensor == table.rows[0].name
+    assert user.session.selection.tensor == table.rows[0].name
 
 
 def test_a_problem_leads_to_its_node(user):
@@ -115,10 +115,10 @@ def test_a_problem_leads_to_its_node(user):
     user.open(path)
     table = user.panel("problems").table
     user.click(table.viewport(), table.visualRect(table.model().index(0, 0)).center())
-    assert user.document.node == "lonely"
+    assert user.session.selection.node == "lonely"
     text = user.panel("inspector").page.toPlainText()
     assert "gone does not exist" in text and "gone (missing)" in text
-    assert user.window.canvas.view.marked.marks.problems == {"lonely": "error"}
+    assert user.window.context.canvas.view.marked.marks.problems == {"lonely": "error"}
 
 
 def test_a_signature_names_the_inputs_and_outputs(user):
@@ -138,7 +138,7 @@ def test_a_model_without_its_weights_opens_and_says_so(user):
     user.open(path)
     note = user.window.findChild(QLabel, "note")
     assert note.isVisible() and shard.name in note.text()
-    assert user.document.types["y"].shape == ()
+    assert user.session.analysis.types["y"].shape == ()
     user.type("Value of question", "4")
     user.press("F5")
     assert "Variable a has no value" in user.panel("inspector").page.toPlainText()
@@ -158,7 +158,7 @@ def test_the_inspector_offers_a_stand_in_for_an_op_that_cannot_run(user):
     assert user.field("Value of custom").hasFocus()
     user.type("Value of custom", "2.5")
     user.press("F5")
-    assert user.debugger.value("out") == -2.5
+    assert user.run.now.value("out") == -2.5
 
 
 def test_sound_has_a_default_and_comes_from_a_file(user):
@@ -167,11 +167,11 @@ def test_sound_has_a_default_and_comes_from_a_file(user):
     graph.op("Identity", audio, name="out")
     user.open_graph(graph)
     user.press("F5")
-    assert user.debugger.value("out").shape == (16_000, 1)
+    assert user.run.now.value("out").shape == (16_000, 1)
     (user.folder / "short.wav").write_bytes(generated_wav(8_000, 0.5))
     user.will_pick(user.folder / "short.wav")
     user.press("Ctrl+I", "F", "F5")
-    assert user.debugger.value("out").shape == (4_000, 1)
+    assert user.run.now.value("out").shape == (4_000, 1)
 
 
 def test_the_cards_stay_put_while_one_is_typed_in(user):
@@ -193,7 +193,7 @@ def test_the_wheel_never_changes_an_input(user):
         point = field.mapTo(user.window, field.rect().center())
         QTest.wheelEvent(user.window.windowHandle(), point, QPoint(0, 120))
     user.settle()
-    assert user.document.setup.inputs == {}
+    assert user.session.inputs.setup.inputs == {}
 
 
 def test_the_inspector_sets_the_inferred_shape_beside_the_actual_one(user):

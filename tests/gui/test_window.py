@@ -22,10 +22,11 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from framewalk_app.gui import model_tab, settings
+from framewalk_app.gui import settings
 from framewalk_app.gui.application import report_exceptions_in
 from framewalk_app.gui.panels.catalogue import PANELS
-from framewalk_app.gui.style import current_theme
+from framewalk_app.gui.tabs import model_tab
+from framewalk_app.gui.widgets.style import current_theme
 from framewalk_app.gui.worker import wait_for_jobs
 from framewalk_resources import FOLDER
 from tests.gui import graphs
@@ -54,7 +55,7 @@ def test_a_dropped_file_opens(user):
     arguments = Qt.DropAction.CopyAction, dropped, Qt.MouseButton.LeftButton
     user.window.dropEvent(QDropEvent(QPointF(), *arguments, Qt.KeyboardModifier.NoModifier))
     user.settle()
-    assert "sum" in user.document.graph.nodes
+    assert "sum" in user.session.model.graph.nodes
 
 
 def test_a_bad_file_is_explained_in_its_tab(user):
@@ -64,7 +65,7 @@ def test_a_bad_file_is_explained_in_its_tab(user):
     assert "is a web page" in tab.opening.message.text() and settings.recent_files() == []
     graphs.doubler().write(path)
     user.click(tab.opening.retry)
-    assert "twice" in user.document.graph.nodes
+    assert "twice" in user.session.model.graph.nodes
 
 
 def test_no_two_commands_share_a_shortcut(user):
@@ -78,7 +79,7 @@ def test_the_palette_runs_a_command(user):
     user.press("Ctrl+Shift+P")
     user.type("Type a command", "run cont")
     user.press("Return")
-    assert user.debugger.at_end
+    assert user.run.at_end
 
 
 def test_the_theme_and_the_layout_are_remembered(user):
@@ -87,7 +88,7 @@ def test_the_theme_and_the_layout_are_remembered(user):
     user.press("Ctrl+J")
     user.relaunch()
     user.open_example("rnn")
-    assert current_theme().is_dark and user.window.canvas.view.theme.is_dark
+    assert current_theme().is_dark and user.window.context.canvas.view.theme.is_dark
     assert not user.window.commands["toggle-bottom"].isChecked()
 
 
@@ -118,7 +119,7 @@ def test_markup_in_a_name_stays_text(user):
     user.open(path)
     user.press("F5")
     assert name in user.panel("output").page.toPlainText()
-    user.document.select("out")
+    user.session.selection.select("out")
     assert "<b>Op" in user.panel("inspector").page.toPlainText()
     for record in PANELS:
         user.panel(record.id)
@@ -140,7 +141,7 @@ def test_an_unexpected_exception_is_reported_and_the_window_lives_on(user, monke
     user.activate()
     user.open_example("counter")
     user.press("F5")
-    assert user.debugger.at_end
+    assert user.run.at_end
 
 
 def test_closing_during_a_run_ends_its_thread(user):
@@ -169,7 +170,7 @@ def test_closed_models_leave_nothing_behind(user):
         user.press("F5", "F7")
         for record in PANELS:
             user.panel(record.id)
-        held = weakref.ref(user.document.model), weakref.ref(user.debugger)
+        held = weakref.ref(user.session.model), weakref.ref(user.run)
         user.press("Ctrl+W")
         gc.collect()
         user.flush()
@@ -225,7 +226,7 @@ def test_a_recent_file_opens_from_the_welcome_page_by_the_keyboard(user):
         if not user.field("mine.pb").hasFocus():
             user.press("Tab")
     user.press("Return")
-    assert "twice" in user.document.graph.nodes
+    assert "twice" in user.session.model.graph.nodes
 
 
 def test_the_shortcut_list_and_the_tooltips_give_the_keys(user):
@@ -245,7 +246,7 @@ def test_no_two_items_of_a_menu_share_a_letter(user):
 def test_a_right_click_on_the_canvas_offers_what_applies(user):
     user.open_graph(graphs.doubler())
     user.find("twice")
-    user.window.canvas.context_requested.emit("twice", user.window.rect().center())
+    user.window.context.canvas.context_requested.emit("twice", user.window.rect().center())
     offered = [action.objectName() for action in user.window.context_menu.actions()]
     assert "toggle-output" in offered and "explain-origin" not in offered
     user.press("Escape")
@@ -257,11 +258,11 @@ def test_the_tab_key_goes_round_the_whole_window(user):
     user.press("F9", "F5")
     for record in PANELS:
         panel, visited = user.panel(record.id), set()
-        user.window.view.areas.focus(record.id)
+        user.window.context.view.areas.focus(record.id)
         for _ in range(60):
             user.press("Tab", wait=False)
             visited.add(user.window.focusWidget())
-        assert user.window.canvas.view in visited, record.id
+        assert user.window.context.canvas.view in visited, record.id
         fields = [it for it in panel.findChildren(QLineEdit) if it.isVisible() and it.isEnabled()]
         assert all((field.focusProxy() or field) in visited for field in fields), record.id
 

@@ -5,8 +5,9 @@ import shutil
 from PySide6.QtWidgets import QMessageBox
 
 from framewalk.debug.breakpoints import Breakpoint
-from framewalk.tools.workspace import load_workspace
-from framewalk_app.gui.workspaces import draft_path
+from framewalk.session.saving import draft_path
+from framewalk.session.workspace import load_workspace
+from framewalk_app.gui.settings import drafts_folder
 from framewalk_resources import FOLDER
 from tests.formats import samples
 from tests.gui import graphs
@@ -18,13 +19,13 @@ def test_a_workspace_reopens_where_it_was_even_after_a_move(user):
     user.open(first / shutil.copy(FOLDER / "examples" / "rnn.pb", first))
     user.find("rnn/write")
     user.press("F9", "F5", "F5", "F5")
-    before = user.window.tab.keeper.capture()
+    before = user.window.tab.store.capture()
     user.will_pick(first / "walk.framewalk")
     user.press("Ctrl+S")
     user.relaunch()
     tab = user.open(first.rename(second) / "walk.framewalk")
     assert user.status == "Paused at rnn/write, in iteration 2 of rnn"
-    after = tab.keeper.capture()
+    after = tab.store.capture()
     assert (after.setup, after.breakpoints) == (before.setup, before.breakpoints)
     assert (after.position, after.open_groups) == (before.position, before.open_groups)
     assert not tab.banner.isVisible() and not tab.needs_saving
@@ -35,7 +36,7 @@ def test_a_workspace_reopens_where_it_was_even_after_a_move(user):
 def test_a_workspace_keeps_the_graph_that_was_chosen_by_its_tags(user):
     both = samples.meta_graph("train"), samples.meta_graph("serve")
     user.open(samples.write_saved_model(user.folder / "model", *both))
-    assert user.document.model.file.tags == ("serve",)
+    assert user.session.model.file.tags == ("serve",)
     user.choose("choose-graph")
     user.click(user.window.findChild(QMessageBox).defaultButton())
     user.activate()
@@ -43,36 +44,36 @@ def test_a_workspace_keeps_the_graph_that_was_chosen_by_its_tags(user):
     user.press("Ctrl+R", "Ctrl+S")
     user.relaunch()
     user.open(user.folder / "training.framewalk")
-    assert user.document.model.file.tags == ("train",)
+    assert user.session.model.file.tags == ("train",)
 
 
 def test_unsaved_work_is_on_disk_before_a_crash_and_offered_after_it(user):
     tab = user.open_graph(graphs.doubler(()))
     user.type("Value of x", "21")
     user.press("F5")
-    user.wait_until(lambda: (work := tab.keeper.unsaved_work()) and work.position)
-    draft = draft_path(tab.path)
+    user.wait_until(lambda: (work := tab.store.unsaved_work()) and work.position)
+    draft = draft_path(drafts_folder(), tab.path)
     at_the_crash = draft.read_bytes()
     user.relaunch()
     draft.write_bytes(at_the_crash)
     user.click(user.field("graph.pb  •  unsaved work"))
     user.click(user.window.tab.banner.accept)
-    assert user.debugger.value("out") == 42
+    assert user.run.now.value("out") == 42
 
 
 def test_looking_around_leaves_no_draft(user):
     path = user.open_example("counter").path
     user.press("F5", "Ctrl+W")
-    assert not draft_path(path).exists()
+    assert not draft_path(drafts_folder(), path).exists()
 
 
 def test_a_save_that_fails_says_so_and_keeps_the_work(user):
     tab = user.open_graph(graphs.doubler())
-    user.document.toggle_breakpoint("twice")
+    user.session.runs.toggle_breakpoint("twice")
     user.will_pick(user.folder / "no such folder" / "work.framewalk")
     user.press("Ctrl+S")
     assert "Cannot write" in user.window.findChild(QMessageBox).text()
-    assert tab.keeper.is_modified and not tab.keeper.has_file
+    assert tab.store.is_modified and not tab.store.has_file
 
 
 def test_a_workspace_is_never_saved_over_the_model(user):
@@ -86,14 +87,14 @@ def test_a_workspace_is_never_saved_over_the_model(user):
 def test_a_change_on_disk_offers_a_reload_that_keeps_breakpoints(user):
     tab = user.open_graph(graphs.doubler(()))
     user.type("Value of x", "1")
-    user.document.toggle_breakpoint("twice")
+    user.session.runs.toggle_breakpoint("twice")
     user.press("F5")
     graphs.doubler((), name="renamed").write(tab.path)
     user.wait_until(tab.banner.isVisible)
     user.click(tab.banner.accept)
-    assert "renamed" in user.document.graph.nodes
-    assert user.document.breakpoints == (Breakpoint("node", "twice"),)
-    assert user.debugger is None and "The graph has no x:0" in user.output
+    assert "renamed" in user.session.model.graph.nodes
+    assert user.session.runs.breakpoints == (Breakpoint("node", "twice"),)
+    assert user.run is None and "The graph has no x:0" in user.output
 
 
 def test_a_failed_reload_keeps_the_model_on_show(user):
@@ -101,7 +102,7 @@ def test_a_failed_reload_keeps_the_model_on_show(user):
     tab.path.write_bytes(b"")
     user.wait_until(tab.banner.isVisible)
     user.press("Ctrl+R")
-    assert "empty" in tab.banner.label.text() and "twice" in user.document.graph.nodes
+    assert "empty" in tab.banner.label.text() and "twice" in user.session.model.graph.nodes
 
 
 def test_a_full_disk_is_reported_and_loses_nothing(user, monkeypatch):

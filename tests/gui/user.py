@@ -5,8 +5,8 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QTabBar, QToolButton, QWidget
 
-from framewalk_app.gui import dialogs
-from framewalk_app.gui.window import MainWindow
+from framewalk_app.gui.shell.window import MainWindow
+from framewalk_app.gui.widgets import dialogs
 from framewalk_app.gui.worker import Worker
 from framewalk_resources import FOLDER
 
@@ -42,11 +42,15 @@ class User:
 
     @property
     def document(self):
-        return self.window.document
+        return self.window.context.document
 
     @property
-    def debugger(self):
-        return self.document.debugger
+    def session(self):
+        return self.document.session
+
+    @property
+    def run(self):
+        return self.session.run
 
     @property
     def status(self):
@@ -54,16 +58,18 @@ class User:
 
     @property
     def output(self):
-        return "\n".join(f"{line.subject} {line.text}" for line in self.document.messages)
+        return "\n".join(f"{line.subject} {line.text}" for line in self.session.events.messages)
 
     def panel(self, id):
         """Click its tab, and return it."""
-        panel = self.window.view.areas.panel(id)
-        for bar in self.window.view.areas.findChildren(QTabBar):
+        panel = self.window.context.view.areas.panel(id)
+        for bar in self.window.context.view.areas.findChildren(QTabBar):
             tabs = bar.parent()
             if tabs.isAncestorOf(panel):
                 self.click(bar, bar.tabRect(tabs.indexOf(panel.parent())).center())
-        self.window.view.areas.bring_forward(id)  # in case its tab has scrolled out of sight
+        self.window.context.view.areas.bring_forward(
+            id
+        )  # in case its tab has scrolled out of sight
         self.settle()
         return panel
 
@@ -155,7 +161,7 @@ class User:
         self.press("Ctrl+F")
         self.type("Search nodes", name)
         self.press("Return")
-        self.wait_until(lambda: name in (self.document.node or ""))
+        self.wait_until(lambda: name in (self.session.selection.node or ""))
         self.settle()
 
     def will_pick(self, path):

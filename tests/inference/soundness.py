@@ -3,11 +3,12 @@
 import numpy as np
 
 from framewalk import dtypes
+from tests.internals import loaded
 
 
 def assert_inference_holds(model, fetches, feeds, inputs=None):
     """Returns how many values were compared, and how many of those had a known rank."""
-    types = model.infer(inputs)
+    types = loaded(model).infer(inputs)
     assert not types.errors, types.errors
     debugger = model.debug(fetches, feeds)
     debugger.resume()

@@ -7,6 +7,7 @@ from framewalk import FramewalkError, GraphBuilder
 from framewalk.graph.attrs import encode_attr
 from framewalk.inference import why_this_shape
 from tests.inference.functions import add_function, node_named
+from tests.internals import loaded
 from tests.ops.harness import add_node, model_of
 
 
@@ -26,7 +27,7 @@ def n(g):
 
 
 def shapes_of(g, *tensors, inputs=None):
-    types = g.model().infer(inputs)
+    types = loaded(g.model()).infer(inputs)
     assert not types.errors
     return [types[tensor.name].shape for tensor in tensors]
 
@@ -62,7 +63,7 @@ def test_two_inputs_do_not_share_a_symbol(g, x):
 
 def test_a_given_shape_must_fit(g, x):
     with pytest.raises(FramewalkError, match=r"\[8,4\] and \[\?,3\]"):
-        g.model().infer({"x": (8, 4)})
+        loaded(g.model()).infer({"x": (8, 4)})
 
 
 def test_only_the_size_that_changes_is_lost(g, n):
@@ -165,7 +166,7 @@ def test_a_while_is_typed_like_a_frame(g, x):
     test = add_function(graph_def, "test", both, lambda g, a, b: [g.op("Size", b) < 9])
     step = add_function(graph_def, "step", both, lambda g, a, b: [-a, g.op("ConcatV2", [b, b], 0)])
     add_node(graph_def, "while", "While", "x", "row", T=both, cond=test, body=step)
-    types = model_of(graph_def).infer()
+    types = loaded(model_of(graph_def)).infer()
     assert [types[name].shape for name in ("while:0", "while:1", "while/body/Neg")] == [
         ("batch", 3),
         (None, 3),
@@ -181,7 +182,7 @@ def test_each_call_of_a_function_has_its_own_types(g, x):
         add_node(
             graph_def, f"on_{name}", "PartitionedCall", name, Tin=floats, Tout=floats, f=negate
         )
-    types = model_of(graph_def).infer()
+    types = loaded(model_of(graph_def)).infer()
     assert (types["on_x/Neg"].shape, types["on_one/Neg"].shape) == (("batch", 3), (1,))
 
 
@@ -190,7 +191,7 @@ def test_stored_shapes_help_past_an_unknown_op_and_are_marked(g, x):
     graph_def = g.graph_def()
     node_named(graph_def, "custom").op = "Custom"
     state_shapes(node_named(graph_def, "custom"), (7, 2))
-    types = model_of(graph_def).infer()
+    types = loaded(model_of(graph_def)).infer()
     assert (types["after"].shape, types.from_file) == ((7, 2), {"custom:0"})
     assert "not proved" in why_this_shape(types, "after")[-1].text
 
@@ -199,7 +200,7 @@ def test_stored_shapes_never_override_what_is_proved(g, x):
     g.op("Neg", x, name="y")
     graph_def = g.graph_def()
     state_shapes(node_named(graph_def, "y"), (1, 9))
-    types = model_of(graph_def).infer()
+    types = loaded(model_of(graph_def)).infer()
     assert (types["y"].shape, types.from_file) == (("batch", 3), set())
 
 
@@ -221,7 +222,7 @@ def test_no_large_tensor_is_made_to_fold_a_constant(g):
     model = model_of(graph_def)
     tracemalloc.start()
     try:
-        types, problems = model.infer(), model.check()
+        types, problems = loaded(model).infer(), model.check()
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
@@ -231,20 +232,20 @@ def test_no_large_tensor_is_made_to_fold_a_constant(g):
 
 def test_a_conflict_does_not_spread(g, x):
     g.op("Neg", g.op("AddV2", x, np.ones((2, 3)), name="sum"), name="after")
-    types = g.model().infer({"x": (5, 3)})
+    types = loaded(g.model()).infer({"x": (5, 3)})
     assert (list(types.errors), types["after"].dtype) == (["sum"], "float32")
 
 
 def test_why_goes_back_to_the_input_past_nodes_that_change_nothing(g, x):
     out = g.op("Tanh", g.op("Neg", -x @ np.ones((3, 5))))
-    reasons = why_this_shape(g.model().infer(), out.name)
+    reasons = why_this_shape(loaded(g.model()).infer(), out.name)
     assert [reason.node for reason in reasons] == ["Tanh", "MatMul", "x"]
     assert not any(reason.is_loss for reason in reasons)
 
 
 def test_why_goes_through_a_tensor_array(g, x):
     out = g.tensor_array("float32", 1).write(0, x).stack()
-    assert why_this_shape(g.model().infer(), out.name)[-1].node == "x"
+    assert why_this_shape(loaded(g.model()).infer(), out.name)[-1].node == "x"
 
 
 @pytest.mark.parametrize(
@@ -265,6 +266,6 @@ def test_why_goes_through_a_tensor_array(g, x):
 )
 def test_why_names_the_node_where_a_size_was_lost(g, x, n, build, node, words):
     out = -build(g, x, n)
-    last = why_this_shape(g.model().infer(), out.name)[-1]
+    last = why_this_shape(loaded(g.model()).infer(), out.name)[-1]
     assert (last.node, last.is_loss) == (node, True)
     assert words in last.text

@@ -7,6 +7,7 @@ from framewalk import GraphBuilder
 from framewalk.graph.calls import Body
 from framewalk.graph.graph import Graph
 from framewalk.schemas import message_class
+from tests.internals import loaded
 
 SCOPES = ("", "a/", "b/", "a/x/", "a/y/", "b/x/", "gradients/", "save/")
 ANY_OP = (
@@ -134,7 +135,7 @@ def programs(draw):
             return x + (y if kind == "add" else 3)
 
     extend([graph.placeholder("int32", (), name=name) for name in "xy"], 0)
-    return graph.model().root
+    return loaded(graph.model()).root
 
 
 @st.composite

@@ -3,11 +3,12 @@
 import pytest
 
 from framewalk import GraphBuilder
-from framewalk.errors import Cancelled
+from framewalk.cancellation import Cancelled
 from framewalk.layout.aside import Aside
-from framewalk.layout.composer import Focus, Request, compose
-from framewalk.layout.shading import ColourBy, Costs
+from framewalk.layout.composer import Focus, PictureRequest, compose
+from framewalk.layout.shading import ColourBy, NodeCosts
 from framewalk.layout.tracing import Trace
+from tests.internals import cancelled, loaded
 from tests.layout import graphs
 from tests.layout.graphs import body_of, scalar
 
@@ -35,38 +36,39 @@ def shown(picture):
     ],
 )
 def test_isolating(kind, names, expected):
-    picture = compose(Request(diamond(), focus=Focus(kind, names, isolates=True)))
+    picture = compose(PictureRequest(diamond(), focus=Focus(kind, names, isolates=True)))
     assert shown(picture) == set(expected.split())
 
 
 @pytest.mark.parametrize(("make", "cause"), [(graphs.tf2_counter, "n"), (graphs.tf2_choice, "p")])
 def test_a_condition_feeds_what_it_decides(make, cause):
-    assert cause in shown(compose(Request(make(), focus=Focus(Trace.UPSTREAM, ("result",), True))))
+    assert cause in shown(
+        compose(PictureRequest(make(), focus=Focus(Trace.UPSTREAM, ("result",), True)))
+    )
 
 
 def test_revealing_what_is_isolated_away_ends_the_isolation():
-    request = Request(diamond(), focus=Focus(Trace.UPSTREAM, ("left",), True), reveal=("side",))
+    request = PictureRequest(
+        diamond(), focus=Focus(Trace.UPSTREAM, ("left",), True), reveal=("side",)
+    )
     assert "side" in shown(compose(request))
 
 
 def test_revealing_opens_the_way_and_brings_back_what_is_set_aside():
-    picture = compose(Request(graphs.tf2_counter(), opened=CLOSED, reveal=("spare/Neg",)))
+    picture = compose(PictureRequest(graphs.tf2_counter(), opened=CLOSED, reveal=("spare/Neg",)))
     assert "spare/Neg" in shown(picture) and "while/body/add" not in shown(picture)
     assert Aside.UNCALLED not in picture.hierarchy.aside
 
 
 def test_a_change_of_colours_keeps_the_layout():
     root = diamond()
-    first = compose(Request(root))
-    assert compose(Request(root, colour_by=ColourBy.DEVICE), first).diagram is first.diagram
+    first = compose(PictureRequest(root))
+    assert compose(PictureRequest(root, colour_by=ColourBy.DEVICE), first).diagram is first.diagram
 
 
 def test_the_work_can_be_cancelled():
-    def check():
-        raise Cancelled("Stop.")
-
     with pytest.raises(Cancelled):
-        compose(Request(diamond()), check=check)
+        cancelled().run(lambda: compose(PictureRequest(diamond())))
 
 
 def tags(picture):
@@ -74,8 +76,10 @@ def tags(picture):
 
 
 def test_a_closed_group_takes_the_time_of_all_its_nodes():
-    costs = Costs({"while/body/add": 0.002, "while/cond/Less": 0.001, "result": 1e-5}, {})
-    request = Request(graphs.tf2_counter(), opened=CLOSED, colour_by=ColourBy.TIME, costs=costs)
+    costs = NodeCosts({"while/body/add": 0.002, "while/cond/Less": 0.001, "result": 1e-5}, {})
+    request = PictureRequest(
+        graphs.tf2_counter(), opened=CLOSED, colour_by=ColourBy.TIME, costs=costs
+    )
     picture = compose(request)
     assert tags(picture) == {"while": "3.0 ms", "result": "10 µs"}
     assert picture.shading.legend == {0: "up to 12 µs", 4: "up to 3.0 ms"}
@@ -87,7 +91,11 @@ def test_memory_and_dtypes_come_from_the_types_before_a_run():
     model = graph.model()
 
     def by(colour_by):
-        return tags(compose(Request(model.root, colour_by=colour_by, types=model.infer())))
+        return tags(
+            compose(
+                PictureRequest(loaded(model).root, colour_by=colour_by, types=loaded(model).infer())
+            )
+        )
 
     assert by(ColourBy.MEMORY) == {"x": "2.0 KiB", "bytes": "512 B"}
     assert by(ColourBy.DTYPE) == {"x": "float32", "bytes": "uint8"}

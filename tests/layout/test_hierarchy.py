@@ -9,6 +9,7 @@ from framewalk.layout.diagram import lay_out
 from framewalk.layout.grouping import MAX_CHILDREN
 from framewalk.layout.hierarchy import Hierarchy
 from framewalk.layout.items import Flow, Kind
+from tests.internals import loaded
 from tests.layout import graphs
 from tests.layout.graphs import attr, body_of, calls, function, library_of, scalar
 
@@ -25,7 +26,7 @@ def tf1_counter():
     graph = GraphBuilder()
     n = graph.placeholder("int32", (), name="n")
     graph.while_loop(lambda i: i < n, lambda i: i + 1, {"i": 0})
-    return graph.model().root
+    return loaded(graph.model()).root
 
 
 @pytest.mark.parametrize("counter", [tf1_counter, graphs.tf2_counter])
@@ -49,7 +50,7 @@ def test_a_variables_plumbing_folds_into_its_row():
 
 
 def test_the_raw_view_has_a_box_for_every_node():
-    root = graphs.tf1_counter().model().root
+    root = loaded(graphs.tf1_counter().model()).root
     hierarchy = Hierarchy(root, raw=True)
     assert all(hierarchy.home(name).paths == (name,) for name in root.graph.nodes)
 
@@ -57,7 +58,7 @@ def test_the_raw_view_has_a_box_for_every_node():
 @pytest.mark.parametrize(
     ("make", "key"),
     [
-        (lambda: graphs.tf1_counter().model().root, "conditional:while/cond"),
+        (lambda: loaded(graphs.tf1_counter().model()).root, "conditional:while/cond"),
         (graphs.tf2_choice, "conditional:cond"),
     ],
 )
@@ -109,7 +110,7 @@ def test_a_slice_reads_as_a_subscript():
     x = graph.placeholder("float32", (4, 5, 6), name="x")
     masks = {"begin_mask": 1, "end_mask": 4, "shrink_axis_mask": 2}
     graph.op("StridedSlice", x, [0, -1, 1], [2, 0, 0], [1, 1, 2], name="part", **masks)
-    assert lines_of(Hierarchy(graph.model().root), "part") == ["x[:2, -1, 1::2]"]
+    assert lines_of(Hierarchy(loaded(graph.model()).root), "part") == ["x[:2, -1, 1::2]"]
 
 
 def bookkeeping():

@@ -5,6 +5,7 @@ import pytest
 from framewalk import GraphBuilder
 from framewalk.layout.outline import outline_of
 from framewalk.layout.search import search
+from tests.internals import loaded
 from tests.layout import graphs
 
 
@@ -35,7 +36,7 @@ def model():
     ],
 )
 def test_queries(model, query, paths):
-    assert [hit.path for hit in search(model.root, model.infer(), query)] == paths
+    assert [hit.path for hit in search(loaded(model).root, loaded(model).infer(), query)] == paths
 
 
 def test_functions_are_searched_whether_called_or_not():

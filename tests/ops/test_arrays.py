@@ -9,6 +9,7 @@ from framewalk.errors import LimitError, OpError, ShapeError
 from framewalk.ops.arrays import joining, reshaping, slicing
 from framewalk.ops.facts import Fact
 from framewalk.schemas import message_class
+from tests.internals import loaded
 from tests.ops.harness import add_node, model_of, run_op
 
 NO_MASKS = dict.fromkeys(
@@ -162,7 +163,7 @@ def test_a_symbol_flows_through_shape_arithmetic():
     )
     add_node(graph, "target", "Pack", "n", "rest", N=2, **index)
     add_node(graph, "flat", "Reshape", "x", "target", T="float32")
-    types = model_of(graph).infer()
+    types = loaded(model_of(graph)).infer()
     batch = types["x:0"].shape[0]
     assert isinstance(batch, str)
     assert types["flat:0"].shape == (batch, 20)

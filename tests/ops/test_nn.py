@@ -7,6 +7,7 @@ import pytest
 
 from framewalk import FramewalkError
 from framewalk.ops.nn import correlation
+from tests.internals import loaded
 from tests.ops.harness import OpGraph, model_of, run_op
 
 VALID = {"strides": [1, 1, 1, 1], "padding": "VALID"}
@@ -89,7 +90,7 @@ def test_softmax_does_not_overflow():
 
 def inferred(op, shapes, **attrs):
     built = OpGraph(op, [np.float32(0)] * len(shapes), attrs)
-    types = model_of(built.graph_def(dict(enumerate(shapes)))).infer()
+    types = loaded(model_of(built.graph_def(dict(enumerate(shapes))))).infer()
     return types["in0:0"].shape, [types[name].shape for name in built.outputs]
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from framewalk import FramewalkError
 from framewalk.schemas import message_class
+from tests.internals import loaded
 from tests.ops.harness import add_node, model_of
 
 ROWS = np.float32([[1, 2], [3, 4], [5, 6]])
@@ -27,7 +28,7 @@ def test_the_first_version_of_tensor_arrays():
     add_node(graph, "all", "TensorArrayPack", "array", "full", dtype="float32")
     model = model_of(graph)
     np.testing.assert_array_equal(model.run(["all"])[0], ROWS[[0, 1, 2, 0]])
-    assert model.infer()["all"].shape == (4, 2)
+    assert loaded(model).infer()["all"].shape == (4, 2)
 
 
 def test_an_assignment_goes_through_ref_select():
@@ -59,7 +60,7 @@ def test_a_datasets_handle_does_not_take_the_shape_of_its_elements():
     add_node(graph, "data", "TensorSliceDataset", "rows", Toutput_types=["float32"], **element)
     add_node(graph, "iterator", "AnonymousIterator", output_types=["float32"], **element)
     add_node(graph, "next", "IteratorGetNext", "iterator", output_types=["float32"], **element)
-    types = model_of(graph).infer()
+    types = loaded(model_of(graph)).infer()
     assert [types[name].shape for name in ("data", "iterator", "next")] == [(), None, (2,)]
 
 

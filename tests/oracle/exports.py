@@ -8,6 +8,7 @@ from tensorflow.python.grappler import tf_optimizer
 import framewalk
 from framewalk.schemas import message_class
 from tests.inference.soundness import assert_inference_holds
+from tests.internals import loaded
 from tests.ops.harness import model_of
 from tests.oracle.harness import assert_same, import_graph, run_tensorflow
 
@@ -45,7 +46,7 @@ def assert_results(model, fetches, feeds, want):
 
 def weaker_types(model, graph):
     """The tensors of which TensorFlow knows a size or a rank that we do not."""
-    types, weaker = model.infer(), []
+    types, weaker = loaded(model).infer(), []
     for tensor in (tensor for op in graph.get_operations() for tensor in op.outputs):
         ours, theirs = types[tensor.name], tensor.shape
         assert ours.dtype == tensor.dtype.base_dtype.name, tensor.name
@@ -75,7 +76,7 @@ def check_saved(function, inputs, folder, owned=()):
     for _ in range(2):
         want = signature(**{name: tf.constant(value) for name, value in feeds.items()})
         assert_results(model, list(want), feeds, [tensor.numpy() for tensor in want.values()])
-    assert not weaker_types(model, import_graph(model.file.graph.library.graph_def))
+    assert not weaker_types(model, import_graph(loaded(model).file.graph.library.graph_def))
 
 
 def check_frozen(function, inputs, lower=False, optimise=False):

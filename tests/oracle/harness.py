@@ -9,6 +9,7 @@ import pytest
 import tensorflow as tf
 
 from framewalk import FramewalkError, dtypes
+from tests.internals import loaded
 from tests.ops.harness import OpGraph, model_of
 
 TOLERANCES = {"float16": 5e-3, "bfloat16": 3e-2, "float64": 1e-9, "complex128": 1e-9}
@@ -124,7 +125,7 @@ def _check_rule(built, results):
             for index, value in enumerate(built.values)
             if rng.random() < hidden
         }
-        types = model_of(built.graph_def(shapes)).infer()
+        types = loaded(model_of(built.graph_def(shapes))).infer()
         symbols = {}
         for index in shapes:
             assert_sound(types[f"in{index}:0"], built.values[index], symbols)

@@ -10,6 +10,7 @@ from framewalk import GraphBuilder
 from framewalk.formats.literals import parse_literal
 from tests.builder.graphs import GRAPHS, X, assert_results
 from tests.builder.test_examples import EXAMPLES, INDEX
+from tests.internals import loaded
 from tests.oracle.harness import assert_same, import_graph, run_tensorflow
 
 
@@ -46,7 +47,7 @@ def test_tensorflow_accepts_an_op_that_it_has_retired():
 @pytest.mark.parametrize("file", INDEX)
 def test_the_examples(file):
     model, entry = framewalk.load(EXAMPLES / file), INDEX[file]
-    types = model.infer()
+    types = loaded(model).infer()
     feeds = {name: parse_literal(text, types[name]) for name, text in entry["feeds"].items()}
     graph_def = tf.compat.v1.GraphDef.FromString((EXAMPLES / file).read_bytes())
     want = run_tensorflow(graph_def, entry["fetches"], feeds)

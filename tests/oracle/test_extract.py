@@ -8,22 +8,23 @@ import pytest
 import tensorflow as tf
 
 import framewalk
-from framewalk.formats.model_file import STARTUP_MARK
-from framewalk.tools.extract import boundary_of, extract, reproduce_loop, reproduce_node
+from framewalk.extract import boundary_of, extract, reproduce_loop, reproduce_node
+from framewalk.formats.model_file import INITIALISER_MARK
 from framewalk_resources import FOLDER
 from tests.builder.graphs import GRAPHS, X
+from tests.extract import extraction
+from tests.extract.extraction import FAULTS, Failed, built, finished
+from tests.internals import loaded, run_of
 from tests.ops.harness import model_of
 from tests.oracle.harness import import_graph
 from tests.oracle.test_programs import tensorflow_program
 from tests.programs import random_program
-from tests.tools import extraction
-from tests.tools.extraction import FAULTS, Failed, built, finished
 
 
 def run(graph_def, fetches, feeds):
     """With TensorFlow's usual settings, optimiser and all, as whoever gets the file would."""
     with tf.compat.v1.Session(graph=import_graph(graph_def)) as session:
-        session.run([node.name for node in graph_def.node if STARTUP_MARK in node.attr])
+        session.run([node.name for node in graph_def.node if INITIALISER_MARK in node.attr])
         try:
             results = session.run(list(fetches), feeds)
         except tf.errors.OpError as error:
@@ -35,7 +36,7 @@ def run(graph_def, fetches, feeds):
 def test_built_graphs(build):
     model, fetches, feeds = built(build)
     debugger = finished(model, fetches, feeds)
-    extraction.assert_part_agrees(run, extract(model, fetches), debugger)
+    extraction.assert_part_agrees(run, extract(loaded(model), fetches), debugger)
     extraction.assert_each_op_reproduces(run, debugger)
     extraction.assert_each_loop_reproduces(run, debugger)
 
@@ -52,7 +53,7 @@ def test_tensorflows_programs_and_their_gradients(seed, dialect):
     graph_def, fetches = tensorflow_program(seed, dialect)
     model = model_of(graph_def)
     debugger = finished(model, fetches, {"x:0": np.eye(2, 3, dtype=np.float32), "n:0": 2})
-    extraction.assert_part_agrees(run, extract(model, fetches), debugger)
+    extraction.assert_part_agrees(run, extract(loaded(model), fetches), debugger)
     extraction.assert_each_op_reproduces(run, debugger)
     extraction.assert_each_loop_reproduces(run, debugger)
 
@@ -66,13 +67,13 @@ def test_a_fault_comes_when_the_graph_runs_and_names_the_same_node(build, reprod
 def test_the_manuals_sample_runs_a_reproducer(tmp_path, monkeypatch, capsys):
     manual = (Path(__file__).parents[2] / "docs" / "extract.md").read_text("utf-8")
     model = framewalk.load(FOLDER / "examples" / "rnn.pb")
-    debugger = model.debug(["states"], {"signal": np.ones((1, 25))})
+    debugger = run_of(model.debug(["states"], {"signal": np.ones((1, 25))}))
     debugger.run_to("new_state")
     monkeypatch.chdir(tmp_path)
     reproduce_node(debugger).write(Path("case.pb"))
     exec(re.search(r"```py\n(.*?)```", manual, re.DOTALL)[1], {})
     printed = np.float32(capsys.readouterr().out.strip("[]\n").split())
-    extraction.assert_close(printed, debugger.value("new_state")[0], "new_state")
+    extraction.assert_close(printed, debugger.now.value("new_state")[0], "new_state")
 
 
 class Layers(tf.Module):
@@ -103,7 +104,7 @@ def saved(tmp_path_factory):
     tf.saved_model.save(layers, str(folder), layers.serve)
     model = framewalk.load(folder)
     debugger = finished(model, ["out"], {"words": words})
-    extraction.assert_close(debugger.value("out"), layers.serve(words)["out"].numpy(), "out")
+    extraction.assert_close(debugger.now.value("out"), layers.serve(words)["out"].numpy(), "out")
     return model, debugger
 
 
@@ -111,7 +112,7 @@ def saved(tmp_path_factory):
 def test_a_saved_model(saved, freeze):
     model, debugger = saved
     debugger.resume()
-    part = extract(model, ["out"], freeze=freeze)
+    part = extract(loaded(model), ["out"], freeze=freeze)
     assert ("VarHandleOp" in {node.op for node in part.graph_def.node}) != freeze
     extraction.assert_part_agrees(run, part, debugger)
     extraction.assert_part_agrees(extraction.run_in_framewalk, part, debugger)
@@ -122,9 +123,9 @@ def test_a_loop_inside_a_saved_models_function(saved, freeze):
     model, debugger = saved
     debugger.resume()
     loop = next(it.path for it in extraction.live_steps(debugger) if it.op == "While")
-    boundary = boundary_of(model.root, [loop])
+    boundary = boundary_of(loaded(model).root, [loop])
     assert boundary.inputs
-    extraction.assert_part_agrees(run, extract(model, *boundary, freeze), debugger)
+    extraction.assert_part_agrees(run, extract(loaded(model), *boundary, freeze), debugger)
 
 
 def test_the_steps_of_a_saved_model(saved):
@@ -149,5 +150,5 @@ def test_a_checkpointed_loop(tmp_path, use_resource, freeze):
             want = session.run("out:0", {"rows:0": -X / 8})
     finally:
         v1.enable_control_flow_v2()
-    part = extract(framewalk.load(f"{prefix}.meta"), ["out"], ["rows"], freeze)
+    part = extract(loaded(framewalk.load(f"{prefix}.meta")), ["out"], ["rows"], freeze)
     extraction.assert_close(*run(part.graph_def, ["out:0"], {"rows:0": -X / 8}), want, "out")

@@ -10,6 +10,7 @@ import framewalk
 from framewalk.errors import OpError
 from framewalk.formats.checkpoints.reader import Checkpoint
 from framewalk.formats.loading import read_model
+from tests.internals import loaded
 
 v1 = tf.compat.v1
 WEIGHTS = np.arange(8, dtype=np.float32).reshape(4, 2)
@@ -129,7 +130,7 @@ def test_one_corrupt_tensor_of_a_tf2_model_spares_the_rest(tmp_path, scorer):
     shard = tmp_path / "m" / "variables" / "variables.data-00000-of-00001"
     shard.write_bytes(shard.read_bytes().replace(WEIGHTS.tobytes(), bytes(WEIGHTS.nbytes)))
     model = framewalk.load(tmp_path / "m")
-    variables = model.loaded_state.variables.values()
+    variables = loaded(model).loaded_state.variables.values()
     assert {v.shape: v.value for v in variables if v.dtype == "float32"} == {(): 0.5, (4, 2): None}
     with pytest.raises(OpError, match=r"weights/\.ATTRIBUTES/VARIABLE_VALUE is corrupt"):
         model.run(["score"], {"word": b"two"})

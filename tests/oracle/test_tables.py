@@ -3,6 +3,7 @@ import pytest
 import tensorflow as tf
 
 from framewalk import FramewalkError
+from tests.internals import loaded
 from tests.ops.harness import model_of
 from tests.ops.tables import TableGraph
 from tests.oracle.harness import assert_same, assert_sound, draw, import_graph, seeded
@@ -19,7 +20,7 @@ def in_key_order(results):
 def check_steps(table, folder=None):
     """Run each step on both, in one session each. A step that fails must fail on both."""
     model = model_of(table.graph_def, folder)
-    types = model.infer()
+    types = loaded(model).infer()
     with tf.compat.v1.Session(graph=import_graph(table.graph_def)) as session:
         for name, fetches in table.steps:
             try:

@@ -16,10 +16,11 @@ from framewalk import GraphBuilder
 from framewalk.formats.model_file import from_graph_def
 from framewalk.ops import registry
 from framewalk.schemas import message_class
-from framewalk.tools.verify import child, process
-from framewalk.tools.verify.verdict import verify
+from framewalk.verify import child, process
+from framewalk.verify.verdict import verify
 from framewalk_app.cli import main
-from tests.tools.pairs import accumulator
+from tests.compare.pairs import accumulator
+from tests.internals import loaded, model_from, state_of
 
 tf1 = tf.compat.v1
 
@@ -36,7 +37,7 @@ def check(monkeypatch):
 
     def check(model, feeds=None, fetches=("out",), targets=()):
         model = model.model() if isinstance(model, GraphBuilder) else model
-        return verify(model.requests.make(fetches, feeds or {}, targets), model.state)
+        return verify(loaded(model).requests.make(fetches, feeds or {}, targets), state_of(model))
 
     monkeypatch.setattr(process, "_run", run_here)
     return check
@@ -204,7 +205,7 @@ def test_a_fault_inside_a_function_is_matched(check):
     with tf.Graph().as_default() as graph:
         tf.identity(checked(tf1.placeholder("float32", [], name="x")), name="out")
     message = message_class("GraphDef").FromString(graph.as_graph_def().SerializeToString())
-    verdict = check(framewalk.Model(from_graph_def(message)), {"x": np.nan})
+    verdict = check(model_from(from_graph_def(message)), {"x": np.nan})
     assert verdict.agrees and verdict.text.endswith("fails too.")
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
-from framewalk.errors import FramewalkError, UsageError
+from framewalk.errors import FramewalkError, MissingInputs, UsageError
 from framewalk_app.cli.output import say_error
 
 FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
@@ -16,7 +16,7 @@ COMMANDS = {
     "info": "show a model's format, inputs, likely outputs, frames and ops",
     "shapes": "list the dtype and shape of every tensor",
     "check": "find a graph's problems without running it",
-    "run": "run a graph and print or save its outputs",
+    "run": "run a graph or a workspace, and print or save its outputs",
     "render": "draw a graph as PNG, SVG or PDF",
     "diff": "compare two models' structure and weights, and their values on the same inputs",
     "extract": "write the part of a graph between chosen inputs and outputs",
@@ -31,6 +31,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         status = _run_command(*words) if words and words[0] in COMMANDS else _open_window(words)
         sys.stdout.flush()
+    except MissingInputs as error:
+        say_error(f"{error} Add --feed {error.names[0]}=LITERAL|FILE.")
+        return WRONG_CALL
     except FramewalkError as error:
         say_error(str(error))
         return WRONG_CALL if isinstance(error, UsageError) or error.node is None else FAILED

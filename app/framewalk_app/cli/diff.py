@@ -8,13 +8,13 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from framewalk import Model
-from framewalk.debug.debugger import Debugger
+from framewalk.compare import pairing, runs
+from framewalk.compare.gaps import error_text
+from framewalk.compare.models import compare_values
+from framewalk.compare.structure import Change, compare_structure
 from framewalk.dtypes import Array
-from framewalk.errors import FramewalkError, UsageError
-from framewalk.tools.compare import pairing, runs
-from framewalk.tools.compare.gaps import error_text
-from framewalk.tools.compare.structure import Change, compare_structure
+from framewalk.loaded_model import LoadedModel
+from framewalk.session.inputs import read_input
 from framewalk_app.cli import options
 from framewalk_app.cli.output import say, say_json, say_table
 
@@ -56,54 +56,22 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _compare_values(
-    first: Model, second: Model, arguments: argparse.Namespace
+    first: LoadedModel, second: LoadedModel, arguments: argparse.Namespace
 ) -> runs.RunComparison:
-    wanted = [_in_first(name, first, second) for name in arguments.fetch]
-    outputs = pairing.pair_outputs(first, second, wanted)
-    fetches, other_fetches = zip(*outputs, strict=True)
-    feeds, other_feeds = _feeds(first, second, arguments.feed, other_fetches)
-    debuggers = _debug("A", first, fetches, feeds), _debug("B", second, other_fetches, other_feeds)
-    return runs.compare_runs(*debuggers, arguments.tolerance, outputs)
+    """Each feed is read once, so that a random fill is the same for both. One may suit only one."""
+    pairs = arguments.feed
+    for_second = [it for it in pairs if pairing.is_only_in(second, first, it.partition("=")[0])]
+    feeds = _read(first, [pair for pair in pairs if pair not in for_second])
+    second_feeds = _read(second, for_second)
+    return compare_values(first, second, feeds, second_feeds, arguments.fetch, arguments.tolerance)
 
 
-def _debug(side: str, model: Model, fetches: tuple[str, ...], feeds: dict[str, Array]) -> Debugger:
-    try:
-        options.check_all_fed(model, fetches, feeds)
-        return model.debug(fetches, feeds)
-    except FramewalkError as error:
-        error.message = f"In {side}: {error.message}"
-        raise
-
-
-def _in_first(name: str, first: Model, second: Model) -> str:
-    """An output may go by its name in either model."""
-    if not _has(first, name) and _has(second, name):
-        name = pairing.counterpart(name, second, first) or name
-    return options.tensor_name(first, name)
-
-
-def _feeds(
-    first: Model, second: Model, given: list[str], ends: tuple[str, ...]
-) -> tuple[dict[str, Array], dict[str, Array]]:
-    """Each is read once, so that a random fill is the same for both. One may suit only one."""
-    names = {pair: pair.partition("=")[0] for pair in given}
-    for_second = [p for p, name in names.items() if not _has(first, name) and _has(second, name)]
-    feeds = options.read_feeds(first, [pair for pair in given if pair not in for_second])
-    other_feeds = options.read_feeds(second, for_second)
-    for tensor, value in other_feeds.items():
-        if found := pairing.counterpart(tensor, second, first, is_input=True):
-            feeds.setdefault(found, value)
-    for tensor, other in pairing.pair_inputs(first, second, feeds, ends):
-        other_feeds.setdefault(other, feeds[tensor])
-    return feeds, other_feeds
-
-
-def _has(model: Model, name: str) -> bool:
-    try:
-        model.requests.find(name)
-    except UsageError:
-        return False
-    return True
+def _read(model: LoadedModel, pairs: list[str]) -> dict[str, Array]:
+    values = {}
+    for tensor, (name, source) in options.parse_feeds(model, pairs).items():
+        values[tensor] = read_input(model, tensor, source, name)
+        options.say_how_read(model, tensor, source, values[tensor])
+    return values
 
 
 def _say_changes(changes: list[Change]) -> None:

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from framewalk.tools.extract import check_destination, extract
+from framewalk.extract import check_destination, extract
 from framewalk_app.cli import options
 from framewalk_app.cli.output import say, say_table
 

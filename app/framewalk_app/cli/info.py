@@ -5,11 +5,13 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from framewalk import Model, TensorType, load
+from framewalk import TensorType
 from framewalk.engine.binding import why_it_cannot_run
 from framewalk.graph import nodes
 from framewalk.graph.calls import Site
-from framewalk.tools.run_setup import RunSetup, canonical
+from framewalk.graph.nodes import canonical
+from framewalk.loaded_model import LoadedModel
+from framewalk.session.setup import RunSetup
 from framewalk_app.cli import options
 from framewalk_app.cli.output import say, say_json, say_table, type_json
 
@@ -22,12 +24,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    summary = _summary(load(arguments.model, tags=arguments.tags))
+    summary = _summary(LoadedModel.read(arguments.model, tags=arguments.tags))
     (say_json if arguments.json else _say_summary)(summary)
     return 0
 
 
-def _summary(model: Model) -> dict[str, Any]:
+def _summary(model: LoadedModel) -> dict[str, Any]:
     file, graph, types = model.file, model.root.graph, model.infer()
     setup = RunSetup.suggested(file)
     default = next(iter(file.signatures.values()), None)
@@ -65,7 +67,7 @@ def _tensors(
     ]
 
 
-def _frames(model: Model, sites: list[Site]) -> list[str]:
+def _frames(model: LoadedModel, sites: list[Site]) -> list[str]:
     """The loops of both dialects."""
     frames = (frame for body in model.root.walk() for frame in body.schedule.root.walk())
     whiles = [site.path for site in sites if site.node.op in nodes.WHILES]

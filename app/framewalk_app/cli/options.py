@@ -1,26 +1,20 @@
 """The arguments that several commands share, and what they stand for."""
 
 import argparse
-import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
-from framewalk import Model, TensorType, load
-from framewalk.analysis.interface import required_inputs
+from framewalk.compare.gaps import parse_tolerance
 from framewalk.dtypes import Array
-from framewalk.errors import FramewalkError, UsageError
-from framewalk.formats import feeds
-from framewalk.formats.images import IMAGE_SUFFIXES, ImageOptions
-from framewalk.graph.nodes import PLACEHOLDERS
-from framewalk.tools.compare.gaps import parse_tolerance
-from framewalk.tools.run_setup import InputSource, RunSetup, canonical
-from framewalk_app.cli.output import say_error
-
-_FILE_SUFFIXES = (*IMAGE_SUFFIXES, ".npy", ".npz", ".json", ".csv", ".tsv", ".wav")
+from framewalk.errors import UsageError
+from framewalk.loaded_model import LoadedModel
+from framewalk.session.setup import InputSource
+from framewalk_app.cli.output import say_error, say_notes
 
 
-def add_model(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL", help="a model's file or folder")
+def add_model(parser: argparse.ArgumentParser, metavar: str = "MODEL") -> None:
+    parser.add_argument("model", type=Path, metavar=metavar, help="a model's file or folder")
     parser.add_argument("--tags", metavar="TAG,...", help="choose among a SavedModel's graphs")
 
 
@@ -49,11 +43,9 @@ def add_tolerance(parser: argparse.ArgumentParser, default: float) -> None:
     )
 
 
-def open_model(path: Path, writable: Path | None = None, tags: str | None = None) -> Model:
-    """Also passes on what the user should know, such as that weights are missing."""
-    model = load(path, writable, tags=tags)
-    for note in model.file.notes:
-        say_error(f"note: {note}")
+def open_model(path: Path, writable: Path | None = None, tags: str | None = None) -> LoadedModel:
+    model = LoadedModel.read(path, writable, tags)
+    say_notes(model.file.notes)
     return model
 
 
@@ -64,64 +56,29 @@ def split_pair(text: str, example: str) -> tuple[str, str]:
     return name, value
 
 
-def tensor_name(model: Model, name: str, is_input: bool = False) -> str:
-    site, port = model.requests.find(name, is_input)
-    return f"{site.path}:{port}"
+class Feed(NamedTuple):
+    """One NAME=LITERAL|FILE."""
+
+    name: str  # as typed
+    source: InputSource
 
 
-def default_fetches(model: Model) -> list[str]:
-    """The default signature's outputs by their public names, or else the likely outputs."""
-    for signature in model.file.signatures.values():
-        return list(signature.outputs)
-    return list(RunSetup.suggested(model.file).outputs)
-
-
-def read_feeds(model: Model, pairs: Iterable[str]) -> dict[str, Array]:
-    """Values by tensor name, from NAME=LITERAL|FILE."""
-    values = {}
+def parse_feeds(model: LoadedModel, pairs: Iterable[str]) -> dict[str, Feed]:
+    """By the tensors that they name."""
+    feeds = {}
     for pair in pairs:
-        name, text = split_pair(pair, "x=[1,2] or x=input.npy")
-        tensor = tensor_name(model, name, is_input=True)
-        if tensor in values:
+        name, word = split_pair(pair, "x=[1,2] or x=input.npy")
+        tensor = model.tensor_name(name, is_input=True)
+        if tensor in feeds:
             raise UsageError(f"{name} is given twice. Leave one out.")
-        try:
-            values[tensor] = _read_feed(model, name, tensor, text)
-        except FramewalkError as error:
-            raise UsageError(error.message, name) from error
-    return values
+        feeds[tensor] = Feed(name, InputSource.from_word(word, model.declared_type(tensor)))
+    return feeds
 
 
-def _read_feed(model: Model, name: str, tensor: str, text: str) -> Array:
-    wanted = _wanted(model, tensor)
-    suffix = Path(text).suffix.lower()
-    if os.path.isfile(text) or suffix in _FILE_SUFFIXES:  # noqa: PTH113 (a literal may be too long)
-        value = feeds.read_feed(Path(text), wanted, name)
-        if suffix in IMAGE_SUFFIXES and wanted.dtype != "string":
-            image = ImageOptions.suggested(wanted)
-            say_error(
-                f"note: {text} was read as {image.channel_order}, {image.scale}, shape "
-                f"{list(value.shape)}. For other choices use the window, or a .npy file."
-            )
-        return value
-    if text in feeds.FILLS and wanted.dtype != "string":
-        return InputSource(text).value(model.root.graph, tensor, wanted)
-    return feeds.parse_literal(text, wanted)
-
-
-def _wanted(model: Model, tensor: str) -> TensorType:
-    site, port = model.requests.find(tensor)
-    if site.node.op in PLACEHOLDERS:  # the usual case, which needs no inference
-        graph = site.body.graph
-        return TensorType(graph.output_dtypes(site.node)[port], graph.placeholder_shape(site.node))
-    return model.infer().get(tensor, TensorType(None, None))
-
-
-def check_all_fed(model: Model, wanted: Iterable[str], fed: Iterable[str]) -> None:
-    """Names every missing input at once, where a run would stop at the first."""
-    if missing := required_inputs(model.root.graph, wanted, fed):
-        public = {canonical(t): name for name, t in model.requests.public_names.items()}
-        names = [public.get(tensor, tensor.removesuffix(":0")) for tensor in missing]
-        listed = ", ".join(
-            f"{n} ({_wanted(model, t)})" for n, t in zip(names, missing, strict=True)
+def say_how_read(model: LoadedModel, tensor: str, source: InputSource, value: Array) -> None:
+    """A picture that is read in the wrong way gives no error, only wrong results."""
+    if image := source.image_options(model.declared_type(tensor)):
+        say_error(
+            f"note: {source.path} was read as {image.channel_order}, {image.scale}, shape "
+            f"{list(value.shape)}. For other choices use the window, or a .npy file."
         )
-        raise UsageError(f"These inputs need values: {listed}. Add --feed {names[0]}=LITERAL|FILE.")

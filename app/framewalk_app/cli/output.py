@@ -24,6 +24,11 @@ def say_error(text: str) -> None:
     print(f"framewalk: {printable(text)}", file=sys.stderr)
 
 
+def say_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        say_error(f"note: {note}")
+
+
 def say_json(data: Any) -> None:
     print(json.dumps(data, indent=2))
 

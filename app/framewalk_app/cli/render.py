@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from PySide6.QtGui import QGuiApplication
 
-    from framewalk.layout.composer import Request, compose
+    from framewalk.layout.composer import PictureRequest, compose
     from framewalk_app.gui.canvas.export import check_format, export_picture
     from framewalk_app.gui.canvas.marks import MarkedScene, Marks
     from framewalk_app.gui.canvas.scene import Scene
@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     check_format(arguments.out)
     model = options.open_model(arguments.model, tags=arguments.tags)
-    scene = Scene(compose(Request(model.root, expand_all=arguments.expand_all)))
+    scene = Scene(compose(PictureRequest(model.root, expand_all=arguments.expand_all)))
     if QGuiApplication.instance() is None:
         QGuiApplication(["framewalk", "-platform", "offscreen"])  # Qt keeps it alive
     scale = export_picture(MarkedScene(scene, Marks(types=model.infer())), LIGHT, arguments.out)

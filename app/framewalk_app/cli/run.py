@@ -1,6 +1,7 @@
 """`framewalk run`: one run, with its outputs printed or saved."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,17 +9,18 @@ import numpy as np
 from framewalk import TensorType, dtypes
 from framewalk.dtypes import Array
 from framewalk.engine.request import Request
-from framewalk.engine.state import State
 from framewalk.errors import UsageError
 from framewalk.formats.exports import save_npz
-from framewalk.tools.verify.process import NoTensorFlow
-from framewalk.tools.verify.verdict import TOLERANCE, Verdict, verify
+from framewalk.session import Session
+from framewalk.session.saving import Opened, is_workspace
+from framewalk.verify.process import NoTensorFlow
+from framewalk.verify.verdict import TOLERANCE, Verdict, verify
 from framewalk_app.cli import options
-from framewalk_app.cli.output import say
+from framewalk_app.cli.output import say, say_notes
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_model(parser)
+    options.add_model(parser, "MODEL|WORKSPACE")
     options.add_feeds(parser)
     parser.add_argument(
         "--fetch",
@@ -52,33 +54,69 @@ def run(arguments: argparse.Namespace) -> int:
     _check_places(arguments.out, arguments.allow_write)
     if not arguments.verify and (arguments.python or arguments.tolerance != TOLERANCE):
         raise UsageError("--python and --tolerance belong to --verify. Add it.")
-    model = options.open_model(arguments.model, arguments.allow_write, arguments.tags)
-    names = arguments.fetch or options.default_fetches(model)
-    if not names:
-        raise UsageError("The graph has no likely output. Name one with --fetch.")
-    targets = [name for name in names if model.requests.has_no_outputs(name)]
-    fetches = [name for name in names if name not in targets]
-    feeds = options.read_feeds(model, arguments.feed)
-    stand_ins = options.read_feeds(model, arguments.stand_in)
-    tensors = [options.tensor_name(model, name) for name in fetches]
-    options.check_all_fed(model, [*tensors, *targets], [*feeds, *stand_ins])
-
+    session = _open(arguments)
+    outputs = _choose_outputs(session, arguments)
+    request = _read_inputs(session, arguments)
     verdict = None
     if arguments.verify:  # first, so that a graph which is refused is not run either
-        request = model.requests.make(fetches, feeds, targets, stand_ins)
-        verdict = _verify(request, model.state, arguments)
+        verdict = _verify(session, request, arguments)
     try:
-        values = model.run(fetches, feeds, targets, stand_ins=stand_ins)
-        _hand_out(dict(zip(fetches, values, strict=True)), arguments.out)
+        values = dict(zip(session.inputs.setup.outputs, session.compute(request), strict=True))
+        _hand_out({name: values[tensor] for name, tensor in outputs.items()}, arguments.out)
     finally:  # a fault has a verdict, too
         if verdict is not None:
             say("\n  ".join([verdict.text, *verdict.notes]))
     return int(verdict is not None and not verdict.agrees)
 
 
-def _verify(request: Request, state: State, arguments: argparse.Namespace) -> Verdict:
+def _open(arguments: argparse.Namespace) -> Session:
+    if not is_workspace(arguments.model):
+        return Session(options.open_model(arguments.model, arguments.allow_write, arguments.tags))
+    opened = Opened.read(arguments.model, arguments.tags)
+    assert opened.saved is not None
+    setup, warning = opened.fitted_setup(opened.saved)
+    say_notes(filter(None, [*opened.model.file.notes, warning]))
+    session = Session(opened.model, setup)
+    if arguments.allow_write:
+        session.inputs.grant_folder(arguments.allow_write)
+    return session
+
+
+def _choose_outputs(session: Session, arguments: argparse.Namespace) -> dict[str, str]:
+    """Set what is to be run. Returns the output tensors, by the names to show them under."""
+    model, setup = session.model, session.inputs.setup
+    if not arguments.fetch and setup.outputs + setup.targets:
+        return {model.signature_key(tensor) or tensor: tensor for tensor in setup.outputs}
+    names = arguments.fetch or model.default_fetches()
+    if not names:
+        raise UsageError("The graph has no likely output. Name one with --fetch.")
+    targets = tuple(name for name in names if model.requests.has_no_outputs(name))
+    outputs = {name: model.tensor_name(name) for name in names if name not in targets}
+    session.inputs.set_setup(replace(setup, outputs=tuple(outputs.values()), targets=targets))
+    return outputs
+
+
+def _read_inputs(session: Session, arguments: argparse.Namespace) -> Request:
+    """The flags override what the workspace has."""
+    model, inputs, names = session.model, session.inputs, {}
+    for pairs, is_stand_in in ((arguments.feed, False), (arguments.stand_in, True)):
+        for tensor, feed in options.parse_feeds(model, pairs).items():
+            names[tensor] = feed.name
+            if not is_stand_in:  # a saved stand-in would win over the feed
+                inputs.set_source(tensor, None, is_stand_in=True)
+            inputs.set_source(tensor, feed.source, is_stand_in=is_stand_in)
+    # A workspace's untouched inputs have what the window offered. Otherwise nothing is assumed.
+    unset = [it for it in inputs.needed() if it not in inputs.setup.inputs]
+    model.refuse_missing(inputs.blank() if is_workspace(arguments.model) else unset)
+    request = inputs.reader(names)()
+    for fed, value in zip(map(str, request.fed), request.feeds, strict=True):
+        options.say_how_read(model, fed, inputs.source_of(fed), value)
+    return request
+
+
+def _verify(session: Session, request: Request, arguments: argparse.Namespace) -> Verdict:
     try:
-        return verify(request, state, arguments.python, arguments.tolerance)
+        return verify(request, session.variables.snapshot(), arguments.python, arguments.tolerance)
     except NoTensorFlow as error:
         raise UsageError(f"{error.message} Then add --python tf.") from error
 

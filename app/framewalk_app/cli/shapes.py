@@ -2,8 +2,8 @@
 
 import argparse
 
-from framewalk import load
-from framewalk.tools.run_setup import parse_shape
+from framewalk.loaded_model import LoadedModel
+from framewalk.session.setup import parse_shape
 from framewalk_app.cli import options
 from framewalk_app.cli.output import say_json, say_table, type_json
 
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     pairs = [options.split_pair(pair, "x=1,28,28") for pair in arguments.input]
-    model = load(arguments.model, tags=arguments.tags)
+    model = LoadedModel.read(arguments.model, tags=arguments.tags)
     types = model.infer({name: parse_shape(text) for name, text in pairs})
     if arguments.json:
         say_json({name: type_json(found) for name, found in types.items()})

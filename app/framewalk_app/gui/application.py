@@ -9,9 +9,9 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
 from framewalk_app.desktop.identity import ID
-from framewalk_app.gui.garbage import Collector
-from framewalk_app.gui.single_instance import SingleInstance, channel_for
-from framewalk_app.gui.window import MainWindow
+from framewalk_app.gui.shell.garbage import Collector
+from framewalk_app.gui.shell.single_instance import SingleInstance, channel_for
+from framewalk_app.gui.shell.window import MainWindow
 from framewalk_app.gui.worker import wait_for_jobs
 
 _SWITCH_SECONDS = 0.0005  # the UI thread waits this long for the interpreter at each call from Qt

@@ -12,9 +12,10 @@ from framewalk import dtypes
 from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError
 from framewalk.formats.feeds import filled, generated_wav
+from framewalk.formats.model_file import ModelFile
 from framewalk.graph.calls import Body
 from framewalk.graph.graph import Graph, per_graph
-from framewalk.graph.nodes import ENTERS, EXITS, PLACEHOLDERS, SWITCHES, Node, TensorRef
+from framewalk.graph.nodes import ENTERS, EXITS, PLACEHOLDERS, SWITCHES, Node, TensorRef, canonical
 from framewalk.graph.types import TensorType
 
 _MAX_SUGGESTIONS = 64  # ranking costs a walk of the graph for each
@@ -56,6 +57,13 @@ def likely_outputs(graph: Graph) -> list[str]:
     if best and best[0].node.op == "Identity":
         best = [c for c in best if c.node.op == "Identity"]
     return _tensors(graph, best)[:_MAX_LIKELY]
+
+
+def default_outputs(file: ModelFile) -> list[str]:
+    """The default signature's tensors, or else the likely outputs."""
+    for signature in file.signatures.values():
+        return list(dict.fromkeys(map(canonical, signature.outputs.values())))
+    return likely_outputs(file.graph)
 
 
 def suggested_targets(graph: Graph) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from framewalk import dtypes
-from framewalk.builder.draft import Draft, Output
+from framewalk.builder.draft import DraftOutput, GraphDraft
 from framewalk.builder.literals import dtype_name, natural_dtype
 from framewalk.builder.tensors import Operand, Operation
 from framewalk.errors import UsageError
@@ -14,8 +14,12 @@ from framewalk.graph.signatures import Arg, Signature
 
 
 def fit_arguments(
-    draft: Draft, signature: Signature, path: str, given: Sequence[Any], stated: Mapping[str, Any]
-) -> tuple[list[Output], dict[str, Any]]:
+    draft: GraphDraft,
+    signature: Signature,
+    path: str,
+    given: Sequence[Any],
+    stated: Mapping[str, Any],
+) -> tuple[list[DraftOutput], dict[str, Any]]:
     """The node's inputs and attributes. A Python value becomes a constant under its name."""
     groups = _grouped(signature, given, path)
     attrs = dict(stated)
@@ -25,7 +29,7 @@ def fit_arguments(
             attrs[name] = dtype_name(attrs[name])
         elif values:
             attrs[name] = _shared_dtype(values, signature, name)
-    inputs: list[Output] = []
+    inputs: list[DraftOutput] = []
     for arg, group in groups:
         wanted = [arg.dtype or attrs.get(arg.type_attr)] * len(group)
         if len(attrs.get(arg.type_list_attr, ())) == len(group):
@@ -37,7 +41,7 @@ def fit_arguments(
     return inputs, attrs
 
 
-def as_output(draft: Draft, value: Any, dtype: str | None, name: str) -> Output:
+def as_output(draft: GraphDraft, value: Any, dtype: str | None, name: str) -> DraftOutput:
     """`dtype` and `name` serve a value that is not yet a tensor."""
     if isinstance(value, Operand):
         check_owner(draft, value)
@@ -53,7 +57,7 @@ def as_output(draft: Draft, value: Any, dtype: str | None, name: str) -> Output:
     return draft.add("Pack", path, items, {"N": len(items), "T": first.dtype})[0]
 
 
-def check_owner(draft: Draft, value: Operand | Operation) -> str:
+def check_owner(draft: GraphDraft, value: Operand | Operation) -> str:
     """The name of the value's node."""
     node = value.name if isinstance(value, Operation) else value.node
     if value._graph._draft is not draft or node not in draft.nodes:
@@ -76,7 +80,7 @@ def _grouped(signature: Signature, given: Sequence[Any], path: str) -> list[tupl
     return [(arg, list(value) if arg.is_list else [value]) for arg, value in pairs]
 
 
-def _note_list(arg: Arg, outputs: list[Output], attrs: dict[str, Any], path: str) -> None:
+def _note_list(arg: Arg, outputs: list[DraftOutput], attrs: dict[str, Any], path: str) -> None:
     if arg.number_attr:
         count = attrs.setdefault(arg.number_attr, len(outputs))
     elif arg.type_list_attr:

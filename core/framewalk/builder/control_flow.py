@@ -6,9 +6,9 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from framewalk.builder.arguments import as_output, check_owner
-from framewalk.builder.draft import Branch, Draft, Loop, Output
+from framewalk.builder.draft import BranchRegion, DraftOutput, GraphDraft, LoopRegion
 from framewalk.builder.literals import as_shape
-from framewalk.builder.tensor_arrays import TensorArray
+from framewalk.builder.tensor_arrays import TensorArrayHandle
 from framewalk.builder.tensors import Operation, Tensor
 from framewalk.errors import ShapeError, UsageError
 from framewalk.graph.types import Shape, TensorType, format_shape
@@ -41,9 +41,14 @@ def cond(
 
 
 def _branch(
-    draft: Draft, path: str, choice: Output, port: int, build: Callable[[], Any], like: list[Output]
-) -> tuple[Any, list[Output]]:
-    branch = Branch(path, draft.place.region, predicate=choice, port=port)
+    draft: GraphDraft,
+    path: str,
+    choice: DraftOutput,
+    port: int,
+    build: Callable[[], Any],
+    like: list[DraftOutput],
+) -> tuple[Any, list[DraftOutput]]:
+    branch = BranchRegion(path, draft.place.region, predicate=choice, port=port)
     with draft.at(region=branch, scope=f"{path}/{'then' if port else 'else'}/"):
         branch.pivot = draft.pass_on("Identity", "pivot", choice)[0].ref.node
         returned = build()
@@ -62,7 +67,7 @@ def while_loop(
     if not isinstance(variables, list | tuple | Mapping) or not variables:
         raise UsageError("Give the loop's variables as a list, or as a dict by name.")
     draft = graph._draft
-    loop = Loop(draft.reserve(name), draft.place.region, waits_for=draft.place.waits_for)
+    loop = LoopRegion(draft.reserve(name), draft.place.region, waits_for=draft.place.waits_for)
     starts = list(variables.values() if isinstance(variables, Mapping) else variables)
     labels = list(variables) if isinstance(variables, Mapping) else [""] * len(starts)
     with draft.at(scope=f"{loop.name}/"):
@@ -101,19 +106,19 @@ def _name(label: str, op: str) -> str:
     return f"{label}{suffix}" if label else op
 
 
-def _enter(draft: Draft, loop: Loop, start: Any, label: str) -> Output:
-    value = start.flow if isinstance(start, TensorArray) else start
+def _enter(draft: GraphDraft, loop: LoopRegion, start: Any, label: str) -> DraftOutput:
+    value = start.flow if isinstance(start, TensorArrayHandle) else start
     output = as_output(draft, value, None, _name(label, "Start"))
     return draft.enter(output, loop, _name(label, "Enter"), is_constant=False)
 
 
 def _heads(
-    draft: Draft,
-    enters: list[Output],
+    draft: GraphDraft,
+    enters: list[DraftOutput],
     labels: list[str],
     invariants: Sequence[Any] | None,
     path: str,
-) -> list[Output]:
+) -> list[DraftOutput]:
     """The Merges, which forget the starting values. Their back edges come later."""
     if invariants is not None and len(invariants) != len(enters):
         raise UsageError(f"Give {len(enters)} shape invariants, one for each variable.", path)
@@ -126,14 +131,14 @@ def _heads(
     return heads
 
 
-def _close(draft: Draft, head: Output, step: Output) -> None:
+def _close(draft: GraphDraft, head: DraftOutput, step: DraftOutput) -> None:
     _check_within(head.fact.shape, step.fact.shape, "ends an iteration with", head)
     merge = draft.nodes[head.ref.node]
     merge.proto.input[1] = step.ref.node
     merge.inputs = (merge.inputs[0], step.ref)
 
 
-def _check_within(invariant: Shape, shape: Shape, when: str, head: Output) -> None:
+def _check_within(invariant: Shape, shape: Shape, when: str, head: DraftOutput) -> None:
     widest = shapes.join(invariant, shape)
     if widest != invariant:
         raise ShapeError(
@@ -143,17 +148,19 @@ def _check_within(invariant: Shape, shape: Shape, when: str, head: Output) -> No
         )
 
 
-def _pass_each(draft: Draft, op: str, labels: list[str], values: list[Output]) -> list[Output]:
+def _pass_each(
+    draft: GraphDraft, op: str, labels: list[str], values: list[DraftOutput]
+) -> list[DraftOutput]:
     pairs = zip(labels, values, strict=True)
     return [draft.pass_on(op, _name(label, op), value)[0] for label, value in pairs]
 
 
-def _merge(draft: Draft, name: str, inputs: Sequence[Output]) -> Output:
+def _merge(draft: GraphDraft, name: str, inputs: Sequence[DraftOutput]) -> DraftOutput:
     attrs = {"T": inputs[0].fact.dtype, "N": len(inputs)}
     return draft.add_as_is("Merge", draft.reserve(name), inputs, attrs)[0]
 
 
-def _predicate(draft: Draft, value: Any, path: str) -> Output:
+def _predicate(draft: GraphDraft, value: Any, path: str) -> DraftOutput:
     output = as_output(draft, value, None, "constant_predicate")
     if output.fact.dtype != "bool" or output.fact.shape not in ((), None):
         found = TensorType(output.fact.dtype, output.fact.shape)
@@ -165,7 +172,9 @@ def _listed(returned: Any) -> list[Any]:
     return list(returned) if isinstance(returned, list | tuple) else [returned]
 
 
-def _carried(draft: Draft, values: list[Any], like: list[Output], path: str) -> list[Output]:
+def _carried(
+    draft: GraphDraft, values: list[Any], like: list[DraftOutput], path: str
+) -> list[DraftOutput]:
     """The tensor that carries each value out. A Python value takes the dtype of its `like`."""
     outputs = []
     for index, value in enumerate(values):
@@ -176,22 +185,24 @@ def _carried(draft: Draft, values: list[Any], like: list[Output], path: str) -> 
                 outputs.append(draft.constant(True, None, draft.reserve("done")))
         else:
             dtype = like[index].fact.dtype if index < len(like) else None
-            carrier = value.flow if isinstance(value, TensorArray) else value
+            carrier = value.flow if isinstance(value, TensorArrayHandle) else value
             outputs.append(as_output(draft, carrier, dtype, "result"))
     return outputs
 
 
 def _check_alike(
     values: list[Any],
-    outputs: list[Output],
+    outputs: list[DraftOutput],
     other_values: list[Any],
-    other_outputs: list[Output],
+    other_outputs: list[DraftOutput],
     path: str,
     what: str,
 ) -> None:
-    def describe(values: list[Any], outputs: list[Output]) -> list[str | None]:
+    def describe(values: list[Any], outputs: list[DraftOutput]) -> list[str | None]:
         return [
-            f"TensorArray {v.handle.node}" if isinstance(v, TensorArray) else output.fact.dtype
+            f"TensorArray {v.handle.node}"
+            if isinstance(v, TensorArrayHandle)
+            else output.fact.dtype
             for v, output in zip(values, outputs, strict=True)
         ]
 
@@ -200,10 +211,10 @@ def _check_alike(
         raise UsageError(f"The {what} must match, but are {first} and {second}.", path)
 
 
-def _like(graph: "GraphBuilder", values: list[Any], outputs: list[Output]) -> list[Any]:
+def _like(graph: "GraphBuilder", values: list[Any], outputs: list[DraftOutput]) -> list[Any]:
     """The outputs as tensors, or as the flows of the arrays among `values`."""
     tensors = [Tensor(graph, output) for output in outputs]
     return [
-        replace(value, flow=tensor) if isinstance(value, TensorArray) else tensor
+        replace(value, flow=tensor) if isinstance(value, TensorArrayHandle) else tensor
         for value, tensor in zip(values, tensors, strict=True)
     ]

@@ -31,20 +31,20 @@ class Region:
 
 
 @dataclass(eq=False)
-class Loop(Region):
+class LoopRegion(Region):
     waits_for: tuple[str, ...] = ()
     # Nodes that are live whatever the pivot is, so that they cannot stop what uses only them.
     ungated: set[str] = field(default_factory=set)
 
 
 @dataclass(eq=False, kw_only=True)
-class Branch(Region):
-    predicate: "Output"
+class BranchRegion(Region):
+    predicate: "DraftOutput"
     port: int  # of its Switches
 
 
 @dataclass(frozen=True, eq=False)
-class Output:
+class DraftOutput:
     ref: TensorRef
     fact: Fact
     region: Region
@@ -60,7 +60,7 @@ class Place:
     waits_for: tuple[str, ...] = ()
 
 
-class Draft:
+class GraphDraft:
     def __init__(self) -> None:
         self.top = Region()
         self.place = Place(self.top)
@@ -68,7 +68,7 @@ class Draft:
         self.regions: dict[str, Region] = {}  # by node
         self.initialisers: dict[str, str] = {}  # by variable
         self._next_suffix: dict[str, int] = {}  # by each name that is taken
-        self._crossings: dict[tuple[TensorRef, object], list[Output]] = {}
+        self._crossings: dict[tuple[TensorRef, object], list[DraftOutput]] = {}
 
     @contextmanager
     def at(self, **changes: Any) -> Iterator[None]:
@@ -111,13 +111,13 @@ class Draft:
         return path
 
     def add(
-        self, op: str, path: str, inputs: Sequence[Output], attrs: Mapping[str, Any]
-    ) -> list[Output]:
+        self, op: str, path: str, inputs: Sequence[DraftOutput], attrs: Mapping[str, Any]
+    ) -> list[DraftOutput]:
         """Add a node to the current region, bringing in what it needs from outside."""
         region = self.place.region
         inputs = [self.brought_in(output, region) for output in inputs]
         controls = [self._awaitable(name) for name in self.place.waits_for]
-        ungated = region.ungated if isinstance(region, Loop) else set()
+        ungated = region.ungated if isinstance(region, LoopRegion) else set()
         if region.pivot and all(output.ref.node in ungated for output in inputs):
             controls.append(region.pivot)
         return self.add_as_is(op, path, inputs, attrs, controls)
@@ -126,28 +126,32 @@ class Draft:
         self,
         op: str,
         path: str,
-        inputs: Sequence[Output],
+        inputs: Sequence[DraftOutput],
         attrs: Mapping[str, Any],
         controls: Iterable[str] = (),
-    ) -> list[Output]:
+    ) -> list[DraftOutput]:
         node = make_node(op, path, [output.ref for output in inputs], controls, attrs)
         facts = typed_outputs(node, [(output.fact, output.is_ref) for output in inputs])
         self.nodes[path] = node
         region = self.regions[path] = self.place.region
         return [
-            Output(TensorRef(path, port), fact, region, is_ref)
+            DraftOutput(TensorRef(path, port), fact, region, is_ref)
             for port, (fact, is_ref) in enumerate(facts)
         ]
 
-    def constant(self, value: Any, dtype: str | None, path: str) -> Output:
+    def constant(self, value: Any, dtype: str | None, path: str) -> DraftOutput:
         array, dtype = as_array(value, dtype, path)
         return self.add("Const", path, [], {"dtype": dtype, "value": array})[0]
 
-    def pass_on(self, op: str, name: str, value: Output, *others: Output) -> list[Output]:
+    def pass_on(
+        self, op: str, name: str, value: DraftOutput, *others: DraftOutput
+    ) -> list[DraftOutput]:
         """Add an op, such as Identity or Switch, whose one attribute is the dtype of `value`."""
         return self.add(op, self.reserve(name), [value, *others], {"T": value.fact.dtype})
 
-    def enter(self, value: Output, loop: Loop, name: str, is_constant: bool) -> Output:
+    def enter(
+        self, value: DraftOutput, loop: LoopRegion, name: str, is_constant: bool
+    ) -> DraftOutput:
         """Call this from the loop's parent."""
         op = "RefEnter" if value.is_ref and is_constant else "Enter"
         attrs = {"T": value.fact.dtype, "frame_name": loop.name, "is_constant": is_constant}
@@ -155,26 +159,26 @@ class Draft:
         self.regions[entered.ref.node] = loop
         return replace(entered, region=loop)
 
-    def brought_in(self, value: Output, region: Region) -> Output:
+    def brought_in(self, value: DraftOutput, region: Region) -> DraftOutput:
         """`value` as `region` sees it: through an Enter or a Switch for each level between."""
         if value.region is region:
             return value
         if region.parent is None:
             raise _out_of_reach(value.ref.node, value.region)
         outer = self.brought_in(value, region.parent)
-        key = (outer.ref, region.predicate if isinstance(region, Branch) else region)
+        key = (outer.ref, region.predicate if isinstance(region, BranchRegion) else region)
         if key not in self._crossings:
             stem = value.ref.node.rpartition("/")[2]
             with self.at(region=region.parent, scope=f"{region.name}/", waits_for=()):
                 self._crossings[key] = self._cross(outer, region, stem)
-        port = region.port if isinstance(region, Branch) else 0
+        port = region.port if isinstance(region, BranchRegion) else 0
         return replace(self._crossings[key][port], region=region)
 
-    def _cross(self, outer: Output, region: Region, stem: str) -> list[Output]:
-        if isinstance(region, Branch):
+    def _cross(self, outer: DraftOutput, region: Region, stem: str) -> list[DraftOutput]:
+        if isinstance(region, BranchRegion):
             op = "RefSwitch" if outer.is_ref else "Switch"
             return self.pass_on(op, f"{stem}_switch", outer, region.predicate)
-        assert isinstance(region, Loop)
+        assert isinstance(region, LoopRegion)
         # A ref must be initialised before it enters, which may be what the loop waits for.
         with self.at(waits_for=region.waits_for if outer.is_ref else ()):
             entered = self.enter(outer, region, f"{stem}_enter", is_constant=True)
@@ -187,7 +191,7 @@ class Draft:
         lineage = list(self.place.region.lineage())
         if home not in lineage:
             raise _out_of_reach(name, home)
-        loop = next((r for r in lineage[: lineage.index(home)] if isinstance(r, Loop)), None)
+        loop = next((r for r in lineage[: lineage.index(home)] if isinstance(r, LoopRegion)), None)
         if loop is None:
             return name
         key = (TensorRef(name), "done")
@@ -198,7 +202,7 @@ class Draft:
 
 
 def _out_of_reach(node: str, region: Region) -> UsageError:
-    kind = "loop" if isinstance(region, Loop) else "a branch of"
+    kind = "loop" if isinstance(region, LoopRegion) else "a branch of"
     return UsageError(
         f"It was made inside {kind} {region.name}, and cannot be used outside. "
         "Return it from there, and use the result.",

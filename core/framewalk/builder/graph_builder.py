@@ -13,17 +13,18 @@ from google.protobuf import text_format
 from framewalk.builder import control_flow
 from framewalk.builder.arguments import as_output, check_owner, fit_arguments
 from framewalk.builder.checks import known_signature
-from framewalk.builder.draft import Draft
+from framewalk.builder.draft import GraphDraft
 from framewalk.builder.literals import as_shape, dtype_name
-from framewalk.builder.tensor_arrays import Elements, TensorArray
+from framewalk.builder.tensor_arrays import Elements, TensorArrayHandle
 from framewalk.builder.tensors import Operand, Operation, Tensor
-from framewalk.builder.variables import Variable
-from framewalk.debug.debugger import Debugger
+from framewalk.builder.variables import VariableHandle
 from framewalk.errors import UsageError
 from framewalk.files import atomic_write
-from framewalk.formats.model_file import STARTUP_MARK, from_graph_def
+from framewalk.formats.model_file import INITIALISER_MARK, from_graph_def
 from framewalk.graph.signatures import op_defs
-from framewalk.model import Model, PathLike
+from framewalk.library.debugger import Debugger
+from framewalk.library.model import Model
+from framewalk.loaded_model import LoadedModel, PathLike
 from framewalk.schemas import Proto, message_class
 
 _PRODUCER = 1000  # a GraphDef version from the time of TensorFlow 2.8
@@ -36,7 +37,7 @@ class GraphBuilder:
     """
 
     def __init__(self, writable: PathLike | None = None) -> None:
-        self._draft = Draft()
+        self._draft = GraphDraft()
         self._writable = writable
         self._running: tuple[int, Model] | None = None  # with the number of nodes that it has
 
@@ -66,9 +67,9 @@ class GraphBuilder:
             dtype = None if dtype is None else dtype_name(dtype)
             return Tensor(self, draft.constant(value, dtype, draft.reserve(name)))
 
-    def variable(self, initial: Any, dtype: Any = None, name: str = "Variable") -> Variable:
+    def variable(self, initial: Any, dtype: Any = None, name: str = "Variable") -> VariableHandle:
         with self._draft.all_or_nothing():
-            return Variable(self, initial, None if dtype is None else dtype_name(dtype), name)
+            return VariableHandle(self, initial, None if dtype is None else dtype_name(dtype), name)
 
     def tensor_array(
         self,
@@ -80,7 +81,7 @@ class GraphBuilder:
         clear_after_read: bool = True,
         identical_element_shapes: bool = True,
         name: str = "TensorArray",
-    ) -> TensorArray:
+    ) -> TensorArrayHandle:
         elements = Elements(dtype_name(dtype), as_shape(element_shape), identical_element_shapes)
         handle, flow = self.op(
             "TensorArrayV3",
@@ -92,7 +93,7 @@ class GraphBuilder:
             identical_element_shapes=identical_element_shapes,
             name=name,
         )
-        return TensorArray(handle, flow, elements)
+        return TensorArrayHandle(handle, flow, elements)
 
     def cast(self, value: Any, dtype: Any, name: str = "Cast") -> Tensor:
         return self.op("Cast", value, DstT=dtype, name=name)
@@ -117,7 +118,9 @@ class GraphBuilder:
 
     def control_dependencies(self, nodes: Iterable[Any]) -> AbstractContextManager[None]:
         """What is made in a `with` block waits for these tensors, operations or arrays."""
-        names = map(self._node_of, (n.flow if isinstance(n, TensorArray) else n for n in nodes))
+        names = map(
+            self._node_of, (n.flow if isinstance(n, TensorArrayHandle) else n for n in nodes)
+        )
         return self._draft.at(waits_for=(*self._draft.place.waits_for, *names))
 
     def cond(
@@ -161,12 +164,12 @@ class GraphBuilder:
             while name in draft.nodes:
                 name += "_"
             waits = [f"^{initialiser}" for initialiser in draft.initialisers.values()]
-            graph_def.node.add(name=name, op="NoOp", input=waits).attr[STARTUP_MARK].b = True
+            graph_def.node.add(name=name, op="NoOp", input=waits).attr[INITIALISER_MARK].b = True
         return graph_def
 
     def model(self) -> Model:
         """The graph so far as a new model, with its variables at their initial values."""
-        return Model(from_graph_def(self.graph_def()), self._writable)
+        return Model(LoadedModel(from_graph_def(self.graph_def()), self._writable))
 
     def run(
         self, fetches: Any, feeds: Mapping[Any, Any] | None = None, targets: Iterable[Any] = ()
@@ -201,9 +204,9 @@ class GraphBuilder:
         if self._running is None or self._running[0] != size:
             model = self.model()
             if self._running is not None:
-                before = self._running[1].state
-                model.state.resources.update(before.resources)
-                model.state.runs = before.runs
+                before, after = (it._session.variables.state for it in (self._running[1], model))
+                after.resources.update(before.resources)
+                after.runs = before.runs
             self._running = size, model
         return self._running[1]
 

@@ -26,10 +26,10 @@ class Elements:
 
 
 def _all_or_nothing(
-    method: "Callable[Concatenate[TensorArray, _P], _R]",
-) -> "Callable[Concatenate[TensorArray, _P], _R]":
+    method: "Callable[Concatenate[TensorArrayHandle, _P], _R]",
+) -> "Callable[Concatenate[TensorArrayHandle, _P], _R]":
     @wraps(method)
-    def guarded(self: "TensorArray", /, *args: _P.args, **kwargs: _P.kwargs) -> _R:
+    def guarded(self: "TensorArrayHandle", /, *args: _P.args, **kwargs: _P.kwargs) -> _R:
         with self.handle._graph._draft.all_or_nothing():
             return method(self, *args, **kwargs)
 
@@ -37,7 +37,7 @@ def _all_or_nothing(
 
 
 @dataclass(frozen=True, eq=False)
-class TensorArray:
+class TensorArrayHandle:
     handle: Tensor
     flow: Tensor
     _elements: Elements
@@ -68,18 +68,18 @@ class TensorArray:
         return self._op("Concat", dtype=dtype, element_shape_except0=rows, name=name)[0]
 
     @_all_or_nothing
-    def write(self, index: Any, value: Any, name: str = "write") -> "TensorArray":
+    def write(self, index: Any, value: Any, name: str = "write") -> "TensorArrayHandle":
         value = self._tensor(value, name)
         return self._written("Write", index, value, shape=value.shape, name=name)
 
     @_all_or_nothing
-    def scatter(self, indices: Any, value: Any, name: str = "scatter") -> "TensorArray":
+    def scatter(self, indices: Any, value: Any, name: str = "scatter") -> "TensorArrayHandle":
         value = self._tensor(value, name)
         row = value.shape and value.shape[1:]
         return self._written("Scatter", indices, value, shape=row, name=name)
 
     @_all_or_nothing
-    def unstack(self, value: Any, name: str = "unstack") -> "TensorArray":
+    def unstack(self, value: Any, name: str = "unstack") -> "TensorArrayHandle":
         """Write row 0 of `value` to slot 0, row 1 to slot 1, and so on."""
         graph, value = self.handle._graph, self._tensor(value, name)
         count: Any = shapes.with_min_rank(value.shape, 1, "The value") and value._output.fact.dim(0)
@@ -89,7 +89,7 @@ class TensorArray:
         return self.scatter(self._up_to(count, name), value, name)
 
     @_all_or_nothing
-    def split(self, value: Any, lengths: Any, name: str = "split") -> "TensorArray":
+    def split(self, value: Any, lengths: Any, name: str = "split") -> "TensorArrayHandle":
         """Cut `value` along its first axis, into pieces of these lengths."""
         graph, value = self.handle._graph, self._tensor(value, name)
         counts = as_output(graph._draft, lengths, "int64", f"{name}/lengths")
@@ -107,7 +107,7 @@ class TensorArray:
         op = f"TensorArray{verb}V3"
         return self.handle._graph.op(op, self.handle, *inputs, self.flow, **attrs)
 
-    def _written(self, verb: str, *inputs: Any, shape: Shape, name: str) -> "TensorArray":
+    def _written(self, verb: str, *inputs: Any, shape: Shape, name: str) -> "TensorArrayHandle":
         elements = self._elements
         flow = self._op(verb, *inputs, T=elements.dtype, name=name)
         if elements.are_identical:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from framewalk import dtypes
-from framewalk.builder.draft import Output
+from framewalk.builder.draft import DraftOutput
 from framewalk.errors import UsageError
 from framewalk.graph.types import Shape, TensorType
 
@@ -118,7 +118,7 @@ class Operand:
 class Tensor(Operand):
     """One output of a node."""
 
-    def __init__(self, graph: "GraphBuilder", output: Output) -> None:
+    def __init__(self, graph: "GraphBuilder", output: DraftOutput) -> None:
         super().__init__(graph, output.ref.node, output.fact.dtype or "", output.fact.shape)
         self._output = output
         self.name = str(output.ref)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from framewalk.builder.arguments import as_output
-from framewalk.builder.draft import Draft
+from framewalk.builder.draft import GraphDraft
 from framewalk.builder.tensors import Operand, Tensor
 from framewalk.errors import ShapeError, UsageError
 from framewalk.graph.nodes import PLACEHOLDERS, VARIABLES
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from framewalk.builder.graph_builder import GraphBuilder
 
 
-class Variable(Operand):
+class VariableHandle(Operand):
     """Used as a tensor, it is read afresh. Each update returns the value that it leaves."""
 
     def __init__(self, graph: "GraphBuilder", initial: Any, dtype: str | None, name: str) -> None:
@@ -55,7 +55,7 @@ class Variable(Operand):
                 return self._read()
 
 
-def _check_stands_alone(draft: Draft, start: str, variable: str) -> None:
+def _check_stands_alone(draft: GraphDraft, start: str, variable: str) -> None:
     pending, seen = [start], {start}
     while pending:
         node = draft.nodes[pending.pop()]

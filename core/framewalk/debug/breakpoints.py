@@ -86,7 +86,7 @@ class Breakpoint:
         return self.target in ("", visit.name, visit.name.rpartition("/")[0])
 
 
-class Sentry:
+class BreakpointMatcher:
     """The enabled breakpoints, arranged so that most steps need no look at all."""
 
     def __init__(self, breakpoints: Iterable[Breakpoint], root: Body) -> None:

@@ -66,7 +66,7 @@ class Moment:
             path, _ = self._tensor(name)
             advice = "Step on, or check that the outputs need it and that its branch is taken."
             raise UsageError(f"It has had no value up to position {self.position}. {advice}", path)
-        return output.value_at(self.position)
+        return output.contents_at(self.position)
 
     def history(self, name: str) -> list[Output]:
         return list(live_outputs(self.recording, *self._tensor(name), self.position))[::-1]

@@ -58,7 +58,7 @@ class Recording:
         self.printed_lines: list[tuple[int, str]] = []
         # Weakly, so that a recording's memory goes as soon as its debugger does.
         self.store = ValueStore(memory_budget, partial(Recording.recorded_form, proxy(self)))
-        self.wants_stop = False  # makes the machine stop after its next step; any thread may set it
+        self.wants_stop = False  # makes the machine stop after its next step
         self.watched: Visit | None = None  # sets `wants_stop` when one of its iterations ends
         self._write_steps = array("q")  # in the store, a step's writes come before its outputs
         self._steps_of: dict[Instruction, array[int]] = {}

@@ -2,8 +2,10 @@
 
 import sys
 from collections.abc import Container
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from framewalk.cancellation import Cancelled
 from framewalk.debug.recording import Recording
 from framewalk.debug.visits import Visit
 from framewalk.dtypes import Array
@@ -15,7 +17,7 @@ from framewalk.limits import MAX_RECORDED_STEPS
 
 
 @dataclass(frozen=True)
-class Change:
+class Replacement:
     """A what-if: one step's output is replaced."""
 
     step: int
@@ -24,23 +26,25 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Setup:
+class RunSpec:
     """All that a run depends on. Runs with the same setup do the same steps."""
 
     request: Request
     state: State  # never changed
     sandbox: Sandbox
     memory_budget: int
-    changes: tuple[Change, ...] = ()
+    changes: tuple[Replacement, ...] = ()
 
-    def with_change(self, change: Change) -> "Setup":
+    def with_change(self, change: Replacement) -> "RunSpec":
         """Changes to later steps belong to a run that no longer happens."""
         earlier = (old for old in self.changes if old.step <= change.step)
         return replace(self, changes=(*earlier, change))
 
 
 class Runner:
-    def __init__(self, setup: Setup) -> None:
+    """A machine and its recording, with the what-ifs that it has yet to apply."""
+
+    def __init__(self, setup: RunSpec) -> None:
         self.recording = Recording(setup.request, setup.state, setup.memory_budget)
         self.machine = Machine(setup.request, setup.state.copy(), setup.sandbox, self.recording)
         self._changes = list(setup.changes)
@@ -62,7 +66,7 @@ class Runner:
     def extend(
         self, steps: int = sys.maxsize, stops: Container[str] = (), watched: Visit | None = None
     ) -> None:
-        """Record at most `steps` more. It may stop sooner, so callers ask again.
+        """Record at most `steps` more. It may stop sooner, as when cancelled, so callers ask again.
 
         It does stop after a node in `stops`, and after the step that follows an iteration of
         `watched`.
@@ -79,7 +83,8 @@ class Runner:
         self.machine.replaying = bool(self._changes)
         recording.watched = watched
         recording.start_clock()
-        self.machine.advance(min(steps, horizon - len(recording)), stops)
+        with suppress(Cancelled):
+            self.machine.advance(min(steps, horizon - len(recording)), stops)
         recording.wants_stop = False
         while self._changes and self._changes[0].step < len(recording):
             change = self._changes.pop(0)

@@ -14,7 +14,7 @@ from framewalk.graph import nodes
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.nodes import TensorRef
 from framewalk.ops.context import RunContext
-from framewalk.ops.values import DEAD, Value
+from framewalk.ops.values import DEAD, Value, Variable
 
 
 @dataclass(frozen=True)
@@ -151,6 +151,12 @@ class Output:
             log = value.log
             value = log.value(position, 0, with_elements) if log.kind == "variable" else log
         return read_only(value)
+
+    def contents_at(self, position: int) -> Value:
+        """As `value_at`, but a handle to a variable stands for what the variable holds then."""
+        log = self.resource
+        is_variable = log is not None and log.kind == Variable.kind
+        return read_only(log.value(position)) if log and is_variable else self.value_at(position)
 
     @property
     def is_live(self) -> bool:

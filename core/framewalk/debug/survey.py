@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from framewalk.debug.breakpoints import Sentry
-from framewalk.debug.debugger import Debugger
+from framewalk.debug.breakpoints import BreakpointMatcher
 from framewalk.debug.moment import Moment
 from framewalk.debug.numerics import offending, results_of
 from framewalk.debug.recording import Recording
+from framewalk.debug.run import Run
 from framewalk.debug.steps import Step
 from framewalk.debug.visits import Iteration, Visit
 from framewalk.errors import UsageError
@@ -63,9 +63,9 @@ def loop_condition(recording: Recording, visit: Visit) -> TensorRef | None:
     return TensorRef(body.prefix + found[0].node, found[0].port) if found else None
 
 
-def iteration_moment(debugger: Debugger, iteration: Iteration) -> Moment:
+def iteration_moment(run: Run, iteration: Iteration) -> Moment:
     """The end of an iteration, or as much of it as is recorded."""
-    return debugger.at(len(debugger.recording) if iteration.end is None else iteration.end)
+    return run.at(len(run.recording) if iteration.end is None else iteration.end)
 
 
 def first_nan(recording: Recording, steps: range | None = None) -> int | None:
@@ -90,15 +90,15 @@ def _may_make_nan(step: Step) -> bool:
     return not types or any(it is None or "float" in it or "complex" in it for it in types)
 
 
-def breakpoint_hits(debugger: Debugger, steps: range | None = None) -> list[int]:
+def breakpoint_hits(run: Run, steps: range | None = None) -> list[int]:
     """The recorded positions where an enabled breakpoint holds, up to `MAX_MARKED_HITS`."""
-    sentry, recording = Sentry(debugger.breakpoints, debugger.requests.root), debugger.recording
+    matcher, recording = BreakpointMatcher(run.breakpoints, run.requests.root), run.recording
     hits: list[int] = []
     for index in range(len(recording)) if steps is None else steps:
-        if not sentry.sees_every_step and recording.instructions[index].path not in sentry.paths:
+        if not matcher.sees_every_step and recording.instructions[index].path not in matcher.paths:
             continue
         try:
-            if sentry.hit(debugger.at(index + 1)):
+            if matcher.hit(run.at(index + 1)):
                 hits.append(index + 1)
         except UsageError:  # a condition that cannot be worked out here
             continue

@@ -8,6 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
+from framewalk.cancellation import Cancelled, current_token
 from framewalk.engine.activations import (
     Activation,
     CallActivation,
@@ -66,7 +67,10 @@ class Machine:
         return not self._stack or self.fault is not None
 
     def advance(self, steps: int = sys.maxsize, stops: Container[str] = ()) -> None:
-        """Run until `steps` are done, a node in `stops` is, the run ends, or it sets `fault`."""
+        """Run until `steps` are done, a node in `stops` is, the run ends, or it sets `fault`.
+
+        If it is cancelled, it can go on later from the step that it gave up.
+        """
         with np.errstate(all="ignore"):
             try:
                 while steps and self._stack and self.fault is None:
@@ -78,7 +82,11 @@ class Machine:
         """The hot loop. Returns how many steps may still be done."""
         code, slots = frame.code, frame.slots
         record = self.recorder.step if self.recorder is not None else None
+        token = current_token()
         for index in range(frame.next, len(code)):
+            if token.is_cancelled:
+                frame.next = index
+                raise Cancelled
             item = code[index]
             if type(item) is not Instruction:
                 frame.next = index + 1
@@ -94,7 +102,11 @@ class Machine:
                 inputs = []  # a comprehension would cost a call
                 for slot, port in item.inputs:
                     inputs.append(slots[slot][port])
-                outputs = item.execute(inputs, self)
+                try:
+                    outputs = item.execute(inputs, self)
+                except Cancelled:
+                    frame.next = index
+                    raise
             slots[item.slot] = outputs
             for slot in item.frees:
                 slots[slot] = None

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, TypeVar
 
+import numpy as np
+
 from framewalk.dtypes import Array
 from framewalk.engine.code import Routine
 from framewalk.engine.feeding import as_tensor
@@ -14,6 +16,7 @@ from framewalk.formats.model_file import ModelSignature
 from framewalk.graph import nodes
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.nodes import TensorRef
+from framewalk.ops.values import Value
 
 _PLANS_KEPT = 8
 _T = TypeVar("_T")
@@ -21,6 +24,8 @@ _T = TypeVar("_T")
 
 @dataclass(frozen=True)
 class Request:
+    """A planned run, with its feeds."""
+
     root: Body
     routine: Routine
     fetches: tuple[TensorRef, ...]
@@ -28,6 +33,16 @@ class Request:
     feeds: list[Array]  # in the order of `fed`
     stand_ins: tuple[str, ...] = ()  # the paths of the nodes that have one
     targets: tuple[str, ...] = ()
+
+    def arrays(self, results: Iterable[Value]) -> list[Array]:
+        """Its results for a caller to keep: copies, since one may be a constant or a variable's."""
+        arrays = []
+        for tensor, value in zip(self.fetches, results, strict=True):
+            if not isinstance(value, np.ndarray):
+                message = f"It is a {value}, which is not an array. Fetch an op that reads from it."
+                raise UsageError(message, tensor.node)
+            arrays.append(value.copy())
+        return arrays
 
 
 class Requests:
@@ -60,6 +75,17 @@ class Requests:
         elif name not in self.root.graph.nodes:
             name = second.get(name, name)
         return self.root.find_tensor(name)
+
+    def has(self, name: str) -> bool:
+        try:
+            self.find(name)
+        except UsageError:
+            return False
+        return True
+
+    def find_node(self, name: str) -> Site:
+        """The node with this name, or that makes the tensor with it."""
+        return self.root.find(name) if self.has_no_outputs(name) else self.find(name)[0]
 
     def has_no_outputs(self, name: str) -> bool:
         """Whether this names a node that can only be a target."""

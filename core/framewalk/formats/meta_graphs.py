@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 from framewalk.errors import FramewalkError, UsageError
 from framewalk.formats.checkpoints.reader import Checkpoint
 from framewalk.formats.locating import has_checkpoint
-from framewalk.formats.model_file import ModelFile, ModelSignature, StartupRun
+from framewalk.formats.model_file import InitialiserRun, ModelFile, ModelSignature
 from framewalk.graph.graph import Graph
 from framewalk.graph.nodes import VARIABLES, TensorRef
 from framewalk.schemas import Proto, message_class
@@ -45,7 +45,9 @@ def from_saved_model(
     init_ops = _init_ops(chosen)
     return replace(
         model,
-        startup=(*model.startup, StartupRun(init_ops, assets)) if init_ops else model.startup,
+        initialisers=(*model.initialisers, InitialiserRun(init_ops, assets))
+        if init_ops
+        else model.initialisers,
         notes=(*model.notes, *notes),
         other_tags=tuple(map(_tags, meta_graphs)),
         objects=chosen.object_graph_def if chosen.HasField("object_graph_def") else None,
@@ -58,11 +60,11 @@ def with_checkpoint(
     """Add the run that restores the variables, and a note on what it will lack."""
     saver = meta_graph.saver_def
     if saver.restore_op_name:
-        restore = StartupRun(
+        restore = InitialiserRun(
             (TensorRef.parse(saver.restore_op_name).node,),
             {**assets, saver.filename_tensor_name: os.fsencode(prefix)},
         )
-        model = replace(model, startup=(restore,))
+        model = replace(model, initialisers=(restore,))
     if not has_checkpoint(prefix):
         return without_weights(model, f"{prefix}.index does not exist. Copy the checkpoint there.")
     try:

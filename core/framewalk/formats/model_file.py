@@ -7,7 +7,7 @@ from pathlib import Path
 from framewalk.graph.graph import Graph
 from framewalk.schemas import Proto
 
-STARTUP_MARK = "_runs_at_startup"  # the attribute of the NoOp that initialises a built graph
+INITIALISER_MARK = "_runs_at_startup"  # the attribute of the NoOp that initialises a built graph
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class ModelSignature:
 
 
 @dataclass(frozen=True)
-class StartupRun:
+class InitialiserRun:
     """A run that readies the model: restoring its variables, or filling its tables."""
 
     targets: tuple[str, ...]
@@ -33,7 +33,7 @@ class ModelFile:
     path: Path | None = None  # the file that holds the graph; None for one built in memory
     signatures: Mapping[str, ModelSignature] = field(default_factory=dict)  # the default first
     checkpoint: Path | None = None  # its prefix
-    startup: tuple[StartupRun, ...] = ()
+    initialisers: tuple[InitialiserRun, ...] = ()
     notes: tuple[str, ...] = ()  # what the user should know, such as that weights are missing
     tags: tuple[str, ...] = ()  # of the SavedModel's graph that was chosen
     other_tags: tuple[tuple[str, ...], ...] = ()  # of its other graphs
@@ -43,6 +43,8 @@ class ModelFile:
 
 def from_graph_def(message: Proto, format: str = "GraphDef", path: Path | None = None) -> ModelFile:
     graph = Graph.from_proto(message)
-    marked = [n.name for n in graph.nodes.values() if n.op == "NoOp" and STARTUP_MARK in n.attrs]
-    startup = (StartupRun(tuple(marked), {}),) if marked else ()
-    return ModelFile(graph, format, path, startup=startup)
+    marked = [
+        n.name for n in graph.nodes.values() if n.op == "NoOp" and INITIALISER_MARK in n.attrs
+    ]
+    initialisers = (InitialiserRun(tuple(marked), {}),) if marked else ()
+    return ModelFile(graph, format, path, initialisers=initialisers)

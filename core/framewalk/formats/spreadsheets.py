@@ -20,7 +20,7 @@ _MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
 _LIKE_DATA = re.compile(r"[-+−.(\[$€£]*\d[^ ]*|#?(n/?a|null|none|\S+[!?])|[-?]", re.IGNORECASE)
 
 
-class _Row(NamedTuple):
+class _SheetRow(NamedTuple):
     line: int
     cells: list[str]
 
@@ -37,7 +37,7 @@ def parse_table(text: str, wanted: TensorType) -> Array:
     return from_items(numbers, wanted.dtype).reshape(shape)
 
 
-def _rows(text: str) -> list[_Row]:
+def _rows(text: str) -> list[_SheetRow]:
     """The rows that hold something, without their trailing empty cells."""
     lines = text.split("\n")
     last = next((line for line in reversed(lines) if any(map(str.isalnum, line))), "")
@@ -53,13 +53,13 @@ def _rows(text: str) -> list[_Row]:
             while cells and not cells[-1] and lines[reader.line_num - 1] != '""':
                 cells.pop()
             if cells:
-                rows.append(_Row(reader.line_num, cells))
+                rows.append(_SheetRow(reader.line_num, cells))
     except csv.Error as error:
         raise UsageError(f"Line {reader.line_num} is not CSV: {error}. Correct it.") from error
     return rows
 
 
-def _is_title(row: _Row) -> bool:
+def _is_title(row: _SheetRow) -> bool:
     first = next(filter(None, row.cells), "")
     if not first or _LIKE_DATA.fullmatch(first) or parse_number(first) is not None:
         return False
@@ -67,7 +67,7 @@ def _is_title(row: _Row) -> bool:
     return 2 * len(numbers) < len(row.cells) - 1 or not numbers or first.startswith("#")
 
 
-def _check_first_row(rows: list[_Row]) -> None:
+def _check_first_row(rows: list[_SheetRow]) -> None:
     """pandas heads unnamed columns with their numbers, which would pass for one more sample."""
     line, cells = rows[0]
     is_numbering = len(rows) > 1 < len(cells) and cells == list(map(str, range(len(cells))))
@@ -77,7 +77,7 @@ def _check_first_row(rows: list[_Row]) -> None:
         )
 
 
-def _has_decimal_commas(rows: list[_Row]) -> bool:
+def _has_decimal_commas(rows: list[_SheetRow]) -> bool:
     cells = [(row.line, cell) for row in rows for cell in row.cells]
     commas = [(line, cell) for line, cell in cells if _DECIMAL_COMMA.fullmatch(cell)]
     if commas and (
@@ -92,7 +92,7 @@ def _has_decimal_commas(rows: list[_Row]) -> bool:
     return bool(commas)
 
 
-def _numbers(row: _Row, first: _Row, decimal_comma: bool) -> list[Number]:
+def _numbers(row: _SheetRow, first: _SheetRow, decimal_comma: bool) -> list[Number]:
     numbers = []
     for column, cell in enumerate(row.cells, 1):
         number = parse_number(cell.replace(",", ".") if decimal_comma else cell)

@@ -45,6 +45,11 @@ class TensorRef(NamedTuple):
         return cls(name, 0)
 
 
+def canonical(tensor: str) -> str:
+    """With its port, as "add:0"."""
+    return str(TensorRef.parse(tensor))
+
+
 class Node:
     """A node as the file states it. Its inputs may name nodes that do not exist."""
 

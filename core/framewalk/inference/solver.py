@@ -8,13 +8,14 @@ All this happens twice. First, a node that must fail or whose container is still
 nothing, so a conflict cannot hide itself by widening its own inputs. Then it gives an unknown.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from operator import is_
 
 import numpy as np
 
-from framewalk.errors import Cancelled, FramewalkError, OpError, UnsupportedError
+from framewalk.cancellation import check_cancelled
+from framewalk.errors import FramewalkError, OpError, UnsupportedError
 from framewalk.graph import nodes
 from framewalk.graph.calls import Body, Site, uncalled_functions
 from framewalk.graph.frames import Frame
@@ -39,10 +40,9 @@ def infer(
     given: GivenShapes | None = None,
     *,
     uncalled: bool = False,
-    checkpoint: Callable[[], None] = lambda: None,
 ) -> Types:
-    """`uncalled` adds the functions that nothing calls. `checkpoint` may raise, to cancel."""
-    solver = _Solver(root, given or {}, checkpoint)
+    """`uncalled` adds the functions that nothing calls."""
+    solver = _Solver(root, given or {})
     with np.errstate(all="ignore"):
         solver.solve(root)
         for body in uncalled_functions(root) if uncalled else ():
@@ -57,9 +57,8 @@ class _Waiting(Exception):
 class _Solver:
     """Also the `RuleContext` of the rules that it calls."""
 
-    def __init__(self, root: Body, given: GivenShapes, checkpoint: Callable[[], None]) -> None:
+    def __init__(self, root: Body, given: GivenShapes) -> None:
         self.types = Types(root, given={str(tensor) for tensor in given})
-        self.checkpoint = checkpoint
         self.ops = all_ops()
         self.input_shapes = input_shapes(root, given)
         self.input_nodes = {tensor.node for tensor in self.input_shapes}
@@ -156,7 +155,7 @@ class _Solver:
         return fact if fact is not None or self.is_patient else Fact()
 
     def _node(self, body: Body, node: Node) -> None:
-        self.checkpoint()
+        check_cancelled()
         inputs = self._inputs(body, node)
         if inputs is None:
             self.has_waited = True
@@ -204,8 +203,6 @@ class _Solver:
             if "context" not in keywords_of(declared.rule):
                 self.inputs_seen[body][node.name] = inputs
             outputs = evaluate(node, declared, inputs, self)
-        except Cancelled:
-            raise
         except FramewalkError as error:
             error.node = error.node or site.path
             self.types.errors[site.path] = error

@@ -1,6 +1,6 @@
 """From what the user asks to see to a finished picture, reusing each stage that still holds."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from framewalk.layout.aside import DEFAULT_ASIDE, Aside
 from framewalk.layout.diagram import Diagram, lay_out
 from framewalk.layout.hierarchy import Hierarchy
 from framewalk.layout.items import Item
-from framewalk.layout.shading import ColourBy, Costs, Shading, shade
+from framewalk.layout.shading import ColourBy, NodeCosts, Shading, shade
 from framewalk.layout.tracing import Trace, trace
 
 
@@ -21,7 +21,7 @@ class Focus(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
+class PictureRequest:
     root: Body
     raw: bool = False
     aside: frozenset[Aside] = DEFAULT_ASIDE
@@ -31,7 +31,7 @@ class Request:
     focus: Focus | None = None
     colour_by: ColourBy = ColourBy.FAMILY
     types: Mapping[str, TensorType] = field(default_factory=dict)
-    costs: Costs = field(default_factory=lambda: Costs({}, {}))
+    costs: NodeCosts = field(default_factory=lambda: NodeCosts({}, {}))
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +48,8 @@ class Picture:
         return self.traced if self.focus and self.focus.isolates else None
 
 
-def compose(
-    request: Request, last: Picture | None = None, check: Callable[[], None] = lambda: None
-) -> Picture:
-    """`check` is called often, and may raise to give up."""
-    hierarchy = _hierarchy(request, last, check)
+def compose(request: PictureRequest, last: Picture | None = None) -> Picture:
+    hierarchy = _hierarchy(request, last)
     if last is not None and last.hierarchy is not hierarchy:
         last = None
     revealed = [item for name in request.reveal if (item := hierarchy.find(name))]
@@ -70,17 +67,17 @@ def compose(
     if last is not None and last.opened == opened and last.only is only:
         diagram = last.diagram
     else:
-        diagram = lay_out(hierarchy, opened, only, check)
+        diagram = lay_out(hierarchy, opened, only)
     shading = shade(hierarchy, diagram, request.colour_by, request.types, request.costs)
     return Picture(hierarchy, opened, focus, traced, diagram, shading)
 
 
-def _hierarchy(request: Request, last: Picture | None, check: Callable[[], None]) -> Hierarchy:
+def _hierarchy(request: PictureRequest, last: Picture | None) -> Hierarchy:
     wanted = (request.root, request.raw, request.aside)
     hierarchy = last.hierarchy if last else None
     if hierarchy is None or (hierarchy.root, hierarchy.raw, hierarchy.aside) != wanted:
-        hierarchy = Hierarchy(*wanted, check)
+        hierarchy = Hierarchy(*wanted)
     needed = {hierarchy.role_of(name) for name in request.reveal if not hierarchy.find(name)}
     if needed & request.aside:
-        return Hierarchy(request.root, request.raw, request.aside - needed, check)
+        return Hierarchy(request.root, request.raw, request.aside - needed)
     return hierarchy

@@ -1,10 +1,11 @@
 """Lays out what is open: each group on its own, innermost first, joined through ports."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Set
+from collections.abc import Hashable, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from framewalk.cancellation import check_cancelled
 from framewalk.layout.captions import (
     DETAIL_SIZE,
     TITLE_HEIGHT,
@@ -17,7 +18,7 @@ from framewalk.layout.captions import (
 from framewalk.layout.edges import Edge, Net, unroute_hubs, visible_edges
 from framewalk.layout.hierarchy import Hierarchy
 from framewalk.layout.items import ALWAYS_OPEN, ROWS, Flow, Item, Kind, fork
-from framewalk.layout.layered import BORDER, Arrangement, Block, Point, Problem, Wire, arrange
+from framewalk.layout.layered import BORDER, Arrangement, Block, LayeredGraph, Point, Wire, arrange
 
 LABEL_HEIGHT = 14.0
 TURN_RADIUS = 10.0  # a level stretch of an edge is drawn this far below its two ends
@@ -68,10 +69,9 @@ def lay_out(
     hierarchy: Hierarchy,
     opened: Set[str],
     only: Set[Item] | None = None,
-    check: Callable[[], None] = lambda: None,
 ) -> Diagram:
     """`opened` holds the keys of groups. `only` must include the groups around its items."""
-    return _Layout(hierarchy, opened, only, check).run()
+    return _Layout(hierarchy, opened, only).run()
 
 
 @dataclass
@@ -102,10 +102,8 @@ class _Layout:
         hierarchy: Hierarchy,
         opened: Set[str],
         only: Set[Item] | None,
-        check: Callable[[], None],
     ) -> None:
         self._hierarchy = hierarchy
-        self._check = check
         self._plans: dict[Item, _Plan] = {}  # outermost first
         self._shown_as: dict[Item, Item] = {}
         self._indices: dict[Item, int] = {}
@@ -117,7 +115,7 @@ class _Layout:
         self._gather(hierarchy.top, opened, only)
 
     def _gather(self, group: Item, opened: Set[str], only: Set[Item] | None) -> None:
-        self._check()
+        check_cancelled()
         children = [c for c in self._hierarchy.children(group) if only is None or c in only]
         self._plans[group] = _Plan(children)
         for index, child in enumerate(children):
@@ -134,7 +132,7 @@ class _Layout:
         notes = unroute_hubs(edges)
         legs = [self._plan_edge(edge) for edge in edges]
         for group, plan in reversed(self._plans.items()):
-            self._check()
+            check_cancelled()
             self._solve(group, plan, notes)
         top = self._plans[self._hierarchy.top].arrangement
         diagram = Diagram(top.width, top.height, edges=edges)
@@ -142,7 +140,7 @@ class _Layout:
             self._place(plan, diagram)
         returns = {}
         for edge, (down, up) in zip(edges, legs, strict=True):
-            self._check()
+            check_cancelled()
             edge.points = _way_down(edge, down, diagram)
             if up:
                 returns[edge] = _from_box(diagram.boxes[edge.target], up)[::-1]
@@ -153,7 +151,7 @@ class _Layout:
 
     def _plan_edge(self, edge: Edge) -> tuple[list[_Leg], list[_Leg]]:
         """The legs that the edge runs down, and for a back edge, those that it then runs up."""
-        self._check()
+        check_cancelled()
         start, end = edge.source.lineage(), edge.target.lineage()
         depth = min(fork(start, end), len(start) - 1)
         plan = self._plans[start[depth - 1]]
@@ -202,7 +200,7 @@ class _Layout:
                 self._blocks[child] = self._closed_block(child, notes.get(child, []))
         turn = Block(2.0, len(plan.turns) * _TURN_SPACING, (0.0, 0.0), (), is_footer=True)
         blocks = (*(self._blocks[child] for child in plan.children), *(turn,) * len(plan.turns))
-        plan.arrangement = arrange(Problem(blocks, tuple(plan.wires), tuple(plan.above)))
+        plan.arrangement = arrange(LayeredGraph(blocks, tuple(plan.wires), tuple(plan.above)))
         if group is not self._hierarchy.top:
             self._blocks[group] = self._open_block(group, plan)
 
@@ -240,7 +238,7 @@ class _Layout:
         )
 
     def _place(self, plan: _Plan, diagram: Diagram) -> None:
-        self._check()
+        check_cancelled()
         left, top = plan.origin
         for child, (x, y) in zip(plan.children, plan.arrangement.corners, strict=False):
             block, caption, inner = (

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from framewalk.layout.captions import Line
-from framewalk.layout.items import Flow, Item, Link
+from framewalk.layout.items import Connection, Flow, Item
 from framewalk.layout.layered import Point
 
 _MAX_OUTLETS = 3  # beyond this, a box's tensors leave it as one trunk
@@ -37,7 +37,7 @@ class Edge:
         return self.net.source
 
 
-def visible_edges(links: Iterable[Link], shown_as: Mapping[Item, Item]) -> list[Edge]:
+def visible_edges(links: Iterable[Connection], shown_as: Mapping[Item, Item]) -> list[Edge]:
     bundles: dict[tuple[Item, Item, str], dict[str, None]] = {}
     waits: dict[tuple[Item, Item], None] = {}
     for first, second, flow, tensor in links:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from framewalk.cancellation import check_cancelled
 from framewalk.errors import FramewalkError
 from framewalk.graph.calls import Body, Site, uncalled_functions
 from framewalk.graph.frames import Frame
@@ -13,13 +14,13 @@ from framewalk.graph.graph import Graph
 from framewalk.graph.nodes import CASES, IFS, MERGES, PARAMETER, WHILES, Node, TensorRef
 from framewalk.layout import control
 from framewalk.layout.aside import LITERALS, Aside, find_aside, find_leftovers
-from framewalk.layout.items import Item, Kind, Step
-from framewalk.layout.wiring import Route, Tensor, Wiring
+from framewalk.layout.items import Descent, Item, Kind
+from framewalk.layout.wiring import BodyTensor, Route, Wiring
 from framewalk.limits import MAX_UNFOLDED_NODES
 
 _READS = frozenset({"Identity", "ReadVariableOp"})
 _MAX_SCOPE_DEPTH = 24
-_LEFTOVERS = Step(Kind.PART, "", "Unread values")
+_LEFTOVERS = Descent(Kind.PART, "", "Unread values")
 _NAMELESS = re.compile(
     r"(const|start|merge|placeholder|enter|identity|switch(_[tf])?|exit|readvariableop|)(_\d+)?",
     re.I,
@@ -51,13 +52,13 @@ class _Level:
                 return route
             side = "then" if branch.taken_if else "else"
             scope = f"{branch.scope}/{side}"
-            route += (Step(Kind.BRANCH, prefix + scope, side),)
+            route += (Descent(Kind.BRANCH, prefix + scope, side),)
             if not name.startswith(f"{scope}/"):
                 scope = branch.scope
         if owner is not None:
             return route + _conditional_steps(prefix, scope, owner)
         inner = _scope_steps(prefix, scope, name.rpartition("/")[0])
-        return (*route, *inner, Step(Kind.SCOPE, prefix + name))
+        return (*route, *inner, Descent(Kind.SCOPE, prefix + name))
 
 
 @lru_cache(maxsize=4096)
@@ -66,12 +67,12 @@ def _scope_steps(prefix: str, outer: str, scope: str) -> Route:
     parts = scope.split("/")[:_MAX_SCOPE_DEPTH] if scope else []
     known = outer.count("/") + 1 if outer and f"{scope}/".startswith(f"{outer}/") else 0
     ends = range(known + 1, len(parts) + 1)
-    return tuple(Step(Kind.SCOPE, prefix + "/".join(parts[:end])) for end in ends)
+    return tuple(Descent(Kind.SCOPE, prefix + "/".join(parts[:end])) for end in ends)
 
 
 def _conditional_steps(prefix: str, outer: str, scope: str) -> Route:
     around = _scope_steps(prefix, outer, scope.rpartition("/")[0])
-    return (*around, Step(Kind.CONDITIONAL, prefix + scope))
+    return (*around, Descent(Kind.CONDITIONAL, prefix + scope))
 
 
 def _variable_title(index: int, *names: str) -> str:
@@ -83,12 +84,11 @@ def _variable_title(index: int, *names: str) -> str:
 class Folder:
     """Fills a `Wiring` from a model's bodies."""
 
-    def __init__(self, raw: bool, aside: frozenset[Aside], check: Callable[[], None]) -> None:
+    def __init__(self, raw: bool, aside: frozenset[Aside]) -> None:
         self.wiring = Wiring()
         self.set_aside: dict[str, Aside] = {}  # by path
         self._raw = raw
         self._aside = aside
-        self._check = check
         self._hidden: dict[Graph, dict[str, Aside]] = {}
         self._leftovers: set[str] = set()
         self._budget = MAX_UNFOLDED_NODES
@@ -102,7 +102,7 @@ class Folder:
                 self._add_body(body, self.wiring.add(Item(Kind.CALL, body.prefix[:-1]), library))
 
     def _add_body(self, body: Body, container: Item, done: set[Node] | None = None) -> None:
-        self._check()
+        check_cancelled()
         if body.graph not in self._hidden:
             roles = find_aside(body) if self._aside else {}
             hidden = {name: role for name, role in roles.items() if role in self._aside}
@@ -122,13 +122,13 @@ class Folder:
                 self._add_node(level, unit)
 
     def _add_node(self, level: _Level, node: Node) -> None:
-        self._check()
+        check_cancelled()
         site = Site(level.body, node)
         if not self._raw and self._fold(level, site):
             return
         route = level.route(node, node.name)
         if site.path in self._leftovers and level.container.parent is None:
-            route = (_LEFTOVERS, Step(Kind.SCOPE, site.path))
+            route = (_LEFTOVERS, Descent(Kind.SCOPE, site.path))
         if callees := self._callees(site):
             self._add_caller(site, callees, level.container, route)
             return
@@ -148,10 +148,10 @@ class Folder:
         if node in level.conditionals.pivots:
             self.wiring.fold(site, self._predicate(level, node))
         elif node in level.conditionals.switches:
-            data = Tensor(body, node.inputs[0])
+            data = BodyTensor(body, node.inputs[0])
             self.wiring.pass_on(site, (data, data), self._predicate(level, node))
         elif _hands_out(body, node) and self.wiring.is_opened(body, node.inputs[0].node):
-            data = Tensor(body, node.inputs[0])
+            data = BodyTensor(body, node.inputs[0])
             self.wiring.pass_on(site, (data,), self.wiring.source_of(*data) or level.container)
         elif node.op in LITERALS and self._has_host(level, node):
             self.wiring.make_literal(site, level.container)
@@ -161,7 +161,7 @@ class Folder:
             and self.wiring.is_literal(body, node.inputs[0])
             and self._has_host(level, node)
         ):
-            self.wiring.pass_on(site, (Tensor(body, node.inputs[0]),), level.container)
+            self.wiring.pass_on(site, (BodyTensor(body, node.inputs[0]),), level.container)
         else:
             return False
         return True
@@ -211,7 +211,7 @@ class Folder:
                 return ()
             nodes = unit.exits if isinstance(unit, Frame) else [unit]
             decides = any(node.name in condition for node in nodes)
-            return (Step(Kind.SECTION, loop.path, "condition" if decides else "body"),)
+            return (Descent(Kind.SECTION, loop.path, "condition" if decides else "body"),)
 
         level = _Level(body, frame, loop, outer.hidden, scope, section_of=section_of)
         rows = [] if self._raw else self._add_variables(level, variables)
@@ -253,10 +253,10 @@ class Folder:
                 self._add_op(site, level.container)
             elif node.inputs[0] in captures:
                 self.wiring.fold(site, captures[node.inputs[0]])
-            elif row := self._capture(site, Tensor(body, node.inputs[0]), level.container):
+            elif row := self._capture(site, BodyTensor(body, node.inputs[0]), level.container):
                 captures[node.inputs[0]] = row
 
-    def _capture(self, site: Site, source: Tensor, loop: Item) -> Item | None:
+    def _capture(self, site: Site, source: BodyTensor, loop: Item) -> Item | None:
         """A row for a captured value, unless it is a literal, which goes on to its readers."""
         if self.wiring.is_literal(*source):
             self.wiring.pass_on(site, (source,), loop)
@@ -280,7 +280,7 @@ class Folder:
     def _add_caller(
         self, site: Site, callees: tuple[Body, ...], container: Item, route: Route
     ) -> None:
-        fill: Callable[[Site, tuple[Body, ...], Item], list[Tensor | Item]]
+        fill: Callable[[Site, tuple[Body, ...], Item], list[BodyTensor | Item]]
         if site.node.op in WHILES:
             kind, fill = Kind.LOOP, self._fill_while
         elif site.node.op in IFS | CASES:
@@ -291,9 +291,11 @@ class Folder:
         self.wiring.wait(site.body, site.node, group)
         self.wiring.pass_on(site, fill(site, callees, group), group)
 
-    def _fill_call(self, site: Site, callees: tuple[Body, ...], group: Item) -> list[Tensor | Item]:
+    def _fill_call(
+        self, site: Site, callees: tuple[Body, ...], group: Item
+    ) -> list[BodyTensor | Item]:
         self._add_callee(callees[0], site.body, site.node.inputs, group)
-        return [Tensor(callees[0], tensor) for tensor in _returns(callees[0])]
+        return [BodyTensor(callees[0], tensor) for tensor in _returns(callees[0])]
 
     def _add_callee(
         self, callee: Body, caller: Body, arguments: tuple[TensorRef, ...], group: Item
@@ -303,12 +305,12 @@ class Folder:
             if self._raw:
                 self.wiring.read(caller, argument, self._add_op(parameter, group))
             else:
-                self.wiring.pass_on(parameter, (Tensor(caller, argument),), group)
+                self.wiring.pass_on(parameter, (BodyTensor(caller, argument),), group)
         self._add_body(callee, group, {parameter.node for parameter in parameters})
 
     def _fill_branches(
         self, site: Site, branches: tuple[Body, ...], group: Item
-    ) -> list[Tensor | Item]:
+    ) -> list[BodyTensor | Item]:
         body, node = site
         title = "if" if node.op in IFS else "case"
         predicate = Item(Kind.PREDICATE, site.path, site, title, f"{body.prefix}{node.inputs[0]}")
@@ -328,12 +330,14 @@ class Folder:
     def _section(self, kind: Kind, callee: Body, title: str, group: Item) -> Item:
         return self.wiring.add(Item(kind, callee.prefix[:-1], title=title), group)
 
-    def _fill_while(self, site: Site, callees: tuple[Body, ...], loop: Item) -> list[Tensor | Item]:
+    def _fill_while(
+        self, site: Site, callees: tuple[Body, ...], loop: Item
+    ) -> list[BodyTensor | Item]:
         cond, body = callees
         done = {parameter.node for callee in callees for parameter in _parameters(callee)}
-        outputs: list[Tensor | Item] = []
+        outputs: list[BodyTensor | Item] = []
         for index, parameters in enumerate(zip(_parameters(body), _parameters(cond), strict=True)):
-            start = Tensor(site.body, site.node.inputs[index])
+            start = BodyTensor(site.body, site.node.inputs[index])
             outputs.append(self._add_while_row(index, *parameters, start, loop, done))
         self._add_body(cond, self._section(Kind.SECTION, cond, "condition", loop), set(done))
         self._add_body(body, self._section(Kind.SECTION, body, "body", loop), done)
@@ -342,8 +346,14 @@ class Folder:
         return outputs
 
     def _add_while_row(
-        self, index: int, in_body: Site, in_cond: Site, start: Tensor, loop: Item, done: set[Node]
-    ) -> Tensor | Item:
+        self,
+        index: int,
+        in_body: Site,
+        in_cond: Site,
+        start: BodyTensor,
+        loop: Item,
+        done: set[Node],
+    ) -> BodyTensor | Item:
         body = in_body.body
         assert body.function is not None
         is_constant = control.passes_on(body.function, index) and not self._raw
@@ -361,7 +371,9 @@ class Folder:
             last = body.graph.nodes.get(returned.node)
             if last and last not in done and not self._raw and _only_returns(body, last):
                 done.add(last)
-                self.wiring.pass_on(Site(body, last), (Tensor(body, last.inputs[0]),), row or loop)
+                self.wiring.pass_on(
+                    Site(body, last), (BodyTensor(body, last.inputs[0]),), row or loop
+                )
                 if row is not None:
                     self.wiring.wait(body, last, row)
             if row is not None and not is_constant:

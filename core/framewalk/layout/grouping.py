@@ -5,15 +5,16 @@ cut into pieces. A group with too many children is cut into parts, where few edg
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from heapq import heapify, heappop, heappush
 from itertools import accumulate, pairwise
 from math import ceil
 
 import networkx as nx
 
+from framewalk.cancellation import check_cancelled
 from framewalk.layout.aside import LITERALS
-from framewalk.layout.items import ROWS, Flow, Item, Kind, Link, Step, fork
+from framewalk.layout.items import ROWS, Connection, Descent, Flow, Item, Kind, fork
 from framewalk.layout.wiring import Member
 
 MAX_CHILDREN = 48
@@ -23,10 +24,10 @@ _MAX_ROWS = 12  # of one kind, side by side
 
 
 def group_members(
-    members: Mapping[Item, list[Member]], links: Iterable[Link], check: Callable[[], None]
+    members: Mapping[Item, list[Member]], links: Iterable[Connection]
 ) -> dict[Item, list[Item]]:
     """The children of every group, in an order that forward edges follow."""
-    grouper = _Grouper(_sibling_sources(links), check)
+    grouper = _Grouper(_sibling_sources(links))
     for container, inside in members.items():
         grouper.fill(container, inside, 0)
     for group, children in grouper.children.items():
@@ -35,7 +36,7 @@ def group_members(
     return grouper.children
 
 
-def _sibling_sources(links: Iterable[Link]) -> dict[Item, list[Item]]:
+def _sibling_sources(links: Iterable[Connection]) -> dict[Item, list[Item]]:
     """For each item, the earlier items of its container that it waits for."""
     sources = defaultdict(list)
     for source, target, flow, _ in links:
@@ -51,13 +52,12 @@ def _sibling_sources(links: Iterable[Link]) -> dict[Item, list[Item]]:
 
 
 class _Grouper:
-    def __init__(self, sources: dict[Item, list[Item]], check: Callable[[], None]) -> None:
+    def __init__(self, sources: dict[Item, list[Item]]) -> None:
         self.children: dict[Item, list[Item]] = {}
         self._sources = sources
-        self._check = check
 
     def fill(self, group: Item, members: list[Member], depth: int) -> None:
-        self._check()
+        check_cancelled()
         pieces = [each for piece in self._pieces(members, depth) for each in _loosen(piece, depth)]
         children = [self._child(piece, depth) for piece in pieces]
         rows = [child for child in children if child.kind in ROWS]
@@ -85,7 +85,7 @@ class _Grouper:
 
     def _pieces(self, members: list[Member], depth: int) -> list[list[Member]]:
         """Gather the members by their next step, sources first."""
-        by_step: dict[Step | Item, list[Member]] = {}
+        by_step: dict[Descent | Item, list[Member]] = {}
         for member in members:
             item, route = member
             by_step.setdefault(route[depth] if depth < len(route) else item, []).append(member)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from functools import cached_property
 from heapq import heappop, heappush
 from itertools import islice
@@ -33,19 +33,18 @@ class Hierarchy:
         root: Body,
         raw: bool = False,
         aside: frozenset[Aside] = DEFAULT_ASIDE,
-        check: Callable[[], None] = lambda: None,
     ) -> None:
         self.root = root
         self.raw = raw
         self.aside = aside
         self.top = Item(Kind.SECTION, "")
-        folder = Folder(raw, aside, check)
+        folder = Folder(raw, aside)
         folder.add_model(root, self.top)
         self.links = folder.wiring.finish()
         self.set_aside = folder.set_aside
         self.aside_counts = Counter(self.set_aside.values())
         self._homes = folder.wiring.homes
-        self._children = group_members(folder.wiring.members, self.links, check)
+        self._children = group_members(folder.wiring.members, self.links)
         self.groups: dict[str, Item] = {}  # by key, outermost first
         self._scopes: dict[str, Item] = {}
         self._contents: dict[Item, Contents] = {}

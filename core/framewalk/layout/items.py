@@ -91,14 +91,14 @@ class Flow(Enum):
     GUARD = auto()  # from a condition to what it decides: traced, and never drawn
 
 
-class Link(NamedTuple):
+class Connection(NamedTuple):
     source: Item
     target: Item
     flow: Flow
     tensor: str = ""
 
 
-class Step(NamedTuple):
+class Descent(NamedTuple):
     """One group on the way from a container down to an item."""
 
     kind: Kind

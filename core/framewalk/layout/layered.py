@@ -45,7 +45,7 @@ class Wire(NamedTuple):
     is_minor: bool = False  # bends, so that the others can run straight
 
 
-class Problem(NamedTuple):
+class LayeredGraph(NamedTuple):
     blocks: tuple[Block, ...]
     wires: tuple[Wire, ...]
     above: tuple[tuple[int, int], ...] = ()  # pairs that are ranked as if they had a wire
@@ -61,7 +61,7 @@ class Arrangement(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def arrange(problem: Problem) -> Arrangement:
+def arrange(problem: LayeredGraph) -> Arrangement:
     """Cached by content, so that groups that are alike are laid out once."""
     if not problem.blocks and not problem.wires:
         return Arrangement(0, _BORDER_GAP, (), (), {}, {})
@@ -82,7 +82,7 @@ def arrange(problem: Problem) -> Arrangement:
     )
 
 
-def _ranks(problem: Problem) -> list[int]:
+def _ranks(problem: LayeredGraph) -> list[int]:
     """From 1. Longest paths, after which blocks sink wherever that shortens the wires."""
     graph = nx.DiGraph()
     graph.add_nodes_from(range(len(problem.blocks)))
@@ -128,7 +128,7 @@ def _scatter(blocks: tuple[Block, ...], loose: list[int], ranks: list[int], rows
 class _Mesh:
     """Layers of vertices, joined only from each layer to the next."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: LayeredGraph) -> None:
         ranks = _ranks(problem)
         self.layers: list[list[Vertex]] = [[] for _ in range(max(ranks, default=0) + 2)]
         self.blocks = [self._block(*pair) for pair in zip(problem.blocks, ranks, strict=True)]

@@ -18,12 +18,12 @@ def reduce_crossings(layers: list[list[Vertex]]) -> None:
     _order_by_search(layers)
     size = sum(map(len, layers))
     fewest, best = _sweep(layers, max(2, min(_MAX_SWEEPS, _EFFORT // size)))
-    chance = Random(0)
+    generator = Random(0)
     for _ in range(min(_MAX_RESTARTS, _RESTART_EFFORT // size)):
         if fewest == 0:
             break
         for layer in layers:
-            layer.sort(key=lambda _: chance.random())
+            layer.sort(key=lambda _: generator.random())
             _number(layer)
         crossings, order = _sweep(layers, _PATIENCE)
         if crossings < fewest:

@@ -12,13 +12,13 @@ _MAX_ROWS = 250
 
 
 @dataclass(eq=False)
-class Entry:
+class OutlineEntry:
     """A name scope, a node, or both at once."""
 
     title: str
     path: str
     body: Body
-    parent: "Entry | None" = None
+    parent: "OutlineEntry | None" = None
     row: int = 0
     node: Node | None = None
     inside: list[Node] = field(default_factory=list)  # the nodes in its scope, at any depth
@@ -35,14 +35,14 @@ class Entry:
         return ()
 
     @cached_property
-    def children(self) -> "list[Entry]":
+    def children(self) -> "list[OutlineEntry]":
         children = self._in_scope()
         for callee in self._callees():
             entry = _body_entry(callee, callee.role)
             children += [entry] if callee.role else entry.children
         return self.adopt(children)
 
-    def find(self, path: str) -> "Entry | None":
+    def find(self, path: str) -> "OutlineEntry | None":
         """The entry at or below this one for a node or a scope."""
         for child in self.children:
             if child.path == path:
@@ -52,7 +52,7 @@ class Entry:
                 return found
         return None
 
-    def adopt(self, children: "list[Entry]") -> "list[Entry]":
+    def adopt(self, children: "list[OutlineEntry]") -> "list[OutlineEntry]":
         """Very many children go into ranges, since a tree view asks about every open row."""
         while len(children) > _MAX_ROWS:
             starts = range(0, len(children), _MAX_ROWS)
@@ -61,18 +61,18 @@ class Entry:
             child.parent, child.row = self, row
         return children
 
-    def _range(self, members: "list[Entry]") -> "Entry":
+    def _range(self, members: "list[OutlineEntry]") -> "OutlineEntry":
         first, last = members[0].title.partition(" … ")[0], members[-1].title.rpartition(" … ")[2]
         return _heading(f"{first} … {last}", self.body, members)
 
-    def _in_scope(self) -> "list[Entry]":
-        entries: dict[str, Entry] = {}
+    def _in_scope(self) -> "list[OutlineEntry]":
+        entries: dict[str, OutlineEntry] = {}
         for node in self.inside:
             title, slash, _ = node.name[self.start :].partition("/")
             if title not in entries:
                 end = self.start + len(title)
                 path = self.body.prefix + node.name[:end]
-                entries[title] = Entry(title, path, self.body, start=end + 1)
+                entries[title] = OutlineEntry(title, path, self.body, start=end + 1)
             if slash:
                 entries[title].inside.append(node)
             else:
@@ -80,7 +80,7 @@ class Entry:
         return list(entries.values())
 
 
-def outline_of(root: Body) -> Entry:
+def outline_of(root: Body) -> OutlineEntry:
     """The top level, followed by the functions that nothing calls."""
     top = _body_entry(root, "")
     children = top.children
@@ -91,11 +91,11 @@ def outline_of(root: Body) -> Entry:
     return top
 
 
-def _heading(title: str, body: Body, members: list[Entry]) -> Entry:
-    heading = Entry(title, "", body)
+def _heading(title: str, body: Body, members: list[OutlineEntry]) -> OutlineEntry:
+    heading = OutlineEntry(title, "", body)
     heading.children = heading.adopt(members)
     return heading
 
 
-def _body_entry(body: Body, title: str) -> Entry:
-    return Entry(title, body.prefix[:-1], body, inside=list(body.graph.nodes.values()))
+def _body_entry(body: Body, title: str) -> OutlineEntry:
+    return OutlineEntry(title, body.prefix[:-1], body, inside=list(body.graph.nodes.values()))

@@ -5,6 +5,7 @@ from itertools import chain, count, takewhile
 from typing import Any, NamedTuple, TypeAlias
 
 from framewalk import dtypes
+from framewalk.cancellation import check_cancelled
 from framewalk.graph.attrs import FunctionRef
 from framewalk.graph.calls import Body, Site, uncalled_functions
 from framewalk.graph.tensors import TensorLiteral
@@ -29,7 +30,6 @@ def search(
     types: Types,
     query: str,
     matcher_for: Callable[[str], Matcher] = containing,
-    check: Callable[[], None] = lambda: None,
 ) -> list[Hit]:
     """Every node that matches all words. A word such as `op:Conv` looks at one field only."""
     terms = [_term(word, matcher_for) for word in query.split()]
@@ -38,7 +38,7 @@ def search(
     unused = (Site(b, node) for b in uncalled_functions(root) for node in b.graph.nodes.values())
     hits = []
     for site in chain(root.sites(), unused):
-        check()
+        check_cancelled()
         if all(
             any(matches(text) for field in fields for text in field(site, types))
             for fields, matches in terms

@@ -40,7 +40,7 @@ _FAMILIES = {
 _FAMILY_OF = {category: name for name, members in _FAMILIES.items() for category in members}
 
 
-class Costs(NamedTuple):
+class NodeCosts(NamedTuple):
     seconds: Mapping[str, float]
     bytes: Mapping[str, int]
 
@@ -62,7 +62,7 @@ def shade(
     diagram: Diagram,
     colour_by: ColourBy,
     types: Mapping[str, TensorType],
-    costs: Costs,
+    costs: NodeCosts,
 ) -> Shading:
     closed = [item for item, box in diagram.boxes.items() if not box.is_open]
     if colour_by is ColourBy.FAMILY:

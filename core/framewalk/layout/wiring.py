@@ -6,16 +6,16 @@ from typing import NamedTuple, TypeAlias
 
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.nodes import Node, TensorRef
-from framewalk.layout.items import ROWS, Flow, Item, Kind, Link, Literal, Step
+from framewalk.layout.items import ROWS, Connection, Descent, Flow, Item, Kind, Literal
 
-Route: TypeAlias = tuple[Step, ...]
+Route: TypeAlias = tuple[Descent, ...]
 Member: TypeAlias = tuple[Item, Route]
 
 _MAX_HOPS = 1000  # a broken graph may lead from Switch to Switch in a circle
 _MAX_HOPS_TO_LITERAL = 24  # so that a long chain of identities stays in the picture
 
 
-class Tensor(NamedTuple):
+class BodyTensor(NamedTuple):
     body: Body
     ref: TensorRef
 
@@ -40,11 +40,11 @@ class Wiring:
         self.members: defaultdict[Item, list[Member]] = defaultdict(list)
         self.homes: dict[str, Item] = {}
         self._items: dict[tuple[Body, str], Item] = {}
-        self._outputs: dict[tuple[Body, str], Sequence[Tensor | Item]] = {}
+        self._outputs: dict[tuple[Body, str], Sequence[BodyTensor | Item]] = {}
         self._literals: dict[tuple[Body, str], Site] = {}
         self._reads: list[tuple[Body, TensorRef, Item, int]] = []
         self._waits: list[tuple[Body, str, Item]] = []
-        self._guards: list[Link] = []
+        self._guards: list[Connection] = []
         self._fallbacks: dict[str, Item] = {}
 
     def add(self, item: Item, container: Item, route: Route = ()) -> Item:
@@ -61,7 +61,7 @@ class Wiring:
         self._items[site.body, site.node.name] = item
         self._house(site.path, item)
 
-    def pass_on(self, site: Site, outputs: Sequence[Tensor | Item], fallback: Item) -> None:
+    def pass_on(self, site: Site, outputs: Sequence[BodyTensor | Item], fallback: Item) -> None:
         """Lead whatever reads this node to `outputs`. Without a reader, it lives in `fallback`."""
         self._outputs[site.body, site.node.name] = outputs
         self._fallbacks[site.path] = fallback
@@ -103,9 +103,9 @@ class Wiring:
             self.guard_by(condition, decided)
 
     def guard_by(self, condition: Item, decided: Sequence[Item]) -> None:
-        self._guards += [Link(condition, item, Flow.GUARD) for item in decided]
+        self._guards += [Connection(condition, item, Flow.GUARD) for item in decided]
 
-    def finish(self) -> list[Link]:
+    def finish(self) -> list[Connection]:
         """Make the links, and give every folded node a home."""
         links = []
         for body, tensor, reader, place in self._reads:
@@ -116,7 +116,7 @@ class Wiring:
                 if not is_rows:
                     self._house(path, reader)
             if isinstance(source, Item):
-                links.append(Link(source, reader, Flow.DATA, source.tensor or name))
+                links.append(Connection(source, reader, Flow.DATA, source.tensor or name))
                 if reader.kind is Kind.CAPTURE:
                     reader.title = _captured_title(source)
             elif source is not None:
@@ -125,7 +125,7 @@ class Wiring:
         for body, name, waiter in self._waits:
             awaited = self._items.get((body, name)) or self._trace(body, TensorRef(name)).source
             if isinstance(awaited, Item) and awaited.kind not in ROWS:
-                links.append(Link(awaited, waiter, Flow.CONTROL))
+                links.append(Connection(awaited, waiter, Flow.CONTROL))
         for path, item in self._fallbacks.items():
             if path not in self.homes:
                 self._house(path, item)

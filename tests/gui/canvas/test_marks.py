@@ -6,16 +6,17 @@ from PySide6.QtCore import QPointF
 from framewalk.graph.types import TensorType
 from framewalk_app.gui.canvas import ColourBy, RunOverlay
 from framewalk_app.gui.canvas.camera import Camera
-from framewalk_app.gui.canvas.marks import State
+from framewalk_app.gui.canvas.marks import RunState
 from framewalk_app.gui.canvas.scene import rect_of
 from framewalk_app.gui.theme import DARK, LIGHT
+from tests.internals import loaded
 from tests.layout import graphs
 from tests.layout.graphs import body_of
 
 
 @pytest.mark.parametrize(("raw", "marked"), [(False, "while/i"), (True, "while/i_next")])
 def test_the_canvas_follows_and_marks_the_current_node_in_both_views(show, raw, marked):
-    user = show(graphs.tf1_counter().model().root)
+    user = show(loaded(graphs.tf1_counter().model()).root)
     user.canvas.set_raw(raw)
     user.canvas.collapse_all()
     user.canvas.set_run_state(RunOverlay(current="while/i_next"))
@@ -37,8 +38,8 @@ def test_the_branch_that_is_not_entered_is_dimmed_like_a_dead_one(show):
     user = show(graphs.tf2_choice())
     user.canvas.set_run_state(RunOverlay(is_pending=lambda path: "else" in path))
     state = user.view.marked.state
-    assert state(user.box("cond/then/Square").item) is State.LIVE
-    assert state(user.box("cond/else/Neg").item) is State.DEAD
+    assert state(user.box("cond/then/Square").item) is RunState.LIVE
+    assert state(user.box("cond/else/Neg").item) is RunState.DEAD
 
 
 def test_labels_give_types_and_during_a_run_actual_shapes(show):
@@ -64,7 +65,7 @@ def test_the_pointer_finds_out_about_edges_and_rows(show):
 @pytest.mark.parametrize("scale", [2, 0.6, 0.3, 0.1])
 @pytest.mark.parametrize("theme", [LIGHT, DARK], ids=lambda theme: theme.name)
 def test_every_level_of_detail_draws_the_boxes(show, theme, scale):
-    user = show(graphs.tf1_counter().model().root)
+    user = show(loaded(graphs.tf1_counter().model()).root)
     user.canvas.set_theme(theme)
     user.canvas.set_run_state(RunOverlay("while/i", "while/total", lambda path: "else" in path))
     user.view.look(Camera.centred(rect_of(user.box("n")).center(), scale, user.view.extent))

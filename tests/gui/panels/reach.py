@@ -31,13 +31,13 @@ def pick(user, box, title):
 
 
 def drag_timeline(user, position):
-    bar = user.window.view.areas.panel("timeline").bar
+    bar = user.window.context.view.areas.panel("timeline").bar
     start, end = (QPoint(round(bar.x_of(at)), bar.height() // 2) for at in (bar.value(), position))
     QTest.mousePress(bar, Qt.MouseButton.LeftButton, pos=start)
     QTest.mouseMove(bar, end)
     QTest.mouseRelease(bar, Qt.MouseButton.LeftButton, pos=end)
     user.settle()
-    assert user.debugger.position == position
+    assert user.run.position == position
 
 
 def rows(table):
@@ -45,7 +45,7 @@ def rows(table):
 
 
 def iteration(user):
-    return user.debugger.now.iteration.number
+    return user.run.now.iteration.number
 
 
 def run_example(user, name):
@@ -63,5 +63,5 @@ def view_of(user, value):
     graph = GraphBuilder()
     graph.constant(value, name="value").named("out")
     user.open_graph(graph)
-    user.document.select("value")
+    user.session.selection.select("value")
     return user.panel("tensor").view

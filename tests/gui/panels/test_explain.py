@@ -9,7 +9,7 @@ from tests.gui.panels.reach import click_item, iteration, run_example, run_graph
 
 def go_to_cause(user):
     """The answer is on show without another click. Returns its last line."""
-    panel = user.window.view.areas.panel("explain")
+    panel = user.window.context.view.areas.panel("explain")
     assert panel.chain.isVisible()
     click_item(user, panel.chain, -1)
     return panel.chain.currentItem().text()
@@ -61,10 +61,10 @@ def assertion(g, i, array):
 def test_a_failure_leads_to_its_cause(user, step, node, number, words):
     run_graph(user, looping(step))
     assert words in go_to_cause(user)
-    assert (user.document.node, user.debugger.now.step.path) == (node, node)
+    assert (user.session.selection.node, user.run.now.step.path) == (node, node)
     assert iteration(user) == number
     click_item(user, user.panel("explain").chain, 0)
-    assert user.debugger.fault is not None
+    assert user.run.fault is not None
 
 
 def test_a_dead_output_leads_to_its_predicate(user):
@@ -72,7 +72,7 @@ def test_a_dead_output_leads_to_its_predicate(user):
     g.op("Switch", 1.0, g.op("Less", 4, 0, name="is_negative"), name="gate")[1].named("out")
     run_graph(user, g)
     assert "Less(4, 0) = False" in go_to_cause(user)
-    assert user.debugger.now.step.path == "is_negative"
+    assert user.run.now.step.path == "is_negative"
 
 
 def test_a_dead_value_leads_to_its_predicate_in_that_iteration(user):
@@ -82,14 +82,14 @@ def test_a_dead_value_leads_to_its_predicate_in_that_iteration(user):
     user.find("halve")
     user.click(user.panel("tensor").why_dead)
     assert "Equal(1, 0) = False" in go_to_cause(user)
-    assert user.document.node.endswith("is_even") and iteration(user) == 0
+    assert user.session.selection.node.endswith("is_even") and iteration(user) == 0
 
 
 def test_a_nan_leads_past_a_harmless_infinity_to_where_it_was_made(user):
     run_example(user, "nan_loop")
     user.click(user.panel("tensor").trace)
     assert "[1] in iteration 11 of drain, from Sqrt(-0.02" in go_to_cause(user)
-    assert (user.document.node, iteration(user)) == ("drain/speed", 11)
+    assert (user.session.selection.node, iteration(user)) == ("drain/speed", 11)
 
 
 def test_a_value_leads_back_through_a_slot(user):
@@ -101,11 +101,11 @@ def test_a_value_leads_back_through_a_slot(user):
     array.read(1).named("out")
     run_graph(user, g)
     panel = user.panel("explain")
-    assert not panel.buttons["failed"].isEnabled()
+    assert not panel.buttons["fault"].isEnabled()
     user.click(panel.buttons["origin"])
     assert any("wrote it to slot 1" in link.text for link in panel.links)
     assert "Neg(1) = -1" in go_to_cause(user)
-    assert (user.document.node, iteration(user)) == ("while/minus", 1)
+    assert (user.session.selection.node, iteration(user)) == ("while/minus", 1)
 
 
 def test_pausing_an_endless_loop_shows_its_condition(user):

@@ -1,14 +1,12 @@
 """The timeline, the loop table, breakpoints and watches."""
 
 import errno
-from functools import partialmethod
 
 import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
-from framewalk import Model
 from framewalk.debug.spill import SpillFile
 from framewalk_app.gui.panels.breakpoint_editor import BreakpointEditor
 from tests.gui import graphs
@@ -25,18 +23,18 @@ from tests.gui.panels.reach import (
 
 
 def marks(user):
-    panel = user.window.view.areas.panel("timeline")
+    panel = user.window.context.view.areas.panel("timeline")
     user.wait_until(lambda: not panel.search.is_active)
     return panel.bar, {mark.kind: mark.position for mark in panel.bar.marks}
 
 
 def test_every_panel_follows_the_timeline(user):
     run_example(user, "nan_loop")
-    write = user.debugger.history("drain/write")[4]
+    write = user.run.now.history("drain/write")[4]
     arrays = user.panel("arrays")
     drag_timeline(user, write.position)
     assert "15 unwritten" in arrays.summary.text()
-    assert user.window.canvas.selection == ["drain/write"]
+    assert user.window.context.canvas.selection == ["drain/write"]
     assert user.panel("loop").table.current_row == 4
     assert user.panel("tensor").when.text() == "iteration 4"
 
@@ -45,17 +43,17 @@ def test_a_click_on_a_mark_goes_to_it(user):
     run_example(user, "nan_loop")
     bar, found = marks(user)
     user.click(bar, QPoint(round(bar.x_of(found["First NaN"])) + 3, 5))
-    assert (user.document.node, iteration(user)) == ("drain/speed", 11)
+    assert (user.session.selection.node, iteration(user)) == ("drain/speed", 11)
 
 
 def test_faults_and_breakpoints_are_marked_and_can_be_run_back_to(user):
     run_graph(user, graphs.overrun())
     user.press("F9")
-    last_good = user.debugger.history("pick")[-1].position
-    assert marks(user)[1]["Fault"] == user.debugger.position
+    last_good = user.run.now.history("pick")[-1].position
+    assert marks(user)[1]["Fault"] == user.run.position
     assert last_good in [mark.position for mark in marks(user)[0].marks]
     user.press("Shift+F7")
-    assert user.debugger.position == last_good
+    assert user.run.position == last_good
 
 
 def test_the_loop_table_lists_plots_and_goes_to_iterations(user):
@@ -63,7 +61,7 @@ def test_the_loop_table_lists_plots_and_goes_to_iterations(user):
     panel = user.panel("loop")
     assert rows(panel.table)[4] == ["4", "4", "6"] and rows(panel.table)[-1][0] == "final test"
     click_cell(user, panel.table, 7, 2)
-    assert (user.document.node, iteration(user)) == ("count/total", 7)
+    assert (user.session.selection.node, iteration(user)) == ("count/total", 7)
     user.wait_until(lambda: len(panel.points) == 11)
     assert panel.points == [(n, sum(range(n))) for n in range(11)]
 
@@ -79,13 +77,13 @@ def test_a_watch_is_worked_out_plotted_edited_and_removed(user):
     user.click(panel.edit)
     user.type("Watch expression", "add * 2")
     user.press("Return")
-    drag_timeline(user, user.debugger.history("add")[3].position)
+    drag_timeline(user, user.run.now.history("add")[3].position)
     assert rows(panel.table) == [["add * 2", "i32[]", "12"]]
     loop = user.panel("loop")
     assert loop.column.currentText() == "add * 2" and rows(loop.table)[3][1] == "12"
     click_cell(user, user.panel("watches").table, 0)
     user.press("Delete")
-    assert user.document.watches == ()
+    assert user.session.watches == ()
 
 
 def add_breakpoint(user, kind, target="", number="", condition=""):
@@ -119,7 +117,7 @@ def test_each_kind_of_breakpoint_stops_the_run(user, form, node, number):
     add_breakpoint(user, *form)
     user.activate()
     user.press("F5")
-    assert (user.document.node, iteration(user)) == (node, number)
+    assert (user.session.selection.node, iteration(user)) == (node, number)
     points = user.panel("breakpoints").points
     assert points.item(0).text().startswith("▶")
 
@@ -127,7 +125,7 @@ def test_each_kind_of_breakpoint_stops_the_run(user, form, node, number):
 def test_a_breakpoint_that_could_never_stop_is_refused(user):
     user.open_example("nan_loop")
     editor = add_breakpoint(user, "Leaving a loop or call", "drian")
-    assert "drian is not a frame" in editor.error.text() and not user.document.breakpoints
+    assert "drian is not a frame" in editor.error.text() and not user.session.runs.breakpoints
 
 
 def test_a_breakpoint_is_switched_off_and_removed(user):
@@ -137,23 +135,23 @@ def test_a_breakpoint_is_switched_off_and_removed(user):
     panel = user.panel("breakpoints")
     click_item(user, panel.points, 0)
     user.press("Space", "F5")
-    assert user.debugger.at_end
+    assert user.run.at_end
     user.click(panel.remove)
-    assert user.document.breakpoints == ()
+    assert user.session.runs.breakpoints == ()
 
 
 def test_a_full_disk_pauses_the_run_with_a_message_and_it_goes_on(user, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(Model, "debug", partialmethod(Model.debug, memory_budget=20_000))
+    monkeypatch.setattr("framewalk.session.runs.RECORDING_BUDGET", 20_000)
     user.open_example("rnn")
     with monkeypatch.context() as patch:
         patch.setattr(SpillFile, "_append", full)
         user.press("F5")
-    output = user.window.view.areas.panel("output")
-    assert output.isVisible() and not user.debugger.at_end
+    output = user.window.context.view.areas.panel("output")
+    assert output.isVisible() and not user.run.at_end
     assert "No space left on device. The run is paused and nothing is lost" in user.output
     user.press("F5")
-    states = np.stack([it.value for it in user.debugger.history("new_state")], axis=1)
-    np.testing.assert_array_equal(states, user.debugger.value("states"))
+    states = np.stack([it.value for it in user.run.now.history("new_state")], axis=1)
+    np.testing.assert_array_equal(states, user.run.now.value("states"))

@@ -31,12 +31,12 @@ def test_slots_fill_and_empty_as_the_debugger_steps(user):
     pick(user, panel.arrays, "prepare/inputs  (TensorArray)")
     assert states(panel)[:4] == ["cleared"] * 3 + ["written"]
     click_cell(user, panel.table, 1, 4)
-    assert (user.document.node, iteration(user)) == ("rnn/read", 1)
+    assert (user.session.selection.node, iteration(user)) == ("rnn/read", 1)
 
 
 def test_an_array_is_shown_as_a_chart_a_stack_and_a_slot(user):
     run_example(user, "nan_loop")
-    panel, levels = user.panel("arrays"), user.debugger.value("levels")
+    panel, levels = user.panel("arrays"), user.run.now.value("levels")
     user.click(panel.chart, QPoint(panel.chart.width() // 2, panel.chart.height() // 2))
     written = states(panel).count("written")
     assert 5 < written < 12
@@ -62,7 +62,7 @@ def test_a_variable_is_shown_at_the_position(user):
     user.press("F5")
     assert rows(panel.table) == [["total", "f32[]", "1", "assign_add"]]
     click_cell(user, panel.table, 0, 3)
-    assert user.document.node.endswith("assign_add") and panel.view.viewed.values == 1
+    assert user.session.selection.node.endswith("assign_add") and panel.view.viewed.values == 1
     user.press("F7")
     assert rows(panel.table)[0][2] == "0"
 
@@ -123,7 +123,7 @@ def test_costs_are_listed_by_node_and_by_frame(user):
     user.wait_until(panel.table.isVisible)
     user.type("Filter", "count/add")
     click_cell(user, panel.table, 0)
-    assert user.document.node == "count/add"
+    assert user.session.selection.node == "count/add"
     user.type("Filter", "count")
     user.click(panel.by.buttons["Frames"])
     model = panel.table.model()
@@ -133,10 +133,10 @@ def test_costs_are_listed_by_node_and_by_frame(user):
 @pytest.mark.parametrize("id", PANELS)
 def test_a_panel_lets_go_of_a_run_that_is_stopped(user, id):
     run_graph(user, graphs.overrun())
-    user.document.set_watches(["pick"])
+    user.session.set_watches(["pick"])
     user.panel(id)
     user.panel("problems")
-    recording = weakref.ref(user.debugger.recording)
+    recording = weakref.ref(user.run.recording)
     user.press("Shift+F5")
     gc.collect()
     assert recording() is None

@@ -9,7 +9,7 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QMessageBox
 
 from framewalk.builder import GraphBuilder
-from framewalk_app.gui.viewers.tensor_view import FORMS
+from framewalk_app.gui.widgets.tensor_view import FORMS
 from tests.gui.panels.reach import pick, run_graph, view_of
 
 
@@ -73,7 +73,7 @@ def test_a_pinned_tensor_shows_its_change_from_the_last_iteration(user):
     user.press("F11")
     assert "2 changed from iteration 0" in panel.view.figures.text()
     user.click(panel.view.change)
-    first, second = (it.value for it in user.debugger.history("new_level"))
+    first, second = (it.value for it in user.run.now.history("new_level"))
     shown = np.float32(panel.view.grid.visible_texts()[0])
     assert shown == pytest.approx(second - first, rel=1e-5)
 

@@ -10,23 +10,23 @@ def stop_at(user, example, node):
 
 def test_the_original_is_kept_compared_and_returned_to(user):
     panel = stop_at(user, "counter", "count/add")
-    original, position = user.debugger, user.debugger.position
+    original, position = user.run, user.run.position
     user.type("New value", "value + 100")
     user.press("Return", "F5")
-    assert user.debugger.value("sum") == 145
+    assert user.run.now.value("sum") == 145
     assert ["Output sum", "not reached", "145", ""] in rows(panel.table)
 
-    timeline = user.window.view.areas.panel("timeline")
+    timeline = user.window.context.view.areas.panel("timeline")
     assert "count/add = value + 100 in iteration 0" in timeline.which_run.text()
     user.click(timeline.switch)
-    assert (user.debugger, original.position) == (original, position)
+    assert (user.run, original.position) == (original, position)
     user.press("F5")
     assert ["Output sum", "45", "145", "differs, by 100"] in rows(panel.table)
 
     user.press("Shift+F2")
-    assert user.debugger.value("sum") == 145
+    assert user.run.now.value("sum") == 145
     user.click(timeline.discard)
-    assert user.debugger is original and not timeline.banner.isVisible()
+    assert user.run is original and not timeline.banner.isVisible()
 
 
 def test_flipping_a_predicate_takes_the_other_way(user):
@@ -34,19 +34,19 @@ def test_flipping_a_predicate_takes_the_other_way(user):
     user.press("F8", "F8", "F8")
     user.click(panel.flip)
     user.press("F5")
-    assert user.debugger.value("sum") == 0 + 1 + 2
+    assert user.run.now.value("sum") == 0 + 1 + 2
 
 
 def test_one_element_is_changed_and_a_bad_value_changes_nothing(user):
     panel = stop_at(user, "nan_loop", "new_level")
-    original = user.debugger
+    original = user.run
     user.type("New value", "[1, 2]")
     user.click(panel.apply)
-    assert "does not fit" in panel.error.text() and user.debugger is original
+    assert "does not fit" in panel.error.text() and user.run is original
     user.type("New value", "50")
     user.type("Index", "1")
     user.click(panel.apply)
-    assert user.debugger.value("new_level")[1:].tolist() == [50, 6]
+    assert user.run.now.value("new_level")[1:].tolist() == [50, 6]
 
 
 def test_the_tutorial_cures_its_nan(user):
@@ -65,4 +65,4 @@ def test_a_new_run_forgets_the_what_if(user):
     panel = stop_at(user, "counter", "below_limit")
     user.click(panel.flip)
     user.press("Ctrl+Shift+F5")
-    assert user.debugger.value("sum") == 45 and not panel.table.isVisible()
+    assert user.run.now.value("sum") == 45 and not panel.table.isVisible()

@@ -9,10 +9,10 @@ from framewalk.layout.captions import group_title
 from framewalk.layout.composer import Picture
 from framewalk.layout.items import Flow, Kind
 from framewalk.layout.shading import ColourBy
+from framewalk.wording import shortened
 from framewalk_app.gui.canvas.marks import MarkedScene
 from framewalk_app.gui.canvas.scene import FLOWS, Scene, name_of
 from framewalk_app.gui.canvas.style import level_colour
-from framewalk_app.gui.text import shortened
 from framewalk_app.gui.theme import Theme
 
 _MAX_CRUMBS = 6

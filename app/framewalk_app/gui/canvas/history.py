@@ -7,7 +7,7 @@ from framewalk_app.gui.canvas.camera import Camera
 _LENGTH = 200
 
 
-class Place(NamedTuple):
+class Viewpoint(NamedTuple):
     selection: tuple[str, ...]
     opened: frozenset[str]
     camera: Camera
@@ -15,15 +15,15 @@ class Place(NamedTuple):
 
 class History:
     def __init__(self) -> None:
-        self.past: list[Place] = []
-        self.future: list[Place] = []
+        self.past: list[Viewpoint] = []
+        self.future: list[Viewpoint] = []
 
-    def leave(self, place: Place) -> None:
+    def leave(self, place: Viewpoint) -> None:
         if self.past[-1:] != [place]:
             self.past = [*self.past[-_LENGTH:], place]
         self.future.clear()
 
-    def travel(self, here: Place, step: int) -> Place | None:
+    def travel(self, here: Viewpoint, step: int) -> Viewpoint | None:
         """Go one place back (-1) or forward (1), if there is one."""
         source, keeper = (self.past, self.future) if step < 0 else (self.future, self.past)
         if not source:

@@ -16,7 +16,7 @@ _LONG_LABEL = 22
 _SEVERITIES = ("error", "warning")  # worst first; any other is a note
 
 
-class State(Enum):
+class RunState(Enum):
     LIVE = auto()
     PENDING = auto()
     DEAD = auto()
@@ -42,7 +42,7 @@ class MarkedScene:
         self.selected = [box for name in marks.selection if (box := scene.box_of(name))]
         self.current = scene.box_of(marks.run.current) if marks.run else None
         self.failed = scene.box_of(marks.run.failed) if marks.run else None
-        self._states: dict[Item, State] = {}
+        self._states: dict[Item, RunState] = {}
 
     @cached_property
     def breakpoints(self) -> set[Box]:
@@ -82,39 +82,39 @@ class MarkedScene:
         run = self.marks.run
         return run.iterations.get(item.frame, "") if run and item.kind is Kind.LOOP else ""
 
-    def state(self, item: Item) -> State:
+    def state(self, item: Item) -> RunState:
         run = self.marks.run
         if run is None:
-            return State.LIVE
+            return RunState.LIVE
         if item not in self._states:
             self._states[item] = self._find_state(item, run)
         return self._states[item]
 
-    def edge_state(self, edge: Edge) -> State:
+    def edge_state(self, edge: Edge) -> RunState:
         source = self.state(edge.source)
-        return State.DEAD if self.state(edge.target) is State.DEAD else source
+        return RunState.DEAD if self.state(edge.target) is RunState.DEAD else source
 
-    def _find_state(self, item: Item, run: RunOverlay) -> State:
+    def _find_state(self, item: Item, run: RunOverlay) -> RunState:
         if any(box and item in box.item.lineage() for box in (self.current, self.failed)):
-            return State.LIVE
-        if item.parent is not None and self.state(item.parent) is State.DEAD:
-            return State.DEAD
+            return RunState.LIVE
+        if item.parent is not None and self.state(item.parent) is RunState.DEAD:
+            return RunState.DEAD
         state = self._own_state(item, run)
-        if item.kind is Kind.BRANCH and state is State.PENDING and item.parent is not None:
+        if item.kind is Kind.BRANCH and state is RunState.PENDING and item.parent is not None:
             # A TF2 branch that is not taken is never entered, so its nodes are not dead.
             others = (c for c in self.scene.hierarchy.children(item.parent) if c.kind is item.kind)
-            if any(self._own_state(other, run) is State.LIVE for other in others):
-                return State.DEAD
+            if any(self._own_state(other, run) is RunState.LIVE for other in others):
+                return RunState.DEAD
         return state
 
-    def _own_state(self, item: Item, run: RunOverlay) -> State:
+    def _own_state(self, item: Item, run: RunOverlay) -> RunState:
         """A group is judged by its two ends, since it may hold thousands of nodes."""
         paths = {self.scene.hierarchy.edge_leaf(item, end).path for end in (0, -1)}
         if item.parent is None:
-            return State.LIVE
+            return RunState.LIVE
         if all(map(run.is_dead, paths)):
-            return State.DEAD
-        return State.PENDING if all(map(run.is_pending, paths)) else State.LIVE
+            return RunState.DEAD
+        return RunState.PENDING if all(map(run.is_pending, paths)) else RunState.LIVE
 
 
 def _rank(severity: str) -> int:

@@ -11,7 +11,7 @@ from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen
 from framewalk.dtypes import Array
 from framewalk.layout.diagram import TURN_RADIUS
 from framewalk.layout.edges import Edge
-from framewalk_app.gui.canvas.marks import MarkedScene, State
+from framewalk_app.gui.canvas.marks import MarkedScene, RunState
 from framewalk_app.gui.canvas.scene import FLOWS, Geometry, distinct, within
 from framewalk_app.gui.canvas.style import DEAD_DASHES, DETAIL_SCALE, TITLE_SCALE, edge_pen
 from framewalk_app.gui.theme import Theme, blend
@@ -42,7 +42,7 @@ def paint_edges(
     owners = geometry.owners[seen]
     strengths = np.where(marked.scene.faded_edges[owners], _FAINT, _PLAIN)
     if marked.marks.run is not None and not is_rough:
-        by_state = {State.LIVE: _PLAIN, State.PENDING: _FAINT, State.DEAD: _DEAD}
+        by_state = {RunState.LIVE: _PLAIN, RunState.PENDING: _FAINT, RunState.DEAD: _DEAD}
         states = [by_state[marked.edge_state(geometry.edges[owner])] for owner in owners.tolist()]
         strengths = np.maximum(strengths, np.array(states, int))
     looks = strengths * len(FLOWS) + geometry.flows[owners]

@@ -19,7 +19,7 @@ from framewalk.layout.captions import (
 from framewalk.layout.diagram import LABEL_HEIGHT, Box
 from framewalk.layout.items import ALWAYS_OPEN, ROWS, Kind
 from framewalk_app.gui.canvas import style
-from framewalk_app.gui.canvas.marks import MarkedScene, State
+from framewalk_app.gui.canvas.marks import MarkedScene, RunState
 from framewalk_app.gui.canvas.paint_edges import paint_edges, paint_selected_edges
 from framewalk_app.gui.canvas.paint_marks import paint_marks
 from framewalk_app.gui.canvas.scene import distinct, rect_of, within
@@ -27,7 +27,7 @@ from framewalk_app.gui.canvas.style import DETAIL_SCALE, TITLE_SCALE, Lettering,
 from framewalk_app.gui.theme import Theme
 
 _GLYPHS = {Kind.VARIABLE: "↻", Kind.CAPTURE: "↓", Kind.PREDICATE: "◇", Kind.RESULT: "◆"}
-_OPACITY = {State.LIVE: 1.0, State.PENDING: 0.62, State.DEAD: 0.34}
+_OPACITY = {RunState.LIVE: 1.0, RunState.PENDING: 0.62, RunState.DEAD: 0.34}
 _FADED = 0.22
 _SMALLEST_GROUP = 14  # pixels across, below which an open group's frame is left out
 _MAX_FAR_BOXES = 5000
@@ -127,7 +127,7 @@ class Painting:
         for index in groups:
             box = self._boxes[index]
             look = style.open_look(self._theme, box.item.kind)
-            is_dead = self._scale >= DETAIL_SCALE and self._marked.state(box.item) is State.DEAD
+            is_dead = self._scale >= DETAIL_SCALE and self._marked.state(box.item) is RunState.DEAD
             self._shape(rect_of(box) & bounds, look, 8, is_dead)
 
     def _paint_header(self, box: Box) -> None:
@@ -143,7 +143,7 @@ class Painting:
         title_width = font.fit(box.caption.title, room)[1]
         iteration = self._marked.iteration(item)
         note = iteration or box.caption.detail
-        if item.kind is Kind.BRANCH and self._marked.state(item) is State.DEAD:
+        if item.kind is Kind.BRANCH and self._marked.state(item) is RunState.DEAD:
             note = "not taken"
         note_font = lettering(DETAIL_SIZE, bool(iteration))
         note_width = note_font.fit(note, box.width)[1] + 10
@@ -169,7 +169,7 @@ class Painting:
 
     def _paint_box(self, box: Box, look: Look) -> None:
         painter, item, caption = self._painter, box.item, box.caption
-        is_dead = self._marked.state(item) is State.DEAD
+        is_dead = self._marked.state(item) is RunState.DEAD
         rect = rect_of(box)
         if item.is_group:  # a stack of cards
             self._shape(rect.adjusted(3, 3, 3, 3), look, 6, is_dead)
@@ -217,7 +217,7 @@ class Painting:
             text, width = self._small.fit(
                 self._marked.edge_label(label.net.tensors), label.width - 4
             )
-            is_dead = self._marked.state(source) is State.DEAD
+            is_dead = self._marked.state(source) is RunState.DEAD
             if is_dead:
                 text, width = self._small.fit("dead", label.width)
             if not text or (traced is not None and source not in traced):

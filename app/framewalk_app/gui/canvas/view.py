@@ -29,8 +29,8 @@ from framewalk_app.gui.canvas.painting import Painting
 from framewalk_app.gui.canvas.scene import header_of, name_at, name_of, rect_of
 from framewalk_app.gui.canvas.tooltips import describe_box, describe_edge
 from framewalk_app.gui.canvas.walking import Walk
-from framewalk_app.gui.text import tooltip
 from framewalk_app.gui.theme import LIGHT
+from framewalk_app.gui.widgets.text import tooltip
 
 ZOOM_STEP = 1.25
 _PAN_STEP = 80  # pixels

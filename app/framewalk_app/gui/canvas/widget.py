@@ -12,17 +12,17 @@ from framewalk.errors import UsageError
 from framewalk.graph.calls import Body
 from framewalk.graph.types import TensorType
 from framewalk.layout.aside import DEFAULT_ASIDE, Aside
-from framewalk.layout.composer import Focus, Picture, Request
-from framewalk.layout.shading import ColourBy, Costs
+from framewalk.layout.composer import Focus, Picture, PictureRequest
+from framewalk.layout.shading import ColourBy, NodeCosts
 from framewalk.layout.tracing import Trace
 from framewalk_app.gui.canvas.bars import Breadcrumbs, Legend, Notices
 from framewalk_app.gui.canvas.export import export_picture
-from framewalk_app.gui.canvas.history import History, Place
+from framewalk_app.gui.canvas.history import History, Viewpoint
 from framewalk_app.gui.canvas.marks import MarkedScene, Marks
 from framewalk_app.gui.canvas.minimap import Minimap
 from framewalk_app.gui.canvas.overlay import RunOverlay
 from framewalk_app.gui.canvas.scene import Scene, drift, name_of
-from framewalk_app.gui.canvas.studio import Studio
+from framewalk_app.gui.canvas.scene_builder import SceneBuilder
 from framewalk_app.gui.canvas.view import ZOOM_STEP, GraphView
 from framewalk_app.gui.theme import Theme
 
@@ -42,7 +42,7 @@ class GraphCanvas(QWidget):
         self.scene: Scene | None = None
         self._marks = Marks()
         self._history = History()
-        self._studio = Studio(self)
+        self._scenes = SceneBuilder(self)
         self._arrival: Callable[[], None] | None = None  # moves the camera when the scene is ready
         self._arrange()
         self._connect()
@@ -60,9 +60,9 @@ class GraphCanvas(QWidget):
         self.setFocusProxy(self.view)
 
     def _connect(self) -> None:
-        self._studio.finished.connect(self._show_scene)
-        self._studio.busy.connect(self.busy)
-        self._studio.failed.connect(self.failed)
+        self._scenes.finished.connect(self._show_scene)
+        self._scenes.busy.connect(self.busy)
+        self._scenes.failed.connect(self.failed)
         self.view.picked.connect(self._pick)
         self.view.toggled.connect(self.toggle)
         self.view.menu_requested.connect(self._request_menu)
@@ -75,18 +75,18 @@ class GraphCanvas(QWidget):
 
     def set_graph(self, root: Body, prepared: Picture | None = None) -> None:
         """Starts afresh, but keeps the choice of raw nodes, colours and what is set aside."""
-        request = Request(root, self.raw, self.aside, colour_by=self.colour_by)
+        request = PictureRequest(root, self.raw, self.aside, colour_by=self.colour_by)
         self.scene, self._marks, self._history, self._arrival = None, Marks(), History(), None
         self.view.message, self.view.is_untouched = "Laying out the graph…", True
         self._refresh()
-        self._studio.start(request, prepared)
+        self._scenes.start(request, prepared)
 
     def set_types(self, types: Mapping[str, TensorType]) -> None:
         self._mark(types=types)
-        self._studio.change(types=types)
+        self._scenes.change(types=types)
 
     def set_costs(self, seconds: Mapping[str, float], bytes: Mapping[str, int]) -> None:
-        self._studio.change(costs=Costs(seconds, bytes))
+        self._scenes.change(costs=NodeCosts(seconds, bytes))
 
     def set_breakpoints(self, paths: Iterable[str]) -> None:
         self._mark(breakpoints=frozenset(paths))
@@ -114,15 +114,15 @@ class GraphCanvas(QWidget):
 
     @property
     def is_busy(self) -> bool:
-        return self._studio.is_busy
+        return self._scenes.is_busy
 
     def cancel(self) -> None:
         self._arrival = None
         if self.scene is not None:
-            self._studio.cancel()
+            self._scenes.cancel()
 
     def shutdown(self) -> None:
-        self._studio.close()
+        self._scenes.close()
 
     # The selection
 
@@ -233,9 +233,9 @@ class GraphCanvas(QWidget):
     def forward(self) -> None:
         self._travel(1)
 
-    def _place(self) -> Place:
+    def _place(self) -> Viewpoint:
         opened = self.scene.picture.opened if self.scene else frozenset()
-        return Place(self._marks.selection, opened, self.view.camera)
+        return Viewpoint(self._marks.selection, opened, self.view.camera)
 
     def _remember(self) -> None:
         if self.scene is not None:
@@ -261,7 +261,7 @@ class GraphCanvas(QWidget):
 
     @property
     def open_groups(self) -> list[str]:
-        request = self._studio.request
+        request = self._scenes.request
         return sorted(request.opened or ()) if request else []
 
     @open_groups.setter
@@ -283,7 +283,7 @@ class GraphCanvas(QWidget):
 
     @property
     def raw(self) -> bool:
-        return self._studio.request.raw if self._studio.request else False
+        return self._scenes.request.raw if self._scenes.request else False
 
     def set_raw(self, raw: bool) -> None:
         """Show every node as the file has it, with nothing folded."""
@@ -291,21 +291,21 @@ class GraphCanvas(QWidget):
 
     @property
     def aside(self) -> frozenset[Aside]:
-        return self._studio.request.aside if self._studio.request else DEFAULT_ASIDE
+        return self._scenes.request.aside if self._scenes.request else DEFAULT_ASIDE
 
     def set_aside(self, role: Aside, is_aside: bool) -> None:
         self._ask(None, aside=self.aside | {role} if is_aside else self.aside - {role})
 
     @property
     def colour_by(self) -> ColourBy:
-        return self._studio.request.colour_by if self._studio.request else ColourBy.FAMILY
+        return self._scenes.request.colour_by if self._scenes.request else ColourBy.FAMILY
 
     def set_colour_by(self, colour_by: ColourBy) -> None:
-        self._studio.change(colour_by=colour_by)
+        self._scenes.change(colour_by=colour_by)
 
     @property
     def is_tracing(self) -> bool:
-        return self._studio.request is not None and self._studio.request.focus is not None
+        return self._scenes.request is not None and self._scenes.request.focus is not None
 
     def can_trace(self, kind: Trace) -> bool:
         return len(self._marks.selection) >= (2 if kind is Trace.BETWEEN else 1)
@@ -328,7 +328,7 @@ class GraphCanvas(QWidget):
 
     def _ask(self, arrival: Callable[[], None] | None, **changes: Any) -> None:
         self._arrival = arrival
-        self._studio.change(**changes)
+        self._scenes.change(**changes)
 
     def _mark(self, **changes: Any) -> None:
         self._marks = replace(self._marks, **changes)

@@ -1,28 +1,24 @@
 """The commands that set a model beside another, beside an earlier run, or beside TensorFlow."""
 
-from typing import TYPE_CHECKING
-
-from framewalk_app.gui import dialogs, verifying
-from framewalk_app.gui.actions import Command
+from framewalk_app.gui.commands import verifying
+from framewalk_app.gui.commands.command import Command, Context
 from framewalk_app.gui.commands.conditions import has_run, is_idle
 from framewalk_app.gui.panels.compare import ComparePanel
-
-if TYPE_CHECKING:
-    from framewalk_app.gui.window import MainWindow
+from framewalk_app.gui.widgets import dialogs
 
 _MODELS = "Models (*.pb *.pbtxt *.meta *.index);;All files (*)"
 
 
-def _panel(window: "MainWindow") -> ComparePanel:
-    window.view.areas.focus("compare")
-    panel = window.view.areas.panel("compare")
+def _panel(context: Context) -> ComparePanel:
+    context.view.areas.focus("compare")
+    panel = context.view.areas.panel("compare")
     assert isinstance(panel, ComparePanel)
     return panel
 
 
-def _compare_with_model(window: "MainWindow") -> None:
-    if path := dialogs.choose_file(window, "Compare with another model", _MODELS):
-        panel = _panel(window)
+def _compare_with_model(context: Context) -> None:
+    if path := dialogs.choose_file(context.parent, "Compare with another model", _MODELS):
+        panel = _panel(context)
         panel.view.choose("Structure")
         panel.comparison.choose_model(path)
 
@@ -41,7 +37,7 @@ COMMANDS = (
         "keep-run",
         "&Keep This Run to Compare",
         "Tools",
-        lambda w: _panel(w).comparison.keep_run(),
+        lambda c: _panel(c).comparison.keep_run(),
         "",
         has_run,
     ),
@@ -49,10 +45,15 @@ COMMANDS = (
         "verify",
         "&Verify in TensorFlow",
         "Tools",
-        lambda w: verifying.verify_run(w.view, w.document),
+        lambda c: verifying.verify_run(c.view, c.session),
         "Ctrl+Shift+T",
         is_idle,
         starts_group=True,
     ),
-    Command("choose-python", "Choose TensorFlow's &Python…", "Tools", verifying.choose_python),
+    Command(
+        "choose-python",
+        "Choose TensorFlow's &Python…",
+        "Tools",
+        lambda c: verifying.choose_python(c.parent),
+    ),
 )

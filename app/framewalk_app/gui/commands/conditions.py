@@ -1,41 +1,37 @@
 """When commands apply."""
 
-from typing import TYPE_CHECKING
-
 from framewalk.graph.calls import Site
-
-if TYPE_CHECKING:
-    from framewalk_app.gui.window import MainWindow
+from framewalk_app.gui.commands.command import Context
 
 
-def has_tab(window: "MainWindow") -> bool:
-    return window.tab is not None
+def has_tab(context: Context) -> bool:
+    return context.tab is not None
 
 
-def has_model(window: "MainWindow") -> bool:
-    return window.tab is not None and window.tab.view is not None
+def has_model(context: Context) -> bool:
+    return context.tab is not None and context.tab.view is not None
 
 
-def is_running(window: "MainWindow") -> bool:
-    return has_model(window) and window.document.is_running
+def is_running(context: Context) -> bool:
+    return has_model(context) and context.session.runs.is_busy
 
 
-def is_idle(window: "MainWindow") -> bool:
-    return has_model(window) and not window.document.is_running
+def is_idle(context: Context) -> bool:
+    return has_model(context) and not context.session.runs.is_busy
 
 
-def has_run(window: "MainWindow") -> bool:
+def has_run(context: Context) -> bool:
     """Whether there is a debugger, and it is free to be read."""
-    return has_model(window) and window.document.debugger is not None
+    return has_model(context) and context.session.run is not None
 
 
-def has_node(window: "MainWindow") -> bool:
-    return has_model(window) and window.document.node is not None
+def has_node(context: Context) -> bool:
+    return has_model(context) and context.session.selection.node is not None
 
 
-def has_tensor(window: "MainWindow") -> bool:
-    return has_model(window) and window.document.tensor is not None
+def has_tensor(context: Context) -> bool:
+    return has_model(context) and context.session.selection.tensor is not None
 
 
-def selected_site(window: "MainWindow") -> Site | None:
-    return window.document.site(window.document.node or "") if has_node(window) else None
+def selected_site(context: Context) -> Site | None:
+    return context.session.selection.site if has_model(context) else None

@@ -1,130 +1,124 @@
 """The Debug menu."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from framewalk.debug.breakpoints import Breakpoint
-from framewalk.debug.debugger import Debugger
+from framewalk.debug.run import Run
 from framewalk.debug.visits import Iteration
-from framewalk_app.gui import dialogs
-from framewalk_app.gui.actions import Command
+from framewalk.presentation.whereabouts import loop_name
+from framewalk.session import Move
+from framewalk_app.gui.commands.command import Command, Context
 from framewalk_app.gui.commands.conditions import has_model, has_node, has_run, is_idle, is_running
-from framewalk_app.gui.runs import Move
-from framewalk_app.gui.whereabouts import loop_name
-
-if TYPE_CHECKING:
-    from framewalk_app.gui.window import MainWindow
+from framewalk_app.gui.widgets import dialogs
 
 
-def _debugger(window: "MainWindow") -> Debugger | None:
-    return window.document.debugger if has_model(window) else None
+def _run(context: Context) -> Run | None:
+    return context.session.run if has_model(context) else None
 
 
-def _loop(window: "MainWindow") -> Iteration | None:
-    debugger = _debugger(window)
-    return debugger.now.iteration.loop if debugger else None
+def _loop(context: Context) -> Iteration | None:
+    run = _run(context)
+    return run.now.iteration.loop if run else None
 
 
-def _can_advance(window: "MainWindow") -> bool:
-    debugger = _debugger(window)
-    return is_idle(window) and (
-        debugger is None or not debugger.at_end or window.document.runs.is_stale
-    )
+def _can_advance(context: Context) -> bool:
+    run = _run(context)
+    return is_idle(context) and (run is None or not run.at_end or context.session.runs.is_stale)
 
 
-def _can_go_back(window: "MainWindow") -> bool:
-    debugger = _debugger(window)
-    return debugger is not None and debugger.position > 0
+def _can_go_back(context: Context) -> bool:
+    run = _run(context)
+    return run is not None and run.position > 0
 
 
-def _is_in_frame(window: "MainWindow") -> bool:
-    debugger = _debugger(window)
-    return debugger is not None and bool(debugger.now.iteration.frames) and not debugger.at_end
+def _is_in_frame(context: Context) -> bool:
+    run = _run(context)
+    return run is not None and bool(run.now.iteration.frames) and not run.at_end
 
 
-def _has_next_iteration(window: "MainWindow") -> bool:
-    return _loop(window) is not None and _is_in_frame(window)
+def _has_next_iteration(context: Context) -> bool:
+    return _loop(context) is not None and _is_in_frame(context)
 
 
-def _has_previous_iteration(window: "MainWindow") -> bool:
-    loop = _loop(window)
+def _has_previous_iteration(context: Context) -> bool:
+    loop = _loop(context)
     return loop is not None and loop.number > 0
 
 
-def _can_stop(window: "MainWindow") -> bool:
-    return has_run(window) or (window.tab is not None and bool(window.tab.activity))
+def _can_stop(context: Context) -> bool:
+    return has_run(context) or (context.tab is not None and bool(context.tab.activity))
 
 
-def _advance(move: Move) -> "Callable[[MainWindow], None]":
-    return lambda window: window.document.runs.advance(move)
+def _advance(move: Move) -> Callable[[Context], None]:
+    return lambda context: context.session.runs.advance(move)
 
 
-def _move(move: Move) -> "Callable[[MainWindow], None]":
-    return lambda window: window.document.runs.move(move)
+def _move(move: Move) -> Callable[[Context], None]:
+    return lambda context: context.session.runs.move(move)
 
 
-def _run_to_node(window: "MainWindow") -> None:
-    path, runs = str(window.document.node), window.document.runs
-    (runs.advance if _can_advance(window) else runs.start)(lambda debugger: debugger.run_to(path))
+def _run_to_node(context: Context) -> None:
+    path, runs = str(context.session.selection.node), context.session.runs
+    (runs.advance if _can_advance(context) else runs.start)(lambda run: run.run_to(path))
 
 
-def _go_to_iteration(window: "MainWindow") -> None:
-    loop, runs = _loop(window), window.document.runs
+def _go_to_iteration(context: Context) -> None:
+    loop, runs = _loop(context), context.session.runs
     assert loop is not None
     dialogs.ask_number(
-        window,
+        context.parent,
         "Go to an iteration",
         f"Iteration of {loop_name(loop.visit)}, counting from 0:",
         loop.number,
-        lambda number: runs.move(lambda debugger: debugger.go_to_iteration(number)),
+        lambda number: runs.move(lambda run: run.go_to_iteration(number)),
     )
 
 
-def _show_current(window: "MainWindow") -> None:
-    debugger = _debugger(window)
-    if debugger is not None and (step := debugger.now.step):
-        window.document.select(step.path)
+def _show_current(context: Context) -> None:
+    run = _run(context)
+    if run is not None and (step := run.now.step):
+        context.session.selection.select(step.path)
 
 
-def _toggle_breakpoint(window: "MainWindow") -> None:
-    window.document.toggle_breakpoint(str(window.document.node))
+def _toggle_breakpoint(context: Context) -> None:
+    context.session.runs.toggle_breakpoint(str(context.session.selection.node))
 
 
-def _toggle_nan_breakpoint(window: "MainWindow") -> None:
-    others = [point for point in window.document.breakpoints if point.kind != "nan"]
-    window.document.set_breakpoints(
-        others if _stops_at_nan(window) else [*others, Breakpoint("nan")]
+def _toggle_nan_breakpoint(context: Context) -> None:
+    others = [point for point in context.session.runs.breakpoints if point.kind != "nan"]
+    context.session.runs.set_breakpoints(
+        others if _stops_at_nan(context) else [*others, Breakpoint("nan")]
     )
 
 
-def _stops_at_nan(window: "MainWindow") -> bool:
-    return has_model(window) and any(
-        p.kind == "nan" and p.enabled for p in window.document.breakpoints
+def _stops_at_nan(context: Context) -> bool:
+    return has_model(context) and any(
+        p.kind == "nan" and p.enabled for p in context.session.runs.breakpoints
     )
 
 
 COMMANDS = (
     Command(
-        "run", "&Run or Continue", "Debug", lambda w: w.document.runs.resume(), "F5", is_idle, "run"
+        "run", "&Run or Continue", "Debug", lambda c: c.session.runs.resume(), "F5", is_idle, "run"
     ),
     Command(
-        "pause", "&Pause", "Debug", lambda w: w.document.runs.pause(), "F6", is_running, "pause"
+        "pause", "&Pause", "Debug", lambda c: c.session.runs.pause(), "F6", is_running, "pause"
     ),
-    Command("stop", "&Stop", "Debug", lambda w: w.open_tab.cancel(), "Shift+F5", _can_stop, "stop"),
+    Command("stop", "&Stop", "Debug", lambda c: c.open_tab.cancel(), "Shift+F5", _can_stop, "stop"),
     Command(
         "restart",
         "Restar&t",
         "Debug",
-        lambda w: w.document.runs.start(Debugger.resume),
+        lambda c: c.session.runs.start(Run.resume),
         "Ctrl+Shift+F5",
-        lambda w: has_run(w) or is_running(w),
+        lambda c: has_run(c) or is_running(c),
         "restart",
     ),
     Command(
         "step",
         "St&ep",
         "Debug",
-        _advance(Debugger.step_live),
+        _advance(Run.step_live),
         "F11",
         _can_advance,
         "step",
@@ -134,7 +128,7 @@ COMMANDS = (
         "step-over",
         "Step &Over",
         "Debug",
-        _advance(Debugger.step_over),
+        _advance(Run.step_over),
         "F10",
         _can_advance,
         "step-over",
@@ -143,7 +137,7 @@ COMMANDS = (
         "step-out",
         "Step O&ut",
         "Debug",
-        _move(Debugger.step_out),
+        _move(Run.step_out),
         "Shift+F11",
         _is_in_frame,
         "step-out",
@@ -154,13 +148,13 @@ COMMANDS = (
         "Debug",
         _run_to_node,
         "Ctrl+F10",
-        lambda w: is_idle(w) and has_node(w),
+        lambda c: is_idle(c) and has_node(c),
     ),
     Command(
         "step-back",
         "Step &Back",
         "Debug",
-        _move(lambda debugger: debugger.step_live(backwards=True)),
+        _move(lambda run: run.step_live(backwards=True)),
         "F7",
         _can_go_back,
         "step-back",
@@ -170,7 +164,7 @@ COMMANDS = (
         "run-back",
         "Run Back&wards",
         "Debug",
-        _move(Debugger.resume_back),
+        _move(Run.resume_back),
         "Shift+F7",
         _can_go_back,
         "run-back",
@@ -179,7 +173,7 @@ COMMANDS = (
         "next-iteration",
         "Next &Iteration",
         "Debug",
-        _move(Debugger.next_iteration),
+        _move(Run.next_iteration),
         "F8",
         _has_next_iteration,
         "next-iteration",
@@ -189,7 +183,7 @@ COMMANDS = (
         "previous-iteration",
         "Pre&vious Iteration",
         "Debug",
-        _move(Debugger.previous_iteration),
+        _move(Run.previous_iteration),
         "Shift+F8",
         _has_previous_iteration,
         "previous-iteration",
@@ -200,7 +194,7 @@ COMMANDS = (
         "Debug",
         _go_to_iteration,
         "Ctrl+G",
-        lambda w: _loop(w) is not None,
+        lambda c: _loop(c) is not None,
     ),
     Command(
         "show-current", "Show the &Current Node", "Debug", _show_current, "Ctrl+.", _can_go_back
@@ -228,8 +222,8 @@ COMMANDS = (
         "clear-breakpoints",
         "Remove &All Breakpoints",
         "Debug",
-        lambda w: w.document.set_breakpoints(()),
+        lambda c: c.session.runs.set_breakpoints(()),
         "Ctrl+Shift+F9",
-        lambda w: has_model(w) and bool(w.document.breakpoints),
+        lambda c: has_model(c) and bool(c.session.runs.breakpoints),
     ),
 )

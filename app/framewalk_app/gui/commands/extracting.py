@@ -1,91 +1,87 @@
 """The commands that cut out a part of the graph, or a step of the run with its inputs."""
 
 import shlex
-import threading
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
 
+from framewalk import extract
 from framewalk.errors import FramewalkError
-from framewalk.tools import extract
-from framewalk.tools.run_setup import RunSetup
-from framewalk_app.gui import dialogs
-from framewalk_app.gui.actions import Command
+from framewalk.session import Job, Message
+from framewalk.session.setup import InputSource, RunSetup
+from framewalk_app.gui.commands.command import Command, Context
 from framewalk_app.gui.commands.conditions import has_model
-from framewalk_app.gui.extract_dialog import GRAPHS, ExtractDialog
-from framewalk_app.gui.messages import Message
-from framewalk_app.gui.worker import Job, checker
-
-if TYPE_CHECKING:
-    from framewalk_app.gui.model_view import ModelView
-    from framewalk_app.gui.window import MainWindow
+from framewalk_app.gui.commands.extract_dialog import GRAPHS, ExtractDialog
+from framewalk_app.gui.tabs.model_view import ModelView
+from framewalk_app.gui.widgets import dialogs
 
 
-def _extract_selection(window: "MainWindow") -> None:
-    view, document = window.view, window.document
+def _extract_selection(context: Context) -> None:
+    view, document = context.view, context.document
 
     def announce(part: extract.Part, path: Path) -> None:
         targets = tuple(name for name in part.outputs if ":" not in name)
         outputs = tuple(name for name in part.outputs if name not in targets)
-        _announce(window, view, path, [f"Wrote {path}.", *part.notes], RunSetup(outputs, targets))
+        _announce(context, view, path, [f"Wrote {path}.", *part.notes], RunSetup(outputs, targets))
 
     def ask(boundary: extract.Boundary) -> None:
         dialog = ExtractDialog(view, document, boundary)
         dialog.written.connect(announce)
         dialog.open()
 
-    work = partial(extract.boundary_of, document.model.root, view.canvas.selection)
+    work = partial(extract.boundary_of, document.session.model.root, view.canvas.selection)
     document.worker.submit(Job("Extracting", work, ask, partial(_refuse, view)))
 
 
-def _export(reproduce: Callable[..., extract.Reproducer], window: "MainWindow") -> None:
-    view, document, debugger = window.view, window.document, window.document.debugger
+def _export(reproduce: Callable[..., extract.Reproducer], context: Context) -> None:
+    view, document, run = context.view, context.document, context.session.run
     path = dialogs.choose_destination(view, "Export a reproducer", Path("reproducer.pb"), GRAPHS)
     if path is None:
         return
-    model, cancelled = document.model, threading.Event()
+    model = context.session.model
 
     def work() -> extract.Reproducer:
         extract.check_destination(path, model)
-        reproducer = reproduce(debugger, checker(cancelled))
+        reproducer = reproduce(run)
         reproducer.write(path)
         return reproducer
 
     def announce(reproducer: extract.Reproducer) -> None:
         wrote = f"Wrote {path}, with its inputs beside it in {path.stem}.npz."
-        _announce(window, view, path, [wrote, *reproducer.notes], reproducer.setup(path))
-        document.log(Message(shlex.join(["framewalk", *reproducer.arguments(path)]), "result"))
+        source = InputSource("file", path=extract.inputs_file(path))
+        setup = RunSetup(reproducer.fetches, inputs=dict.fromkeys(reproducer.feeds, source))
+        _announce(context, view, path, [wrote, *reproducer.notes], setup)
+        document.session.events.log(
+            Message(shlex.join(["framewalk", *reproducer.arguments(path)]), "result")
+        )
 
     refuse = partial(_refuse, view)
-    document.worker.submit(
-        Job("Exporting", work, announce, refuse, uses_debugger=True, cancelled=cancelled)
-    )
+    document.worker.submit(Job("Exporting", work, announce, refuse, uses_run=True))
 
 
-def _refuse(view: "ModelView", error: FramewalkError) -> None:
+def _refuse(view: ModelView, error: FramewalkError) -> None:
     dialogs.tell(view, "Nothing was written", str(error))
 
 
 def _announce(
-    window: "MainWindow", view: "ModelView", path: Path, lines: Iterable[str], setup: RunSetup
+    context: Context, view: ModelView, path: Path, lines: Iterable[str], setup: RunSetup
 ) -> None:
     text = " ".join(lines)
-    view.document.report(Message(text))
-    dialogs.offer(view, "Open it?", text, {"Open": partial(_open, window, path, setup)})
+    view.document.session.events.alert(Message(text))
+    dialogs.offer(view, "Open it?", text, {"Open": partial(_open, context, path, setup)})
 
 
-def _open(window: "MainWindow", path: Path, setup: RunSetup) -> None:
+def _open(context: Context, path: Path, setup: RunSetup) -> None:
     """Afresh, since a tab that has this file shows what it held before."""
-    for stale in (tab for tab in window.all_tabs() if tab.path == path.absolute()):
-        window.close_tab(stale)
-    tab = window.open(path)
+    for stale in (tab for tab in context.shell.all_tabs() if tab.path == path.absolute()):
+        context.shell.close_tab(stale)
+    tab = context.shell.open(path)
 
     def set_up() -> None:
         assert tab.view is not None
-        tab.view.document.set_setup(setup)
+        tab.view.document.session.inputs.set_setup(setup)
 
     if tab.view is None:
         tab.opened.connect(set_up, Qt.ConnectionType.SingleShotConnection)
@@ -93,14 +89,14 @@ def _open(window: "MainWindow", path: Path, setup: RunSetup) -> None:
         set_up()
 
 
-def _is_at_node(window: "MainWindow") -> bool:
-    debugger = window.document.debugger if has_model(window) else None
-    return debugger is not None and debugger.position > 0
+def _is_at_node(context: Context) -> bool:
+    run = context.session.run if has_model(context) else None
+    return run is not None and run.position > 0
 
 
-def _is_in_loop(window: "MainWindow") -> bool:
-    debugger = window.document.debugger if has_model(window) else None
-    return debugger is not None and extract.current_loop(debugger) is not None
+def _is_in_loop(context: Context) -> bool:
+    run = context.session.run if has_model(context) else None
+    return run is not None and extract.current_loop(run) is not None
 
 
 COMMANDS = (
@@ -110,7 +106,7 @@ COMMANDS = (
         "Tools",
         _extract_selection,
         "Ctrl+Shift+X",
-        lambda w: has_model(w) and bool(w.canvas.selection),
+        lambda c: has_model(c) and bool(c.canvas.selection),
         starts_group=True,
     ),
     Command(

@@ -3,18 +3,14 @@
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from framewalk.errors import FramewalkError
-from framewalk.tools.workspace import SUFFIX
-from framewalk_app.gui import dialogs, settings
-from framewalk_app.gui.actions import Command
+from framewalk.session.workspace import SUFFIX
+from framewalk_app.gui import settings
+from framewalk_app.gui.commands.command import Command, Context
 from framewalk_app.gui.commands.conditions import has_model, has_tab
-from framewalk_app.gui.palette import CommandPalette, ShortcutList
-from framewalk_app.gui.text import caption
-
-if TYPE_CHECKING:
-    from framewalk_app.gui.window import MainWindow
+from framewalk_app.gui.widgets import dialogs
+from framewalk_app.gui.widgets.text import caption
 
 _MODELS = (
     "Models and workspaces (*.pb *.pbtxt *.meta *.index *.framewalk *tfevents*);;All files (*)"
@@ -22,80 +18,82 @@ _MODELS = (
 _PICTURES = "Pictures (*.png *.svg *.pdf)"
 
 
-def _open(window: "MainWindow") -> None:
-    if path := dialogs.choose_file(window, "Open a model", _MODELS):
-        window.open(path)
+def _open(context: Context) -> None:
+    if path := dialogs.choose_file(context.parent, "Open a model", _MODELS):
+        context.shell.open(path)
 
 
-def _open_folder(window: "MainWindow") -> None:
-    if path := dialogs.choose_folder(window, "Open a SavedModel or checkpoint folder"):
-        window.open(path)
+def _open_folder(context: Context) -> None:
+    if path := dialogs.choose_folder(context.parent, "Open a SavedModel or checkpoint folder"):
+        context.shell.open(path)
 
 
-def _choose_graph(window: "MainWindow") -> None:
-    file, tab = window.document.model.file, window.open_tab
+def _choose_graph(context: Context) -> None:
+    file, tab = context.session.model.file, context.open_tab
     text = f"This is the graph tagged {', '.join(file.tags)}. Which one should take its place?"
     choices = {caption(", ".join(it)): partial(tab.choose_graph, it) for it in file.other_tags}
-    dialogs.offer(window, "Choose a graph", text, choices)
+    dialogs.offer(context.parent, "Choose a graph", text, choices)
 
 
-def _save(window: "MainWindow", *, asks: bool = False) -> None:
-    keeper = window.open_tab.keeper
-    assert keeper is not None
-    path: Path | None = keeper.path
-    if asks or not keeper.has_file:
-        name = keeper.path.with_name(f"{keeper.path.stem}{SUFFIX}")
+def _save(context: Context, *, asks: bool = False) -> None:
+    store = context.open_tab.store
+    assert store is not None
+    path: Path | None = store.path
+    if asks or not store.has_file:
+        name = store.path.with_name(f"{store.path.stem}{SUFFIX}")
         path = dialogs.choose_destination(
-            window, "Save the workspace", name, f"Workspaces (*{SUFFIX})"
+            context.parent, "Save the workspace", name, f"Workspaces (*{SUFFIX})"
         )
     if path is None:
         return
     if path.suffix.lower() != SUFFIX:  # it would not open again, and it may be the model itself
-        dialogs.tell(window, "The workspace was not saved", f"Its name must end in {SUFFIX}.")
+        dialogs.tell(
+            context.parent, "The workspace was not saved", f"Its name must end in {SUFFIX}."
+        )
         return
     try:
-        keeper.save(path)
+        context.open_tab.save(path)
     except FramewalkError as error:
-        dialogs.tell(window, "The workspace was not saved", str(error))
+        dialogs.tell(context.parent, "The workspace was not saved", str(error))
     else:
         settings.add_recent_file(path)
 
 
-def _export_picture(window: "MainWindow") -> None:
-    name = Path(f"{Path(window.open_tab.title).stem}.png")
-    if path := dialogs.choose_destination(window, "Export the picture", name, _PICTURES):
+def _export_picture(context: Context) -> None:
+    name = Path(f"{Path(context.open_tab.title).stem}.png")
+    if path := dialogs.choose_destination(context.parent, "Export the picture", name, _PICTURES):
         try:
-            window.canvas.export(path)
+            context.canvas.export(path)
         except FramewalkError as error:
-            dialogs.tell(window, "The picture was not exported", str(error))
+            dialogs.tell(context.parent, "The picture was not exported", str(error))
 
 
-def _about(window: "MainWindow") -> None:
+def _about(context: Context) -> None:
     text = (
         f"Framewalk {version('framewalk')}\n\n"
         "A debugger for TensorFlow graphs, under the Apache 2.0 licence."
     )
-    dialogs.tell(window, "About Framewalk", text, is_warning=False)
+    dialogs.tell(context.parent, "About Framewalk", text, is_warning=False)
 
 
 COMMANDS = (
     Command("open", "&Open…", "File", _open, "Ctrl+O", icon="open"),
     Command("open-folder", "Open &Folder…", "File", _open_folder, "Ctrl+Shift+O"),
-    Command("reload", "Re&load", "File", lambda w: w.open_tab.load(), "Ctrl+R", has_tab),
+    Command("reload", "Re&load", "File", lambda c: c.open_tab.load(), "Ctrl+R", has_tab),
     Command(
         "choose-graph",
         "Choose a Graph by Its &Tags…",
         "File",
         _choose_graph,
         "",
-        lambda w: has_model(w) and bool(w.document.model.file.other_tags),
+        lambda c: has_model(c) and bool(c.session.model.file.other_tags),
     ),
     Command("save", "&Save Workspace", "File", _save, "Ctrl+S", has_model, "save"),
     Command(
         "save-as",
         "Save Workspace &As…",
         "File",
-        lambda w: _save(w, asks=True),
+        lambda c: _save(c, asks=True),
         "Ctrl+Shift+S",
         has_model,
     ),
@@ -104,17 +102,17 @@ COMMANDS = (
         "close",
         "&Close",
         "File",
-        lambda w: w.close_tab(w.open_tab),
+        lambda c: c.shell.close_tab(c.open_tab),
         "Ctrl+W",
         has_tab,
         starts_group=True,
     ),
-    Command("quit", "&Quit", "File", lambda w: w.close(), "Ctrl+Q"),
+    Command("quit", "&Quit", "File", lambda c: c.parent.close(), "Ctrl+Q"),
     Command(
         "palette",
         "&Command Palette…",
         "Help",
-        lambda w: CommandPalette(w, w.commands).show(),
+        lambda c: c.shell.show_palette(),
         "Ctrl+Shift+P",
         icon="commands",
     ),
@@ -122,7 +120,7 @@ COMMANDS = (
         "shortcuts",
         "&Keyboard Shortcuts",
         "Help",
-        lambda w: ShortcutList(w, w.commands).show(),
+        lambda c: c.shell.show_shortcuts(),
         "F1",
     ),
     Command("about", "&About Framewalk", "Help", _about, starts_group=True),

@@ -1,76 +1,84 @@
 """The Graph menu: what can be done with the selected node."""
 
-from typing import TYPE_CHECKING
-
 from PySide6.QtGui import QGuiApplication
 
 from framewalk.graph.nodes import EXITS, MERGES, PLACEHOLDERS, SWITCHES
-from framewalk_app.gui.actions import Command
 from framewalk_app.gui.canvas import Trace
+from framewalk_app.gui.commands.command import Command, Context
 from framewalk_app.gui.commands.conditions import has_model, has_node, has_tensor, selected_site
 from framewalk_app.gui.panels.inspector import InspectorPanel
 
-if TYPE_CHECKING:
-    from framewalk_app.gui.window import MainWindow
+
+def _is_top_level(context: Context) -> bool:
+    site = selected_site(context)
+    return site is not None and context.session.model.requests.is_top_level(site)
 
 
-def _is_top_level(window: "MainWindow") -> bool:
-    site = selected_site(window)
-    return site is not None and window.document.model.requests.is_top_level(site)
+def _is_computed(context: Context) -> bool:
+    site = selected_site(context)
+    return site is not None and has_tensor(context) and site.node.op not in PLACEHOLDERS
 
 
-def _is_computed(window: "MainWindow") -> bool:
-    site = selected_site(window)
-    return site is not None and has_tensor(window) and site.node.op not in PLACEHOLDERS
-
-
-def _can_stand_in(window: "MainWindow") -> bool:
-    site = selected_site(window)
+def _can_stand_in(context: Context) -> bool:
+    site = selected_site(context)
     return (
-        site is not None and _is_computed(window) and site.node.op not in EXITS | MERGES | SWITCHES
+        site is not None and _is_computed(context) and site.node.op not in EXITS | MERGES | SWITCHES
     )
 
 
-def _is_input(window: "MainWindow") -> bool:
-    return has_tensor(window) and window.document.tensor in window.document.setup.chosen_inputs(
-        window.document.graph
+def _is_input(context: Context) -> bool:
+    return has_tensor(
+        context
+    ) and context.session.selection.tensor in context.session.inputs.setup.chosen_inputs(
+        context.session.model.graph
     )
 
 
-def _has_stand_in(window: "MainWindow") -> bool:
-    return has_tensor(window) and window.document.tensor in window.document.setup.stand_ins
+def _has_stand_in(context: Context) -> bool:
+    return (
+        has_tensor(context)
+        and context.session.selection.tensor in context.session.inputs.setup.stand_ins
+    )
 
 
-def _is_fetched(window: "MainWindow") -> bool:
-    if not has_node(window):
+def _is_fetched(context: Context) -> bool:
+    if not has_node(context):
         return False
-    document = window.document
-    return document.tensor in document.setup.outputs or document.node in document.setup.targets
+    document = context.document
+    return (
+        document.session.selection.tensor in document.session.inputs.setup.outputs
+        or document.session.selection.node in document.session.inputs.setup.targets
+    )
 
 
-def _toggle_source(window: "MainWindow", *, is_stand_in: bool) -> None:
-    document, tensor = window.document, str(window.document.tensor)
-    if (_has_stand_in if is_stand_in else _is_input)(window):
-        document.set_source(tensor, None, is_stand_in=is_stand_in)
+def _toggle_source(context: Context, *, is_stand_in: bool) -> None:
+    document, tensor = context.document, str(context.session.selection.tensor)
+    if (_has_stand_in if is_stand_in else _is_input)(context):
+        document.session.inputs.set_source(tensor, None, is_stand_in=is_stand_in)
     else:
-        document.ask_for_value(tensor, is_stand_in=is_stand_in)
+        document.session.inputs.ask_for_value(tensor, is_stand_in=is_stand_in)
 
 
-def _toggle_output(window: "MainWindow") -> None:
-    document = window.document
-    document.set_fetched(str(document.tensor or document.node), not _is_fetched(window))
+def _toggle_output(context: Context) -> None:
+    document = context.document
+    document.session.inputs.set_fetched(
+        str(document.session.selection.tensor or document.session.selection.node),
+        not _is_fetched(context),
+    )
     document.panel_wanted.emit("inputs")
 
 
-def _explain_shape(window: "MainWindow") -> None:
-    inspector = window.view.areas.panel("inspector")
+def _explain_shape(context: Context) -> None:
+    inspector = context.view.areas.panel("inspector")
     assert isinstance(inspector, InspectorPanel)
-    inspector.explain_shape(window.document.tensor)
-    window.view.areas.bring_forward("inspector")
+    inspector.explain_shape(context.session.selection.tensor)
+    context.view.areas.bring_forward("inspector")
 
 
-def _copy_name(window: "MainWindow") -> None:
-    QGuiApplication.clipboard().setText(str(window.document.tensor or window.document.node))
+def _copy_name(context: Context) -> None:
+    QGuiApplication.clipboard().setText(
+        str(context.session.selection.tensor or context.session.selection.node)
+    )
 
 
 def _tracing(kind: Trace, *, isolates: bool) -> Command:
@@ -79,8 +87,8 @@ def _tracing(kind: Trace, *, isolates: bool) -> Command:
         f"{verb}-{kind.name.lower()}",
         f"{verb} {kind.value}".title(),
         "Graph",
-        lambda w: w.canvas.isolate(kind) if isolates else w.canvas.highlight(kind),
-        enabled=lambda w: has_model(w) and w.canvas.can_trace(kind),
+        lambda c: c.canvas.isolate(kind) if isolates else c.canvas.highlight(kind),
+        enabled=lambda c: has_model(c) and c.canvas.can_trace(kind),
         starts_group=kind is Trace.UPSTREAM,
     )
 
@@ -90,9 +98,9 @@ COMMANDS = (
         "toggle-input",
         "Use as an &Input",
         "Graph",
-        lambda w: _toggle_source(w, is_stand_in=False),
+        lambda c: _toggle_source(c, is_stand_in=False),
         "Ctrl+Alt+I",
-        lambda w: _is_top_level(w) and _is_computed(w),
+        lambda c: _is_top_level(c) and _is_computed(c),
         checked=_is_input,
     ),
     Command(
@@ -108,7 +116,7 @@ COMMANDS = (
         "toggle-stand-in",
         "Give It a &Stand-in",
         "Graph",
-        lambda w: _toggle_source(w, is_stand_in=True),
+        lambda c: _toggle_source(c, is_stand_in=True),
         "",
         _can_stand_in,
         checked=_has_stand_in,
@@ -128,15 +136,15 @@ COMMANDS = (
         "clear-trace",
         "Show the Whole &Graph",
         "Graph",
-        lambda w: w.canvas.clear_trace(),
+        lambda c: c.canvas.clear_trace(),
         "",
-        lambda w: has_model(w) and w.canvas.is_tracing,
+        lambda c: has_model(c) and c.canvas.is_tracing,
     ),
     Command(
         "check",
         "Chec&k the Graph",
         "Graph",
-        lambda w: w.document.analyse(),
+        lambda c: c.session.analysis.refresh(),
         "",
         has_model,
         starts_group=True,

@@ -1,45 +1,45 @@
 """The commands that ask why, watch a tensor, or try another value."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
-from framewalk.debug.viewing.watches import watch_for
-from framewalk_app.gui.actions import Command
+from framewalk.explain.questions import QUESTIONS
+from framewalk.presentation.watches import watch_for
+from framewalk_app.gui.commands.command import Command, Context
 from framewalk_app.gui.commands.conditions import has_model, has_run, has_tensor
 from framewalk_app.gui.panels.breakpoint_editor import BreakpointEditor
-from framewalk_app.gui.questions import QUESTIONS, Question
-
-if TYPE_CHECKING:
-    from framewalk_app.gui.window import MainWindow
 
 
-def _add_breakpoint(window: "MainWindow") -> None:
+def _add_breakpoint(context: Context) -> None:
     """The selected node's own breakpoint is edited, not doubled."""
-    document = window.document
+    document = context.document
     own = (
         point
-        for point in document.breakpoints
-        if (point.kind, point.target) == ("node", document.node)
+        for point in document.session.runs.breakpoints
+        if (point.kind, point.target) == ("node", document.session.selection.node)
     )
-    BreakpointEditor(window.view, document, next(own, None)).open()
+    BreakpointEditor(context.view, document, next(own, None)).open()
 
 
-def _watch(window: "MainWindow") -> None:
-    document = window.document
-    document.set_watches(dict.fromkeys([*document.watches, watch_for(str(document.tensor))]))
+def _watch(context: Context) -> None:
+    document = context.document
+    document.session.set_watches(
+        dict.fromkeys(
+            [*document.session.watches, watch_for(str(document.session.selection.tensor))]
+        )
+    )
     document.panel_wanted.emit("watches")
 
 
-def _ask(question: Question, window: "MainWindow") -> None:
-    window.document.ask(question.id)
+def _ask(question: str, context: Context) -> None:
+    context.document.ask(question)
 
 
-def _can_ask(question: Question, window: "MainWindow") -> bool:
-    return has_model(window) and question.can_ask(window.document)
+def _can_ask(question: str, context: Context) -> bool:
+    return has_model(context) and context.session.can_ask(question)
 
 
-def _has_what_if(window: "MainWindow") -> bool:
-    return has_run(window) and window.document.branches.altered is not None
+def _has_what_if(context: Context) -> bool:
+    return has_run(context) and context.session.what_if.altered is not None
 
 
 COMMANDS = (
@@ -65,9 +65,9 @@ COMMANDS = (
             f"explain-{id}",
             question.title,
             "Debug/Explain",
-            partial(_ask, question),
+            partial(_ask, id),
             f"Ctrl+Alt+{number}",
-            partial(_can_ask, question),
+            partial(_can_ask, id),
         )
         for number, (id, question) in enumerate(QUESTIONS.items(), 1)
     ),
@@ -75,15 +75,15 @@ COMMANDS = (
         "what-if",
         "Change This Value…",
         "Debug/What If",
-        lambda w: w.view.areas.focus("what-if"),
+        lambda c: c.view.areas.focus("what-if"),
         "F2",
-        lambda w: has_run(w) and has_tensor(w),
+        lambda c: has_run(c) and has_tensor(c),
     ),
     Command(
         "switch-run",
         "Switch Between the What-If and the Original",
         "Debug/What If",
-        lambda w: w.document.branches.switch(),
+        lambda c: c.session.what_if.switch(),
         "Shift+F2",
         _has_what_if,
     ),
@@ -91,7 +91,7 @@ COMMANDS = (
         "discard-what-if",
         "Discard the What-If",
         "Debug/What If",
-        lambda w: w.document.branches.discard(),
+        lambda c: c.session.what_if.discard(),
         "",
         _has_what_if,
     ),

@@ -1,16 +1,12 @@
 """The View and Window menus."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from framewalk_app.gui import settings
-from framewalk_app.gui.actions import Command
 from framewalk_app.gui.canvas import Aside, ColourBy, GraphCanvas
+from framewalk_app.gui.commands.command import Command, Context
 from framewalk_app.gui.commands.conditions import has_model
 from framewalk_app.gui.panels.catalogue import PANELS, Area, PanelRecord
-
-if TYPE_CHECKING:
-    from framewalk_app.gui.window import MainWindow
 
 
 def _on_canvas(
@@ -26,7 +22,7 @@ def _on_canvas(
         id,
         title,
         "View",
-        lambda w: method(w.canvas),
+        lambda c: method(c.canvas),
         keys,
         has_model,
         icon,
@@ -39,9 +35,9 @@ def _aside(role: Aside) -> Command:
         f"aside-{role.name.lower()}",
         role.value,
         "View/Set Aside",
-        lambda w: w.canvas.set_aside(role, role not in w.canvas.aside),
+        lambda c: c.canvas.set_aside(role, role not in c.canvas.aside),
         enabled=has_model,
-        checked=lambda w: has_model(w) and role in w.canvas.aside,
+        checked=lambda c: has_model(c) and role in c.canvas.aside,
     )
 
 
@@ -50,9 +46,9 @@ def _colouring(colour_by: ColourBy) -> Command:
         f"colour-by-{colour_by.name.lower()}",
         colour_by.value,
         "View/Colour By",
-        lambda w: w.canvas.set_colour_by(colour_by),
+        lambda c: c.canvas.set_colour_by(colour_by),
         enabled=has_model,
-        checked=lambda w: has_model(w) and w.canvas.colour_by is colour_by,
+        checked=lambda c: has_model(c) and c.canvas.colour_by is colour_by,
     )
 
 
@@ -61,7 +57,7 @@ def _theme(name: str) -> Command:
         f"theme-{name}",
         name.capitalize(),
         "View/Theme",
-        lambda w: w.set_theme(name),
+        lambda c: c.shell.set_theme(name),
         checked=lambda _: settings.theme() == name,
     )
 
@@ -71,7 +67,7 @@ def _panel(record: PanelRecord) -> Command:
         f"show-{record.id}",
         record.title,
         "Window",
-        lambda w: w.view.areas.focus(record.id),
+        lambda c: c.view.areas.focus(record.id),
         record.shortcut,
         has_model,
         record.icon,
@@ -83,16 +79,16 @@ def _area(area: Area, keys: str) -> Command:
         f"toggle-{area.name.lower()}",
         f"{area.value} Panels",
         "Window",
-        lambda w: w.view.areas.toggle(area),
+        lambda c: c.view.areas.toggle(area),
         keys,
         has_model,
-        checked=lambda w: has_model(w) and w.view.areas.is_shown(area),
+        checked=lambda c: has_model(c) and c.view.areas.is_shown(area),
         starts_group=area is Area.LEFT,
     )
 
 
-def _has_tabs(window: "MainWindow") -> bool:
-    return window.tabs.count() > 1
+def _has_tabs(context: Context) -> bool:
+    return len(context.shell.all_tabs()) > 1
 
 
 COMMANDS = (
@@ -104,18 +100,18 @@ COMMANDS = (
         "back",
         "Go &Back",
         "View",
-        lambda w: w.canvas.back(),
+        lambda c: c.canvas.back(),
         "Alt+Left",
-        lambda w: has_model(w) and w.canvas.can_go_back,
+        lambda c: has_model(c) and c.canvas.can_go_back,
         starts_group=True,
     ),
     Command(
         "forward",
         "Go For&ward",
         "View",
-        lambda w: w.canvas.forward(),
+        lambda c: c.canvas.forward(),
         "Alt+Right",
-        lambda w: has_model(w) and w.canvas.can_go_forward,
+        lambda c: has_model(c) and c.canvas.can_go_forward,
     ),
     _on_canvas("expand-all", "&Expand All", GraphCanvas.expand_all, "Ctrl+]", starts_group=True),
     _on_canvas("collapse-all", "&Collapse All", GraphCanvas.collapse_all, "Ctrl+["),
@@ -123,27 +119,27 @@ COMMANDS = (
         "raw",
         "&Raw Nodes",
         "View",
-        lambda w: w.canvas.set_raw(not w.canvas.raw),
+        lambda c: c.canvas.set_raw(not c.canvas.raw),
         "Ctrl+T",
         has_model,
-        checked=lambda w: has_model(w) and w.canvas.raw,
+        checked=lambda c: has_model(c) and c.canvas.raw,
     ),
     *map(_aside, Aside),
     *map(_colouring, ColourBy),
     *map(_theme, ("system", "light", "dark")),
-    Command("show-canvas", "Canvas", "Window", lambda w: w.canvas.setFocus(), "Ctrl+L", has_model),
+    Command("show-canvas", "Canvas", "Window", lambda c: c.canvas.setFocus(), "Ctrl+L", has_model),
     *map(_panel, PANELS),
     _area(Area.LEFT, "Ctrl+B"),
     _area(Area.RIGHT, "Ctrl+Shift+B"),
     _area(Area.BOTTOM, "Ctrl+J"),
     Command(
-        "reset-layout", "Reset the Layout", "Window", lambda w: w.view.areas.reset(), "", has_model
+        "reset-layout", "Reset the Layout", "Window", lambda c: c.view.areas.reset(), "", has_model
     ),
     Command(
         "next-model",
         "Next Model",
         "Window",
-        lambda w: w.turn_tab(1),
+        lambda c: c.shell.turn_tab(1),
         "Ctrl+PgDown",
         _has_tabs,
         starts_group=True,
@@ -152,7 +148,7 @@ COMMANDS = (
         "previous-model",
         "Previous Model",
         "Window",
-        lambda w: w.turn_tab(-1),
+        lambda c: c.shell.turn_tab(-1),
         "Ctrl+PgUp",
         _has_tabs,
     ),

@@ -13,8 +13,8 @@ from framewalk.inference import Types
 from framewalk.limits import format_bytes
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
-from framewalk_app.gui.table import Column, Table
-from framewalk_app.gui.text import muted_label
+from framewalk_app.gui.widgets.table import Column, Table
+from framewalk_app.gui.widgets.text import muted_label
 
 
 class TensorRow(NamedTuple):
@@ -87,7 +87,7 @@ class AllTensorsPanel(Panel):
         self.follow(document.types_changed)
 
     def refresh(self) -> None:
-        rows = list(_rows(self.document.model.root, self.document.types))
+        rows = list(_rows(self.session.model.root, self.session.analysis.types))
         self._total = len(rows)
         self.table.set_rows(rows)
         self._show_count()
@@ -102,5 +102,5 @@ class AllTensorsPanel(Panel):
         self.count.setText(f"{len(self.table.rows):,} of {self._total:,}")
 
     def _go_to(self, row: TensorRow) -> None:
-        self.document.select(row.name)
+        self.session.selection.select(row.name)
         self.document.panel_wanted.emit("inspector")

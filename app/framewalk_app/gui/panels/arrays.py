@@ -5,21 +5,20 @@ from functools import partial
 import numpy as np
 from PySide6.QtWidgets import QStackedWidget
 
-from framewalk.debug.describe import short_path
 from framewalk.debug.logs import ResourceLog, SlotState
 from framewalk.debug.moment import Moment
 from framewalk.debug.steps import Step
-from framewalk.debug.viewing import slots
 from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError
 from framewalk.ops.values import Access, Variable
+from framewalk.presentation import slots
+from framewalk.presentation.describe import short_path
+from framewalk.wording import counted, shortened
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.panels.run_links import go_to, step_cell, typed_cell
-from framewalk_app.gui.style import current_theme
-from framewalk_app.gui.text import counted, shortened, tooltip
-from framewalk_app.gui.viewers import slot_chart
-from framewalk_app.gui.viewers.controls import (
+from framewalk_app.gui.widgets import slot_chart
+from framewalk_app.gui.widgets.controls import (
     Choice,
     ElidedLabel,
     Pane,
@@ -27,9 +26,11 @@ from framewalk_app.gui.viewers.controls import (
     row,
     side_by_side,
 )
-from framewalk_app.gui.viewers.lazy_table import Cell, Heading, LazyTable
-from framewalk_app.gui.viewers.slot_chart import SlotChartView, state_colour
-from framewalk_app.gui.viewers.tensor_view import HEAT_MAP, TensorView
+from framewalk_app.gui.widgets.lazy_table import Cell, Heading, LazyTable
+from framewalk_app.gui.widgets.slot_chart import SlotChartView, state_colour
+from framewalk_app.gui.widgets.style import current_theme
+from framewalk_app.gui.widgets.tensor_view import HEAT_MAP, TensorView
+from framewalk_app.gui.widgets.text import tooltip
 
 _HEADINGS = (
     Heading("Slot", 44),
@@ -54,7 +55,7 @@ class ArraysPanel(Panel):
         self.summary = ElidedLabel("muted")
         self.mode = Choice(CHART, STACKED, SLOT)
         self.mode.changed.connect(self.invalidate)
-        self.table = LazyTable("Slots", lambda: not document.is_running)
+        self.table = LazyTable("Slots", lambda: not document.session.runs.is_busy)
         self.table.chosen.connect(self._choose_slot)
         self.chart = SlotChartView()
         self.chart.sought.connect(partial(go_to, document))
@@ -78,20 +79,20 @@ class ArraysPanel(Panel):
         self.invalidate()
 
     def refresh(self) -> None:
-        debugger = self.document.debugger
-        containers = debugger.now.containers() if debugger else []
+        run = self.session.run
+        containers = run.now.containers() if run else []
         logs = [log for log in containers if log.kind != Variable.kind]
-        if debugger is None or not logs:
+        if run is None or not logs:
             self._charted = self._followed = None
             self.table.clear()
             made = "This run has made no TensorArray, TensorList or stack so far."
             self.show_hint(
                 made
-                if debugger
+                if run
                 else "During a run, each TensorArray, TensorList and stack appears here."
             )
             return
-        now = debugger.now
+        now = run.now
         log = self._list(logs, now)
         self._show_slots(log, now)
         self._details.setCurrentIndex(self.mode.index)
@@ -110,7 +111,7 @@ class ArraysPanel(Panel):
             self.arrays.addItems(
                 [f"{shortened(short_path(log.name), 36)}  ({log.kind})" for log in logs]
             )
-        node = self.document.node or ""
+        node = self.session.selection.node or ""
         step = now.last_step(node)
         is_picked = step is not None and step != now.step  # and not just followed by the selection
         touched = now.recording.touched_by(step.index) if step and is_picked else []

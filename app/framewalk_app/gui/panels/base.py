@@ -5,7 +5,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QStackedLayout, QVBoxLayout, QWidget
 
 from framewalk_app.gui.document import Document
-from framewalk_app.gui.text import muted_label
+from framewalk_app.gui.widgets.text import muted_label
 
 
 class Panel(QWidget):
@@ -21,7 +21,7 @@ class Panel(QWidget):
 
     def __init__(self, document: Document) -> None:
         super().__init__()
-        self.document = document
+        self.document, self.session = document, document.session
         content = QWidget()
         self.body = QVBoxLayout(content)
         self.body.setContentsMargins(0, 0, 0, 0)
@@ -72,7 +72,7 @@ class Panel(QWidget):
     def _refresh_if_stale(self) -> None:
         if not self._is_stale or not self.isVisible():
             return
-        if self.reads_run and self.document.is_running:
+        if self.reads_run and self.session.runs.is_busy:
             self.show_hint("Running. Press F6 to pause and look around.")
         else:
             self._is_stale = False

@@ -5,23 +5,16 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QPalette
 from PySide6.QtWidgets import QFrame, QScrollArea
 
-from framewalk.debug.viewing import bits
 from framewalk.dtypes import Array
 from framewalk.graph.calls import Site
 from framewalk.ops.values import Value
-from framewalk_app.gui import value_text
+from framewalk.presentation import bits, value_text
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
-from framewalk_app.gui.style import current_theme
-from framewalk_app.gui.viewers.bit_strip import BitStrip
-from framewalk_app.gui.viewers.controls import (
-    ElidedLabel,
-    Pane,
-    row,
-    side_by_side,
-    spin_box,
-)
-from framewalk_app.gui.viewers.lazy_table import Cell, Heading, LazyTable
+from framewalk_app.gui.widgets.bit_strip import BitStrip
+from framewalk_app.gui.widgets.controls import ElidedLabel, Pane, row, side_by_side, spin_box
+from framewalk_app.gui.widgets.lazy_table import Cell, Heading, LazyTable
+from framewalk_app.gui.widgets.style import current_theme
 
 _HEADINGS = Heading("Word", 50), Heading("Input", 110), Heading("Output")
 _MAX_LISTED = 1_000_000  # the box reaches the words beyond these
@@ -50,7 +43,7 @@ class BitsPanel(Panel):
         self.follow(document.selection_changed, document.position_changed, document.types_changed)
 
     def refresh(self) -> None:
-        site = self.document.site(self.document.node or "")
+        site = self.session.model.site(self.session.selection.node or "")
         self._site = site if site and site.node.op == "Bitcast" else self._site
         if self._site is None:
             self.show_hint("Select a Bitcast node to see its input and output over the same bytes.")
@@ -68,8 +61,8 @@ class BitsPanel(Panel):
 
     def _values(self, site: Site) -> tuple[Value, Value]:
         """From the run, or else as far as they are constant."""
-        debugger, types = self.document.debugger, self.document.types
-        if step := debugger.now.last_step(site.path) if debugger else None:
+        run, types = self.session.run, self.session.analysis.types
+        if step := run.now.last_step(site.path) if run else None:
             source, result = next(iter(step.inputs()), None), next(iter(step.outputs()), None)
             return source and source.value_at(step.index), result and result.value
         names = [site.body.prefix + str(tensor) for tensor in site.node.inputs[:1]]

@@ -17,15 +17,11 @@ from PySide6.QtWidgets import (
 
 from framewalk.debug import expressions
 from framewalk.debug.breakpoints import Breakpoint, Kind
-from framewalk.debug.viewing import targets
 from framewalk.errors import FramewalkError
+from framewalk.presentation import targets
 from framewalk_app.gui.document import Document
-from framewalk_app.gui.text import muted_label, plain_label
-from framewalk_app.gui.viewers.controls import (
-    ErrorLine,
-    named,
-    narrow_combo,
-)
+from framewalk_app.gui.widgets.controls import ErrorLine, named, narrow_combo
+from framewalk_app.gui.widgets.text import muted_label, plain_label
 
 
 class _Form(NamedTuple):
@@ -72,7 +68,7 @@ class BreakpointEditor(QDialog):
         self.error = ErrorLine()
         self._labels = plain_label(), plain_label()
         self._lay_out()
-        self._fill(old or Breakpoint("node", document.node or ""))
+        self._fill(old or Breakpoint("node", document.session.selection.node or ""))
         self.kind.currentIndexChanged.connect(self._show_kind)
 
     def _lay_out(self) -> None:
@@ -106,8 +102,8 @@ class BreakpointEditor(QDialog):
         for label, title in zip(self._labels, form[1:], strict=True):
             label.setText(title)
             self._form.setRowVisible(label, bool(title))
-        self._names.setStringList(targets.targets(document.model.root, kind))
-        site = document.site(document.node or "")
+        self._names.setStringList(targets.targets(document.session.model.root, kind))
+        site = document.session.model.site(document.session.selection.node or "")
         suggested = {"node": site.path, "op": site.node.op} if site else {}
         self.target.setEditText(suggested.get(kind, ""))
         self._typed.setPlaceholderText("" if kind in ("node", "op") else "Any")
@@ -119,7 +115,9 @@ class BreakpointEditor(QDialog):
             self.number.value() if _FORMS[kind].number and self.number.value() != _ANY else None
         )
         try:
-            target = targets.resolved(document.model.root, kind, self.target.currentText().strip())
+            target = targets.resolved(
+                document.session.model.requests, kind, self.target.currentText().strip()
+            )
             new = replace(
                 self._old or Breakpoint(),
                 kind=kind,
@@ -130,6 +128,8 @@ class BreakpointEditor(QDialog):
         except FramewalkError as error:
             self.error.say(str(error))
             return
-        points = [new if point == self._old else point for point in document.breakpoints]
-        document.set_breakpoints(dict.fromkeys([*points, new]))
+        points = [
+            new if point == self._old else point for point in document.session.runs.breakpoints
+        ]
+        document.session.runs.set_breakpoints(dict.fromkeys([*points, new]))
         super().accept()

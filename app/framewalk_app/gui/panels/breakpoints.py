@@ -10,13 +10,8 @@ from framewalk.debug.breakpoints import Breakpoint
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.panels.breakpoint_editor import BreakpointEditor
-from framewalk_app.gui.text import tooltip
-from framewalk_app.gui.viewers.controls import (
-    FlowLayout,
-    button,
-    centred_note,
-    named,
-)
+from framewalk_app.gui.widgets.controls import FlowLayout, button, centred_note, named
+from framewalk_app.gui.widgets.text import tooltip
 
 
 class BreakpointsPanel(Panel):
@@ -53,7 +48,7 @@ class BreakpointsPanel(Panel):
         return self._listed[number] if 0 <= number < len(self._listed) else None
 
     def refresh(self) -> None:
-        self._listed, debugger = self.document.breakpoints, self.document.debugger
+        self._listed, run = self.session.runs.breakpoints, self.session.run
         with QSignalBlocker(self.points):
             while self.points.count() > len(self._listed):
                 self.points.takeItem(self.points.count() - 1)
@@ -61,7 +56,7 @@ class BreakpointsPanel(Panel):
             for number, point in enumerate(self._listed):
                 item, is_hit = (
                     self.points.item(number),
-                    debugger is not None and debugger.hit == point,
+                    run is not None and run.hit == point,
                 )
                 item.setText(f"▶ {point}" if is_hit else str(point))
                 item.setToolTip(
@@ -83,20 +78,20 @@ class BreakpointsPanel(Panel):
             self._listed[self.points.row(item)],
             item.checkState() == Qt.CheckState.Checked,
         )
-        self.document.set_breakpoints(
+        self.session.runs.set_breakpoints(
             replace(point, enabled=enabled) if point == ticked else point
-            for point in self.document.breakpoints
+            for point in self.session.runs.breakpoints
         )
 
     def _reveal(self) -> None:
-        if (point := self._chosen) and point.kind != "op" and self.document.site(point.target):
-            self.document.select(point.target)
+        if (point := self._chosen) and point.kind != "op" and self.session.model.site(point.target):
+            self.session.selection.select(point.target)
 
     def _edit(self) -> None:
         if self._chosen is not None:
             BreakpointEditor(self, self.document, self._chosen).open()
 
     def _remove(self) -> None:
-        self.document.set_breakpoints(
-            point for point in self.document.breakpoints if point != self._chosen
+        self.session.runs.set_breakpoints(
+            point for point in self.session.runs.breakpoints if point != self._chosen
         )

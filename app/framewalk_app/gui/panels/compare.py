@@ -6,17 +6,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtWidgets import QLineEdit
 
+from framewalk.compare.gaps import error_text, parse_tolerance
+from framewalk.compare.runs import Divergence, RunComparison
+from framewalk.compare.structure import Change
 from framewalk.errors import FramewalkError
-from framewalk.tools.compare.gaps import error_text, parse_tolerance
-from framewalk.tools.compare.runs import Divergence, RunComparison
-from framewalk.tools.compare.structure import Change
-from framewalk_app.gui.comparison import Comparison
+from framewalk.wording import counted
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.panels.run_links import go_to
-from framewalk_app.gui.style import current_theme
-from framewalk_app.gui.text import counted, muted_label
-from framewalk_app.gui.viewers.controls import (
+from framewalk_app.gui.widgets.controls import (
     Choice,
     ElidedLabel,
     ErrorLine,
@@ -26,10 +24,12 @@ from framewalk_app.gui.viewers.controls import (
     row,
     side_by_side,
 )
-from framewalk_app.gui.viewers.lazy_table import Cell, Heading, LazyTable
+from framewalk_app.gui.widgets.lazy_table import Cell, Heading, LazyTable
+from framewalk_app.gui.widgets.style import current_theme
+from framewalk_app.gui.widgets.text import muted_label
 
 if TYPE_CHECKING:
-    from framewalk_app.gui.viewers.plots import Plot
+    from framewalk_app.gui.widgets.plots import Plot
 
 _PLOTTED_POINTS = 2000
 _CHANGES = (Heading("Change", 80), Heading("Node", 280, has_names=True), Heading("A → B"))
@@ -46,7 +46,7 @@ class ComparePanel(Panel):
 
     def __init__(self, document: Document) -> None:
         super().__init__(document)
-        self.comparison = Comparison(document)
+        self.comparison = self.session.comparison
         self._shown: RunComparison | None = None
         self.view = Choice("Structure", "Values")
         self.view.changed.connect(self.invalidate)
@@ -69,11 +69,11 @@ class ComparePanel(Panel):
         self._results = side_by_side((self.table, 2), (self._beside, 1))
         self.body.addWidget(self._results, 1)
         self.body.addWidget(self.note, 1)
-        self.follow(self.comparison.changed, document.position_changed)
+        self.follow(document.comparison_changed, document.position_changed)
 
     @cached_property
     def plot(self) -> "Plot":
-        from framewalk_app.gui.viewers.plots import Plot
+        from framewalk_app.gui.widgets.plots import Plot
 
         plot = Plot("Error along the run")
         plot.picked.connect(self._pick)
@@ -87,7 +87,7 @@ class ComparePanel(Panel):
             self.error.say(error.message)
             return
         self.view.choose("Values")
-        if not self.document.is_running:
+        if not self.session.runs.is_busy:
             self.comparison.compare_values()
 
     def refresh(self) -> None:
@@ -140,7 +140,7 @@ class ComparePanel(Panel):
         ]
 
     def _link(self, name: str) -> Cell:
-        return Cell(name, current_theme().accent, "", partial(self.document.select, name))
+        return Cell(name, current_theme().accent, "", partial(self.session.selection.select, name))
 
     def _show_values(self, values: RunComparison) -> None:
         theme, is_current = current_theme(), self.comparison.is_of_run_on_show
@@ -157,7 +157,7 @@ class ComparePanel(Panel):
                 rows.append([Cell(), Cell(name), Cell(), Cell(outcome)])
         for name, gap in values.outputs:
             error = Cell(error_text(gap.error), theme.warning if gap.text else theme.success)
-            title = Cell(f"Output {self.document.public_name(name)}")
+            title = Cell(f"Output {self.session.model.public_name(name)}")
             rows.append([error, title, Cell(), Cell(gap.text or "agrees")])
         rest = values.divergences[1:]
 
@@ -166,8 +166,8 @@ class ComparePanel(Panel):
             return (rows[number] if later < 0 else self._divergence(rest[later]))[column]
 
         self.table.show_cells(_VALUES, len(rows) + len(rest), cell)
-        debugger = self.document.debugger
-        current = debugger.position if debugger and is_current else None
+        run = self.session.run
+        current = run.position if run and is_current else None
         self.plot.show_series(id(values), *values.curve(_PLOTTED_POINTS))
         self.plot.mark_place(current)
 
@@ -184,7 +184,7 @@ class ComparePanel(Panel):
     def _go_to(self, found: Divergence) -> None:
         if self.comparison.is_of_run_on_show:
             go_to(self.document, found.position)
-        self.document.select(found.node)
+        self.session.selection.select(found.node)
 
     def _pick(self, place: tuple[int, ...]) -> None:
         """Go to the nearest step that is drawn."""

@@ -14,23 +14,16 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from framewalk.debug.debugger import Debugger
-from framewalk.debug.describe import short_path
-from framewalk.debug.explain import Link
+from framewalk.debug.run import Run
+from framewalk.explain.answers import Link
+from framewalk.explain.questions import QUESTIONS, Question
+from framewalk.presentation.describe import short_path
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.panels.run_links import go_to
-from framewalk_app.gui.questions import QUESTIONS, Question, subject_of
-from framewalk_app.gui.style import current_theme
-from framewalk_app.gui.text import tooltip
-from framewalk_app.gui.viewers.controls import (
-    ElidedLabel,
-    button,
-    centred_note,
-    named,
-    row,
-)
-from framewalk_app.gui.worker import Job
+from framewalk_app.gui.widgets.controls import ElidedLabel, button, centred_note, named, row
+from framewalk_app.gui.widgets.style import current_theme
+from framewalk_app.gui.widgets.text import tooltip
 
 _MAX_LETTERS = 600  # of one link
 _BADGE_PIXELS = 64
@@ -40,7 +33,7 @@ class ExplainPanel(Panel):
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self.links: list[Link] = []
-        self._answered: tuple[Debugger, Question] | None = None
+        self._answered: tuple[Run, Question] | None = None
         self.buttons = {
             id: button(question.title, partial(document.ask, id), checkable=True)
             for id, question in QUESTIONS.items()
@@ -76,14 +69,14 @@ class ExplainPanel(Panel):
         self.follow(document.position_changed, document.selection_changed, document.question_asked)
 
     def refresh(self) -> None:
-        document, debugger = self.document, self.document.debugger
-        if self._answered and self._answered[0] is not debugger:
+        document, run = self.document, self.session.run
+        if self._answered and self._answered[0] is not run:
             self._answered, self.links = None, []
-        asked, document.question = QUESTIONS.get(document.question), ""
-        if debugger is not None and asked is not None and asked.can_ask(document):
-            self._ask(debugger, asked)
+        asked, document.question = document.question, ""
+        if run is not None and asked and self.session.can_ask(asked):
+            self.session.ask(asked, partial(self._take_answer, run, QUESTIONS[asked]))
         for id, question in QUESTIONS.items():
-            can_ask = question.can_ask(document)
+            can_ask = self.session.can_ask(id)
             self.buttons[id].setEnabled(can_ask)
             self.buttons[id].setToolTip("" if can_ask else question.needs)
             self.buttons[id].setChecked(
@@ -91,14 +84,10 @@ class ExplainPanel(Panel):
             )
         self._show_answer()
 
-    def _ask(self, debugger: Debugger, question: Question) -> None:
-        def show(links: list[Link]) -> None:
-            self._answered, self.links = (debugger, question), links
-            self.chain.clear()
-            self.invalidate()
-
-        work = partial(question.answer, debugger, subject_of(self.document))
-        self.document.worker.submit(Job("Looking for the cause", work, show, uses_debugger=True))
+    def _take_answer(self, run: Run, question: Question, links: list[Link]) -> None:
+        self._answered, self.links = (run, question), links
+        self.chain.clear()
+        self.invalidate()
 
     def _show_answer(self) -> None:
         for widget in (self.heading, self.chain):
@@ -107,7 +96,7 @@ class ExplainPanel(Panel):
         if self._answered:
             self.note.setText("There is nothing to trace here. The Output panel has any messages.")
             self.heading.say("From the effect back to the cause. Click a line to go there.")
-        elif self.document.debugger is None:
+        elif self.session.run is None:
             self.note.setText("Run the graph, select a node, and ask a question about it.")
         else:
             self.note.setText(
@@ -123,7 +112,7 @@ class ExplainPanel(Panel):
         link = self.links[self.chain.row(item)]
         if link.position is not None:
             go_to(self.document, link.position)
-        self.document.select(link.tensor or link.node)
+        self.session.selection.select(link.tensor or link.node)
         self.document.panel_wanted.emit("inspector")
 
 

@@ -13,24 +13,26 @@ class FinderPanel(Panel):
         super().__init__(document)
         self.finder = finder
         self.body.addWidget(finder)
-        finder.set_graph(document.model.root)
+        finder.set_graph(document.session.model.root)
         finder.activated.connect(self._go_to)
         self.follow(document.types_changed)
 
     def refresh(self) -> None:
-        self.finder.set_types(self.document.types)
+        self.finder.set_types(self.session.analysis.types)
 
     def _go_to(self, path: str) -> None:
         """`path` may be a name scope, which the canvas can select and the document cannot."""
-        self.document.select(path, reveal=False)
+        self.session.selection.select(path, reveal=False)
         self.document.reveal_wanted.emit(path)
-        if self.document.node is not None:
+        if self.session.selection.node is not None:
             self.document.panel_wanted.emit("inspector")
 
 
 def outline(document: Document) -> FinderPanel:
     tree = OutlinePanel()
-    document.selection_changed.connect(lambda: tree.show_path(document.node or ""))
+    document.selection_changed.connect(
+        lambda: tree.show_path(document.session.selection.node or "")
+    )
     return FinderPanel(document, tree)
 
 

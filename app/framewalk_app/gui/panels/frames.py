@@ -8,12 +8,12 @@ from PySide6.QtGui import QColor, QResizeEvent
 from PySide6.QtWidgets import QFrame, QTreeWidget, QTreeWidgetItem
 
 from framewalk.debug.visits import Iteration, Visit
+from framewalk.presentation.whereabouts import extent, frame_name, is_final_test, loop_name
 from framewalk_app.gui.document import Document
-from framewalk_app.gui.icons import icon
 from framewalk_app.gui.panels.base import Panel
-from framewalk_app.gui.style import current_theme
-from framewalk_app.gui.text import tooltip
-from framewalk_app.gui.whereabouts import extent, frame_name, is_final_test, loop_name
+from framewalk_app.gui.widgets.icons import icon
+from framewalk_app.gui.widgets.style import current_theme
+from framewalk_app.gui.widgets.text import tooltip
 
 _ROWS_PER_LEVEL = 100  # a longer loop is split into ranges, and those into ranges
 _CALL_SUFFIX = re.compile(r"/(Stateful)?PartitionedCall$")  # the scope before it is the layer
@@ -29,7 +29,7 @@ class _Span(NamedTuple):
         return self.visit.contains(step) and self.visit.iteration_at(step).number in self.numbers
 
 
-class _Row(QTreeWidgetItem):
+class _FrameRow(QTreeWidgetItem):
     """Its children are made when it is first opened."""
 
     def __init__(self, span: _Span, text: str, *, is_iteration: bool) -> None:
@@ -51,7 +51,7 @@ class _Row(QTreeWidgetItem):
         font.setBold(is_current)
         self.setFont(0, font)
 
-    def rows(self) -> "list[_Row]":
+    def rows(self) -> "list[_FrameRow]":
         if not self.childCount():
             self.addChildren(
                 list(map(_visit_row, self._iteration.children))
@@ -59,15 +59,15 @@ class _Row(QTreeWidgetItem):
                 else _parts(self.span)
             )
         children = (self.child(index) for index in range(self.childCount()))
-        return [child for child in children if isinstance(child, _Row)]
+        return [child for child in children if isinstance(child, _FrameRow)]
 
 
-def _visit_row(visit: Visit) -> _Row:
+def _visit_row(visit: Visit) -> _FrameRow:
     name = frame_name(visit)
     around = frame_name(visit.parent.visit) if visit.parent else ""
     own = _CALL_SUFFIX.sub("", name.removeprefix(f"{around}/")) or "Top level"
     text = f"{own}  ({extent(visit)})" if visit.is_loop else own
-    row = _Row(_Span(visit, range(len(visit.starts))), text, is_iteration=not visit.is_loop)
+    row = _FrameRow(_Span(visit, range(len(visit.starts))), text, is_iteration=not visit.is_loop)
     if visit.parent is not None:
         theme = current_theme()
         row.setIcon(
@@ -80,7 +80,7 @@ def _visit_row(visit: Visit) -> _Row:
     return row
 
 
-def _parts(span: _Span) -> list[_Row]:
+def _parts(span: _Span) -> list[_FrameRow]:
     visit, numbers = span
     size = 1
     while len(numbers) > size * _ROWS_PER_LEVEL:
@@ -91,7 +91,7 @@ def _parts(span: _Span) -> list[_Row]:
         text = f"iteration {part[0]:,}" if size == 1 else f"iterations {part[0]:,}–{part[-1]:,}"
         if size == 1 and is_final_test(Iteration(visit, part[0])):
             text = "final test"
-        rows.append(_Row(_Span(visit, part), text, is_iteration=size == 1))
+        rows.append(_FrameRow(_Span(visit, part), text, is_iteration=size == 1))
     return rows
 
 
@@ -111,22 +111,22 @@ class FramesPanel(Panel):
         self.tree.itemClicked.connect(self._go_to)
         self.tree.itemActivated.connect(self._go_to)
         self.body.addWidget(self.tree)
-        self._top: _Row | None = None
-        self._current: _Row | None = None
+        self._top: _FrameRow | None = None
+        self._current: _FrameRow | None = None
         self._drawn_for = (0, "")  # the recording's length, and the theme
         self.follow(document.position_changed)
 
     def refresh(self) -> None:
-        debugger = self.document.debugger
+        run = self.session.run
         if self._current is not None:
             self._current.mark(False)
             self._current = None
-        if debugger is None:
+        if run is None:
             self._top = None
             self.tree.clear()
             self.show_hint("During a run, its loops and calls appear here.")
             return
-        recording = debugger.recording
+        recording = run.recording
         drawn_for = (len(recording), current_theme().name)
         if (
             self._top is None
@@ -136,14 +136,14 @@ class FramesPanel(Panel):
             self._top, self._drawn_for = _visit_row(recording.top), drawn_for
             self.tree.clear()
             self.tree.addTopLevelItem(self._top)
-        self._show_step(self._top, debugger.position - 1)
+        self._show_step(self._top, run.position - 1)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
         if self._current is not None:
             self.tree.scrollToItem(self._current)
 
-    def _show_step(self, row: _Row, step: int) -> None:
+    def _show_step(self, row: _FrameRow, step: int) -> None:
         row.setExpanded(True)
         while inner := next((child for child in row.rows() if child.span.holds(step)), None):
             row.setExpanded(True)
@@ -153,13 +153,13 @@ class FramesPanel(Panel):
         self.tree.setCurrentItem(row)
         self.tree.scrollToItem(row)
 
-    def _fill(self, row: _Row) -> None:
-        if not self.document.is_running:
+    def _fill(self, row: _FrameRow) -> None:
+        if not self.session.runs.is_busy:
             row.rows()
 
-    def _go_to(self, row: _Row) -> None:
+    def _go_to(self, row: _FrameRow) -> None:
         visit, numbers = row.span
         if visit.is_loop:
-            self.document.runs.move(lambda debugger: debugger.go_to_iteration(numbers[0], visit))
+            self.session.runs.move(lambda run: run.go_to_iteration(numbers[0], visit))
         else:
-            self.document.runs.seek(visit.start + 1)
+            self.session.runs.seek(visit.start + 1)

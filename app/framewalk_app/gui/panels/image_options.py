@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QGridLayout, QLabel, QSpinBo
 
 from framewalk.dtypes import Array
 from framewalk.formats.images import CHANNEL_ORDERS, LAYOUTS, SCALES, ImageOptions
-from framewalk_app.gui.text import muted_label
+from framewalk_app.gui.widgets.text import muted_label
 
 _PREVIEW_SIDE = 92
 _MAX_SIDE = 99_999

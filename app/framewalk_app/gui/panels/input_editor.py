@@ -25,13 +25,15 @@ from framewalk.errors import FramewalkError
 from framewalk.formats.feeds import FILLS
 from framewalk.formats.images import IMAGE_SUFFIXES, ImageOptions
 from framewalk.graph.types import TensorType, format_shape
-from framewalk.tools.run_setup import InputSource, has_default
-from framewalk_app.gui import dialogs, value_text
+from framewalk.presentation import value_text
+from framewalk.session import Job
+from framewalk.session.setup import InputSource, has_default
+from framewalk.wording import shortened
 from framewalk_app.gui.document import Document
-from framewalk_app.gui.icons import icon
 from framewalk_app.gui.panels.image_options import ImageOptionsEditor
-from framewalk_app.gui.text import caption, muted_label, plain_label, scaled, shortened, tooltip
-from framewalk_app.gui.worker import Job
+from framewalk_app.gui.widgets import dialogs
+from framewalk_app.gui.widgets.icons import icon
+from framewalk_app.gui.widgets.text import caption, muted_label, plain_label, scaled, tooltip
 
 _KINDS = {
     "default": "Default",
@@ -58,8 +60,8 @@ class InputEditor(QFrame):
         self.setObjectName("card")
         self.setAcceptDrops(True)
         self.document, self.tensor, self.source = document, tensor, source
-        self.wanted = document.declared_type(tensor)
-        self.name = document.public_name(tensor, is_input=True)
+        self.wanted = document.session.inputs.declared_type(tensor)
+        self.name = document.session.model.public_name(tensor, is_input=True)
         self._job: Job | None = None
         self._timer = QTimer(self, singleShot=True, interval=_TYPING_PAUSE_MS)
         self._timer.timeout.connect(self._evaluate)
@@ -136,9 +138,11 @@ class InputEditor(QFrame):
     def _add_fields(self) -> None:
         self.kind = QComboBox()
         self.kind.setAccessibleName(f"Source of {self.name}")
-        suggested = InputSource.suggested(self.document.graph, self.tensor, self.wanted).kind
+        suggested = InputSource.suggested(
+            self.document.session.model.graph, self.tensor, self.wanted
+        ).kind
         offered = {
-            "default": has_default(self.document.graph, self.tensor),
+            "default": has_default(self.document.session.model.graph, self.tensor),
             "generated": suggested == "generated",
         }
         for kind, title in _KINDS.items():
@@ -236,7 +240,7 @@ class InputEditor(QFrame):
     def _work(self) -> Callable[[], Array | None]:
         source, graph, tensor, wanted, name = (
             self.source,
-            self.document.graph,
+            self.document.session.model.graph,
             self.tensor,
             self.wanted,
             self.name,

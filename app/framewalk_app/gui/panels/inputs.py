@@ -20,20 +20,13 @@ from PySide6.QtWidgets import (
 )
 
 from framewalk.analysis import interface
-from framewalk.tools.run_setup import InputSource, RunSetup, has_default
-from framewalk_app.gui import dialogs
+from framewalk.session.setup import InputSource, RunSetup, has_default
+from framewalk.wording import counted, shortened
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.panels.input_editor import InputEditor
-from framewalk_app.gui.text import (
-    caption,
-    counted,
-    heading_label,
-    muted_label,
-    plain_label,
-    shortened,
-    tooltip,
-)
+from framewalk_app.gui.widgets import dialogs
+from framewalk_app.gui.widgets.text import caption, heading_label, muted_label, plain_label, tooltip
 
 _NAME = Qt.ItemDataRole.UserRole
 _OUTPUT_ROWS = 9
@@ -53,7 +46,7 @@ class _Cards(QVBoxLayout):
         for name, editor in list(self.editors.items()):
             if (
                 sources.get(name) != editor.source
-                or self._document.declared_type(name) != editor.wanted
+                or self._document.session.inputs.declared_type(name) != editor.wanted
             ):
                 del self.editors[name]
                 editor.cancel()
@@ -70,7 +63,7 @@ class _Cards(QVBoxLayout):
                 editor.show()
 
     def _store(self, tensor: str, source: InputSource | None = None) -> None:
-        self._document.set_source(tensor, source, is_stand_in=self._are_stand_ins)
+        self._document.session.inputs.set_source(tensor, source, is_stand_in=self._are_stand_ins)
 
 
 class InputsPanel(Panel):
@@ -79,7 +72,9 @@ class InputsPanel(Panel):
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self._card_limit = _CARDS_AT_ONCE
-        self._listed = list(dict.fromkeys((*document.setup.outputs, *document.suggested_outputs)))
+        self._listed = list(
+            dict.fromkeys((*document.session.inputs.setup.outputs, *document.suggested_outputs))
+        )
         self._form = QVBoxLayout(page := QWidget())
         self._form.setContentsMargins(10, 8, 10, 8)
         self._form.setSpacing(6)
@@ -102,12 +97,12 @@ class InputsPanel(Panel):
         return self._stand_ins.editors.get(tensor) or self._inputs.editors[tensor]
 
     def refresh(self) -> None:
-        setup, graph = self.document.setup, self.document.graph
+        setup, graph = self.session.inputs.setup, self.session.model.graph
         offered = setup.offered(graph)
         shown = offered[: self._card_limit]
         removable = [name for name in setup.chosen_inputs(graph) if not has_default(graph, name)]
         self._inputs.show_sources(
-            {name: self.document.source_of(name) for name in shown}, removable
+            {name: self.session.inputs.source_of(name) for name in shown}, removable
         )
         self._no_inputs.setVisible(not offered)
         self._more.setVisible(len(shown) < len(offered))
@@ -119,7 +114,7 @@ class InputsPanel(Panel):
         self._order_tabs()
 
     def _add_notes(self) -> None:
-        for note in self.document.model.file.notes:
+        for note in self.session.model.file.notes:
             label = plain_label(note, wrap=True)
             label.setObjectName("note")
             label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
@@ -129,7 +124,7 @@ class InputsPanel(Panel):
         self.signature = QComboBox(placeholderText="Your own choice")
         self.signature.setAccessibleName("Signature")
         self.signature.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self.signature.addItems(list(self.document.model.file.signatures))
+        self.signature.addItems(list(self.session.model.file.signatures))
         self.signature.textActivated.connect(self._call_signature)
         for widget in (heading_label("Signature"), self.signature):
             self._form.addWidget(widget)
@@ -171,7 +166,7 @@ class InputsPanel(Panel):
         self.changes = muted_label()
         self.changes.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.reset = QPushButton("Reset variables")
-        self.reset.clicked.connect(self.document.runs.reset_variables)
+        self.reset.clicked.connect(self.session.variables.reset)
         self.folder = QPushButton()
         self.folder.setAccessibleName("Folder that the graph may write in")
         self.folder.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
@@ -189,7 +184,7 @@ class InputsPanel(Panel):
         self._form.addWidget(self.folder)
 
     def _show_signature(self, setup: RunSetup) -> None:
-        graph, signatures = self.document.graph, self.document.model.file.signatures.values()
+        graph, signatures = self.session.model.graph, self.session.model.file.signatures.values()
         matches = [i for i, each in enumerate(signatures) if setup.calling(graph, each) == setup]
         if self.signature.currentIndex() not in matches:
             self.signature.setCurrentIndex(matches[0] if matches else -1)
@@ -202,7 +197,7 @@ class InputsPanel(Panel):
             self.outputs.addItem(QListWidgetItem())
         for row, name in enumerate(self._listed):
             item = self.outputs.item(row)
-            item.setText(f"{self.document.public_name(name)}  {self._kind_of(name)}")
+            item.setText(f"{self.session.model.public_name(name)}  {self._kind_of(name)}")
             item.setToolTip(tooltip(name))
             item.setData(_NAME, name)
             item.setCheckState(Qt.CheckState.Checked if name in ticked else Qt.CheckState.Unchecked)
@@ -211,16 +206,16 @@ class InputsPanel(Panel):
         self.outputs.setFixedHeight(max(self.outputs.sizeHintForRow(0), 0) * rows + 2)
 
     def _kind_of(self, name: str) -> str:
-        if target := self.document.graph.nodes.get(name):
+        if target := self.session.model.graph.nodes.get(name):
             return f"({target.op})"
-        known = self.document.types.get(name)
+        known = self.session.analysis.types.get(name)
         return known.label if known else ""
 
     def _show_state(self, setup: RunSetup) -> None:
         document = self.document
-        changed = document.runs.changed_variables
+        changed = document.session.variables.changed
         for widget in (self._variables_heading, self.carry):
-            widget.setVisible(document.has_variables)
+            widget.setVisible(document.session.model.has_variables)
         self.carry.setChecked(setup.carry_variables)
         named = [shortened(name, 36) for name in changed[:_CHANGES_NAMED]]
         more = ["…"] if changed[_CHANGES_NAMED:] else []
@@ -228,11 +223,11 @@ class InputsPanel(Panel):
             "\n".join([f"The last run changed {counted(len(changed), 'variable')}:", *named, *more])
         )
         self.changes.setVisible(bool(changed))
-        self.reset.setVisible(document.runs.has_carried_variables)
-        granted = document.model.writable
+        self.reset.setVisible(document.session.runs.carries_variables)
+        granted = document.session.model.writable
         fetches = setup.outputs + setup.targets
         writes = interface.writes_files(
-            document.graph, fetches, setup.chosen_inputs(document.graph)
+            document.session.model.graph, fetches, setup.chosen_inputs(document.session.model.graph)
         )
         self._folder_heading.setVisible(writes or granted is not None)
         self.folder.setVisible(writes or granted is not None)
@@ -268,14 +263,18 @@ class InputsPanel(Panel):
             QWidget.setTabOrder(before, after)
 
     def _tick(self, item: QListWidgetItem) -> None:
-        self.document.set_fetched(item.data(_NAME), item.checkState() == Qt.CheckState.Checked)
+        self.session.inputs.set_fetched(
+            item.data(_NAME), item.checkState() == Qt.CheckState.Checked
+        )
 
     def _call_signature(self, name: str) -> None:
-        signature = self.document.model.file.signatures[name]
-        self.document.set_setup(self.document.setup.calling(self.document.graph, signature))
+        signature = self.session.model.file.signatures[name]
+        self.session.inputs.set_setup(
+            self.session.inputs.setup.calling(self.session.model.graph, signature)
+        )
 
     def _set_carry(self, checked: bool) -> None:
-        self.document.set_setup(replace(self.document.setup, carry_variables=checked))
+        self.session.inputs.set_setup(replace(self.session.inputs.setup, carry_variables=checked))
 
     def _show_more(self) -> None:
         self._card_limit += _CARDS_AT_ONCE
@@ -284,10 +283,10 @@ class InputsPanel(Panel):
     def _choose_folder(self) -> None:
         folder = dialogs.choose_folder(self, "Folder that the graph may write in")
         if folder is not None:
-            self.document.grant_folder(folder)
+            self.session.inputs.grant_folder(folder)
 
     def focus_input(self, tensor: str) -> None:
-        offered = self.document.setup.offered(self.document.graph)
+        offered = self.session.inputs.setup.offered(self.session.model.graph)
         if tensor in offered:
             self._card_limit = max(self._card_limit, offered.index(tensor) + 1)
         self.refresh()

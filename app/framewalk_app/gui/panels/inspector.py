@@ -15,9 +15,12 @@ from framewalk.graph.tensors import TensorLiteral
 from framewalk.graph.types import TensorType, format_shape
 from framewalk.inference import why_this_shape
 from framewalk.ops.values import Value
-from framewalk_app.gui import value_text
+from framewalk.presentation import value_text
+from framewalk.presentation.whereabouts import describe_loops, telling_moment
+from framewalk.wording import counted, shortened
 from framewalk_app.gui.document import Document
-from framewalk_app.gui.page import (
+from framewalk_app.gui.panels.base import Panel
+from framewalk_app.gui.widgets.page import (
     Markup,
     Page,
     bold,
@@ -28,10 +31,7 @@ from framewalk_app.gui.page import (
     muted,
     unbroken,
 )
-from framewalk_app.gui.panels.base import Panel
-from framewalk_app.gui.style import current_theme
-from framewalk_app.gui.text import counted, shortened
-from framewalk_app.gui.whereabouts import describe_loops, telling_moment
+from framewalk_app.gui.widgets.style import current_theme
 
 _MAX_ROWS = 60  # of one section
 _MAX_USERS = 6
@@ -47,20 +47,20 @@ class InspectorPanel(Panel):
         self._shown: str | None = None
         self._explained: str | None = None  # the tensor whose "Why this shape?" is open
         self.follow(document.selection_changed, document.position_changed, document.setup_changed)
-        self.follow(document.types_changed, document.problems_changed)
+        self.follow(document.types_changed, document.types_changed)
 
     def explain_shape(self, tensor: str | None) -> None:
         self._explained = tensor
         self.invalidate()
 
     def refresh(self) -> None:
-        path = self.document.node
-        site = self.document.site(path) if path else None
+        path = self.session.selection.node
+        site = self.session.model.site(path) if path else None
         if site is None:
             self.show_hint("Select a node to see its inputs, outputs and attributes.")
             return
-        debugger = self.document.debugger
-        moment = telling_moment(debugger.now, site.path) if debugger else None
+        run = self.session.run
+        moment = telling_moment(run.now, site.path) if run else None
         step = moment.last_step(site.path) if moment else None
         self.page.begin()
         self._add_header(site, _standing(moment.status(site.path), step) if moment else "")
@@ -72,7 +72,7 @@ class InspectorPanel(Panel):
         self._shown = path
 
     def _add_header(self, site: Site, standing: str) -> None:
-        page, theme, debugger = self.page, current_theme(), self.document.debugger
+        page, theme, run = self.page, current_theme(), self.session.run
         scope, _, name = site.path.rpartition("/")
         page.title(name)
         page.paragraph(
@@ -81,11 +81,11 @@ class InspectorPanel(Panel):
         )
         if standing:
             page.paragraph(muted(standing))
-        fault = debugger.fault if debugger else None
+        fault = run.fault if run else None
         has_failed = fault is not None and fault.node == site.path
         if fault and has_failed:
             page.notice(fault.message, theme.error)
-        problems = [it for it in self.document.problems or () if it.node == site.path]
+        problems = [it for it in self.session.analysis.problems or () if it.node == site.path]
         for problem in problems:
             if not (has_failed and fault and problem.message.startswith(fault.message)):
                 page.notice(problem.message, theme.severity(problem.severity))
@@ -94,15 +94,17 @@ class InspectorPanel(Panel):
             self._offer_stand_in()
 
     def _offer_stand_in(self) -> None:
-        document, tensor = self.document, self.document.tensor
-        if tensor is not None and tensor not in document.setup.stand_ins:
-            give = partial(document.ask_for_value, tensor, is_stand_in=True)
+        document, tensor = self.document, self.session.selection.tensor
+        if tensor is not None and tensor not in document.session.inputs.setup.stand_ins:
+            give = partial(document.session.inputs.ask_for_value, tensor, is_stand_in=True)
             self.page.paragraph(self.page.link("Give it a stand-in…", give))
 
     def _add_reasons(self) -> None:
         """It stays open while its links are followed, and closes on leaving the chain."""
-        reasons = why_this_shape(self.document.types, self._explained) if self._explained else []
-        if all(reason.node != self.document.node for reason in reasons):
+        reasons = (
+            why_this_shape(self.session.analysis.types, self._explained) if self._explained else []
+        )
+        if all(reason.node != self.session.selection.node for reason in reasons):
             self._explained = None
             return
         self.page.heading("Why this shape?")
@@ -148,12 +150,12 @@ class InspectorPanel(Panel):
             why = self.page.link("Why this shape?", partial(self.explain_shape, tensor))
             self.page.entry(
                 joined(
-                    bold(name) if count > 1 and tensor == self.document.tensor else name,
+                    bold(name) if count > 1 and tensor == self.session.selection.tensor else name,
                     muted(self._roles(tensor)),
                 ),
                 *self._describe(tensor, output, moment.position if moment else 0),
                 self._users(site, port),
-                why if tensor in self.document.types and tensor != self._explained else "",
+                why if tensor in self.session.analysis.types and tensor != self._explained else "",
             )
         self._add_more(count)
 
@@ -186,7 +188,7 @@ class InspectorPanel(Panel):
 
     def _describe(self, tensor: str, output: Output | None, position: int) -> list[str]:
         """The inferred type beside the actual shape, and then the value."""
-        types = self.document.types
+        types = self.session.analysis.types
         inferred = types[tensor].label if tensor in types else ""
         origin = "as the file states" if tensor in types.from_file else ""
         if output is None:
@@ -206,14 +208,14 @@ class InspectorPanel(Panel):
         return [sides, *_value_lines(value)]
 
     def _show_tensor(self, tensor: str) -> None:
-        self.document.select(tensor)
+        self.session.selection.select(tensor)
         self.document.panel_wanted.emit("tensor")
 
     def _roles(self, tensor: str) -> str:
-        setup = self.document.setup
+        setup = self.session.inputs.setup
         roles = {
             "an output": tensor in setup.outputs,
-            "fed": tensor in setup.chosen_inputs(self.document.graph),
+            "fed": tensor in setup.chosen_inputs(self.session.model.graph),
             "has a stand-in": tensor in setup.stand_ins,
         }
         return ", ".join(role for role, applies in roles.items() if applies)
@@ -229,12 +231,14 @@ class InspectorPanel(Panel):
 
     def _link(self, name: str) -> Markup:
         """Named from the selected node's scope, as its neighbours mostly share that."""
-        scope = (self.document.node or "").rpartition("/")[0]
+        scope = (self.session.selection.node or "").rpartition("/")[0]
         parts = name.removeprefix(f"{scope}/").removesuffix(":0").split("/")
         text = shortened("/".join(["…", *parts[-2:]] if parts[2:] else parts), 32)
-        if not (self.document.site(name) or self.document.site(TensorRef.parse(name).node)):
+        if not (
+            self.session.model.site(name) or self.session.model.site(TensorRef.parse(name).node)
+        ):
             return coloured(f"{text} (missing)", current_theme().error)
-        return self.page.link(text, partial(self.document.select, name), name)
+        return self.page.link(text, partial(self.session.selection.select, name), name)
 
 
 def _standing(status: str, step: Step | None) -> str:

@@ -7,18 +7,18 @@ import numpy as np
 from PySide6.QtWidgets import QComboBox
 
 from framewalk.debug import survey
-from framewalk.debug.debugger import Debugger
-from framewalk.debug.describe import short_path
-from framewalk.debug.viewing import loops
-from framewalk.debug.viewing.loops import LoopColumn
+from framewalk.debug.run import Run
 from framewalk.debug.visits import Iteration, Visit
 from framewalk.errors import FramewalkError
+from framewalk.presentation import loops
+from framewalk.presentation.describe import short_path
+from framewalk.presentation.loops import LoopColumn
+from framewalk.presentation.whereabouts import extent, frame_name, is_final_test
+from framewalk.wording import shortened
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.panels.run_links import go_to, typed_cell
-from framewalk_app.gui.style import current_theme
-from framewalk_app.gui.text import shortened
-from framewalk_app.gui.viewers.controls import (
+from framewalk_app.gui.widgets.controls import (
     ElidedLabel,
     Pane,
     named,
@@ -26,12 +26,12 @@ from framewalk_app.gui.viewers.controls import (
     row,
     side_by_side,
 )
-from framewalk_app.gui.viewers.lazy_table import Cell, Heading, LazyTable
-from framewalk_app.gui.viewers.trickle import Trickle
-from framewalk_app.gui.whereabouts import extent, frame_name, is_final_test
+from framewalk_app.gui.widgets.lazy_table import Cell, Heading, LazyTable
+from framewalk_app.gui.widgets.sliced_work import SlicedWork
+from framewalk_app.gui.widgets.style import current_theme
 
 if TYPE_CHECKING:
-    from framewalk_app.gui.viewers.plots import Plot
+    from framewalk_app.gui.widgets.plots import Plot
 
 _POINTS = 1000
 _NARROW, _WIDE = 90, 230
@@ -55,20 +55,20 @@ class LoopPanel(Panel):
         self.loop.activated.connect(self._choose_loop)
         self.column.activated.connect(self._choose_column)
         self.summary.activated.connect(self.invalidate)
-        self.table = LazyTable("Iterations", lambda: not document.is_running)
+        self.table = LazyTable("Iterations", lambda: not document.session.runs.is_busy)
         self.table.chosen.connect(self._go_to)
         self.note = ElidedLabel("muted")
         self._beside = Pane(row(self.column, self.summary, stretch=self.column))
         listing = Pane(row(self.loop, self.note, stretch=self.loop), self.table)
         self.body.addWidget(side_by_side((listing, 2), (self._beside, 1)))
-        self._trickle = Trickle(self, self._may_plot)
-        self._trickle.progressed.connect(self._draw)
-        document.position_changed.connect(self._trickle.give_way)
+        self._sliced_work = SlicedWork(self, self._may_plot)
+        self._sliced_work.progressed.connect(self._draw)
+        document.position_changed.connect(self._sliced_work.give_way)
         self.follow(document.position_changed, document.watches_changed)
 
     @cached_property
     def plot(self) -> "Plot":
-        from framewalk_app.gui.viewers.plots import Plot
+        from framewalk_app.gui.widgets.plots import Plot
 
         plot = Plot("Plot of the column")
         plot.picked.connect(lambda place: self._go_to(place[0], self.column.currentIndex() + 1))
@@ -85,29 +85,29 @@ class LoopPanel(Panel):
         self.invalidate()
 
     def refresh(self) -> None:
-        debugger = self.document.debugger
-        self._visits = loops.loops_near(debugger.now) if debugger else []
-        if debugger is None or not self._visits:
+        run = self.session.run
+        self._visits = loops.loops_near(run.now) if run else []
+        if run is None or not self._visits:
             self.visit = self._plotted = None
             self.table.clear()
-            self._trickle.stop()
+            self._sliced_work.stop()
             self.show_hint("Once a run reaches a loop, each iteration has a row here.")
             return
-        visit = self._list_loops(debugger.position - 1)
-        columns = loops.columns_of(debugger, visit, self.document.watches)
+        visit = self._list_loops(run.position - 1)
+        columns = loops.columns_of(run, visit, self.session.watches)
         if (visit, columns) != (self.visit, self.columns):
-            self._set_columns(debugger, visit, columns)
+            self._set_columns(run, visit, columns)
         self.table.show_cells(
             self._headings,
             len(visit.starts),
             lambda number, column: _cell(
-                debugger, Iteration(visit, number), columns[column - 1] if column else None
+                run, Iteration(visit, number), columns[column - 1] if column else None
             ),
         )
-        step = debugger.position - 1
+        step = run.position - 1
         self._current = visit.iteration_at(step).number if visit.contains(step) else None
         self.table.mark_row(self._current)
-        self._update_plot(debugger, visit)
+        self._update_plot(run, visit)
 
     def _list_loops(self, step: int) -> Visit:
         """The user's choice, or else the loop that the debugger is in or has last left."""
@@ -128,7 +128,7 @@ class LoopPanel(Panel):
         self.loop.setCurrentIndex(visits.index(visit))
         return visit
 
-    def _set_columns(self, debugger: Debugger, visit: Visit, columns: list[LoopColumn]) -> None:
+    def _set_columns(self, run: Run, visit: Visit, columns: list[LoopColumn]) -> None:
         """A new watch is plotted at once. Otherwise the plot stays on the chosen column."""
         for column in columns:
             if column.is_watch and column not in self.columns:
@@ -137,7 +137,7 @@ class LoopPanel(Panel):
         first = Iteration(visit, 0)
         self._headings = [
             Heading("Iteration", 72),
-            *(self._heading(column, _cell(debugger, first, column).text) for column in columns),
+            *(self._heading(column, _cell(run, first, column).text) for column in columns),
         ]
         self.column.clear()
         self.column.addItems([column.title for column in columns])
@@ -145,7 +145,7 @@ class LoopPanel(Panel):
         if self._wanted_column in sources:
             self.column.setCurrentIndex(sources.index(self._wanted_column))
         else:
-            self.column.setCurrentIndex(loops.most_telling(debugger, visit, columns))
+            self.column.setCurrentIndex(loops.most_telling(run, visit, columns))
 
     def _heading(self, column: LoopColumn, sample: str) -> Heading:
         is_wide = sample.startswith("[") or len(sample) > 10
@@ -155,16 +155,16 @@ class LoopPanel(Panel):
         return Heading(column.title, _WIDE if is_wide else min(width, _WIDE), "\n".join(lines))
 
     def _may_plot(self) -> bool:
-        if self.document.is_running or not self.isVisible():
+        if self.session.runs.is_busy or not self.isVisible():
             self._plotted = None
             self.invalidate()
         return self._plotted is not None
 
-    def _update_plot(self, debugger: Debugger, visit: Visit) -> None:
+    def _update_plot(self, run: Run, visit: Visit) -> None:
         if not self.columns:
             return
         column, summary = self.columns[self.column.currentIndex()], self.summary.currentText()
-        wanted = visit, visit.end or len(debugger.recording), column, summary, current_theme()
+        wanted = visit, visit.end or len(run.recording), column, summary, current_theme()
         if wanted == self._plotted:
             self.plot.mark_place(self._current)
             return
@@ -172,9 +172,7 @@ class LoopPanel(Panel):
         self.note.say(
             f"about {_POINTS:,} iterations are plotted" if len(visit.starts) > _POINTS else ""
         )
-        self._trickle.start(
-            map(self._keep, loops.series(debugger, visit, column, summary, _POINTS))
-        )
+        self._sliced_work.start(map(self._keep, loops.series(run, visit, column, summary, _POINTS)))
 
     def _keep(self, point: tuple[int, float] | None) -> None:
         if point is not None:
@@ -187,28 +185,28 @@ class LoopPanel(Panel):
         self.plot.mark_place(self._current)
 
     def _go_to(self, number: int, column: int) -> None:
-        debugger = self.document.debugger
-        if debugger is None or self.visit is None:
+        run = self.session.run
+        if run is None or self.visit is None:
             return
         iteration = Iteration(self.visit, number)
         chosen = self.columns[column - 1] if column else None
         if chosen is not None:
             self._choose_column(column - 1)
         if chosen is not None and chosen.is_watch:
-            go_to(self.document, survey.iteration_moment(debugger, iteration).position)
+            go_to(self.document, survey.iteration_moment(run, iteration).position)
         else:
-            output = loops.output_in(debugger, iteration, chosen.source) if chosen else None
+            output = loops.output_in(run, iteration, chosen.source) if chosen else None
             go_to(self.document, output.position if output else iteration.start + 1)
 
 
-def _cell(debugger: Debugger, iteration: Iteration, column: LoopColumn | None) -> Cell:
+def _cell(run: Run, iteration: Iteration, column: LoopColumn | None) -> Cell:
     if column is None:
         return Cell(
             "final test" if is_final_test(iteration) else f"{iteration.number:,}",
             current_theme().muted,
         )
     try:
-        value = loops.value_in(debugger, iteration, column)
+        value = loops.value_in(run, iteration, column)
     except FramewalkError as error:
         return Cell("–", current_theme().muted, str(error))
     if column.array is not None and value is not None:

@@ -9,10 +9,11 @@ from PySide6.QtWidgets import QApplication, QHeaderView, QTreeView, QVBoxLayout,
 
 from framewalk.graph.calls import Body
 from framewalk.graph.types import TensorType
-from framewalk.layout.outline import Entry, outline_of
-from framewalk_app.gui.table import TOP, Index
-from framewalk_app.gui.text import tooltip
-from framewalk_app.gui.worker import Job, Worker
+from framewalk.layout.outline import OutlineEntry, outline_of
+from framewalk.session import Job
+from framewalk_app.gui.widgets.table import TOP, Index
+from framewalk_app.gui.widgets.text import tooltip
+from framewalk_app.gui.worker import Worker
 
 _Role = Qt.ItemDataRole
 
@@ -21,14 +22,14 @@ class _OutlineModel(QAbstractItemModel):
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.types: Mapping[str, TensorType] = {}
-        self._top: Entry | None = None
+        self._top: OutlineEntry | None = None
 
-    def show(self, top: Entry | None) -> None:
+    def show(self, top: OutlineEntry | None) -> None:
         self.beginResetModel()
         self._top = top
         self.endResetModel()
 
-    def entry(self, index: Index) -> Entry | None:
+    def entry(self, index: Index) -> OutlineEntry | None:
         return index.internalPointer() if index.isValid() else self._top
 
     def index(self, row: int, column: int, parent: Index = TOP) -> QModelIndex:

@@ -2,12 +2,12 @@
 
 from functools import partial
 
+from framewalk.session import Message
+from framewalk.wording import counted, shortened
 from framewalk_app.gui.document import Document
-from framewalk_app.gui.messages import Message
-from framewalk_app.gui.page import Page, code, coloured, muted
 from framewalk_app.gui.panels.base import Panel
-from framewalk_app.gui.style import current_theme
-from framewalk_app.gui.text import counted, shortened
+from framewalk_app.gui.widgets.page import Page, code, coloured, muted
+from framewalk_app.gui.widgets.style import current_theme
 
 _LINES_SHOWN = 500
 
@@ -22,7 +22,7 @@ class OutputPanel(Panel):
         self.follow(document.messages_changed)
 
     def refresh(self) -> None:
-        messages = self.document.messages
+        messages = self.session.events.messages
         if not messages:
             self.show_hint("Press F5 to run. Results, faults and printed lines appear here.")
             return
@@ -40,11 +40,11 @@ class OutputPanel(Panel):
     def _link(self, message: Message) -> str:
         if not message.subject:
             return ""
-        name = shortened(self.document.public_name(message.subject))
+        name = shortened(self.session.model.public_name(message.subject))
         return self.page.link(name, partial(self._inspect, message.subject), message.subject)
 
     def _inspect(self, tensor: str) -> None:
-        self.document.select(tensor)
+        self.session.selection.select(tensor)
         self.document.panel_wanted.emit("inspector")
 
 

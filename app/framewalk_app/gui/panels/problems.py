@@ -5,10 +5,10 @@ from PySide6.QtWidgets import QHeaderView
 
 from framewalk.analysis.problems import Problem
 from framewalk_app.gui.document import Document
-from framewalk_app.gui.icons import icon
 from framewalk_app.gui.panels.base import Panel
-from framewalk_app.gui.style import current_theme
-from framewalk_app.gui.table import Column, Table
+from framewalk_app.gui.widgets.icons import icon
+from framewalk_app.gui.widgets.style import current_theme
+from framewalk_app.gui.widgets.table import Column, Table
 
 
 def _badge(problem: Problem) -> QIcon:
@@ -32,10 +32,10 @@ class ProblemsPanel(Panel):
         self.table.horizontalHeader().sectionResized.connect(self.table.resizeRowsToContents)
         self.table.chosen.connect(self._go_to)
         self.body.addWidget(self.table)
-        self.follow(document.problems_changed)
+        self.follow(document.types_changed)
 
     def refresh(self) -> None:
-        problems = self.document.problems
+        problems = self.session.analysis.problems
         self.table.set_rows(problems or [])
         if problems is None:
             self.show_hint("The graph has not been checked yet. Choose Graph › Check the Graph.")
@@ -44,5 +44,5 @@ class ProblemsPanel(Panel):
 
     def _go_to(self, problem: Problem) -> None:
         if problem.node:
-            self.document.select(problem.node)
+            self.session.selection.select(problem.node)
             self.document.panel_wanted.emit("inspector")

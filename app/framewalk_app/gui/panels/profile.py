@@ -8,19 +8,14 @@ from framewalk.debug.survey import Cost
 from framewalk.limits import format_bytes
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
-from framewalk_app.gui.table import Column, Table
-from framewalk_app.gui.viewers.controls import (
-    Choice,
-    ElidedLabel,
-    filter_field,
-    row,
-)
+from framewalk_app.gui.widgets.controls import Choice, ElidedLabel, filter_field, row
+from framewalk_app.gui.widgets.table import Column, Table
 
 NODES, FRAMES = "Nodes", "Frames"
 _TIME_COLUMN = 3
 
 
-class _Row(NamedTuple):
+class _CostRow(NamedTuple):
     name: str
     op: str
     cost: Cost
@@ -33,7 +28,7 @@ def _duration(seconds: float) -> str:
     return f"{seconds * 1e3:.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.0f} µs"
 
 
-_COLUMNS: list[Column[_Row]] = [
+_COLUMNS: list[Column[_CostRow]] = [
     Column("Name", lambda row: row.name or "Top level", 330),
     Column("Op", lambda row: row.op, 150),
     Column("Passes", lambda row: f"{row.cost.runs:,}", 80, lambda row: row.cost.runs),
@@ -58,12 +53,12 @@ class ProfilePanel(Panel):
         self.body.addLayout(row(self.by, self.filter, self.summary, stretch=self.summary))
         self.body.addWidget(self.table)
         self._listed: dict[str, Cost] | None = None
-        self.follow(document.position_changed, document.costs.changed)
+        self.follow(document.position_changed, document.costs_changed)
 
     def refresh(self) -> None:
-        costs = self.document.costs
-        costs.request()
-        if self.document.debugger is None or not costs.nodes:
+        costs = self.session.costs
+        self.document.request_costs()
+        if self.session.run is None or not costs.nodes:
             self.show_hint("During a run, the time and memory of each node and frame appear here.")
             return
         listed = costs.nodes if self.by.title == NODES else costs.frames
@@ -71,7 +66,7 @@ class ProfilePanel(Panel):
             self._listed, total = listed, costs.frames[""]
             self.table.set_rows(
                 [
-                    _Row(name, self._op(name), cost, cost.seconds / (total.seconds or 1))
+                    _CostRow(name, self._op(name), cost, cost.seconds / (total.seconds or 1))
                     for name, cost in listed.items()
                 ]
             )
@@ -81,9 +76,9 @@ class ProfilePanel(Panel):
             )
 
     def _op(self, path: str) -> str:
-        site = self.document.site(path)
+        site = self.session.model.site(path)
         return site.node.op if site else "loop" * bool(path)
 
-    def _choose(self, chosen: _Row) -> None:
-        if self.document.site(chosen.name):
-            self.document.select(chosen.name)
+    def _choose(self, chosen: _CostRow) -> None:
+        if self.session.model.site(chosen.name):
+            self.session.selection.select(chosen.name)

@@ -4,20 +4,20 @@ from functools import partial
 
 import numpy as np
 
-from framewalk.debug.describe import describe_when
 from framewalk.debug.steps import Step
-from framewalk.debug.viewing.statistics import LISTED, in_brief
 from framewalk.ops.values import Value
-from framewalk_app.gui import value_text
+from framewalk.presentation import value_text
+from framewalk.presentation.describe import describe_when
+from framewalk.presentation.statistics import LISTED, in_brief
 from framewalk_app.gui.document import Document
-from framewalk_app.gui.style import current_theme
-from framewalk_app.gui.viewers.lazy_table import Cell
+from framewalk_app.gui.widgets.lazy_table import Cell
+from framewalk_app.gui.widgets.style import current_theme
 
 
 def go_to(document: Document, position: int) -> None:
     """Without running any further, and not at all while the worker has the debugger."""
-    if document.debugger is not None:
-        document.runs.seek(min(position, len(document.debugger.recording)))
+    if document.session.run is not None:
+        document.session.runs.seek(min(position, len(document.session.run.recording)))
 
 
 def step_cell(document: Document, step: Step) -> Cell:

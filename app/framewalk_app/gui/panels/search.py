@@ -1,6 +1,5 @@
 """Finds nodes as the user types."""
 
-import threading
 from collections.abc import Mapping
 from typing import Any
 
@@ -28,9 +27,11 @@ from framewalk.errors import FramewalkError, UsageError
 from framewalk.graph.calls import Body
 from framewalk.graph.types import TensorType
 from framewalk.layout.search import Hit, Matcher, containing, search
-from framewalk_app.gui.table import TOP, Index, set_up_rows
-from framewalk_app.gui.text import counted, muted_label, tooltip
-from framewalk_app.gui.worker import Job, Worker, checker
+from framewalk.session import Job
+from framewalk.wording import counted
+from framewalk_app.gui.widgets.table import TOP, Index, set_up_rows
+from framewalk_app.gui.widgets.text import muted_label, tooltip
+from framewalk_app.gui.worker import Worker
 
 _Role = Qt.ItemDataRole
 _TYPING_PAUSE_MS = 60
@@ -159,13 +160,12 @@ class SearchPanel(QWidget):
             self._show([], _HINT)
             return
         matcher_for = _pattern if self.regex.isChecked() else containing
-        cancelled = threading.Event()
 
         def work() -> list[Hit]:
-            return search(root, types, query, matcher_for, checker(cancelled))
+            return search(root, types, query, matcher_for)
 
         self.status.setText("Searching…")
-        self._worker.submit(Job("Searching", work, self._found, self._refuse, cancelled=cancelled))
+        self._worker.submit(Job("Searching", work, self._found, self._refuse))
 
     def _found(self, hits: list[Hit]) -> None:
         self._show(hits, counted(len(hits), "node") if hits else "No node matches.")

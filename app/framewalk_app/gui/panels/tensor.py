@@ -4,21 +4,22 @@ from functools import partial
 
 from PySide6.QtCore import Qt
 
-from framewalk.debug.describe import describe_when
 from framewalk.debug.logs import ResourceLog
 from framewalk.debug.steps import Output
-from framewalk.debug.viewing import lookup
 from framewalk.errors import FramewalkError
 from framewalk.graph.nodes import TensorRef
 from framewalk.graph.tensors import TensorLiteral
 from framewalk.ops.state.tensor_list import TensorList
+from framewalk.presentation import lookup
+from framewalk.presentation.describe import describe_when
+from framewalk.presentation.whereabouts import telling_moment
+from framewalk.wording import shortened
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
-from framewalk_app.gui.style import current_theme
-from framewalk_app.gui.text import shortened, tooltip
-from framewalk_app.gui.viewers.controls import ElidedLabel, button, set_text_colour
-from framewalk_app.gui.viewers.tensor_view import TensorView
-from framewalk_app.gui.whereabouts import telling_moment
+from framewalk_app.gui.widgets.controls import ElidedLabel, button, set_text_colour
+from framewalk_app.gui.widgets.style import current_theme
+from framewalk_app.gui.widgets.tensor_view import TensorView
+from framewalk_app.gui.widgets.text import tooltip
 
 
 class TensorPanel(Panel):
@@ -39,18 +40,18 @@ class TensorPanel(Panel):
         self.follow(document.selection_changed, document.position_changed, document.types_changed)
 
     def _ask(self, question: str) -> None:
-        self.document.select(self.pinned or self.document.tensor)
+        self.session.selection.select(self.pinned or self.session.selection.tensor)
         self.document.ask(question)
 
     def _toggle_pin(self) -> None:
-        self.pinned = self.document.tensor if self.pin.isChecked() else None
+        self.pinned = self.session.selection.tensor if self.pin.isChecked() else None
         self.invalidate()
 
     def refresh(self) -> None:
-        tensor, debugger = self.pinned or self.document.tensor, self.document.debugger
+        tensor, run = self.pinned or self.session.selection.tensor, self.session.run
         if tensor is None:
             self.view.show_message("")
-            has_node = self.document.node is not None
+            has_node = self.session.selection.node is not None
             self.show_hint(
                 "The selected node has no outputs."
                 if has_node
@@ -61,13 +62,13 @@ class TensorPanel(Panel):
         self.title.setToolTip(tooltip(tensor))
         self.when.say("")
         self.why_dead.hide()
-        moment = debugger and telling_moment(debugger.now, TensorRef.parse(tensor).node)
+        moment = run and telling_moment(run.now, TensorRef.parse(tensor).node)
         output = lookup.last_output(moment, tensor) if moment else None
         try:
-            if debugger is None or output is None:
+            if run is None or output is None:
                 self._show_constant(tensor)
             else:
-                self._show_output(output, debugger.position)
+                self._show_output(output, run.position)
         except FramewalkError as error:
             self.view.show_message(error.message)
         self.trace.setVisible(output is not None and not self.view.offenders.isHidden())
@@ -76,14 +77,18 @@ class TensorPanel(Panel):
 
     def _show_constant(self, tensor: str) -> None:
         document = self.document
-        site = document.site(TensorRef.parse(tensor).node)
+        site = document.session.model.site(TensorRef.parse(tensor).node)
         literal = site.node.attrs.get("value") if site and site.node.op == "Const" else None
-        value = document.types.fact(tensor).value if tensor in document.types else None
+        value = (
+            document.session.analysis.types.fact(tensor).value
+            if tensor in document.session.analysis.types
+            else None
+        )
         value = literal.array if isinstance(literal, TensorLiteral) else value
         if value is not None:
             self.when.say("constant")
             self.view.show_tensor(tensor, value)
-        elif document.debugger is None:
+        elif document.session.run is None:
             self.view.show_message("It has no value before a run. Press F5 to run, or F11 to step.")
         else:
             self.view.show_message(

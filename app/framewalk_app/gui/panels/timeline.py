@@ -4,14 +4,14 @@ from functools import partial
 
 from PySide6.QtWidgets import QFrame, QPushButton, QSizePolicy
 
-from framewalk.debug.viewing.timeline import Marks
+from framewalk.presentation.timeline import TimelineMarks
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.panels.run_links import go_to
-from framewalk_app.gui.style import current_theme
-from framewalk_app.gui.viewers.controls import ElidedLabel, row
-from framewalk_app.gui.viewers.timeline_bar import Mark, TimelineBar
-from framewalk_app.gui.viewers.trickle import Trickle
+from framewalk_app.gui.widgets.controls import ElidedLabel, row
+from framewalk_app.gui.widgets.sliced_work import SlicedWork
+from framewalk_app.gui.widgets.style import current_theme
+from framewalk_app.gui.widgets.timeline_bar import Mark, TimelineBar
 
 
 class TimelinePanel(Panel):
@@ -23,8 +23,8 @@ class TimelinePanel(Panel):
         self.bar.valueChanged.connect(partial(go_to, document))
         self.which_run = ElidedLabel("strong")
         self.switch, self.discard = QPushButton(), QPushButton("Discard the what-if")
-        self.switch.clicked.connect(document.branches.switch)
-        self.discard.clicked.connect(document.branches.discard)
+        self.switch.clicked.connect(document.session.what_if.switch)
+        self.discard.clicked.connect(document.session.what_if.discard)
         self.banner = QFrame()
         self.banner.setObjectName("whichRun")
         self.banner.hide()
@@ -33,10 +33,10 @@ class TimelinePanel(Panel):
         )
         self.body.addWidget(self.banner)
         self.body.addWidget(self.bar)
-        self._marks: Marks | None = None
+        self._marks: TimelineMarks | None = None
         self._searched: object = None
-        self.search = Trickle(
-            self, lambda: self._marks is not None and self._marks.debugger is document.debugger
+        self.search = SlicedWork(
+            self, lambda: self._marks is not None and self._marks.run is document.session.run
         )
         self.search.progressed.connect(self._show_marks)
         self.follow(document.position_changed, document.breakpoints_changed)
@@ -45,39 +45,39 @@ class TimelinePanel(Panel):
 
     def _note_busy(self) -> None:
         """The search for marks stops while the worker has the debugger, and must be resumed."""
-        if not self.document.is_running and not self.search.is_active:
+        if not self.session.runs.is_busy and not self.search.is_active:
             self._searched = None
             self.invalidate()
 
     def refresh(self) -> None:
-        debugger = self.document.debugger
+        run = self.session.run
         self._show_banner()
-        if debugger is None:
+        if run is None:
             self._marks = None
             self.show_hint("The timeline of a run appears here. Press F5 to run, or F11 to step.")
             return
-        recording = debugger.recording
-        self.bar.show_run(recording.top, len(recording), debugger.position)
-        if self._marks is None or self._marks.debugger is not debugger:
-            self._marks, self._searched = Marks(debugger), None
-        wanted = len(recording), self.document.breakpoints
+        recording = run.recording
+        self.bar.show_run(recording.top, len(recording), run.position)
+        if self._marks is None or self._marks.run is not run:
+            self._marks, self._searched = TimelineMarks(run), None
+        wanted = len(recording), self.session.runs.breakpoints
         if wanted != self._searched:
-            self._searched, debugger.breakpoints = wanted, list(self.document.breakpoints)
+            self._searched, run.breakpoints = wanted, list(self.session.runs.breakpoints)
             self.search.start(self._marks.search())
 
     def _show_marks(self) -> None:
         if self._marks is None:
             return
-        debugger, nan = self._marks.debugger, self._marks.first_nan
+        run, nan = self._marks.run, self._marks.first_nan
         marks = [Mark(position, "Breakpoint") for position in self._marks.hits]
-        marks += [Mark(change.step + 1, "What-if") for change in debugger.setup.changes]
+        marks += [Mark(change.step + 1, "What-if") for change in run.spec.changes]
         marks += [] if nan is None else [Mark(nan, "First NaN")]
-        marks += [] if debugger.runner.fault is None else [Mark(len(debugger.recording), "Fault")]
+        marks += [] if run.final_fault is None else [Mark(len(run.recording), "Fault")]
         if marks != self.bar.marks:
             self.bar.show_marks(marks)
 
     def _show_banner(self) -> None:
-        branches, theme = self.document.branches, current_theme()
+        branches, theme = self.session.what_if, current_theme()
         self.banner.setVisible(branches.altered is not None)
         if branches.altered is None:
             return

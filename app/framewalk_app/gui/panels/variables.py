@@ -4,19 +4,19 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from framewalk.debug.viewing import variables
-from framewalk.debug.viewing.variables import Entry
 from framewalk.errors import FramewalkError
 from framewalk.formats.checkpoints.reader import Checkpoint
 from framewalk.formats.locating import checkpoint_prefix
 from framewalk.ops.values import Value
-from framewalk_app.gui import dialogs
+from framewalk.presentation import variables
+from framewalk.presentation.variables import VariableEntry
+from framewalk.session import Job
+from framewalk.wording import counted
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.panels.run_links import step_cell, value_cell
-from framewalk_app.gui.style import current_theme
-from framewalk_app.gui.text import counted
-from framewalk_app.gui.viewers.controls import (
+from framewalk_app.gui.widgets import dialogs
+from framewalk_app.gui.widgets.controls import (
     ElidedLabel,
     Pane,
     button,
@@ -25,9 +25,10 @@ from framewalk_app.gui.viewers.controls import (
     row,
     side_by_side,
 )
-from framewalk_app.gui.viewers.lazy_table import Cell, Heading, LazyTable
-from framewalk_app.gui.viewers.tensor_view import TensorView
-from framewalk_app.gui.worker import Job, Worker
+from framewalk_app.gui.widgets.lazy_table import Cell, Heading, LazyTable
+from framewalk_app.gui.widgets.style import current_theme
+from framewalk_app.gui.widgets.tensor_view import TensorView
+from framewalk_app.gui.worker import Worker
 
 _HEADINGS = (
     Heading("Name", 190, has_names=True),
@@ -41,13 +42,13 @@ _CHECKPOINT_HEADINGS = Heading("Name", 400, has_names=True), Heading("Type")
 class VariablesPanel(Panel):
     def __init__(self, document: Document) -> None:
         super().__init__(document)
-        self.entries: list[Entry] = []  # those that pass the filter
-        own = document.model.file.checkpoint
+        self.entries: list[VariableEntry] = []  # those that pass the filter
+        own = document.session.model.file.checkpoint
         self._prefixes: list[Path | None] = [None, own] if own else [None]  # None is the model
-        self._listings: dict[Path | None, list[Entry] | FramewalkError] = {}
+        self._listings: dict[Path | None, list[VariableEntry] | FramewalkError] = {}
         self._loading: Job | None = None
         self._chosen: str | None = None
-        self._read: tuple[Entry, Value] | None = None  # from a checkpoint
+        self._read: tuple[VariableEntry, Value] | None = None  # from a checkpoint
         self._reader = Worker(self)
         self.source = narrow_combo("Variables of")
         self.source.addItems(["The model", *(["Its checkpoint"] if own else [])])
@@ -55,7 +56,7 @@ class VariablesPanel(Panel):
         self.filter = filter_field("A name, changed or missing")
         self.filter.textChanged.connect(self.invalidate)
         self.browse = button("Open a checkpoint…", self._browse)
-        self.table = LazyTable("Variables", lambda: not document.is_running)
+        self.table = LazyTable("Variables", lambda: not document.session.runs.is_busy)
         self.table.chosen.connect(self._choose)
         self.summary = ElidedLabel("muted")
         self.view = TensorView()
@@ -83,10 +84,8 @@ class VariablesPanel(Panel):
         self.invalidate()
 
     def refresh(self) -> None:
-        prefix, debugger = self._prefixes[self.source.currentIndex()], self.document.debugger
-        listing = (
-            variables.at(debugger.now) if debugger and prefix is None else self._listing(prefix)
-        )
+        prefix, run = self._prefixes[self.source.currentIndex()], self.session.run
+        listing = variables.at(run.now) if run and prefix is None else self._listing(prefix)
         everything = listing if isinstance(listing, list) else []
         words = self.filter.text().lower().split()
         entries = self.entries = [entry for entry in everything if entry.matches(words)]
@@ -95,7 +94,7 @@ class VariablesPanel(Panel):
             len(entries),
             lambda number, column: self._cell(entries[number], column),
         )
-        where = "in the checkpoint" if prefix else "at this position" if debugger else "as loaded"
+        where = "in the checkpoint" if prefix else "at this position" if run else "as loaded"
         self.summary.say(_summary(everything, where) if everything else "")
         chosen = next((entry for entry in entries if entry.name == self._chosen), None)
         number = None if chosen is None else entries.index(chosen)
@@ -112,11 +111,11 @@ class VariablesPanel(Panel):
         else:
             self._show_value(chosen)
 
-    def _listing(self, prefix: Path | None) -> list[Entry] | FramewalkError | None:
+    def _listing(self, prefix: Path | None) -> list[VariableEntry] | FramewalkError | None:
         """None while it is being read. The model's wait their turn with its runs."""
-        model, worker = self.document.model, self.document.worker
+        model, worker = self.session.model, self.document.worker
         if prefix not in self._listings and self._loading not in worker.jobs:
-            work: Callable[[], list[Entry]] = (
+            work: Callable[[], list[VariableEntry]] = (
                 (lambda: variables.in_checkpoint(Checkpoint(prefix)))
                 if prefix
                 else (lambda: variables.in_state(model.loaded_state, model.root))
@@ -126,11 +125,13 @@ class VariablesPanel(Panel):
             worker.submit(self._loading)
         return self._listings.get(prefix)
 
-    def _keep_listing(self, prefix: Path | None, listing: list[Entry] | FramewalkError) -> None:
+    def _keep_listing(
+        self, prefix: Path | None, listing: list[VariableEntry] | FramewalkError
+    ) -> None:
         self._listings[prefix] = listing
         self.invalidate()
 
-    def _cell(self, entry: Entry, column: int) -> Cell:
+    def _cell(self, entry: VariableEntry, column: int) -> Cell:
         theme = current_theme()
         if column == 0:
             return Cell(entry.name)
@@ -142,7 +143,7 @@ class VariablesPanel(Panel):
             return Cell("⚠ missing", theme.warning, entry.why_missing)
         return value_cell(entry.value())
 
-    def _show_value(self, entry: Entry) -> None:
+    def _show_value(self, entry: VariableEntry) -> None:
         if entry.why_missing:
             self.view.show_message(f"{entry.name} has no value. {entry.why_missing}")
         elif not entry.is_on_disk:
@@ -162,12 +163,12 @@ class VariablesPanel(Panel):
         else:
             self.view.show_tensor(entry.name, self._read[1])
 
-    def _keep_value(self, entry: Entry, value: Value) -> None:
+    def _keep_value(self, entry: VariableEntry, value: Value) -> None:
         self._read = entry, value
         self.invalidate()
 
 
-def _summary(entries: list[Entry], where: str) -> str:
+def _summary(entries: list[VariableEntry], where: str) -> str:
     counts = {
         "changed": sum(entry.written_by is not None for entry in entries),
         "missing": sum(bool(entry.why_missing) for entry in entries),

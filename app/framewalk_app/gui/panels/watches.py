@@ -8,25 +8,18 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QLineEdit
 
 from framewalk.debug import expressions
-from framewalk.debug.viewing.watches import watch_for, watched
 from framewalk.errors import FramewalkError, UsageError
 from framewalk.graph.nodes import TensorRef
 from framewalk.ops.values import Value
-from framewalk_app.gui import value_text
+from framewalk.presentation import value_text
+from framewalk.presentation.watches import watch_for, watched
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.panels.run_links import value_cell
-from framewalk_app.gui.style import current_theme
-from framewalk_app.gui.viewers.controls import (
-    ErrorLine,
-    Pane,
-    button,
-    named,
-    row,
-    side_by_side,
-)
-from framewalk_app.gui.viewers.lazy_table import Cell, Heading, LazyTable
-from framewalk_app.gui.viewers.tensor_view import TensorView
+from framewalk_app.gui.widgets.controls import ErrorLine, Pane, button, named, row, side_by_side
+from framewalk_app.gui.widgets.lazy_table import Cell, Heading, LazyTable
+from framewalk_app.gui.widgets.style import current_theme
+from framewalk_app.gui.widgets.tensor_view import TensorView
 
 _HEADINGS = Heading("Expression", 210), Heading("Type", 80), Heading("Value")
 
@@ -43,7 +36,7 @@ class WatchesPanel(Panel):
         self.remove = button("Remove", self._remove, "Remove the watch (Delete)")
         self.error = ErrorLine()
         self.entry.textEdited.connect(lambda: self.error.say(""))
-        self.table = LazyTable("Watches", lambda: not document.is_running)
+        self.table = LazyTable("Watches", lambda: not document.session.runs.is_busy)
         self.table.chosen.connect(self.invalidate)
         self.table.doubleClicked.connect(self._edit)
         QShortcut(
@@ -64,8 +57,8 @@ class WatchesPanel(Panel):
         return None if number is None else self._listed[number]
 
     def refresh(self) -> None:
-        watches, debugger = self.document.watches, self.document.debugger
-        now = debugger.now if debugger else None
+        watches, run = self.session.watches, self.session.run
+        now = run.now if run else None
 
         @cache
         def result(watch: str) -> Value:
@@ -96,10 +89,10 @@ class WatchesPanel(Panel):
             self.view.show_message(str(value) if now else "It has a value during a run.")
 
     def _add(self) -> None:
-        text, watches = self.entry.text().strip(), self.document.watches
+        text, watches = self.entry.text().strip(), self.session.watches
         if not text:
             return
-        if not text.isidentifier() and self.document.site(TensorRef.parse(text).node):
+        if not text.isidentifier() and self.session.model.site(TensorRef.parse(text).node):
             text = watch_for(text)  # its slashes would otherwise divide
         try:
             expressions.parse(text)
@@ -107,7 +100,7 @@ class WatchesPanel(Panel):
             self.error.say(error.message)
             return
         changed = [text if watch == self._edited else watch for watch in watches]
-        self.document.set_watches(dict.fromkeys([*changed, text]))
+        self.session.set_watches(dict.fromkeys([*changed, text]))
         self._edited = None
         self.entry.clear()
 
@@ -121,7 +114,7 @@ class WatchesPanel(Panel):
         self.entry.setFocus()
 
     def _remove(self) -> None:
-        self.document.set_watches(watch for watch in self.document.watches if watch != self._chosen)
+        self.session.set_watches(watch for watch in self.session.watches if watch != self._chosen)
 
 
 def _cell(watch: str, value: Value, column: int) -> Cell:

@@ -8,27 +8,21 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit, QPushButton
 
-from framewalk.debug.debugger import Debugger
-from framewalk.debug.describe import describe_when
 from framewalk.debug.moment import Moment
+from framewalk.debug.run import Run
 from framewalk.debug.steps import Output
-from framewalk.debug.viewing import comparing, lookup, watches
-from framewalk.debug.viewing.statistics import in_brief
 from framewalk.errors import FramewalkError
 from framewalk.ops.values import Value
+from framewalk.presentation import comparing, lookup, watches
+from framewalk.presentation.describe import describe_when
+from framewalk.presentation.statistics import in_brief
+from framewalk.wording import shortened
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.panels.run_links import value_cell
-from framewalk_app.gui.style import current_theme
-from framewalk_app.gui.text import shortened
-from framewalk_app.gui.viewers.controls import (
-    ElidedLabel,
-    ErrorLine,
-    centred_note,
-    named,
-    row,
-)
-from framewalk_app.gui.viewers.lazy_table import Cell, Heading, LazyTable
+from framewalk_app.gui.widgets.controls import ElidedLabel, ErrorLine, centred_note, named, row
+from framewalk_app.gui.widgets.lazy_table import Cell, Heading, LazyTable
+from framewalk_app.gui.widgets.style import current_theme
 
 _HEADINGS = (
     Heading("", 230, has_names=True),
@@ -69,14 +63,14 @@ class WhatIfPanel(Panel):
         self.follow(document.position_changed, document.selection_changed, document.watches_changed)
 
     def refresh(self) -> None:
-        debugger, branches = self.document.debugger, self.document.branches
+        run, branches = self.session.run, self.session.what_if
         self._output = None
-        if debugger is None:
+        if run is None:
             self.show_hint(
                 "During a run, change a value or a predicate here, and run on to see what follows."
             )
             return
-        self._offer_change(debugger.now)
+        self._offer_change(run.now)
         self.table.setVisible(branches.altered is not None)
         self.note.setVisible(branches.altered is None)
         self.note.setText(
@@ -86,12 +80,12 @@ class WhatIfPanel(Panel):
         if branches.original is not None and branches.altered is not None:
             rows = [
                 _outcomes(branches.original, branches.altered),
-                *map(_cells, self._pairs(debugger, branches.original, branches.altered)),
+                *map(_cells, self._pairs(run, branches.original, branches.altered)),
             ]
             self.table.show_cells(_HEADINGS, len(rows), lambda number, column: rows[number][column])
 
     def _offer_change(self, now: Moment) -> None:
-        output = lookup.last_output(now, self.document.tensor or "")
+        output = lookup.last_output(now, self.session.selection.tensor or "")
         value = output.value if output else None
         self._output = output if isinstance(value, np.ndarray) else None
         for widget in (self.value, self.index, self.apply):
@@ -114,7 +108,7 @@ class WhatIfPanel(Panel):
         self.value.setPlaceholderText(wanted)
 
     def _flip(self) -> None:
-        if self._output is not None and self.document.debugger is not None:
+        if self._output is not None and self.session.run is not None:
             self._change("false" if self._output.value.item() else "true", "")
 
     def _apply(self) -> None:
@@ -123,37 +117,38 @@ class WhatIfPanel(Panel):
         )
 
     def _change(self, text: str, index: str) -> None:
-        debugger, output = self.document.debugger, self._output
-        if debugger is None or output is None:
+        run, output = self.session.run, self._output
+        if run is None or output is None:
             return
         try:
-            value = watches.altered(debugger.now, output, text, index)
+            value = watches.altered(run.now, output, text, index)
         except FramewalkError as error:
             self.error.say(error.message)
             return
         name = output.name.removesuffix(":0") + (f"[{index}]" if index else "")
         self.value.clear()
-        self.document.branches.change(
+        self.session.what_if.change(
             output.name, value, f"{name} = {text.strip()[:60]}{describe_when(output.step)}"
         )
 
-    def _pairs(self, shown: Debugger, original: Debugger, altered: Debugger) -> Iterator[_Pair]:
+    def _pairs(self, shown: Run, original: Run, altered: Run) -> Iterator[_Pair]:
         """The outputs as far as each run has got, and the rest at the same place in both."""
         document, runs = self.document, (original, altered)
         ends = [run.at(len(run.recording)) for run in runs]
-        for tensor in map(str, shown.setup.request.fetches):
+        for tensor in map(str, shown.spec.request.fetches):
             yield _Pair(
-                f"Output {document.public_name(tensor)}", *(_value(end, tensor) for end in ends)
+                f"Output {document.session.model.public_name(tensor)}",
+                *(_value(end, tensor) for end in ends),
             )
         places = [
             shown.now if run is shown else comparing.same_place(shown.now, run) for run in runs
         ]
-        if document.tensor is not None:
+        if document.session.selection.tensor is not None:
             yield _Pair(
-                f"Here, {shortened(document.tensor.removesuffix(':0'), 32)}",
-                *(_value(place, document.tensor) for place in places),
+                f"Here, {shortened(document.session.selection.tensor.removesuffix(':0'), 32)}",
+                *(_value(place, document.session.selection.tensor) for place in places),
             )
-        for watch in document.watches:
+        for watch in document.session.watches:
             yield _Pair(f"Here, {watch}", *(_watched(place, watch) for place in places))
 
 
@@ -168,13 +163,13 @@ def _watched(moment: Moment | None, watch: str) -> Value:
     return None
 
 
-def _outcomes(original: Debugger, altered: Debugger) -> list[Cell]:
+def _outcomes(original: Run, altered: Run) -> list[Cell]:
     theme = current_theme()
     cells = [
-        Cell(comparing.outcome(run), theme.error if run.runner.fault else "")
+        Cell(comparing.outcome(run), theme.error if run.final_fault else "")
         for run in (original, altered)
     ]
-    is_over = original.runner.is_over and altered.runner.is_over
+    is_over = original.is_over and altered.is_over
     return [
         Cell("The run"),
         *cells,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from framewalk.analysis.problems.indices import INDEXING_OPS, index_fault
 from framewalk.analysis.problems.loops import Loops
 from framewalk.analysis.problems.problem import Kind, Problem
-from framewalk.analysis.problems.reading import fact_of, listed
+from framewalk.analysis.problems.reading import fact_of
 from framewalk.errors import FramewalkError, GraphError, OpError, ShapeError, UnsupportedError
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.nodes import TensorRef
@@ -13,6 +13,7 @@ from framewalk.graph.types import TensorType
 from framewalk.inference import Types
 from framewalk.ops.facts import Fact
 from framewalk.ops.state.handles import handle_of
+from framewalk.wording import listed
 
 # The attribute in which each op says what its resource holds.
 _HELD_DTYPE = {

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from framewalk.analysis.problems.certainty import Doubts
 from framewalk.analysis.problems.conflicts import conflicts
-from framewalk.analysis.problems.habits import habits
 from framewalk.analysis.problems.loops import Loops
+from framewalk.analysis.problems.mistakes import likely_mistakes
 from framewalk.analysis.problems.problem import Problem
 from framewalk.analysis.problems.support import unsupported_ops
 from framewalk.analysis.problems.wiring import wiring_faults
@@ -26,7 +26,9 @@ def find_problems(root: Body, types: Types) -> list[Problem]:
     miswired = {problem.node for problem in problems if problem.severity == "error"}
     problems += _conflicts(bodies, types, miswired)
     problems += unsupported_ops(root, bodies, types)
-    problems += [problem for body in first_calls.values() for problem in habits(body, types)]
+    problems += [
+        problem for body in first_calls.values() for problem in likely_mistakes(body, types)
+    ]
     problems += [
         _doubted(problem, "Nothing calls this function, so it does no harm here.")
         for body in uncalled_functions(root)

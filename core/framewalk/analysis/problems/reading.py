@@ -34,9 +34,3 @@ def origin(body: Body, tensor: TensorRef) -> TensorRef:
 
 def producer(body: Body, tensor: TensorRef) -> Node | None:
     return body.graph.nodes.get(origin(body, tensor).node)
-
-
-def listed(names: list[str], most: int = 3) -> str:
-    """Such as "a, b, c and 2 more"."""
-    shown = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most else names
-    return " and ".join(filter(None, (", ".join(shown[:-1]), shown[-1])))

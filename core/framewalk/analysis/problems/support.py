@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 
 from framewalk.analysis.interface import suggested_outputs
 from framewalk.analysis.problems.problem import Kind, Problem
-from framewalk.analysis.problems.reading import listed
 from framewalk.engine.binding import why_it_cannot_run
 from framewalk.errors import GraphError, LimitError, UnsupportedError
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.inference import Types
 from framewalk.ops.registry import all_ops, check_attributes
+from framewalk.wording import listed
 
 
 def unsupported_ops(root: Body, bodies: Iterable[Body], types: Types) -> Iterator[Problem]:

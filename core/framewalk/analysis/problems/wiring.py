@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from framewalk.analysis.problems.problem import Kind, Problem
-from framewalk.analysis.problems.reading import listed
 from framewalk.errors import GraphError
 from framewalk.graph import nodes
 from framewalk.graph.calls import Body
@@ -12,6 +11,7 @@ from framewalk.graph.frames import Frame
 from framewalk.graph.graph import Graph
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.graph.signatures import Arg
+from framewalk.wording import listed
 
 _Fault = tuple[Kind, str]
 _EXPORT = "Export the graph again."

@@ -32,7 +32,7 @@ class TableType(NamedTuple):
         return f"{self.key_dtype} to {self.value_dtype}{format_shape(self.value_shape)}"
 
 
-class Table(Resource):
+class LookupTable(Resource):
     """A table that is filled once."""
 
     kind = "table"
@@ -75,7 +75,7 @@ class Table(Resource):
             raise OpError(f"Table {self.name} is already initialised with other entries.")
 
 
-class MutableTable(Table):
+class MutableTable(LookupTable):
     def __init__(self, name: str, declared: TableType) -> None:
         super().__init__(name, declared)
         self.entries = {}
@@ -104,8 +104,8 @@ class DenseTable(MutableTable):
             raise OpError(f"Table {self.name} keeps the key {marked.pop()!r} for unused buckets.")
 
 
-def _table(handle: object) -> Table:
-    if not isinstance(handle, Table):
+def _table(handle: object) -> LookupTable:
+    if not isinstance(handle, LookupTable):
         raise OpError("Its first input must be the handle of a lookup table.")
     return handle
 
@@ -146,15 +146,15 @@ def open_table(
     op: str,
     context: RunContext,
     value_shape: Shape = (),
-) -> Table:
+) -> LookupTable:
     name = shared_name or context.node
     declared = TableType(key_dtype, value_dtype, value_shape)
 
     if any(marker.ndim for marker in markers):
         raise UnsupportedError("Framewalk has no tables whose keys are vectors.")
 
-    def create() -> Table:
-        kind = DenseTable if markers else MutableTable if op.startswith("Mutable") else Table
+    def create() -> LookupTable:
+        kind = DenseTable if markers else MutableTable if op.startswith("Mutable") else LookupTable
         table = kind(name, declared)
         if isinstance(table, DenseTable):
             table.markers = tuple(marker.item() for marker in markers)

@@ -50,7 +50,7 @@ _FORMULAS = _DENSE_ONLY | _DENSE_AND_SPARSE
 _RESOURCE_ONLY = ("ApplyAdamWithAmsgrad", "ApplyKerasMomentum", "SparseApplyKerasMomentum")
 
 
-class _Layout(NamedTuple):
+class _InputOrder(NamedTuple):
     """An op's inputs: first its variables, then scalars, with the gradient somewhere among them."""
 
     names: tuple[str, ...]
@@ -60,12 +60,12 @@ class _Layout(NamedTuple):
 
 
 @cache
-def _layout(op: str) -> _Layout:
+def _layout(op: str) -> _InputOrder:
     signature = signature_of(op)
     assert signature is not None
     names = tuple(arg.name for arg in signature.inputs)
     variables = sum(arg.is_ref or arg.dtype == "resource" for arg in signature.inputs)
-    return _Layout(
+    return _InputOrder(
         names, variables, names.index("grad" if "grad" in names else "delta"), "indices" in names
     )
 

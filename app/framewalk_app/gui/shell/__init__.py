@@ -1,0 +1,1 @@
+"""The main window, and what belongs to the whole application."""

@@ -1,0 +1,32 @@
+"""Reads a model or a workspace, with all that its tab needs. Slow, so not for the UI thread."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from framewalk.layout.composer import Picture, PictureRequest, compose
+from framewalk.session.examples import examples
+from framewalk.session.saving import Opened
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A file that is ready to be shown."""
+
+    opened: Opened
+    picture: Picture  # the first view
+
+
+def known_as(path: Path) -> Path:
+    """Every SavedModel's file has the same name, so it goes by its folder."""
+    return path.parent if path.stem == "saved_model" else path
+
+
+def read(path: Path, tags: tuple[str, ...] = ()) -> Loaded:
+    opened = Opened.read(path, tags)
+    file = opened.model.file
+    for example in examples():
+        if file.path and example.path == file.path.resolve():
+            opened = replace(opened, fresh=replace(opened.fresh, setup=example.setup))
+    # Both are cached, so that the Inputs form need not wait for them.
+    _ = opened.suggested_outputs, (opened.saved or opened.fresh).setup.offered(file.graph)
+    return Loaded(opened, compose(PictureRequest(opened.model.root)))

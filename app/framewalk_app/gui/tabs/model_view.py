@@ -1,0 +1,112 @@
+"""A document on show: its canvas, kept in step with it, and its panels."""
+
+from PySide6.QtCore import QEvent
+from PySide6.QtWidgets import QVBoxLayout, QWidget
+
+from framewalk.engine.state import AccessRefused
+from framewalk.session import Message
+from framewalk_app.gui.canvas import ColourBy, GraphCanvas
+from framewalk_app.gui.document import Document
+from framewalk_app.gui.panels.inputs import InputsPanel
+from framewalk_app.gui.tabs.areas import Areas
+from framewalk_app.gui.tabs.loading import Loaded
+from framewalk_app.gui.tabs.run_overlay import overlay
+from framewalk_app.gui.widgets import dialogs
+from framewalk_app.gui.widgets.style import current_theme
+from framewalk_app.gui.worker import Worker
+
+
+class ModelView(QWidget):
+    def __init__(self, loaded: Loaded) -> None:
+        super().__init__()
+        document = self.document = Document(loaded.opened, self)
+        canvas = self.canvas = GraphCanvas()
+        canvas.set_theme(current_theme())
+        canvas.set_graph(document.session.model.root, loaded.picture)
+        self.areas: Areas = Areas(document, canvas)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.areas)
+        self.setFocusProxy(canvas)
+        canvas.changed.connect(self._request_costs)
+        canvas.selected.connect(self._pick)
+        canvas.failed.connect(self._report_layout)
+        document.selection_changed.connect(self._show_selection)
+        document.reveal_wanted.connect(canvas.select)
+        document.types_changed.connect(self._show_types)
+        document.types_changed.connect(self._show_problems)
+        document.breakpoints_changed.connect(self._show_breakpoints)
+        document.position_changed.connect(self._show_run)
+        document.costs_changed.connect(self._show_costs)
+        document.panel_wanted.connect(self.areas.bring_forward)
+        document.input_wanted.connect(self._focus_input)
+        document.folder_wanted.connect(self._ask_for_folder)
+
+    def shutdown(self) -> None:
+        self.document.close()
+        self.canvas.shutdown()
+        for worker in self.findChildren(Worker):
+            worker.close()
+
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.PaletteChange:
+            self.canvas.set_theme(current_theme())
+
+    def _pick(self, path: str) -> None:
+        self.document.session.selection.select(path, reveal=False)
+        if self.document.session.selection.node is not None:
+            self.areas.bring_forward("inspector")
+
+    def _show_selection(self) -> None:
+        if self.document.session.selection.node is not None:
+            self.canvas.select(self.document.session.selection.node, reveal=False)
+
+    def _show_types(self) -> None:
+        self.canvas.set_types(self.document.session.analysis.types)
+
+    def _show_problems(self) -> None:
+        errors_last = sorted(
+            self.document.session.analysis.problems or (), key=lambda p: p.severity == "error"
+        )
+        self.canvas.set_problems({p.node: p.severity for p in errors_last if p.node})
+
+    def _show_breakpoints(self) -> None:
+        points = self.document.session.runs.breakpoints
+        self.canvas.set_breakpoints(p.target for p in points if p.kind == "node" and p.enabled)
+
+    def _show_run(self) -> None:
+        self.canvas.set_run_state(overlay(self.document))
+        self._request_costs()
+
+    def _request_costs(self) -> None:
+        if self.canvas.colour_by in (ColourBy.TIME, ColourBy.MEMORY):
+            self.document.request_costs()
+
+    def _show_costs(self) -> None:
+        costs = self.document.session.costs.nodes.items()
+        self.canvas.set_costs({p: c.seconds for p, c in costs}, {p: c.bytes for p, c in costs})
+
+    def _focus_input(self, tensor: str) -> None:
+        self.areas.focus("inputs")
+        form = self.areas.panel("inputs")
+        assert isinstance(form, InputsPanel)
+        form.focus_input(tensor)
+
+    def _report_layout(self, text: str) -> None:
+        self.document.session.events.alert(Message(text, "error"))
+
+    def _ask_for_folder(self, refusal: AccessRefused) -> None:
+        verb = "write" if refusal.is_write else "read"
+        message = (
+            f"The graph wants to {verb} {refusal.path}.\n\n"
+            "It may read and write only in a folder that you choose. The run then starts again."
+        )
+        dialogs.offer(
+            self, f"Let the graph {verb} files?", message, {"Choose a folder…": self._grant_folder}
+        )
+
+    def _grant_folder(self) -> None:
+        if folder := dialogs.choose_folder(self, "Folder that the graph may use"):
+            self.document.session.inputs.grant_folder(folder)
+            self.document.session.runs.resume()

@@ -1,1 +1,0 @@
-"""Widgets that show a value or a run. They know nothing of the document."""

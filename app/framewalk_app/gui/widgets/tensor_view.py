@@ -1,0 +1,326 @@
+"""One tensor of any rank and dtype: a slice of it as a table or a picture, with statistics."""
+
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QGuiApplication, QHideEvent, QShowEvent
+from PySide6.QtWidgets import QComboBox, QStackedWidget, QVBoxLayout, QWidget
+
+from framewalk.dtypes import Array
+from framewalk.errors import FramewalkError, LimitError
+from framewalk.formats import exports
+from framewalk.presentation import elements, statistics, value_text
+from framewalk.presentation.elements import COMPLEX_PARTS, Viewed
+from framewalk.presentation.slicing import CHANNELS, COLUMNS, ROWS, Slicing
+from framewalk.presentation.statistics import Statistics
+from framewalk.session import Job
+from framewalk_app.gui.widgets import dialogs
+from framewalk_app.gui.widgets.axes_bar import AxesBar
+from framewalk_app.gui.widgets.cell_grid import CellGrid
+from framewalk_app.gui.widgets.controls import (
+    ElidedLabel,
+    FlowLayout,
+    button,
+    centred_note,
+    named,
+    row,
+    set_text_colour,
+)
+from framewalk_app.gui.widgets.icons import icon
+from framewalk_app.gui.widgets.style import current_theme
+from framewalk_app.gui.worker import Worker
+
+if TYPE_CHECKING:
+    from framewalk_app.gui.widgets.plots import Plot
+
+TABLE, HEAT_MAP, IMAGE, CHANNEL_GRID, LINE, HISTOGRAM = FORMS = (
+    "Table",
+    "Heat map",
+    "Image",
+    "Channel grid",
+    "Line",
+    "Histogram",
+)
+_ROLES = {
+    IMAGE: (ROWS, COLUMNS, CHANNELS),
+    CHANNEL_GRID: (ROWS, COLUMNS, CHANNELS),
+    LINE: ("along",),
+}
+_SETTLE_MS = 200  # a huge tensor is measured in full only once the user stops on it
+
+
+class TensorView(QWidget):
+    def __init__(self, *leading: QWidget, form: str = TABLE) -> None:
+        """`leading` are the owner's controls, which go first in the bar."""
+        super().__init__()
+        self.name = ""
+        self.viewed: Viewed | None = None
+        self.statistics = Statistics()
+        self.slicing = Slicing.suggested((), ())
+        self._is_blank: Array | None = None
+        self._note = self._since = ""
+        self._worker = Worker(self)
+        self._worker.failed.connect(self._tell)
+        self._measuring: Job | None = None
+        self._timer = QTimer(self, singleShot=True, interval=_SETTLE_MS)
+        self._timer.timeout.connect(self._measure_in_full)
+        self.grid, self.message = CellGrid(), centred_note()
+        self.grid.pointed.connect(self._describe_element)
+        self.grid.copy_wanted.connect(self.copy)
+        self._pages = QStackedWidget()
+        self._pages.addWidget(self.grid)
+        self._pages.addWidget(self.message)
+        self.figures, self.element = ElidedLabel("muted"), ElidedLabel()
+        self.offenders = button("", self.go_to_offender, "Go to the first one")
+        self.copier = button("Copy", self.copy, "Copy the selected cells, or else this slice")
+        self.saver = button("Save", self.save, "Save the whole tensor as .npy or CSV")
+        above, below = self._make_controls(form), (self.copier, self.saver)
+        self._controls = [*above, *below]
+        self.footer = row(self.offenders, self.figures, self.element, *below, stretch=self.figures)
+        self.footer.setContentsMargins(6, 0, 6, 0)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        layout.addLayout(FlowLayout(*leading, *above))
+        layout.addWidget(self._pages, 1)
+        layout.addLayout(self.footer)
+        self.show_message("")
+
+    def _make_controls(self, form: str) -> list[QWidget]:
+        self.kind = ElidedLabel("muted")
+        self.form = named(QComboBox(), "Show as")
+        self.form.addItems(FORMS)
+        self.form.setCurrentText(form)
+        self.form.currentIndexChanged.connect(self._draw)
+        self.part = named(QComboBox(), "Part of the complex numbers")
+        self.part.addItems(list(COMPLEX_PARTS))
+        self.part.currentIndexChanged.connect(self._read)
+        self.axes = AxesBar()
+        self.axes.changed.connect(self._set_slicing)
+        self.change = button("Change", self._read, checkable=True)
+        return [self.kind, self.form, self.part, self.axes, self.change]
+
+    @cached_property
+    def plot(self) -> "Plot":
+        from framewalk_app.gui.widgets.plots import Plot
+
+        plot = Plot("Picture of the tensor")
+        plot.pointed.connect(self._describe_element)
+        plot.noted.connect(self._set_note)
+        self._pages.addWidget(plot)
+        return plot
+
+    def show_message(self, text: str) -> None:
+        """In place of a tensor, say why there is none."""
+        self.viewed = None
+        self._stop_measuring()
+        self.message.setText(text)
+        self._pages.setCurrentWidget(self.message)
+        for widget in (*self._controls, self.offenders):
+            widget.hide()
+        self.figures.say("")
+        self.element.say("")
+
+    def show_tensor(
+        self,
+        name: str,
+        value: object,
+        before: object = None,
+        since: str = "",
+        is_blank: Array | None = None,
+    ) -> None:
+        """`before` is its value as of `since`. `is_blank` marks empty places on the first axis."""
+        self.name = name
+        if not isinstance(value, np.ndarray):
+            self.show_message(f"It is not a plain tensor: {value}.")
+            return
+        if not value.size:
+            self.show_message(f"It is empty: {value_text.type_of(value)} has no elements.")
+            return
+        earlier = (
+            before
+            if isinstance(before, np.ndarray) and elements.are_comparable(value, before)
+            else None
+        )
+        self.viewed = Viewed(value, earlier)
+        self._since, self._is_blank = since, is_blank
+        self.kind.say(value_text.type_of(value).label)
+        for widget in self._controls:
+            widget.setVisible(self._applies(widget, value))
+        self.change.setEnabled(earlier is not None and not value.dtype.hasobject)
+        self.change.setToolTip(
+            "Show the difference from its earlier value"
+            if self.change.isEnabled()
+            else "It has no earlier value of this shape"
+        )
+        self.copier.setIcon(icon("copy"))
+        self.saver.setIcon(icon("save"))
+        self._read()
+
+    def _applies(self, control: QWidget, value: Array) -> bool:
+        if control is self.part:
+            return value.dtype.kind == "c"
+        if control is self.change:
+            return bool(self._since)
+        return control not in (self.form, self.axes) or value.size > 1
+
+    def _read(self) -> None:
+        if self.viewed is None:
+            return
+        as_change = self.change.isChecked() and self.change.isEnabled()
+        self.viewed = replace(self.viewed, as_change=as_change, part=self.part.currentText())
+        self._stop_measuring()
+        self.statistics = statistics.estimate(self._filled(self.viewed))
+        if self.statistics.is_sampled:
+            self._timer.start()
+        self._draw()
+
+    def _filled(self, viewed: Viewed) -> Viewed:
+        return viewed if self._is_blank is None else viewed[~self._is_blank]
+
+    def _draw(self) -> None:
+        if self.viewed is None:
+            return
+        form = self.form.currentText() if self.viewed.values.size > 1 else TABLE
+        self.slicing = self.slicing.adapted(self.viewed.shape, _ROLES.get(form, (ROWS, COLUMNS)))
+        self.axes.show_slicing(self.slicing)
+        self.axes.setVisible(form != HISTOGRAM and max(self.viewed.shape, default=0) > 1)
+        cut, is_blank = self.viewed.through(self.slicing.cut), None
+        if self._is_blank is not None:
+            is_blank = self.slicing.cut(np.broadcast_to(self._is_blank, self.viewed.shape[::-1]).T)
+        self._pages.setCurrentWidget(self.grid if form == TABLE else self.plot)
+        self._set_note("")
+        if form == TABLE:
+            self.grid.show_plane(cut, is_blank)
+        elif form == HEAT_MAP:
+            self.plot.show_heat_map(cut, is_blank)
+        elif form == HISTOGRAM:
+            self.plot.show_histogram(self._filled(self.viewed))
+        else:
+            plot = self.plot
+            show = {IMAGE: plot.show_image, CHANNEL_GRID: plot.show_channels, LINE: plot.show_line}
+            show[form](cut)
+        self._describe_element(self.grid.current if form == TABLE else None)
+
+    def _set_slicing(self, slicing: Slicing) -> None:
+        self.slicing = slicing
+        self._draw()
+
+    def _set_note(self, note: str) -> None:
+        self._note = note
+        self._describe_statistics()
+
+    def _describe_statistics(self) -> None:
+        if self.viewed is None:
+            return
+        found, viewed = self.statistics, self.viewed
+        parts = found.figures() if viewed.values.size > 1 else []
+        if parts and (viewed.is_text or viewed.values.dtype.kind == "c"):
+            parts[0] = f"{'Length' if viewed.is_text else viewed.part}: {parts[0]}"
+        if viewed.as_change:
+            parts.insert(0, f"Change from {self._since}")
+        elif viewed.before is not None and viewed.values.size == 1:
+            parts.append(f"It was {elements.full_text(viewed.before.flat[0])} ({self._since})")
+        elif viewed.before is not None:
+            parts.insert(0, f"{found.changed:,} changed from {self._since}")
+        if found.is_sampled:
+            parts.insert(0, f"Sampled: {found.count:,} elements, until all are measured")
+        self.figures.say("  ·  ".join(filter(None, [self._note, *parts])))
+        self.offenders.setText(f"⚠ {found.offenders}")
+        set_text_colour(self.offenders, current_theme().error)
+        self.offenders.setVisible(bool(found.offenders))
+        self.offenders.setEnabled(found.first_offender is not None)
+
+    def _describe_element(self, place: tuple[int, ...] | None) -> None:
+        if place is None or self.viewed is None:
+            self.element.say("")
+            return
+        index = self.slicing.index_of(place)
+        if self._is_blank is not None and self._is_blank[index[0]]:
+            self.element.say(f"{elements.index_text(index)} is unwritten")
+            return
+        one = self.viewed[(*index, ...)]
+        text = elements.full_text(one.elements()[()])
+        if one.before is not None and one.changed() and not one.as_change:
+            text += f", was {elements.full_text(one.before[()])}"
+        self.element.say(f"{elements.index_text(index)} = {text}" if index else text)
+
+    def go_to_offender(self) -> None:
+        """Show the first NaN in the table, or else the first infinity."""
+        if self.viewed is None or self.statistics.first_offender is None:
+            return
+        shape = self._filled(self.viewed).shape
+        index = [int(at) for at in np.unravel_index(self.statistics.first_offender, shape)]
+        if self._is_blank is not None:
+            index[0] = int(np.flatnonzero(~self._is_blank)[index[0]])
+        self.form.setCurrentText(TABLE)
+        self._set_slicing(replace(self.slicing, indices=tuple(index)))
+        row, column = self.slicing.place_of(tuple(index))
+        self.grid.go_to((row, column))
+        self.grid.setFocus(Qt.FocusReason.OtherFocusReason)
+
+    def _measure_in_full(self) -> None:
+        if self.viewed is not None:
+            viewed = self._filled(self.viewed)
+            job = Job(
+                "Measuring",
+                lambda: statistics.measure(viewed),
+                self._measured,
+            )
+            self._measuring = job
+            self._worker.submit(job)
+
+    def _measured(self, found: Statistics) -> None:
+        self.statistics = found
+        self._describe_statistics()
+
+    def _stop_measuring(self) -> None:
+        self._timer.stop()
+        self._worker.cancel(lambda job: job is self._measuring)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._stop_measuring()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if self.statistics.is_sampled:
+            self._timer.start()
+
+    def copy(self) -> None:
+        if self.viewed is None:
+            return
+        plane = self.grid.selection()
+        if self._pages.currentWidget() is not self.grid:
+            plane = self.viewed.through(self.slicing.cut)
+            plane = plane[..., 0] if CHANNELS in self.slicing.roles else plane
+        try:
+            QGuiApplication.clipboard().setText(elements.clipboard_text(plane))
+        except LimitError as error:
+            self._tell("Copying", error)
+
+    def save(self) -> None:
+        if self.viewed is None:
+            return
+        array = self.viewed.values
+        stem = "".join(letter if letter.isalnum() else "_" for letter in self.name[-80:])
+        path = dialogs.choose_destination(
+            self, "Save the tensor", Path(f"{stem}.npy"), "NumPy or CSV (*.npy *.csv)"
+        )
+        if path is not None:
+            write = exports.save_csv if path.suffix.lower() == ".csv" else exports.save_npy
+            self._worker.submit(
+                Job(
+                    "Saving",
+                    lambda: write(path, array),
+                    lambda _: self.element.say(f"Saved {path.name}"),
+                )
+            )
+            if self._worker.jobs:
+                self.element.say(f"Saving {path.name}…")
+
+    def _tell(self, title: str, error: FramewalkError) -> None:
+        self.element.say("")
+        dialogs.tell(self, f"{title} failed", str(error))

@@ -1,0 +1,197 @@
+"""Where two runs part. Steps are paired by their path and the iterations of the loops around them.
+
+Calls and the names of frames play no part, so a function also matches its inlined copy.
+"""
+
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from framewalk.cancellation import check_cancelled
+from framewalk.compare.gaps import Gap, error_text, gap_between
+from framewalk.compare.pairing import Pair
+from framewalk.debug.numerics import results_of
+from framewalk.debug.recording import Recording
+from framewalk.debug.run import Run
+from framewalk.debug.steps import Step
+from framewalk.dtypes import Array
+from framewalk.graph import nodes
+from framewalk.graph.nodes import TensorRef
+from framewalk.ops.values import DEAD, Value
+from framewalk.presentation.comparing import outcome
+from framewalk.presentation.describe import describe_when
+
+TOLERANCE = 1e-5
+# A changed weight travels through these, but affects nothing until a node computes with it.
+_CARRIERS = (nodes.PASSING_ON - nodes.EXITS) | nodes.VARIABLES | {"Const", "ReadVariableOp"}
+
+
+@dataclass(frozen=True)
+class Divergence:
+    """The first time that a node's results differ beyond the tolerance."""
+
+    node: str
+    position: int  # in the first run, just after the step
+    iterations: tuple[int, ...]  # of the loops around it, outermost first
+    when: str  # such as " in iteration 3 of while"
+    gap: Gap
+
+
+@dataclass(frozen=True)
+class RunComparison:
+    """How two runs compare, step by step and at their outputs."""
+
+    tolerance: float
+    divergences: list[Divergence]  # in the order of the first run
+    outputs: list[tuple[str, Gap]]  # by the first run's names; empty unless both finished
+    outcomes: tuple[str, str]
+    end_alike: bool  # both finished, or both failed in the same way
+    positions: Array  # in the first run, of each step that was compared
+    errors: Array
+    suspects: list[str]  # the second run's nodes where it goes wrong, the likeliest first
+
+    @property
+    def differs(self) -> bool:
+        outputs_differ = any(gap.text for _, gap in self.outputs)
+        return bool(self.divergences) or outputs_differ or not self.end_alike
+
+    @property
+    def verdict(self) -> str:
+        if self.divergences:
+            first = self.divergences[0]
+            return f"The first to differ is {first.node}{first.when}: {first.gap.text}."
+        shared = f"{len(self.errors):,} step{'s' * (len(self.errors) != 1)} compared"
+        if self.differs:
+            what = "the outputs do" if self.end_alike else "the runs end differently"
+            return f"No node that both have differs, but {what} ({shared})."
+        if largest := max([self.errors.max(initial=0), *(gap.error for _, gap in self.outputs)]):
+            margin = f"with errors of up to {error_text(largest)}"
+            return f"The runs agree within the tolerance, {margin} ({shared})."
+        return f"The runs are the same ({shared})."
+
+    def curve(self, points: int) -> tuple[Array, Array]:
+        """Positions and errors along the run, thinned to the worst of each stretch."""
+        if len(self.errors) <= points:
+            return self.positions, self.errors
+        edges = np.linspace(0, len(self.errors), points + 1).astype(int)
+        worst = [a + self.errors[a:b].argmax() for a, b in pairwise(edges)]
+        return self.positions[worst], self.errors[worst]
+
+
+def compare_runs(
+    first: Run,
+    second: Run,
+    tolerance: float = TOLERANCE,
+    outputs: Iterable[Pair] | None = None,
+) -> RunComparison:
+    """Both are recorded to their ends, and stay at their positions.
+
+    `outputs` pairs their fetches. By default, those of one name are a pair.
+    """
+    first.record_all()
+    second.record_all()
+    positions, errors = array("q"), array("d")
+    divergences: dict[str, Divergence] = {}
+    for step, other in _paired_steps(first.recording, second.recording):
+        check_cancelled()
+        if (gap := _gap_of_steps(step, other, tolerance)) is None:
+            continue
+        positions.append(step.position)
+        errors.append(gap.error)
+        if gap.text and step.path not in divergences:
+            place = step.position, _iterations(step), describe_when(step)
+            divergences[step.path] = Divergence(step.path, *place, gap)
+    faults = first.final_fault, second.final_fault
+    pairs = list(outputs or ((str(it), str(it)) for it in first.spec.request.fetches))
+    gaps = {} if any(faults) else _output_gaps(first, second, pairs, tolerance)
+    end_alike = not any(faults) or (all(faults) and _failure(first) == _failure(second))
+    wrong_ends = [TensorRef.parse(other).node for (_, other), gap in gaps.items() if gap.text]
+    failed = [faults[1].node] if faults[1] and faults[1].node and not end_alike else []
+    return RunComparison(
+        tolerance,
+        list(divergences.values()),
+        [(name, gap) for (name, _), gap in gaps.items()],
+        (_ending(first), _ending(second)),
+        end_alike,
+        np.array(positions),
+        np.array(errors),
+        list(dict.fromkeys([*divergences, *failed, *wrong_ends])),
+    )
+
+
+def _paired_steps(first: Recording, second: Recording) -> Iterator[tuple[Step, Step]]:
+    fetched = {tensor.node for tensor in first.request.fetches}
+    cursors: dict[str, _Cursor] = {}
+    for index, instruction in enumerate(first.instructions):
+        path = instruction.path
+        if (
+            instruction.site.node.op in _CARRIERS
+            and not instruction.is_feed
+            and path not in fetched
+        ):
+            continue
+        if path not in cursors:
+            cursors[path] = _Cursor(second, second.steps_of(path))
+        step = Step(first, index)
+        if other := cursors[path].advance_to(_iterations(step)):
+            yield step, other
+
+
+class _Cursor:
+    """Goes through one node's steps, which are in the order of their iterations."""
+
+    def __init__(self, recording: Recording, indices: Sequence[int]) -> None:
+        self._steps = (Step(recording, index) for index in indices)
+        self._step = next(self._steps, None)
+
+    def advance_to(self, iterations: tuple[int, ...]) -> Step | None:
+        while (step := self._step) and (found := _iterations(step)) <= iterations:
+            self._step = next(self._steps, None)
+            if found == iterations:
+                return step
+        return None
+
+
+def _iterations(step: Step) -> tuple[int, ...]:
+    return tuple([it.number for it in step.iteration.outwards() if it.visit.is_loop][::-1])
+
+
+def _gap_of_steps(first: Step, second: Step, tolerance: float) -> Gap | None:
+    """None if there is nothing to compare, as between handles or between two dead steps."""
+    if first.has_failed or second.has_failed or (first.is_dead and second.is_dead):
+        return None
+    pairs = zip(results_of(first), results_of(second), strict=False)
+    gaps = [gap_between(*pair, tolerance) for pair in pairs if all(map(_is_tensor, pair))]
+    return max(gaps, key=lambda gap: gap.error, default=None)
+
+
+def _is_tensor(value: Value) -> bool:
+    return isinstance(value, np.ndarray) or value is DEAD
+
+
+def _output_gaps(
+    first: Run, second: Run, pairs: Iterable[Pair], tolerance: float
+) -> dict[Pair, Gap]:
+    old, new = _results(first), _results(second)
+    return {
+        (name, other): gap_between(old[name], new[other], tolerance)
+        for name, other in pairs
+        if _is_tensor(old[name]) and _is_tensor(new.get(other))
+    }
+
+
+def _results(run: Run) -> dict[str, Value]:
+    return dict(zip(map(str, run.spec.request.fetches), run.results(), strict=True))
+
+
+def _ending(run: Run) -> str:
+    fault = run.final_fault
+    return f"{outcome(run)}: {fault.message}" if fault else outcome(run)
+
+
+def _failure(run: Run) -> tuple[str, tuple[int, ...]]:
+    last = run.at(len(run.recording)).step
+    return str(run.final_fault), _iterations(last) if last else ()

@@ -1,0 +1,276 @@
+"""What differs between two models without a run. Nodes are paired by their paths."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from string import digits
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from framewalk.cancellation import check_cancelled
+from framewalk.compare.gaps import gap_between
+from framewalk.errors import FramewalkError
+from framewalk.extract.state import TABLES, resource_of
+from framewalk.graph.attrs import FunctionRef
+from framewalk.graph.calls import Body, Site, uncalled_functions
+from framewalk.graph.nodes import VARIABLES, Node
+from framewalk.graph.tensors import TensorLiteral
+from framewalk.graph.types import TensorType, format_shape
+from framewalk.inference import infer
+from framewalk.loaded_model import LoadedModel
+from framewalk.ops.strings.tables import LookupTable
+from framewalk.ops.values import Value
+from framewalk.presentation.describe import describe_element, describe_value
+
+Kind = Literal["weights", "changed", "removed", "added", "type", "device"]  # the weightiest first
+
+_HOLDERS = VARIABLES | {"Const"}
+_NOTES = frozenset({"_output_shapes", "_class"})  # which an exporter may write or leave out
+_MAX_LETTERS = 200
+
+
+@dataclass(frozen=True)
+class Change:
+    """One difference of structure or weights between two models."""
+
+    kind: Kind
+    name: str  # a node's path, or the name of a function or a signature
+    text: str
+    subject: Literal["node", "function", "signature"] = "node"
+
+
+def compare_structure(first: LoadedModel, second: LoadedModel) -> list[Change]:
+    """How `second` departs from `first`."""
+    changes = _Comparer(first, second).changes()
+    return sorted(changes, key=lambda change: get_args(Kind).index(change.kind))
+
+
+class _Comparer:
+    def __init__(self, first: LoadedModel, second: LoadedModel) -> None:
+        self._models = first, second
+        self._types = [infer(model.root) for model in self._models]
+        self._bodies = [(first.root, second.root)]  # grows as calls are met
+        self._paired: set[tuple[str, str]] = set()  # the names of functions
+
+    def changes(self) -> Iterator[Change]:
+        yield from _signature_changes(*self._models)
+        old, new = (_uncalled(model) for model in self._models)
+        for key in filter(new.__contains__, old):
+            self._pair(old[key], new[key])
+        for first, second in self._bodies:
+            yield from self._body_changes(first, second)
+        yield from self._unpaired_functions()
+
+    def _pair(self, first: Body, second: Body) -> None:
+        """By their callers, since TensorFlow numbers the functions anew at each export."""
+        assert first.function is not None and second.function is not None
+        if (names := (first.function.name, second.function.name)) not in self._paired:
+            self._paired.add(names)
+            self._bodies.append((first, second))
+
+    def _unpaired_functions(self) -> Iterator[Change]:
+        libraries = [model.file.graph.library for model in self._models]
+        kinds: tuple[Kind, Kind] = "removed", "added"
+        for side, kind in enumerate(kinds):
+            paired = {names[side] for names in self._paired}
+            for name, proto in libraries[side].function_defs.items():
+                if name not in paired and libraries[1 - side].function_defs.get(name) != proto:
+                    yield Change(kind, name, "function", "function")
+
+    def _body_changes(self, first: Body, second: Body) -> Iterator[Change]:
+        old, new = first.graph.nodes, second.graph.nodes
+        for name, node in old.items():
+            check_cancelled()
+            if name in new:
+                yield from self._node_changes(Site(first, node), Site(second, new[name]))
+            else:
+                yield Change("removed", first.prefix + name, node.op)
+        for name in (name for name in new if name not in old):
+            yield Change("added", second.prefix + name, new[name].op)
+        if first.function and second.function:
+            for text in _differences(_ending(first), _ending(second)):
+                yield Change("changed", first.function.name, text, "function")
+
+    def _node_changes(self, first: Site, second: Site) -> Iterator[Change]:
+        callees = _callees(first), _callees(second)
+        is_call = all(callees)
+        for role, body in callees[0].items():
+            if role in callees[1]:
+                self._pair(body, callees[1][role])
+        fields = [_fields(site, is_call) for site in (first, second)]
+        if fields[0]["op"] != fields[1]["op"]:  # then the attributes are bound to differ
+            fields = [{name: side[name] for name in ("op", "inputs")} for side in fields]
+        if texts := list(_differences(*fields)):
+            yield Change("changed", first.path, "; ".join(texts))
+        if weights := self._weight_change(first, second):
+            yield Change("weights", first.path, weights)
+        if not (texts or weights) and (types := self._type_change(first)):
+            yield Change("type", first.path, types)
+        if first.node.device != second.node.device:
+            devices = (site.node.device or "any" for site in (first, second))
+            yield Change("device", first.path, " → ".join(devices))
+
+    def _weight_change(self, first: Site, second: Site) -> str:
+        """A variable is also compared with the constant that it was frozen to."""
+        ops = {first.node.op, second.node.op}
+        if ops <= TABLES:
+            return _table_change(*map(_held, (first, second), self._models))
+        if not ops <= _HOLDERS or (ops == {"Const"} and first.node.proto == second.node.proto):
+            return ""
+        return _tensor_change(*map(_held, (first, second), self._models))
+
+    def _type_change(self, site: Site) -> str:
+        names = [f"{site.path}:{i}" for i in range(len(site.body.graph.output_dtypes(site.node)))]
+        old, new = (
+            {f"output {port}": _without_symbols(types.get(name)) for port, name in enumerate(names)}
+            for types in self._types
+        )
+        return "; ".join(_differences(old, new))
+
+
+def _uncalled(model: LoadedModel) -> dict[tuple[str, int], Body]:
+    """By name without its closing number, and by rank among those that then share a name."""
+    ranks: Counter[str] = Counter()
+    found = {}
+    for body in sorted(uncalled_functions(model.root), key=lambda it: (len(it.prefix), it.prefix)):
+        stem = body.prefix.removesuffix("/").rstrip(digits)
+        found[stem, ranks[stem]] = body
+        ranks[stem] += 1
+    return found
+
+
+def _callees(site: Site) -> dict[str, Body]:
+    with suppress(FramewalkError):
+        return {body.role: body for body in site.body.callees(site.node)}
+    return {}
+
+
+def _fields(site: Site, is_call: bool) -> dict[str, Any]:
+    """All that a node states, but for its weights and the names of its functions."""
+    node = site.node
+    inputs = [str(tensor).removesuffix(":0") for tensor in node.inputs]
+    fields = {
+        "op": "a call" if is_call and node.op in site.body.graph.library else node.op,
+        "inputs": (*inputs, *sorted({f"^{name}" for name in node.control_inputs})),
+    }
+    for name, value in node.attrs.items():
+        if name in _NOTES or (node.op, name) == ("Const", "value"):
+            continue
+        if is_call and isinstance(value, FunctionRef):
+            continue
+        fields[f"attribute {name}"] = _attribute(node, name, value, is_call)
+    return fields
+
+
+def _attribute(node: Node, name: str, value: Any, is_call: bool) -> Any:
+    if is_call and name == "branches":
+        return len(value)
+    if node.signature is not None and node.signature.attr_kinds.get(name) == "shape":
+        return format_shape(value) if value is None or type(value) is tuple else value
+    return value
+
+
+def _ending(body: Body) -> dict[str, Any]:
+    assert body.function is not None
+    returns = tuple(map(str, body.function.returns))
+    return {"returns": returns, "control returns": body.function.control_returns}
+
+
+def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
+    for name in dict.fromkeys([*old, *new]):
+        first, second = old.get(name), new.get(name)
+        if isinstance(first, TensorLiteral) and isinstance(second, TensorLiteral):
+            if text := _tensor_change(_elements(first), _elements(second)):
+                yield f"{name}: {text}"
+        elif _comparable(first) != _comparable(second):
+            yield f"{name}: {_shown(first)} → {_shown(second)}"
+
+
+def _comparable(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return [_comparable(item) for item in value]
+    if isinstance(value, TensorLiteral):
+        return value.proto.SerializeToString(deterministic=True)
+    return value.hex() if isinstance(value, float) else value  # so that a NaN equals a NaN
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, FunctionRef):
+        return value.name
+    if isinstance(value, TensorLiteral):
+        return describe_value(_elements(value))
+    if isinstance(value, float):
+        return str(np.float32(value))
+    text = f"[{', '.join(map(_shown, value))}]" if isinstance(value, tuple) else str(value)
+    if len(text) > _MAX_LETTERS:
+        return f"{text[:_MAX_LETTERS]}…"
+    return "none" if value is None else text or '""'
+
+
+def _elements(literal: Any) -> Value:
+    """Or what the file states, if it cannot be decoded."""
+    if not isinstance(literal, TensorLiteral):
+        return None
+    try:
+        return literal.array
+    except FramewalkError:
+        return literal.proto
+
+
+def _held(site: Site, model: LoadedModel) -> Value:
+    if site.node.op == "Const":
+        return _elements(site.node.attrs.get("value"))
+    resource = resource_of(site.node, site.path, model.loaded_state)
+    return (
+        resource.entries if isinstance(resource, LookupTable) else getattr(resource, "value", None)
+    )
+
+
+def _tensor_change(first: Value, second: Value) -> str:
+    if not (isinstance(first, np.ndarray) and isinstance(second, np.ndarray)):
+        if first is None or second is None:
+            return "" if first is second else f"only {'B' if first is None else 'A'} has a value"
+        is_same = type(first) is type(second) and str(first) == str(second)
+        return "" if is_same else "differs, in a form that cannot be read"
+    text = gap_between(first, second).text
+    if not text and first.dtype == second.dtype != object and first.tobytes() != second.tobytes():
+        return "differs in the sign of a zero, or in the bits of a NaN"
+    return text
+
+
+def _table_change(first: dict[Any, Any] | None, second: dict[Any, Any] | None) -> str:
+    old, new = first or {}, second or {}
+    keys = [key for key in {**old, **new} if repr(old.get(key)) != repr(new.get(key))]
+    if not keys:
+        return ""
+    pair = [describe_element(side.get(keys[0], "absent")) for side in (old, new)]
+    return (
+        f"{len(keys):,} of its keys differ; {describe_element(keys[0])} is {' against '.join(pair)}"
+    )
+
+
+def _without_symbols(found: TensorType | None) -> TensorType | None:
+    """Two graphs may have different names for an unknown size."""
+    if found is None or found.shape is None:
+        return found
+    return TensorType(found.dtype, tuple(n if isinstance(n, int) else None for n in found.shape))
+
+
+def _signature_changes(first: LoadedModel, second: LoadedModel) -> Iterator[Change]:
+    old, new = (
+        {
+            name: {
+                **{f"input {key}": tensor for key, tensor in signature.inputs.items()},
+                **{f"output {key}": tensor for key, tensor in signature.outputs.items()},
+            }
+            for name, signature in model.file.signatures.items()
+        }
+        for model in (first, second)
+    )
+    for name in dict.fromkeys([*old, *new]):
+        if name not in old or name not in new:
+            yield Change("added" if name in new else "removed", name, "signature", "signature")
+        elif text := "; ".join(_differences(old[name], new[name])):
+            yield Change("changed", name, text, "signature")

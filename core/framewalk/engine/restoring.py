@@ -1,0 +1,166 @@
+"""Readies a model for its first run, by restoring its variables and filling its tables.
+
+TensorFlow gives up at the first fault. Here a fault travels on in place of the value, and
+marks the variable or table that it reaches, so that it fails only a run that needs that one.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from framewalk.engine.binding import Execute, any_dead
+from framewalk.engine.code import Call, Code, Instruction, Loop, Routine
+from framewalk.engine.machine import Machine
+from framewalk.engine.request import Requests
+from framewalk.engine.state import Sandbox, State
+from framewalk.errors import FramewalkError, LimitError, OpError
+from framewalk.formats.checkpoints.reader import Checkpoint
+from framewalk.formats.model_file import ModelFile
+from framewalk.formats.object_graphs import checkpoint_keys
+from framewalk.graph.calls import Body
+from framewalk.graph.nodes import SWITCHES, VARIABLES, Node
+from framewalk.limits import MAX_RESTORING_STEPS
+from framewalk.ops.context import RunContext
+from framewalk.ops.files import restored
+from framewalk.ops.state.variables import variable_name
+from framewalk.ops.values import Ref, Resource, Value, Variable
+
+_RESTORES = frozenset({"RestoreV2", "Restore", "RestoreSlice"})
+_NOT_SAVED = "The checkpoint does not hold it. Run its initialiser first, or feed its value."
+
+
+@dataclass(frozen=True)
+class _Fault:
+    """Stands for one value that could not be had, or for all the outputs of a node."""
+
+    reason: str
+
+    def __getitem__(self, _port: int) -> "_Fault":
+        return self
+
+
+class _ReadOnly(Sandbox):
+    def writable(self, name: bytes) -> Path:
+        raise OpError("Loading a model writes no file. Run this op yourself if you want it to.")
+
+
+def loaded_state(file: ModelFile, root: Body, sandbox: Sandbox) -> State:
+    restorer = _Restorer(file, root, sandbox)
+    reason = file.missing_weights
+    for run in file.initialisers:
+        reason = restorer.run(run.targets, run.feeds) or reason
+    if file.initialisers or reason:
+        nodes = file.graph.nodes.values()
+        restorer.run([node.name for node in nodes if node.op in VARIABLES], {})
+        if not reason:
+            with suppress(FramewalkError):
+                restorer.restore_by_object(file)
+        for variable in restorer.state.variables.values():
+            if variable.value is None:
+                variable.why_missing = variable.why_missing or reason or _NOT_SAVED
+    return restorer.state
+
+
+class _Restorer:
+    def __init__(self, file: ModelFile, root: Body, sandbox: Sandbox) -> None:
+        self.state = State()
+        self._missing_weights = file.missing_weights
+        self._requests = Requests(root)  # its own plans, since it changes them
+        self._sandbox = _ReadOnly(sandbox.model_folder, sandbox.granted_folder)
+        self._steps = count()
+        # An old graph has a restore op for each variable, which must not each parse the index.
+        self._open = cache(partial(Checkpoint, resolve=self._sandbox.readable))
+
+    def run(self, targets: Iterable[str], feeds: Mapping[str, bytes]) -> str:
+        """Why the run as a whole could not be done, if so."""
+        self._steps = count()
+        try:
+            request = self._requests.make((), feeds, targets)
+            self._make_tolerant(request.routine.code)
+            machine = Machine(request, self.state, self._sandbox)
+            machine.advance()
+            machine.results()
+        except FramewalkError as error:
+            return f"Loading the model failed: {error}"
+        return ""
+
+    def restore_by_object(self, file: ModelFile) -> None:
+        """Fill the variables that the restore op never came to."""
+        variables = self.state.variables.items()
+        missed = {name: it for name, it in variables if it.value is None and not it.why_missing}
+        if not (missed and file.objects and file.checkpoint):
+            return
+        checkpoint = self._open(os.fsencode(file.checkpoint))
+        for name, key in checkpoint_keys(file.graph, file.objects, checkpoint).items():
+            node = file.graph.nodes.get(name)
+            if node is None or node.op != "VarHandleOp":
+                continue
+            shared = variable_name(name, node.attrs["container"], node.attrs["shared_name"])
+            if variable := missed.get(shared):
+                try:
+                    variable.value = restored(checkpoint, key.encode(), b"", variable.dtype)
+                except FramewalkError as error:
+                    variable.why_missing = error.message
+
+    def _make_tolerant(self, code: Code) -> None:
+        for item in code:
+            if isinstance(item, Loop):
+                self._make_tolerant(item.code)
+            elif isinstance(item, Call):
+                item.routine = cache(partial(self._tolerant_routine, item.routine))
+            elif not item.site.body.calls_functions(item.site.node):
+                item.execute = partial(self._step, item, item.execute)
+
+    def _tolerant_routine(self, plan: Callable[[int], Routine], callee: int) -> Routine:
+        routine = plan(callee)
+        self._make_tolerant(routine.code)
+        return routine
+
+    def _step(
+        self, step: Instruction, execute: Execute, inputs: list[Value], context: RunContext
+    ) -> Any:
+        if next(self._steps) > MAX_RESTORING_STEPS:
+            raise LimitError(
+                f"It takes over {MAX_RESTORING_STEPS:,} steps. Check for an endless loop."
+            )
+        node = step.site.node
+        fault = next((value for value in inputs if isinstance(value, _Fault)), None)
+        if fault is not None and node.op in SWITCHES and fault is inputs[1]:
+            raise OpError(fault.reason)  # neither branch is right, and a loop would never end
+        if fault is None:
+            try:
+                if node.op in _RESTORES and not any_dead(inputs) and not step.is_feed:
+                    return self._restore(node, *inputs)
+                return execute(inputs, context)
+            except FramewalkError as error:
+                fault = _Fault(f"Loading it failed at {step.path}: {error.message}")
+        has_outputs = node.signature is not None and node.signature.outputs
+        if inputs and (node.op.startswith("Assign") or not has_outputs):
+            self._mark(inputs[0], fault.reason)
+        return fault
+
+    def _restore(self, node: Node, prefix: Value, names: Value, specs: Value = b"") -> list[Value]:
+        values: list[Value] = []
+        wanted = zip(np.ravel(names), np.ravel(specs), node.output_dtypes, strict=True)
+        for name, spec, dtype in wanted:
+            try:
+                values.append(restored(self._open(prefix.item()), name, spec, dtype or ""))
+            except FramewalkError as error:
+                values.append(_Fault(self._missing_weights or error.message))
+        return values
+
+    def _mark(self, target: Value, reason: str) -> None:
+        resource = target.resource if isinstance(target, Ref) else target
+        if isinstance(resource, Variable):
+            resource.value, resource.why_missing = None, reason
+        elif isinstance(resource, Resource):
+            for name, held in self.state.resources.items():
+                if held is resource:
+                    self.state.unready[name] = f"The {resource} is not ready. {reason}"

@@ -1,0 +1,58 @@
+"""The questions that can be asked of a run, and when each can be."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from framewalk.debug.run import Run
+from framewalk.explain import answers
+from framewalk.explain.answers import Link
+from framewalk.presentation.lookup import last_output
+
+
+@dataclass(frozen=True)
+class Question:
+    """One way to ask "why?". Its functions take the run, and a tensor or node or else ""."""
+
+    title: str
+    needs: str  # what to do if it does not apply
+    applies: Callable[[Run, str], bool]
+    answer: Callable[[Run, str], list[Link]]
+
+
+def _has_run(run: Run, name: str) -> bool:
+    output = last_output(run.now, name)
+    return output is not None and bool(output.step.outputs())
+
+
+QUESTIONS = {
+    "fault": Question(
+        "Why did it fail?",
+        "The run has not failed",
+        lambda run, _: run.final_fault is not None,
+        lambda run, _: answers.why_failed(run),
+    ),
+    "nan": Question(
+        "Where did this NaN start?",
+        "Select a node that has run",
+        _has_run,
+        lambda run, name: answers.nan_origin(run.now, name),
+    ),
+    "origin": Question(
+        "Where did this value come from?",
+        "Select a node that has run",
+        _has_run,
+        lambda run, name: answers.value_origin(run.now, name),
+    ),
+    "dead": Question(
+        "Why is this dead?",
+        "Select a node",
+        lambda _, name: bool(name),
+        lambda run, name: answers.why_dead(run.now, name),
+    ),
+    "endless": Question(
+        "Why won't this loop end?",
+        "Pause or stop inside a loop",
+        lambda run, _: run.now.iteration.loop is not None,
+        lambda run, _: answers.why_endless(run.now),
+    ),
+}

@@ -1,0 +1,242 @@
+"""The part of a model between chosen inputs and outputs."""
+
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from framewalk.engine.binding import why_it_cannot_run
+from framewalk.errors import FramewalkError, GraphError, UsageError
+from framewalk.extract import freezing
+from framewalk.extract.draft import PartDraft, node_def
+from framewalk.extract.edges import Edges, is_merge_of_branches
+from framewalk.extract.state import TABLES, add_initialisers, contents_of, resource_of
+from framewalk.extract.writing import write_graph
+from framewalk.graph import nodes
+from framewalk.graph.calls import Body, Site
+from framewalk.graph.frames import schedule
+from framewalk.graph.nodes import Node, TensorRef
+from framewalk.graph.types import TensorType
+from framewalk.inference.sources import INPUT_OPS
+from framewalk.loaded_model import LoadedModel
+from framewalk.schemas import Proto
+
+_DECLARATIONS = nodes.VARIABLES | TABLES
+
+
+@dataclass(frozen=True)
+class Part:
+    graph_def: Proto
+    inputs: Mapping[str, TensorType]  # the placeholders
+    outputs: tuple[str, ...]  # tensors, and nodes that have none
+    notes: tuple[str, ...]
+
+    def write(self, path: Path) -> None:
+        write_graph(self.graph_def, path)
+
+
+def extract(
+    model: LoadedModel, fetches: Iterable[str], inputs: Iterable[str] = (), freeze: bool = False
+) -> Part:
+    """All that `fetches` need, back to `inputs`, which become placeholders."""
+    body, wanted, targets, cut = _resolve(model, list(fetches), list(inputs))
+    edges = Edges(body)
+    needed = nodes_of_part(edges, [*(t.node for t in wanted if t not in cut), *targets], cut)
+    _check_cut(edges, needed, cut, wanted)
+    is_typed = any(body.graph.nodes[tensor.node].op not in nodes.PLACEHOLDERS for tensor in cut)
+    types = model.infer() if is_typed or body.function else {}
+    draft = PartDraft(body)
+    sources = _copy_nodes(draft, edges, needed, cut, types)
+    notes = _missing_weights(draft, model) if not freeze else []
+    if first := add_initialisers(draft, model.loaded_state, variables=not freeze):
+        notes.append(f"In TensorFlow, run {first} first: it gives the variables their values.")
+    graph_def = draft.graph_def()
+    if freeze and (frozen := freezing.freeze(graph_def, model.loaded_state)):
+        notes.append(f"Variables frozen: {len(frozen)}.")
+    outputs = [f"{sources[t]}:0" if t in sources else body.prefix + str(t) for t in wanted]
+    outputs += [body.prefix + name for name in targets]
+    return Part(graph_def, _placeholders(draft), tuple(outputs), tuple(notes))
+
+
+def _resolve(
+    model: LoadedModel, fetches: list[str], inputs: list[str]
+) -> tuple[Body, list[TensorRef], list[str], list[TensorRef]]:
+    if not fetches:
+        raise UsageError("A part needs an output. Name one.")
+    requests = model.requests
+    ran = [model.root.find(name) for name in fetches if requests.has_no_outputs(name)]
+    wanted = [requests.find(name) for name in fetches if not requests.has_no_outputs(name)]
+    given = [requests.find(name, is_input=True) for name in inputs]
+    sites = [*(site for site, _ in (*wanted, *given)), *ran]
+    for site in sites:
+        _check_outside_loops(site)
+        if site.body is not sites[0].body:
+            message = f"It is not in the same function as {sites[0].path}. Choose both in one."
+            raise UsageError(message, site.path)
+
+    def tensors(found: list[tuple[Site, int]]) -> list[TensorRef]:
+        return list(dict.fromkeys(TensorRef(site.node.name, port) for site, port in found))
+
+    return sites[0].body, tensors(wanted), [site.node.name for site in ran], tensors(given)
+
+
+def _check_outside_loops(site: Site) -> None:
+    for place in site.outwards():
+        frame = Edges(place.body).loop_of(place.node.name)
+        if frame or (place is not site and place.node.op in nodes.WHILES):
+            ends = ", ".join(place.body.prefix + it.name for it in frame.exits[:4]) if frame else ""
+            raise UsageError(
+                f"It is inside the loop {frame.name if frame else place.path}, and loops are kept "
+                f"whole. Choose a tensor before or after it, such as {ends or place.path}.",
+                site.path,
+            )
+
+
+def nodes_of_part(edges: Edges, roots: Iterable[str], cut: Collection[TensorRef]) -> set[str]:
+    needed = _needed_nodes(edges.body, roots, cut)
+    return needed | _rest_of_loops(edges, needed, cut)
+
+
+def _needed_nodes(body: Body, roots: Iterable[str], cut: Collection[TensorRef]) -> set[str]:
+    """What TensorFlow would run, if `cut` were fed."""
+    needed = body.graph.ancestors(roots, cut)
+    for flaw in schedule(body.graph, needed, cut).flaws:
+        raise GraphError(flaw.message, body.prefix + flaw.node)
+    return needed
+
+
+def _check_cut(
+    edges: Edges, needed: set[str], cut: Collection[TensorRef], wanted: Collection[TensorRef]
+) -> None:
+    graph, prefix = edges.graph, edges.body.prefix
+    for tensor in cut:
+        users = [n for n in graph.consumers[tensor.node] if n.name in needed and tensor in n.inputs]
+        if not users and tensor not in wanted:
+            message = "The outputs do not need this input. Leave it out, or choose other outputs."
+            raise UsageError(message, prefix + tensor.node)
+        if not edges.is_plain(tensor) or any(_takes_ref(node, tensor) for node in users):
+            raise UsageError(
+                "It stands for a variable, an array, a list or a table, which a placeholder "
+                "cannot. Choose a tensor that is written to it or read from it.",
+                prefix + tensor.node,
+            )
+    merges = [graph.nodes[name] for name in needed if graph.nodes[name].op in nodes.MERGES]
+    before, after = (edges.branches(), edges.branches(cut)) if cut and merges else ({}, {})
+    for node in (node for node in merges if node.name in before):
+        chose, chooses = (is_merge_of_branches(node, it[node.name]) for it in (before, after))
+        if chose and not chooses:
+            raise UsageError(
+                "An input lies in one of the branches that meet here, and a placeholder is live "
+                "even when its branch is not taken. Choose a tensor before the Switch.",
+                prefix + node.name,
+            )
+
+
+def _takes_ref(node: Node, tensor: TensorRef) -> bool:
+    pairs = zip(node.inputs, node.input_args(), strict=False)
+    return any(source == tensor and arg.is_ref for source, arg in pairs)
+
+
+def _rest_of_loops(edges: Edges, needed: set[str], cut: Collection[TensorRef]) -> set[str]:
+    """The other variables of the needed loops, unless they take further inputs or state."""
+    graph = edges.graph
+    exits = [
+        node.name
+        for frame in (edges.body.schedule.root.walk() if edges.body.has_loops else ())
+        if any(enter.name in needed for enter in frame.enters)
+        for node in frame.exits
+        if node.name not in needed
+    ]
+    rest: set[str] = set()
+    for name in exits:
+        with suppress(FramewalkError):
+            more = _needed_nodes(edges.body, [name], cut) - needed
+            if all(_is_self_contained(graph.nodes[it]) for it in more):
+                rest |= more
+    return rest
+
+
+def _is_self_contained(node: Node) -> bool:
+    if node.op in nodes.PLACEHOLDERS or node.signature is None or why_it_cannot_run(node):
+        return False
+    takes_ref = any(arg.is_ref for arg in node.signature.inputs)
+    return node.op.startswith("TensorArray") or not (node.signature.is_stateful or takes_ref)
+
+
+def _copy_nodes(
+    draft: PartDraft,
+    edges: Edges,
+    needed: Collection[str],
+    cut: Iterable[TensorRef],
+    types: Mapping[str, TensorType],
+) -> dict[TensorRef, str]:
+    """Copy the `needed` nodes. Returns the placeholder that stands for each tensor in `cut`."""
+    body, sources = edges.body, {}
+
+    def placeholder(name: str, tensor: TensorRef) -> str:
+        known = types.get(body.prefix + str(tensor), TensorType(None, None))
+        dtype = edges.dtype(tensor) or known.dtype
+        if dtype is None:
+            message = "Its dtype is not known, so it cannot be an input. Choose a later tensor."
+            raise UsageError(message, body.prefix + tensor.node)
+        return draft.placeholder(name, dtype, known.shape)
+
+    for tensor in cut:
+        site = Site(body, body.graph.nodes[tensor.node])
+        if site.node.op in nodes.PLACEHOLDERS:
+            sources[tensor] = draft.copy(site, {}, ())
+        elif tensor.port == 0 and (tensor.node not in needed or site.node.op == nodes.PARAMETER):
+            sources[tensor] = placeholder(site.path, tensor)
+        else:
+            sources[tensor] = placeholder(draft.fresh(f"{site.path}_{tensor.port}"), tensor)
+    for name, node in body.graph.nodes.items():
+        site = Site(body, node)
+        if name not in needed or site.path in draft.nodes:
+            continue
+        if node.op != nodes.PARAMETER:
+            draft.copy(site, sources, needed)
+        elif edges.is_plain(TensorRef(name)):
+            placeholder(site.path, TensorRef(name))
+        else:
+            declared = draft.copy(_declaration_of(site), {}, ())
+            draft.put(node_def("Identity", site.path, [declared], T="resource"))
+    return sources
+
+
+def _declaration_of(parameter: Site) -> Site:
+    """The variable or table that the callers pass to a function."""
+    body, node = parameter
+    seen = set()
+    while node.op in nodes.PASSING_ON and (body, node) not in seen:
+        seen.add((body, node))
+        if node.op == nodes.PARAMETER and body.caller:
+            body.check_call()
+            inputs = body.caller.node.inputs[body.first_argument + node.attrs["index"] :]
+            body = body.caller.body
+        else:
+            inputs = () if node.op in nodes.MERGES else node.inputs
+        node = body.graph.nodes.get(inputs[0].node, node) if inputs else node
+    if node.op not in _DECLARATIONS:
+        raise UsageError(
+            "This parameter is a list or a handle, which a placeholder cannot stand for. "
+            "Choose inputs after it, or extract the call itself.",
+            parameter.path,
+        )
+    return Site(body, node)
+
+
+def _placeholders(draft: PartDraft) -> dict[str, TensorType]:
+    found = (it for it in draft.nodes.values() if it.op in INPUT_OPS)
+    return {
+        f"{node.name}:0": TensorType(node.attrs.get("dtype"), node.attrs.get("shape"))
+        for node in (Node(proto, draft.library.signature(proto.op)) for proto in found)
+    }
+
+
+def _missing_weights(draft: PartDraft, model: LoadedModel) -> list[str]:
+    found = (it for it in draft.nodes.values() if it.op in nodes.VARIABLES)
+    declared = (Node(proto, draft.library.signature(proto.op)) for proto in found)
+    empty = [
+        n.name for n in declared if contents_of(resource_of(n, n.name, model.loaded_state)) is None
+    ]
+    return [f"Variables with no value: {len(empty)}, such as {empty[0]}."] if empty else []

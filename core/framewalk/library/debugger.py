@@ -1,0 +1,218 @@
+"""A recorded run, as Python programs see it."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from framewalk.cancellation import CancellationToken, Cancelled
+from framewalk.debug.breakpoints import Breakpoint, Kind
+from framewalk.debug.numerics import offending
+from framewalk.debug.run import Run
+from framewalk.debug.steps import Output
+from framewalk.debug.visits import Frames, describe_frames
+from framewalk.dtypes import Array
+from framewalk.errors import FramewalkError, UsageError
+from framewalk.explain.answers import Link
+from framewalk.explain.questions import QUESTIONS
+from framewalk.presentation.targets import resolved
+from framewalk.presentation.watches import watched
+
+_T = TypeVar("_T")
+
+
+class RecordedValue:
+    """One value that a tensor has had. It is fetched when asked for, so it takes no memory."""
+
+    def __init__(self, output: Output) -> None:
+        self._output = output
+
+    def __repr__(self) -> str:
+        return f"<{self._output.name} at position {self.position}{_place(self._output)}>"
+
+    @property
+    def position(self) -> int:
+        """The position just after it was made."""
+        return self._output.position
+
+    @property
+    def frames(self) -> Frames:
+        """The loops and calls around it as ((name, iteration), ...), outermost first."""
+        return self._output.frames
+
+    @property
+    def value(self) -> Any:
+        """The value itself, read-only."""
+        return self._output.contents_at(self.position)
+
+
+def _place(output: Output) -> str:
+    frames = describe_frames(output.step.iteration)
+    return f", in {frames}" if frames else ""
+
+
+class Debugger:
+    """A position in a run. Moving forwards runs the graph as far as needed, and records it.
+
+    A fault is not raised: the debugger stops on the failing step, and `fault` tells why.
+    """
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._token = CancellationToken()  # of the move in progress, or else of the next
+
+    def __repr__(self) -> str:
+        run, step = self._run, self._run.now.step
+        if step is None:
+            return "<Debugger at the start>"
+        state = "failed at" if run.fault else "finished with" if run.at_end else "after"
+        return (
+            f"<Debugger at position {run.position}, {state} {step.path}{_place(Output(step, 0))}>"
+        )
+
+    # Looking
+
+    @property
+    def position(self) -> int:
+        """The number of steps done. A step is one node, alive or dead."""
+        return self._run.position
+
+    @property
+    def node(self) -> str | None:
+        """The path of the node that has just run; None at the start."""
+        step = self._run.now.step
+        return step.path if step else None
+
+    @property
+    def at_end(self) -> bool:
+        """Whether the run has finished or failed here."""
+        return self._run.at_end
+
+    @property
+    def fault(self) -> FramewalkError | None:
+        """Why the run failed, if this is where it did."""
+        return self._run.fault
+
+    def value(self, name: str) -> Any:
+        """A tensor's latest live value, read-only. For a variable, it is what that holds now."""
+        return self._run.now.value(name)
+
+    def history(self, name: str) -> list[RecordedValue]:
+        """A tensor's live values so far, oldest first."""
+        return list(map(RecordedValue, self._run.now.history(name)))
+
+    def array(self, name: str) -> list[Any]:
+        """The slots of a TensorArray, list or stack: an array each, or None if unwritten."""
+        return self._run.now.array(name)
+
+    def evaluate(self, expression: str) -> Any:
+        """The value here of an expression in the language of conditions and watches."""
+        return watched(expression, self._run.now)
+
+    def results(self) -> list[Array]:
+        """The fetched values of a run that has finished. Raises its fault, if it has failed."""
+        return self._run.spec.request.arrays(self._run.results())
+
+    def explain(self, question: str, name: str | None = None) -> list[Link]:
+        """A chain of links, each with `node`, `position` and `text`. The cause is last.
+
+        `question` is "nan", "origin" or "dead", about the tensor `name`; or "fault" or "endless".
+        Without a name it is about the current node, or for "nan" about an output that has one.
+        """
+        if question not in QUESTIONS:
+            raise UsageError(f"{question!r} is not a question. Ask one of {', '.join(QUESTIONS)}.")
+        subject = name or (question == "nan" and self._output_with_nan()) or self.node
+        if subject is None and question not in ("fault", "endless"):
+            raise UsageError("No node has run yet. Step or resume first.")
+        return QUESTIONS[question].answer(self._run, subject or "")
+
+    def _output_with_nan(self) -> str | None:
+        outputs = (self._run.now.live_output(str(it)) for it in self._run.spec.request.fetches)
+        found = (it for it in outputs if it and offending(it.value, np.isnan) is not None)
+        return next((output.name for output in found), None)
+
+    # Breakpoints
+
+    def add_breakpoint(
+        self,
+        node: str | None = None,
+        *,
+        op: str | None = None,
+        nan: bool = False,
+        condition: str | None = None,
+    ) -> Breakpoint:
+        """Stop after a node, after any node of an op, or at a new NaN or infinity.
+
+        A `condition` such as "iteration == 17" must then hold too.
+        """
+        if (node is not None) + (op is not None) + bool(nan) != 1:
+            raise UsageError(
+                "A breakpoint is on one of a node, op=… or nan=True. To narrow it, add a "
+                'condition such as "isnan(value)".'
+            )
+        kind: Kind = "nan" if nan else "node" if op is None else "op"
+        target = resolved(self._run.requests, kind, node or op or "")
+        point = Breakpoint(kind, target, condition=condition or "")
+        self._run.breakpoints.append(point)
+        return point
+
+    def remove_breakpoint(self, breakpoint: Breakpoint) -> None:
+        """Remove one that `add_breakpoint` gave."""
+        self._run.breakpoints = [it for it in self._run.breakpoints if it != breakpoint]
+
+    # Moving
+
+    def step(self) -> None:
+        """Go one step on, unless the run has ended."""
+        self._run.step()
+
+    def step_back(self) -> None:
+        """Go one step back, unless this is the start."""
+        self._run.step_back()
+
+    def seek(self, position: int) -> None:
+        """Go to a position, past any breakpoint, or to the end if the run is shorter."""
+        self._pausably(lambda: self._run.seek(position))
+
+    def resume(self) -> None:
+        """Run to a breakpoint, a fault or the end."""
+        self._pausably(self._run.resume)
+
+    def resume_back(self) -> None:
+        """Go back to a breakpoint or the start."""
+        self._pausably(self._run.resume_back)
+
+    def step_over(self) -> None:
+        """Go to the next live step of this frame, through any loop or call that comes first."""
+        self._pausably(self._run.step_over)
+
+    def step_out(self) -> None:
+        """Go to the first step after this loop or call."""
+        self._pausably(self._run.step_out)
+
+    def go_to_iteration(self, number: int) -> None:
+        """Go to the current node in another iteration of the innermost loop."""
+        self._pausably(lambda: self._run.go_to_iteration(number))
+
+    def pause(self) -> None:
+        """End the move in progress, or else the next but for a single step. For any thread."""
+        self._token.cancel()
+
+    def what_if(self, name: str, value: Any) -> "Debugger":
+        """Another run, the same up to a tensor's latest value, which is replaced.
+
+        The new debugger stands just after that step. This one is left as it is.
+        """
+        try:
+            return Debugger(self._pausably(lambda: self._run.what_if(name, value)))
+        except Cancelled:
+            raise UsageError(
+                "The what-if was paused before its change. Ask for it again."
+            ) from None
+
+    def _pausably(self, move: Callable[[], _T]) -> _T:
+        try:
+            return self._token.run(move)
+        finally:
+            if self._token.is_cancelled:
+                self._token = CancellationToken()

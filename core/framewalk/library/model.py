@@ -1,0 +1,112 @@
+"""A model, as Python programs see it."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+from framewalk.analysis.problems import Problem
+from framewalk.dtypes import Array
+from framewalk.graph.types import Dim, TensorType
+from framewalk.library.debugger import Debugger
+from framewalk.limits import RECORDING_BUDGET
+from framewalk.loaded_model import LoadedModel, PathLike
+from framewalk.session import Session
+from framewalk.wording import counted
+
+_TYPES_SHOWN = 3
+
+
+def load(
+    path: PathLike, writable: PathLike | None = None, *, tags: str | Iterable[str] | None = None
+) -> "Model":
+    """Open a model's file or folder. `writable` is the one folder in which its ops may write.
+
+    `tags`, such as "train" or ["serve", "gpu"], choose among a SavedModel's graphs.
+    """
+    return Model(LoadedModel.read(path, writable, tags))
+
+
+class TensorTypes(Mapping[str, TensorType]):
+    """The type of every tensor, by "path:port". A path or a signature's key serves as a key too."""
+
+    def __init__(self, types: Mapping[str, TensorType]) -> None:
+        self._types = types
+
+    def __repr__(self) -> str:
+        shown = [f"{name} {self[name]}" for name in islice(self, _TYPES_SHOWN)]
+        more = ", …" * (len(self) > _TYPES_SHOWN)
+        return f"<Types of {counted(len(self), 'tensor')}: {', '.join(shown)}{more}>"
+
+    def __getitem__(self, name: str) -> TensorType:
+        return self._types[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._types)
+
+    def __len__(self) -> int:
+        return len(self._types)
+
+
+class Model:
+    """A graph with its variables, to run, type, check and debug. `load` gives one.
+
+    A tensor goes by a signature's key, by its path such as "while/body/add:0", or by any unique
+    ending of its path.
+    """
+
+    def __init__(self, loaded: LoadedModel) -> None:
+        self._loaded = loaded
+        self._session = Session(loaded)
+
+    def __repr__(self) -> str:
+        file = self._loaded.file
+        parts = [f"{file.format} with {counted(len(file.graph.nodes), 'node')}"]
+        parts += [
+            f"{key}({', '.join(signature.inputs)}) -> {', '.join(signature.outputs)}"
+            for key, signature in file.signatures.items()
+        ]
+        return f"<Model {file.path or 'in memory'}: {'; '.join(parts)}>"
+
+    def run(
+        self,
+        fetches: Iterable[str],
+        feeds: Mapping[str, Any] | None = None,
+        targets: Iterable[str] = (),
+        *,
+        stand_ins: Mapping[str, Any] | None = None,
+    ) -> list[Array]:
+        """The values of `fetches`. `targets` are nodes to run for their effects.
+
+        Variables keep their values from run to run. A stand-in replaces a node's output each time
+        that the node would run, so unlike a feed it also works inside a branch or a loop.
+        """
+        request = self._loaded.requests.make(fetches, feeds or {}, targets, stand_ins)
+        return self._session.compute(request)
+
+    def debug(
+        self,
+        fetches: Iterable[str],
+        feeds: Mapping[str, Any] | None = None,
+        memory_budget: int = RECORDING_BUDGET,
+        *,
+        targets: Iterable[str] = (),
+        stand_ins: Mapping[str, Any] | None = None,
+    ) -> Debugger:
+        """A debugger at the start of such a run. It works on its own copy of the variables.
+
+        Recorded values beyond `memory_budget` bytes move to a temporary file.
+        """
+        request = self._loaded.requests.make(fetches, feeds or {}, targets, stand_ins)
+        return Debugger(self._session.record(request, memory_budget))
+
+    def infer(self, inputs: Mapping[str, Sequence[Dim] | None] | None = None) -> TensorTypes:
+        """The type of every tensor. `inputs` gives shapes to inputs, to narrow the rest."""
+        return TensorTypes(self._loaded.infer(inputs))
+
+    def check(self) -> list[Problem]:
+        """What is wrong with the graph, as far as can be told without a run. Errors come first."""
+        return self._loaded.check()
+
+    def reset(self) -> None:
+        """Put the variables, tables and random streams back as they were just after loading."""
+        self._session.variables.reset()

@@ -1,0 +1,134 @@
+"""A model in memory, and what can be worked out from it alone."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from framewalk.analysis.interface import likely_outputs
+from framewalk.analysis.problems import Problem, find_problems
+from framewalk.debug.run import Run
+from framewalk.debug.runner import RunSpec
+from framewalk.engine.request import Requests
+from framewalk.engine.restoring import loaded_state
+from framewalk.engine.state import Sandbox, State
+from framewalk.errors import MissingInputs
+from framewalk.formats.loading import read_model
+from framewalk.formats.model_file import ModelFile
+from framewalk.graph.calls import Body, Site, uncalled_functions
+from framewalk.graph.nodes import PLACEHOLDERS, VARIABLES, TensorRef, canonical
+from framewalk.graph.types import Dim, TensorType
+from framewalk.inference import Types, infer
+from framewalk.limits import RECORDING_BUDGET
+
+PathLike = str | os.PathLike[str]
+
+
+class LoadedModel:
+    """A model's graph, names and saved variables. No run changes it; a `Session` holds those."""
+
+    def __init__(self, file: ModelFile, writable: PathLike | None = None) -> None:
+        self.file = file
+        self.graph = file.graph
+        self.root = Body(file.graph)
+        self.requests = Requests(self.root, file.signatures.values())
+        self.writable = None if writable is None else Path(writable).absolute()
+
+    @classmethod
+    def read(
+        cls, path: PathLike, writable: PathLike | None = None, tags: str | Iterable[str] | None = ()
+    ) -> Self:
+        chosen = tags.split(",") if isinstance(tags, str) else list(tags or ())
+        return cls(read_model(Path(path), chosen or None), writable)
+
+    @cached_property
+    def has_variables(self) -> bool:
+        return any(node.op in VARIABLES for node in self.graph.nodes.values())
+
+    @property
+    def sandbox(self) -> Sandbox:
+        return Sandbox(self.file.path and self.file.path.parent, self.writable)
+
+    @cached_property
+    def loaded_state(self) -> State:
+        """The variables and tables as the files have them. Read on first use, and never changed."""
+        return loaded_state(self.file, self.root, self.sandbox)
+
+    # Names
+
+    def site(self, path: str) -> Site | None:
+        """The node at this path, even in a function that nothing calls."""
+        site = self.root.site_at(path)
+        if site is None and path.partition("/")[0] in self.graph.library:
+            bodies = (
+                body for body in uncalled_functions(self.root) if path.startswith(body.prefix)
+            )
+            return next((found for body in bodies if (found := body.site_at(path))), None)
+        return site
+
+    def tensor_name(self, name: str, *, is_input: bool = False) -> str:
+        """The "path:port" that a public name, a path or an ending of one stands for."""
+        site, port = self.requests.find(name, is_input)
+        return f"{site.path}:{port}"
+
+    def signature_key(self, tensor: str, *, is_input: bool = False) -> str | None:
+        for signature in self.file.signatures.values():
+            for key, each in (signature.inputs if is_input else signature.outputs).items():
+                if canonical(each) == tensor:
+                    return key
+        return None
+
+    def public_name(self, tensor: str, *, is_input: bool = False) -> str:
+        """Its key in a signature, or else its own name."""
+        return self.signature_key(tensor, is_input=is_input) or tensor.removesuffix(":0")
+
+    def default_fetches(self) -> list[str]:
+        """The default signature's outputs by their keys, or else the likely outputs."""
+        for signature in self.file.signatures.values():
+            return list(signature.outputs)
+        return likely_outputs(self.graph)
+
+    # Types and problems
+
+    def infer(self, inputs: Mapping[str, Sequence[Dim] | None] | None = None) -> Types:
+        types = infer(self.root, self.requests.given_shapes(inputs or {}))
+        types.aliases = self.requests.public_names
+        return types
+
+    def check(self) -> list[Problem]:
+        return find_problems(self.root, self.infer())
+
+    def declared_type(
+        self, tensor: str, types: Mapping[str, TensorType] | None = None
+    ) -> TensorType:
+        """What a value for this tensor must be. Without `types`, they are inferred if need be."""
+        path, port = TensorRef.parse(tensor)
+        site = self.site(path)
+        if site is None:
+            return TensorType(None, None)
+        graph = site.body.graph
+        dtype = next(iter(graph.output_dtypes(site.node)[port:]), None)
+        if site.node.op in PLACEHOLDERS | {"PlaceholderWithDefault"}:
+            return TensorType(dtype, graph.placeholder_shape(site.node))
+        return (self._types if types is None else types).get(tensor, TensorType(dtype, None))
+
+    @cached_property
+    def _types(self) -> Types:
+        return self.infer()
+
+    def refuse_missing(self, inputs: Iterable[str]) -> None:
+        """Name every input that lacks a value at once, where a run would stop at the first."""
+        if types := {self.public_name(it, is_input=True): self.declared_type(it) for it in inputs}:
+            raise MissingInputs(types)
+
+    def debug(
+        self,
+        fetches: Iterable[str],
+        feeds: Mapping[str, Any] | None = None,
+        targets: Iterable[str] = (),
+    ) -> Run:
+        """A recorded run from the saved variables, at its start."""
+        request = self.requests.make(fetches, feeds or {}, targets)
+        spec = RunSpec(request, self.loaded_state, self.sandbox, RECORDING_BUDGET)
+        return Run(spec, self.requests)

@@ -1,0 +1,53 @@
+"""What each kind of breakpoint can be set on, in one graph."""
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from framewalk.debug.breakpoints import Kind
+from framewalk.engine.request import Requests
+from framewalk.errors import UsageError
+from framewalk.graph import nodes
+from framewalk.graph.calls import Body, Site
+from framewalk.presentation.variables import name_at
+
+_CONTAINER_MAKERS = {
+    *("TensorArray", "TensorArrayV2", "TensorArrayV3", "TensorArrayGradV3", "Stack", "StackV2"),
+    *("EmptyTensorList", "TensorListReserve", "TensorListFromTensor", "TensorListSplit"),
+    *("TensorListScatter", "TensorListScatterV2"),
+}
+_NOUNS = {"op": "an op", "enter": "a frame", "exit": "a frame", "iteration": "a loop"}
+
+
+def targets(root: Body, kind: Kind) -> list[str]:
+    return sorted({name for site in root.sites() for name in _targets_at(site, kind)})
+
+
+def _targets_at(site: Site, kind: Kind) -> Iterator[str]:
+    body, node = site
+    if kind in ("node", "op"):
+        yield site.path if kind == "node" else node.op
+    elif kind == "write" and node.op in nodes.VARIABLES:
+        yield name_at(site)
+    elif kind == "write" and node.op in _CONTAINER_MAKERS:
+        yield site.path
+    elif kind in ("enter", "exit", "iteration"):
+        if node.op in nodes.ENTERS:
+            yield str(node.attrs.get("frame_name", "")).removesuffix("/while_context")
+        elif node.op in nodes.WHILES or (kind != "iteration" and body.calls_functions(node)):
+            yield site.path
+
+
+def resolved(requests: Requests, kind: Kind, typed: str) -> str:
+    """The target that was meant. A mistyped one would never be hit, and so is refused."""
+    if kind == "nan" or (not typed and kind not in ("node", "op")):
+        return ""
+    if not typed:
+        raise UsageError(f"Name the {kind} to stop at.")
+    if kind == "node":
+        return requests.find_node(typed).path
+    if typed.removesuffix("/while_context") not in targets(requests.root, kind):
+        close = get_close_matches(typed, targets(requests.root, kind), cutoff=0.7)
+        advice = f"Did you mean {' or '.join(close)}?" if close else "Choose one that it has."
+        noun = _NOUNS.get(kind, "an array or a variable")
+        raise UsageError(f"{typed} is not {noun} of this graph. {advice}")
+    return typed

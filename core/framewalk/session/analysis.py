@@ -1,0 +1,47 @@
+"""What is known of a session's model without a run."""
+
+from framewalk.analysis.problems import Problem, find_problems
+from framewalk.graph.types import Shape
+from framewalk.inference import Types, infer
+from framewalk.loaded_model import LoadedModel
+from framewalk.session.events import Event, Events
+from framewalk.session.inputs import Inputs
+from framewalk.session.jobs import Job, Scheduler
+
+
+class Analysis:
+    """The types and problems, given the shapes that the user has typed for the inputs."""
+
+    def __init__(
+        self, model: LoadedModel, events: Events, scheduler: Scheduler, inputs: Inputs
+    ) -> None:
+        self._model, self._events, self._scheduler, self._inputs = model, events, scheduler, inputs
+        self.types = Types(model.root)  # empty until `refresh` has ended
+        self.problems: list[Problem] | None = None  # None until then
+        self._shapes: dict[str, Shape] = {}
+        self._job: Job | None = None
+
+    def refresh(self) -> None:
+        self._scheduler.cancel(lambda job: job is self._job)
+        model, shapes = self._model, self._shapes
+
+        def work() -> tuple[Types, list[Problem]]:
+            types = infer(model.root, model.requests.given_shapes(shapes), uncalled=True)
+            return types, find_problems(model.root, types)
+
+        self._job = Job("Inferring shapes", work, self._show, is_deferred=True)
+        self._scheduler.submit(self._job)
+
+    def narrow(self) -> None:
+        """Refresh them if the typed shapes have changed."""
+        inputs = self._inputs
+        offered = {it: inputs.declared_type(it) for it in inputs.setup.offered(self._model.graph)}
+        if inputs.inferred and (shapes := inputs.setup.shapes(offered)) != self._shapes:
+            self._shapes = shapes
+            self.refresh()
+
+    def _show(self, found: tuple[Types, list[Problem]]) -> None:
+        self.types, self.problems = found
+        if not self._shapes:
+            self._inputs.inferred = self.types
+        self._events.emit(Event.TYPES)

@@ -1,0 +1,105 @@
+"""Compares a session's model with another, or one of its runs with another."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from framewalk.compare.pairing import same_run
+from framewalk.compare.runs import TOLERANCE, RunComparison, compare_runs
+from framewalk.compare.structure import Change, compare_structure
+from framewalk.debug.run import Run
+from framewalk.debug.runner import RunSpec
+from framewalk.errors import FramewalkError
+from framewalk.loaded_model import LoadedModel
+from framewalk.session.events import Event, Events
+from framewalk.session.jobs import Job, Scheduler
+from framewalk.session.runs import Runs
+
+
+class Comparison:
+    """A is always the session's own model and run. B is another model, or a run that was kept."""
+
+    def __init__(
+        self, model: LoadedModel, events: Events, scheduler: Scheduler, runs: Runs
+    ) -> None:
+        self._model, self._events, self._scheduler, self._runs = model, events, scheduler, runs
+        self._other: LoadedModel | Run | None = None
+        self._compared: RunSpec | None = None  # of the run that `values` tells of
+        self.title = ""  # of B
+        self.tolerance = TOLERANCE
+        self.changes: list[Change] | None = None  # None unless B is another model
+        self.values: RunComparison | None = None
+        self.error = ""
+
+    @property
+    def has_other(self) -> bool:
+        return self._other is not None
+
+    @property
+    def is_of_run_on_show(self) -> bool:
+        """Whether the positions in `values` are those of the run on show."""
+        run = self._runs.current
+        return run is not None and run.spec is self._compared
+
+    def choose_model(self, path: Path) -> None:
+        def work() -> tuple[LoadedModel, list[Change]]:
+            other = LoadedModel.read(path)
+            return other, compare_structure(self._model, other)
+
+        def show(found: tuple[LoadedModel, list[Change]]) -> None:
+            self._choose(f"{path.parent.name}/{path.name}", *found)
+            self.error = " ".join(found[0].file.notes)
+            if self._runs.current is not None and not self._runs.is_stale:
+                self.compare_values()
+
+        self._submit(f"Comparing with {path.name}", work, show)
+
+    def keep_run(self) -> None:
+        if (run := self._runs.current) is not None:
+            self._choose("the kept run", run, None)
+            self.error = ""
+            self._events.emit(Event.COMPARISON)
+
+    def compare_values(self) -> None:
+        if self._other is not None:
+            self._runs.with_run(self._compare)
+
+    def _choose(self, title: str, other: LoadedModel | Run, changes: list[Change] | None) -> None:
+        self.title, self._other, self.changes = title, other, changes
+        self.values = self._compared = None
+
+    def _compare(self, run: Run) -> None:
+        other, tolerance = self._other, self.tolerance
+        assert other is not None
+
+        def work() -> RunComparison:
+            if isinstance(other, Run):
+                return compare_runs(run, other, tolerance)
+            second, outputs = same_run(self._model, run.spec.request, other)
+            return compare_runs(run, second, tolerance, outputs)
+
+        def show(values: RunComparison) -> None:
+            self.values, self._compared, self.error = values, run.spec, ""
+            self._events.emit(Event.POSITION)  # since the run is now recorded to its end
+
+        self._submit("Comparing the runs", work, show, uses_run=True)
+
+    def _submit(
+        self,
+        title: str,
+        work: Callable[[], Any],
+        show: Callable[[Any], None],
+        uses_run: bool = False,
+    ) -> None:
+        def done(result: Any) -> None:
+            show(result)
+            self._events.emit(Event.COMPARISON)
+
+        def failed(error: FramewalkError) -> None:
+            self.error = f"{title} failed. {error}"
+            if uses_run:
+                self.values = None
+                self._events.emit(Event.POSITION)
+            self._events.emit(Event.COMPARISON)
+
+        self._scheduler.submit(Job(title, work, done, failed, uses_run=uses_run))

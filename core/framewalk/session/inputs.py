@@ -1,0 +1,114 @@
+"""A session's set-up, and how its recipes become a request with real tensors."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from framewalk.dtypes import Array
+from framewalk.engine.request import Request
+from framewalk.errors import FramewalkError, UsageError
+from framewalk.graph.types import TensorType
+from framewalk.loaded_model import LoadedModel
+from framewalk.session.events import Event, Events
+from framewalk.session.setup import InputSource, RunSetup, has_default
+
+
+def read_input(model: LoadedModel, tensor: str, source: InputSource, name: str = "") -> Array:
+    """`name` picks it from a file of several, and takes the blame. It defaults to its own."""
+    key = name or model.public_name(tensor, is_input=True)
+    try:
+        return source.value(model.graph, tensor, model.declared_type(tensor), key)
+    except FramewalkError as error:
+        raise UsageError(error.message, name or tensor) from error
+
+
+class Inputs:
+    """What the next run is to compute, and from what."""
+
+    def __init__(self, model: LoadedModel, events: Events, setup: RunSetup) -> None:
+        self._model, self._events = model, events
+        self.setup = setup
+        self.inferred: Mapping[str, TensorType] = {}  # before any shape was typed, once known
+
+    def declared_type(self, tensor: str) -> TensorType:
+        """What a value for this tensor must be, as far as is known without waiting."""
+        return self._model.declared_type(tensor, self.inferred)
+
+    def source_of(self, tensor: str) -> InputSource:
+        if tensor in self.setup.inputs:
+            return self.setup.inputs[tensor]
+        if has_default(self._model.graph, tensor):
+            return InputSource("default")
+        return self._suggested(tensor)
+
+    def _suggested(self, tensor: str) -> InputSource:
+        return InputSource.suggested(self._model.graph, tensor, self.declared_type(tensor))
+
+    def needed(self) -> list[str]:
+        """The tensors that the next run is fed."""
+        return [it for it in self.setup.fed(self._model.graph) if it not in self.setup.stand_ins]
+
+    def blank(self) -> list[str]:
+        """The inputs and stand-ins that still lack a value."""
+        sources = {name: self.source_of(name) for name in self.needed()} | {**self.setup.stand_ins}
+        return [name for name, source in sources.items() if source.is_blank]
+
+    def reader(self, named: Mapping[str, str] | None = None) -> Callable[[], Request]:
+        """The slow work that makes the request for the set-up as it stands now.
+
+        `named` gives what the user called some tensors. Those are read even if not needed.
+        """
+        names = named or {}
+        fed = [*self.needed(), *(name for name in names if name in self.setup.inputs)]
+        sources = {name: self.source_of(name) for name in fed}
+        return partial(_request, self._model, self.setup, sources, names)
+
+    def set_setup(self, setup: RunSetup) -> None:
+        if setup != self.setup:
+            self.setup = setup
+            self._events.emit(Event.SETUP)
+
+    def set_source(
+        self, tensor: str, source: InputSource | None, *, is_stand_in: bool = False
+    ) -> None:
+        """Feed `tensor`, or give it a stand-in. None leaves it to the graph again."""
+        sources = dict(self.setup.stand_ins if is_stand_in else self.setup.inputs)
+        if source is None:
+            sources.pop(tensor, None)
+        else:
+            sources[tensor] = source
+        self.set_setup(
+            replace(self.setup, stand_ins=sources)
+            if is_stand_in
+            else replace(self.setup, inputs=sources)
+        )
+
+    def ask_for_value(self, tensor: str, *, is_stand_in: bool = False) -> None:
+        """Make an input of a tensor that the graph computes, for the user to fill in."""
+        self.set_source(tensor, self._suggested(tensor), is_stand_in=is_stand_in)
+        self._events.emit(Event.INPUT_NEEDED, tensor)
+
+    def set_fetched(self, name: str, is_fetched: bool) -> None:
+        """Add or remove an output, given as "path:port", or a target, given as its node."""
+        is_target = name in self._model.graph.nodes
+        names = self.setup.targets if is_target else self.setup.outputs
+        names = (*(each for each in names if each != name), *([name] if is_fetched else []))
+        self.set_setup(
+            replace(self.setup, targets=names) if is_target else replace(self.setup, outputs=names)
+        )
+
+    def grant_folder(self, folder: Path) -> None:
+        """Let the graph's ops read and write in `folder`, from the next run on."""
+        self._model.writable = folder.absolute()
+        self._events.emit(Event.SETUP)
+
+
+def _request(
+    model: LoadedModel, setup: RunSetup, fed: Mapping[str, InputSource], names: Mapping[str, str]
+) -> Request:
+    feeds, stand_ins = (
+        {it: read_input(model, it, source, names.get(it, "")) for it, source in sources.items()}
+        for sources in (fed, setup.stand_ins)
+    )
+    return model.requests.make(setup.outputs, feeds, setup.targets, stand_ins)

@@ -1,0 +1,42 @@
+"""What a session's log says of its runs."""
+
+from framewalk.debug.run import Run
+from framewalk.debug.visits import describe_frames
+from framewalk.engine.state import AccessRefused
+from framewalk.presentation import value_text
+from framewalk.session.events import Event, Events, Message
+from framewalk.session.variables import CarriedVariables
+from framewalk.wording import counted, listed
+
+_RESULT_ELEMENTS = 16
+_PRINTED_LINES_KEPT = 200  # of one move
+
+
+def report_printed(events: Events, lines: list[tuple[int, str]]) -> None:
+    if left_out := len(lines[:-_PRINTED_LINES_KEPT]):
+        events.log(Message(f"{counted(left_out, 'printed line')} left out."))
+    for _, text in lines[-_PRINTED_LINES_KEPT:]:
+        events.log(Message(text, "result"))
+
+
+def report_end(events: Events, run: Run) -> None:
+    if (fault := run.fault) is not None:
+        frames = describe_frames(run.now.iteration)
+        text = f"failed in {frames}. {fault.message}" if frames else f"failed. {fault.message}"
+        events.log(Message(text, "error", fault.node or ""))
+        if isinstance(fault, AccessRefused):
+            events.emit(Event.FOLDER_NEEDED, fault)
+        return
+    events.log(Message(f"Finished after {counted(run.position, 'step')}."))
+    for tensor, value in zip(run.spec.request.fetches, run.results(), strict=True):
+        events.log(Message(value_text.summary(value, _RESULT_ELEMENTS), "result", str(tensor)))
+
+
+def report_variables(events: Events, variables: CarriedVariables, are_carried: bool) -> None:
+    if changed := variables.changed:
+        events.log(Message(f"It changed {counted(len(changed), 'variable')}: {listed(changed)}."))
+    if spoilt := variables.changed_to_nan():
+        text = f"It left NaN in {listed(spoilt)}."
+        if are_carried:
+            text += " The next run starts from that, unless you reset the variables."
+        events.alert(Message(text, "warning"))

@@ -1,0 +1,236 @@
+"""Starts a session's recorded runs, and moves the one on show."""
+
+from collections.abc import Callable, Iterable
+
+from framewalk.debug.breakpoints import Breakpoint
+from framewalk.debug.run import Run
+from framewalk.debug.runner import RunSpec
+from framewalk.errors import FramewalkError
+from framewalk.limits import RECORDING_BUDGET
+from framewalk.loaded_model import LoadedModel
+from framewalk.session import reporting
+from framewalk.session.events import Event, Events, Message
+from framewalk.session.inputs import Inputs
+from framewalk.session.jobs import Job, Scheduler
+from framewalk.session.selection import Selection
+from framewalk.session.setup import RunSetup
+from framewalk.session.variables import CarriedVariables
+from framewalk.wording import counted, listed
+
+Move = Callable[[Run], object]
+
+
+class Runs:
+    """The run on show, and the breakpoints, which outlast it."""
+
+    def __init__(
+        self,
+        model: LoadedModel,
+        events: Events,
+        scheduler: Scheduler,
+        inputs: Inputs,
+        variables: CarriedVariables,
+        selection: Selection,
+    ) -> None:
+        self._model, self._events, self._scheduler = model, events, scheduler
+        self._inputs, self._variables, self._selection = inputs, variables, selection
+        self.breakpoints: tuple[Breakpoint, ...] = ()
+        self.pair: tuple[Run, Run] | None = None  # an original and its what-if; one is on show
+        self._run: Run | None = None
+        self._started_with: RunSetup | None = None
+        self._began_afresh = True
+        self._is_pausing = False
+        self._resuming: Job | None = None  # the latest move, if it only runs on
+        self._has_reported_end = False
+        self._printed = 0  # of the run's lines that have been logged
+        self._count = 0
+        self._last_finished = 0  # the number of the run whose variables are kept
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a job has the run."""
+        return any(job.uses_run and not job.is_dropped for job in self._scheduler.jobs)
+
+    @property
+    def current(self) -> Run | None:
+        """None when there is no run, and while a job has it."""
+        return None if self.is_busy else self._run
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether the inputs or outputs have been changed since this run began."""
+        return self._run is not None and self._started_with != self._inputs.setup
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether a first run with the present inputs would go the same way as this one."""
+        run = self.current
+        return run is not None and not run.spec.changes and self._began_afresh and not self.is_stale
+
+    @property
+    def carries_variables(self) -> bool:
+        """Whether the next run starts from what an earlier one left."""
+        return self._inputs.setup.carry_variables and not self._variables.are_as_loaded
+
+    # Breakpoints
+
+    def set_breakpoints(self, breakpoints: Iterable[Breakpoint]) -> None:
+        self.breakpoints = tuple(breakpoints)
+        if self._resuming is not None:  # it takes them up by pausing unseen, and going on
+            self._resuming.token.cancel()
+        self._events.emit(Event.BREAKPOINTS)
+
+    def toggle_breakpoint(self, path: str) -> None:
+        others = [it for it in self.breakpoints if (it.kind, it.target) != ("node", path)]
+        is_new = len(others) == len(self.breakpoints)
+        self.set_breakpoints([*others, Breakpoint("node", path)] if is_new else others)
+
+    # Starting and stopping
+
+    def resume(self) -> None:
+        """Run on, or from the start if the run has ended."""
+        has_ended = self.current is not None and self.current.at_end
+        (self.start if has_ended else self.advance)(Run.resume)
+
+    def advance(self, move: Move) -> None:
+        """Move forwards, in a new run if there is none or its inputs have been changed."""
+        self.with_run(lambda _: self.move(move))
+
+    def start(self, move: Move) -> None:
+        """Begin a new run with the inputs as they stand, and make a first move in it."""
+        self._begin(lambda _: self.move(move))
+
+    def with_run(self, use: Callable[[Run], None]) -> None:
+        """Call `use` with the run of the present inputs, which is begun if there is none."""
+        if self._run is None or self.is_stale:
+            self._begin(use)
+        else:
+            use(self._run)
+
+    def adopt(self, run: Run) -> None:
+        """Show this run in place of the present one, as for a what-if."""
+        self._run = run
+        self._has_reported_end = run.is_over
+        self._printed = len(run.recording.printed_lines)
+        self._events.emit(Event.POSITION)
+
+    def pause(self) -> None:
+        """End the jobs that have the run. A move keeps the steps that it has done."""
+        self._is_pausing = True
+        for job in self._scheduler.jobs:
+            if job.uses_run:
+                job.token.cancel()
+
+    def stop(self) -> None:
+        dropped, self._run, self._resuming, self._is_pausing = self._run, None, None, False
+        self.pair = None
+        self._scheduler.cancel(lambda job: job.uses_run)
+        self._events.emit(Event.POSITION)
+        if dropped is not None:
+            self._events.emit(Event.RUN_DROPPED, dropped.recording.store.resident_bytes)
+
+    def _begin(self, use: Callable[[Run], None]) -> None:
+        if not self._is_ready():
+            return
+        self.stop()
+        model, setup, read_request = self._model, self._inputs.setup, self._inputs.reader()
+        carried = self._variables.snapshot() if self.carries_variables else None
+
+        def work() -> Run:
+            request, state = read_request(), carried or model.loaded_state
+            return Run(RunSpec(request, state, model.sandbox, RECORDING_BUDGET), model.requests)
+
+        def begin(run: Run) -> None:
+            self._started_with, self._began_afresh = setup, carried is None
+            self._count += 1
+            origin = f", with the variables of run {self._last_finished}" if carried else ""
+            self._events.log(Message(f"Run {self._count}{origin}", "heading"))
+            self.adopt(run)
+            if not self._is_pausing:
+                use(run)
+
+        self._scheduler.submit(Job("Preparing the run", work, begin, self._refuse, uses_run=True))
+
+    def _is_ready(self) -> bool:
+        events, setup = self._events, self._inputs.setup
+        if not setup.outputs + setup.targets:
+            text = "There is nothing to run. Tick an output in the Inputs form."
+            events.alert(Message(text, "warning"))
+            events.emit(Event.OUTPUT_NEEDED)
+            return False
+        if blank := self._inputs.blank():
+            names = listed([self._model.public_name(tensor, is_input=True) for tensor in blank])
+            text = f"Give a value to {names} in the Inputs form, and run again."
+            events.alert(Message(text, "warning"))
+            events.emit(Event.INPUT_NEEDED, blank[0])
+        return not blank
+
+    def _refuse(self, error: FramewalkError) -> None:
+        self._events.alert_error(error)
+        if error.node in (*self._inputs.needed(), *self._inputs.setup.stand_ins):
+            self._events.emit(Event.INPUT_NEEDED, error.node)
+        elif error.node:
+            self._selection.select(error.node)
+
+    # Moving
+
+    def move(self, move: Move) -> None:
+        """Call `move` with the run as a job, and then show where it has arrived."""
+        run = self.current
+        if run is None:
+            return
+        run.breakpoints = list(self.breakpoints)
+
+        def end(_: object) -> None:
+            if job.token.is_cancelled and not (self._is_pausing or run.hit or run.at_end):
+                self.move(move)
+            else:
+                self._arrive(run)
+
+        def fail(error: FramewalkError) -> None:
+            self._arrive(run)
+            self._events.alert_error(error)
+
+        def progress() -> str:
+            return counted(len(run.recording), "step")
+
+        job = Job("Running", lambda: move(run), end, fail, progress, uses_run=True)
+        self._resuming, self._is_pausing = job if move is Run.resume else None, False
+        self._events.emit(Event.MOVING)
+        self._scheduler.submit(job)
+
+    def seek(self, position: int) -> None:
+        """At once if the position is recorded, so that it suits a slider."""
+        run = self.current
+        if run is not None and position <= len(run.recording):
+            run.seek(position)
+            self._arrive(run, is_browsing=True)
+        else:
+            self.move(lambda run: run.seek(position))
+
+    def _arrive(self, run: Run, *, is_browsing: bool = False) -> None:
+        step, fault = run.now.step, run.fault
+        was_paused, self._is_pausing, self._resuming = self._is_pausing, False, None
+        self._report(run)
+        self._events.emit(Event.POSITION)
+        if place := (fault and fault.node) or (step and step.path):
+            # A SavedModel's run ends on one great call, which is no use to look at.
+            is_call = step is not None and step.site.body.calls_functions(step.site.node)
+            self._selection.select(place, reveal=bool(fault) or not (is_call and run.at_end))
+        if not is_browsing and (fault or not run.at_end):
+            may_be_endless = was_paused and run.now.iteration.loop
+            self._events.emit(Event.STOPPED, "fault" if fault else "endless" * bool(may_be_endless))
+
+    def _report(self, run: Run) -> None:
+        lines = run.recording.printed_lines[self._printed :]
+        self._printed += len(lines)
+        reporting.report_printed(self._events, lines)
+        if not run.at_end or self._has_reported_end:
+            return
+        self._has_reported_end = True
+        reporting.report_end(self._events, run)
+        if run.fault is None and not run.spec.changes:  # a what-if is not carried on
+            self._last_finished = self._count
+            self._variables.keep(run.spec.state, run.state)
+            are_carried = self._inputs.setup.carry_variables
+            reporting.report_variables(self._events, self._variables, are_carried)

@@ -1,0 +1,40 @@
+"""The node or tensor that the user is asking about."""
+
+from framewalk.graph.calls import Site
+from framewalk.graph.nodes import TensorRef
+from framewalk.loaded_model import LoadedModel
+from framewalk.session.events import Event, Events
+
+
+class Selection:
+    """One node, and one of its outputs if it has any."""
+
+    def __init__(self, model: LoadedModel, events: Events) -> None:
+        self._model, self._events = model, events
+        self.node: str | None = None  # its path
+        self.tensor: str | None = None  # as "path:port"
+
+    @property
+    def name(self) -> str | None:
+        return self.tensor or self.node
+
+    @property
+    def site(self) -> Site | None:
+        return self._model.site(self.node) if self.node else None
+
+    @property
+    def name_in_run(self) -> str:
+        """Empty for a node in a function that nothing calls, which takes no part in a run."""
+        return (self.name or "") if self.node and self._model.root.site_at(self.node) else ""
+
+    def select(self, name: str | None, *, reveal: bool = True) -> None:
+        """Select a node by its path, or a tensor by "path:port". A name that is neither clears."""
+        ref = TensorRef(name) if name and self._model.site(name) else TensorRef.parse(name or "")
+        site = self._model.site(ref.node)
+        has_output = site is not None and ref.port < len(site.body.graph.output_dtypes(site.node))
+        chosen = (ref.node if site else None, str(ref) if has_output else None)
+        if chosen != (self.node, self.tensor):
+            self.node, self.tensor = chosen
+            self._events.emit(Event.SELECTION)
+        if reveal and self.node:
+            self._events.emit(Event.REVEAL, self.node)

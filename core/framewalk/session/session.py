@@ -1,0 +1,116 @@
+"""The debugging session, of which the window, the commands and the library are views."""
+
+from collections.abc import Callable, Iterable
+
+from framewalk.debug.run import Run
+from framewalk.debug.runner import RunSpec
+from framewalk.dtypes import Array
+from framewalk.engine.machine import Machine
+from framewalk.engine.request import Request
+from framewalk.errors import FramewalkError
+from framewalk.explain.answers import Link
+from framewalk.explain.questions import QUESTIONS
+from framewalk.loaded_model import LoadedModel
+from framewalk.session.analysis import Analysis
+from framewalk.session.comparison import Comparison
+from framewalk.session.costs import RunCosts
+from framewalk.session.events import Event, Events, Message
+from framewalk.session.inputs import Inputs
+from framewalk.session.jobs import InlineScheduler, Job, Scheduler
+from framewalk.session.runs import Runs
+from framewalk.session.selection import Selection
+from framewalk.session.setup import RunSetup
+from framewalk.session.variables import CarriedVariables
+from framewalk.session.what_if import WhatIf
+from framewalk.verify.verdict import Verdict, verify
+
+
+class Session:
+    """One model being debugged: its inputs, runs, variables, what-ifs, breakpoints and watches.
+
+    Long operations go to the `scheduler` as jobs. By default each is done before its call returns.
+    """
+
+    def __init__(
+        self, model: LoadedModel, setup: RunSetup | None = None, scheduler: Scheduler | None = None
+    ) -> None:
+        self.model = model
+        jobs = self.scheduler = scheduler or InlineScheduler()
+        events = self.events = Events()
+        self.selection = Selection(model, events)
+        self.inputs = Inputs(model, events, setup or RunSetup())
+        self.analysis = Analysis(model, events, jobs, self.inputs)
+        self.variables = CarriedVariables(model, events)
+        self.runs = Runs(model, events, jobs, self.inputs, self.variables, self.selection)
+        self.what_if = WhatIf(events, jobs, self.runs, self.selection)
+        self.comparison = Comparison(model, events, jobs, self.runs)
+        self.costs = RunCosts(events, jobs, self.runs)
+        self.watches: tuple[str, ...] = ()  # expressions
+        for note in model.file.notes:
+            events.log(Message(note, "warning"))
+
+    @property
+    def run(self) -> Run | None:
+        """The run on show. None when there is none, and while a job has it."""
+        return self.runs.current
+
+    def set_watches(self, watches: Iterable[str]) -> None:
+        self.watches = tuple(watches)
+        self.events.emit(Event.WATCHES)
+
+    def stop(self) -> None:
+        """Drop the run and every job."""
+        self.runs.stop()
+        self.scheduler.cancel()
+
+    # Runs that are not put on show. They go on from the carried variables.
+
+    def compute(self, request: Request) -> list[Array]:
+        """Run without recording, which is quicker. What it does to the variables lasts."""
+        state = self.variables.state
+        machine = Machine(request, state, self.model.sandbox)
+        machine.advance()
+        state.runs += 1
+        return request.arrays(machine.results())
+
+    def record(self, request: Request, memory_budget: int) -> Run:
+        """A run at its start, which leaves the variables as they are."""
+        spec = RunSpec(request, self.variables.snapshot(), self.model.sandbox, memory_budget)
+        return Run(spec, self.model.requests)
+
+    # Questions about the run on show
+
+    def can_ask(self, question: str) -> bool:
+        run = self.run
+        return run is not None and QUESTIONS[question].applies(run, self.selection.name_in_run)
+
+    def ask(self, question: str, answered: Callable[[list[Link]], None]) -> None:
+        """Ask one of `QUESTIONS` about the selection."""
+        run, name, answer = self.run, self.selection.name_in_run, QUESTIONS[question].answer
+        if run is not None:
+            job = Job("Looking for the cause", lambda: answer(run, name), answered, uses_run=True)
+            self.scheduler.submit(job)
+
+    def verify(self, python: str, failed: Callable[[FramewalkError], None] | None = None) -> None:
+        """Log whether the TensorFlow at `python` agrees. The run on show stays where it is."""
+
+        def begin(run: Run) -> None:
+            spec = run.spec
+            self.events.log(Message("Verifying", "heading"))
+            if spec.changes:
+                text = "TensorFlow cannot take a what-if, so the original is checked."
+                self.events.log(Message(text))
+
+            def work() -> Verdict:
+                return verify(spec.request, spec.state, python)
+
+            self.scheduler.submit(Job("Verifying in TensorFlow", work, self._show_verdict, failed))
+
+        self.runs.with_run(begin)
+
+    def _show_verdict(self, verdict: Verdict) -> None:
+        self.events.alert(Message(verdict.text, "result" if verdict.agrees else "error"))
+        for note in verdict.notes:
+            self.events.log(Message(note))
+        if verdict.node:
+            self.selection.select(verdict.node)

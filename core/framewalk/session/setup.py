@@ -1,0 +1,195 @@
+"""What the user chose to run, and where each input comes from. It holds recipes, not tensors."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+from framewalk.analysis import interface
+from framewalk.dtypes import Array
+from framewalk.errors import UsageError
+from framewalk.formats import feeds
+from framewalk.formats.images import IMAGE_SUFFIXES, ImageOptions
+from framewalk.formats.model_file import ModelFile, ModelSignature
+from framewalk.graph.calls import Body
+from framewalk.graph.graph import Graph
+from framewalk.graph.nodes import PLACEHOLDERS, TensorRef, canonical
+from framewalk.graph.types import Dim, Shape, TensorType, format_shape
+
+_FILE_SUFFIXES = (*IMAGE_SUFFIXES, ".npy", ".npz", ".json", ".csv", ".tsv", ".wav")
+_SHAPE_ADVICE = "Type sizes such as 1, 28, 28; a name or ? leaves an axis open."
+
+
+@dataclass(frozen=True)
+class InputSource:
+    """`kind` is "literal", "file", one of `feeds.FILLS`, "generated" (what the graph suggests,
+    such as a WAV file) or "default" (not fed at all). Each kind ignores the others' fields."""
+
+    kind: str = "literal"
+    text: str = ""
+    path: Path | None = None
+    image: ImageOptions | None = None
+    seed: int = 0
+    shape: str = ""  # as typed. It narrows inference, and sizes a fill
+
+    @classmethod
+    def suggested(cls, graph: Graph, tensor: str, wanted: TensorType) -> Self:
+        value = interface.default_feed(graph, tensor, wanted)
+        if value is None:
+            return cls("file" if len(wanted.shape or ()) > 2 else "literal")
+        if wanted.dtype == "string":
+            return cls("generated")
+        return cls("random") if value.ndim else cls(text=str(value).lower())
+
+    @classmethod
+    def from_word(cls, word: str, wanted: TensorType) -> Self:
+        """What one word of a command line stands for: a file, a fill or a literal."""
+        if os.path.isfile(word) or Path(word).suffix.lower() in _FILE_SUFFIXES:  # noqa: PTH113 (a literal may be too long)
+            return cls("file", path=Path(word))
+        if wanted.dtype == "string":
+            return cls(text=word or '""')
+        return cls(word) if word in feeds.FILLS else cls(text=word)
+
+    def image_options(self, wanted: TensorType) -> ImageOptions | None:
+        """How its picture is read, if it is a picture that becomes numbers."""
+        suffix = self.path.suffix.lower() if self.kind == "file" and self.path else ""
+        if suffix in IMAGE_SUFFIXES and wanted.dtype != "string":
+            return self.image or ImageOptions.suggested(wanted)
+        return None
+
+    @property
+    def is_blank(self) -> bool:
+        return (self.kind, self.text) == ("literal", "") or (self.kind, self.path) == ("file", None)
+
+    def narrowed(self, wanted: TensorType) -> TensorType:
+        """`wanted` with the shape that was typed, which must not contradict it."""
+        if not self.shape.strip():
+            return wanted
+        typed = parse_shape(self.shape)
+        stated = (None,) * len(typed) if wanted.shape is None else wanted.shape
+        pairs = list(zip(typed, stated, strict=False))
+        if len(typed) != len(stated) or any(
+            isinstance(new, int) and isinstance(old, int) and new != old for new, old in pairs
+        ):
+            raise UsageError(
+                f"The shape {format_shape(typed)} does not fit {format_shape(stated)}. "
+                "Correct the sizes."
+            )
+        merged = (old if isinstance(old, int) or new is None else new for new, old in pairs)
+        return TensorType(wanted.dtype, tuple(merged))
+
+    def value(self, graph: Graph, tensor: str, wanted: TensorType, name: str = "") -> Array:
+        """`name` is the input's public name, which picks it from a file of several."""
+        wanted = self.narrowed(wanted)
+        if self.kind == "literal" and self.text:
+            return feeds.parse_literal(self.text, wanted)
+        if self.kind == "file" and self.path is not None:
+            return feeds.read_feed(self.path, wanted, name or tensor, self.image)
+        if self.kind in feeds.FILLS:
+            sizes = [dim if isinstance(dim, int) else 1 for dim in wanted.shape or ()]
+            return feeds.filled(self.kind, wanted, sizes, self.seed)
+        value = interface.default_feed(graph, tensor, wanted) if self.kind == "generated" else None
+        if value is None:
+            raise UsageError("It needs a value. Type one, or choose a file or a fill.")
+        return value
+
+
+@dataclass(frozen=True)
+class RunSetup:
+    """Tensors are named "path:port", and targets by their node."""
+
+    outputs: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()
+    # Placeholders that the outputs do not need stay here, in case they are needed again.
+    inputs: Mapping[str, InputSource] = field(default_factory=dict)
+    stand_ins: Mapping[str, InputSource] = field(default_factory=dict)
+    carry_variables: bool = False
+
+    @classmethod
+    def suggested(cls, file: ModelFile) -> Self:
+        for signature in file.signatures.values():
+            return cls().calling(file.graph, signature)
+        outputs = tuple(interface.likely_outputs(file.graph))
+        return cls(outputs, () if outputs else tuple(interface.suggested_targets(file.graph)[:1]))
+
+    @classmethod
+    def of_literals(cls, outputs: Iterable[str], feeds: Mapping[str, str]) -> Self:
+        inputs = {canonical(name): InputSource(text=text) for name, text in feeds.items()}
+        return cls(tuple(map(canonical, outputs)), inputs=inputs)
+
+    def calling(self, graph: Graph, signature: ModelSignature) -> Self:
+        """With the outputs and inputs of `signature` in place of these."""
+        inputs = {name: it for name, it in self.inputs.items() if _is_placeholder(graph, name)}
+        for name in map(canonical, signature.inputs.values()):
+            if not _is_placeholder(graph, name):
+                inputs[name] = self.inputs.get(name, InputSource())
+        outputs = tuple(dict.fromkeys(map(canonical, signature.outputs.values())))
+        return replace(self, outputs=outputs, targets=(), inputs=inputs)
+
+    def within(self, root: Body) -> tuple[Self, list[str]]:
+        """Without the nodes that this graph lacks, and the names of those."""
+
+        def exists(name: str) -> bool:
+            return root.site_at(TensorRef.parse(name).node) is not None
+
+        named = dict.fromkeys((*self.outputs, *self.targets, *self.inputs, *self.stand_ins))
+        kept = replace(
+            self,
+            outputs=tuple(map(canonical, filter(exists, self.outputs))),
+            targets=tuple(filter(exists, self.targets)),
+            inputs={canonical(name): it for name, it in self.inputs.items() if exists(name)},
+            stand_ins={canonical(name): it for name, it in self.stand_ins.items() if exists(name)},
+        )
+        return kept, [name for name in named if not exists(name)]
+
+    def chosen_inputs(self, graph: Graph) -> list[str]:
+        """The tensors that are fed although they could be computed."""
+        fed = (name for name, source in self.inputs.items() if source.kind != "default")
+        return [name for name in fed if not _is_placeholder(graph, name)]
+
+    def fed(self, graph: Graph) -> list[str]:
+        chosen = self.chosen_inputs(graph)
+        return [*chosen, *interface.required_inputs(graph, self.outputs + self.targets, chosen)]
+
+    def offered(self, graph: Graph) -> list[str]:
+        """What is fed, and the placeholders that could be although they have a default."""
+        chosen = self.chosen_inputs(graph)
+        optional = interface.optional_inputs(graph, self.outputs + self.targets, chosen)
+        return sorted([*self.fed(graph), *optional], key=lambda name: has_default(graph, name))
+
+    def shapes(self, declared: Mapping[str, TensorType]) -> dict[str, Shape]:
+        """The typed shapes that make sense, for narrowing inference."""
+        shapes = {}
+        for name, source in self.inputs.items():
+            if source.shape.strip() and name in declared:
+                with suppress(UsageError):
+                    shapes[name] = source.narrowed(declared[name]).shape
+        return shapes
+
+
+def has_default(graph: Graph, tensor: str) -> bool:
+    node = graph.nodes.get(TensorRef.parse(tensor).node)
+    return node is not None and node.op == "PlaceholderWithDefault"
+
+
+def _is_placeholder(graph: Graph, tensor: str) -> bool:
+    node = graph.nodes.get(TensorRef.parse(tensor).node)
+    return node is not None and node.op in PLACEHOLDERS
+
+
+def parse_shape(text: str) -> tuple[Dim, ...]:
+    words = re.split(r"[\s,×]+|(?<=\d)x(?=\d)", text.strip().strip("[]()"))
+    return tuple(_parse_dim(word) for word in words if word)
+
+
+def _parse_dim(word: str) -> Dim:
+    if word in ("?", "-1", "None"):
+        return None
+    if re.fullmatch(r"[0-9]{1,18}", word):
+        return int(word)
+    if word.isidentifier():
+        return word
+    raise UsageError(f"{word[:20]} is not a size. {_SHAPE_ADVICE}")

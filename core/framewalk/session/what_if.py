@@ -1,0 +1,59 @@
+"""A what-if run, kept beside the original from which it branched."""
+
+from framewalk.debug.run import Run
+from framewalk.dtypes import Array
+from framewalk.session.events import Events, Message
+from framewalk.session.jobs import Job, Scheduler
+from framewalk.session.runs import Runs
+from framewalk.session.selection import Selection
+
+
+class WhatIf:
+    """An altered run and its original. Whatever changes here is announced as a new position."""
+
+    def __init__(
+        self, events: Events, scheduler: Scheduler, runs: Runs, selection: Selection
+    ) -> None:
+        self._events, self._scheduler = events, scheduler
+        self._runs, self._selection = runs, selection
+        self.descriptions: list[str] = []  # of the changes, oldest first
+
+    @property
+    def original(self) -> Run | None:
+        return self._runs.pair and self._runs.pair[0]
+
+    @property
+    def altered(self) -> Run | None:
+        return self._runs.pair and self._runs.pair[1]
+
+    @property
+    def is_on_show(self) -> bool:
+        return self.altered is not None and self._runs.current is self.altered
+
+    def change(self, tensor: str, value: Array, description: str) -> None:
+        """Branch from the run on show. A change made in a what-if adds to its earlier ones."""
+        run = self._runs.current
+        if run is None:
+            return
+        earlier = self.descriptions if self.is_on_show else []
+
+        def show(branch: Run) -> None:
+            self._runs.pair = self.original or run, branch
+            self.descriptions = [*earlier[: len(branch.spec.changes) - 1], description]
+            self._events.log(Message(f"What if {description}?"))
+            self._runs.adopt(branch)
+            self._selection.select(tensor)
+
+        job = Job("Replaying", lambda: run.what_if(tensor, value), show, uses_run=True)
+        self._scheduler.submit(job)
+
+    def switch(self) -> None:
+        """Show the other run, where it was left."""
+        other = self.original if self.is_on_show else self.altered
+        if other is not None and not self._runs.is_busy:
+            self._runs.adopt(other)
+
+    def discard(self) -> None:
+        if (original := self.original) is not None and not self._runs.is_busy:
+            self._runs.pair = None
+            self._runs.adopt(original)

@@ -1,0 +1,92 @@
+"""A `.framewalk` file: how a model was being debugged. It is JSON, described in docs/workspaces.md.
+
+The fields of these classes, and of `RunSetup`, `InputSource`, `ImageOptions` and `Breakpoint`,
+are the format. Renaming or removing one needs a new version and a migration.
+"""
+
+import hashlib
+import json
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
+from io import BufferedReader
+from pathlib import Path
+from typing import Annotated, Any, cast
+
+import msgspec
+
+from framewalk.debug.breakpoints import Breakpoint
+from framewalk.errors import FileError, UsageError
+from framewalk.files import atomic_write
+from framewalk.formats.reading import decode_text, opened, read_bytes
+from framewalk.limits import MAX_WORKSPACE_BYTES
+from framewalk.session.setup import RunSetup
+
+SUFFIX = ".framewalk"
+VERSION = 1
+_FORMAT = "framewalk workspace"
+
+
+@dataclass(frozen=True)
+class Workspace:
+    model: Path
+    model_hash: str  # from `hash_of`; if the model has changed, `position` may mean another step
+    setup: RunSetup = field(default_factory=RunSetup)
+    breakpoints: tuple[Breakpoint, ...] = ()
+    watches: tuple[str, ...] = ()
+    open_groups: tuple[str, ...] = ()
+    selection: str | None = None
+    position: Annotated[int, msgspec.Meta(ge=0)] | None = None  # None if there was no run
+    tags: tuple[str, ...] = ()  # of the graph, if the model has several
+
+
+def hash_of(graph_file: Path) -> str:
+    with opened(graph_file) as file:
+        return f"sha256:{hashlib.file_digest(cast(BufferedReader, file), 'sha256').hexdigest()}"
+
+
+def save_workspace(path: Path, workspace: Workspace) -> None:
+    folder = path.absolute().parent
+    fields = msgspec.to_builtins(workspace, enc_hook=lambda target: _locations(target, folder))
+    text = json.dumps({"format": _FORMAT, "version": VERSION, **fields}, indent=2)
+    with atomic_write(path) as file:
+        file.write(f"{text}\n".encode())
+
+
+def load_workspace(path: Path) -> Workspace:
+    text = decode_text(read_bytes(path, MAX_WORKSPACE_BYTES), path)
+    folder = path.absolute().parent
+    try:
+        fields = json.loads(text)
+        _check_version(fields, path)
+        return msgspec.convert(fields, Workspace, dec_hook=lambda _, found: _find(found, folder))
+    except (ValueError, msgspec.ValidationError, RecursionError, UsageError) as error:
+        raise FileError(
+            f"{path} is a damaged workspace: {error}. Correct it, or open its model instead."
+        ) from error
+
+
+def _check_version(fields: Any, path: Path) -> None:
+    if not isinstance(fields, dict) or fields.get("format") != _FORMAT:
+        raise FileError(f"{path} is not a Framewalk workspace. Open the model itself.")
+    if fields.get("version") != VERSION:
+        raise FileError(
+            f"{path} has workspace version {fields.get('version')}, and this Framewalk reads "
+            f"version {VERSION}. Install a newer Framewalk."
+        )
+
+
+def _locations(target: Path, folder: Path) -> list[str]:
+    """Relative first, for a workspace that moves with its files; then absolute, for one alone."""
+    places = [target.absolute().as_posix()]
+    with suppress(ValueError):  # on another Windows drive
+        places.insert(0, Path(os.path.relpath(target.resolve(), folder.resolve())).as_posix())
+    return places
+
+
+def _find(locations: Any, folder: Path) -> Path:
+    names = msgspec.convert(locations, list[str])
+    if not names or any("\0" in name for name in names):
+        raise ValueError("a file has no usable path")
+    places = [Path(os.path.normpath(Path(os.path.realpath(folder), name))) for name in names]
+    return next(filter(os.path.exists, places), places[0])

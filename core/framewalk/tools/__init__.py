@@ -1,1 +1,0 @@
-"""Jobs that stand on a whole model."""

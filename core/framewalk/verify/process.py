@@ -1,0 +1,149 @@
+"""Has another Python run a graph in its TensorFlow. Only protobufs and JSON pass between them."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+
+from framewalk.cancellation import check_cancelled
+from framewalk.dtypes import Array
+from framewalk.errors import FileError, FramewalkError, LimitError, OpError
+from framewalk.graph.tensors import TensorLiteral
+from framewalk.limits import MAX_FILE_BYTES, format_bytes
+from framewalk.schemas import Proto, message_class
+
+_POLL_SECONDS = 0.05
+_LAST_LETTERS = 400  # of what a failed process printed
+_SETTINGS = {"TF_CPP_MIN_LOG_LEVEL": "2", "TF_ENABLE_ONEDNN_OPTS": "0"}
+_NODE_TAG = re.compile(r"\{\{node ([^}]+)\}\}")
+_NODE_IN_WORDS = re.compile(r"(?:[Nn]ode:? '|Input \d+ of node )([^' ]+)")
+_CLUTTER = re.compile(r"\{\{function_node [^}]+\}\}|\[\[.*?\]\]$", re.MULTILINE)
+
+
+class NoTensorFlow(FramewalkError):
+    """The chosen Python does not exist, or has no TensorFlow that works."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(
+            f"{cause} Verifying needs a Python with TensorFlow. Make one with "
+            "`python3 -m venv tf` and `tf/bin/pip install tensorflow`."
+        )
+
+
+@dataclass(frozen=True)
+class TensorFlowJob:
+    graph_def: Proto
+    setup: Sequence[str]  # nodes to run first
+    fetches: Sequence[str]
+    targets: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """It lasts as long as its folder, from which each value is read when it is asked for."""
+
+    version: str
+    fault: OpError | None
+    folder: Path
+
+    def value(self, index: int) -> Array:
+        data = (self.folder / f"{index}.tensor").read_bytes()
+        return TensorLiteral(message_class("TensorProto").FromString(data)).array
+
+
+def find_python(name: str = "") -> str:
+    """`name` is a command, a path or an environment's folder. Links are kept, as a venv is one."""
+    if not name and not getattr(sys, "frozen", False):
+        return sys.executable
+    places = ["python3", "python"]
+    if name:
+        path = os.path.expanduser(name)  # noqa: PTH111 (Path would drop a leading ./)
+        places = [
+            path,
+            *(f"{path}/{it}" for it in ("bin/python", "Scripts/python.exe", "python.exe")),
+        ]
+    for found in filter(None, map(shutil.which, places)):
+        return str(Path(found).absolute())
+    raise NoTensorFlow(f"{name} is not a Python." if name else "No Python was found.")
+
+
+@contextmanager
+def ask_tensorflow(job: TensorFlowJob, python: str) -> Iterator[Answer]:
+    with tempfile.TemporaryDirectory(prefix="framewalk-verify-") as name:
+        folder = Path(name)
+        _write(job, folder)
+        status = _run(python, folder)
+        yield _read_answer(python, folder, status)
+
+
+def _write(job: TensorFlowJob, folder: Path) -> None:
+    if job.graph_def.ByteSize() > MAX_FILE_BYTES:
+        raise LimitError(
+            f"With its variables and inputs the graph is over {format_bytes(MAX_FILE_BYTES)}, "
+            "which TensorFlow cannot import. Verify an earlier output."
+        )
+    names = {"setup": job.setup, "fetches": job.fetches, "targets": job.targets}
+    try:
+        # A copy, since Python would otherwise find this package's modules beside the script.
+        (folder / "child.py").write_bytes(files(__package__).joinpath("child.py").read_bytes())
+        (folder / "graph.pb").write_bytes(job.graph_def.SerializeToString())
+        (folder / "job.json").write_text(json.dumps(names))
+    except OSError as error:
+        raise FileError(f"{folder} cannot be written: {error.strerror}. Make room.") from error
+
+
+def _run(python: str, folder: Path) -> int:
+    with (folder / "log").open("wb") as log:
+        try:
+            process = subprocess.Popen(
+                [python, "child.py"],
+                cwd=folder,
+                env={**_SETTINGS, **os.environ},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
+        except OSError as error:
+            raise NoTensorFlow(f"{python} cannot be started: {error.strerror}.") from error
+    try:
+        while True:
+            check_cancelled()
+            with suppress(subprocess.TimeoutExpired):
+                return process.wait(_POLL_SECONDS)
+    finally:
+        process.kill()
+        process.wait()
+
+
+def _read_answer(python: str, folder: Path, status: int) -> Answer:
+    try:
+        answer = json.loads((folder / "answer.json").read_text())
+    except (OSError, ValueError):
+        lines = (folder / "log").read_text("utf-8", "replace").strip().splitlines() or ["nothing"]
+        raise FramewalkError(
+            f"{python} ended with status {status} and no answer. It last said: "
+            f"{lines[-1][-_LAST_LETTERS:]}\nCheck that it can import tensorflow, "
+            "and that there is enough memory."
+        ) from None
+    if "version" not in answer:
+        raise NoTensorFlow(f"{python} has no TensorFlow.")
+    fault = _fault(answer["fault"], answer["node"]) if "fault" in answer else None
+    return Answer(answer["version"], fault, folder)
+
+
+def _fault(message: str, node: str) -> OpError:
+    """Without the Python traceback, which is that of the child."""
+    message = message.partition("Original stack trace")[0]
+    named = _NODE_TAG.search(message) or _NODE_IN_WORDS.search(message)
+    message = re.sub(r"(?s)Graph execution error:(.*Node: '[^']*'\n)?", "", message)
+    text = " ".join(_NODE_TAG.sub(r"\1", _CLUTTER.sub("", message)).split())
+    return OpError(text, named[1] if named else node or None)

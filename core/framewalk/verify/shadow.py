@@ -1,0 +1,165 @@
+"""Runs a graph again in TensorFlow's shadow, to find the first node that disagrees with it.
+
+After each top-level step, its outputs are compared with TensorFlow's and then replaced by them.
+So each node is judged on the inputs that TensorFlow gave it: rounding cannot build up or tip an
+ArgMax, and what follows a random op is checked with TensorFlow's own draws.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from framewalk.compare.gaps import Gap, gap_between, is_inexact, sizes_in
+from framewalk.engine.binding import Outputs
+from framewalk.engine.code import Instruction
+from framewalk.engine.machine import Machine
+from framewalk.engine.request import Request
+from framewalk.engine.state import Sandbox, State
+from framewalk.graph import nodes
+from framewalk.graph.nodes import Node, TensorRef
+from framewalk.ops.maths.precision import float_info
+from framewalk.ops.registry import Category, all_ops
+from framewalk.ops.values import DEAD, Access, Ref, Resource, Value
+from framewalk.verify.nondeterminism import is_nondeterministic
+
+Reference = Callable[[TensorRef], Value]  # TensorFlow's array, DEAD, or None if it was not asked
+
+_SMALLEST_SIZE = 0.01  # below it, approximations such as Eigen's tanh err by absolute amounts
+_ROUNDINGS = 8  # that a narrow float may be out by
+_SUMMING = (Category.REDUCTION, Category.LINALG)
+_MIXING = (*_SUMMING, Category.NN, Category.SIGNAL, Category.IMAGE)
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    tensor: str
+    op: str
+    gap: Gap  # ours against TensorFlow's
+
+
+class QuietRun:
+    """A run that prints nothing and can be cancelled. It is its machine's `Recorder`."""
+
+    def __init__(self, request: Request, state: State) -> None:
+        self.machine = Machine(request, state.copy(), Sandbox(), self)
+
+    def finish(self) -> None:
+        while not self.machine.is_over:
+            self.advance()
+
+    def advance(self) -> None:
+        self.machine.advance()
+
+    def step(self, instruction: Instruction, outputs: Outputs | None) -> bool:
+        return False
+
+    def open_frame(self, name: str, is_loop: bool) -> None: ...
+
+    def next_iteration(self) -> None: ...
+
+    def close_frame(self) -> None: ...
+
+    def access(self, resource: Resource, access: Access, slot: int, value: Value) -> None: ...
+
+    def printed(self, text: str) -> None: ...
+
+
+class Shadow(QuietRun):
+    def __init__(
+        self, request: Request, state: State, reference: Reference, tolerance: float
+    ) -> None:
+        super().__init__(request, state)
+        self.disagreements: list[Disagreement] = []
+        self.compared: set[TensorRef] = set()
+        self.largest_error = 0.0  # of those that agree
+        self.unjudged: set[str] = set()  # the top-level nodes that cannot be judged
+        self._root, self._reference, self._tolerance = request.root, reference, tolerance
+        self._fed = dict(zip(request.fed, request.feeds, strict=True))
+        self._depth = 0
+        self._last: tuple[Node, Outputs] | None = None
+        self._met: set[Instruction] = set()
+        self._astray: set[str] = set()
+
+    def open_frame(self, name: str, is_loop: bool) -> None:
+        self._depth += 1
+
+    def close_frame(self) -> None:
+        self._depth -= 1
+
+    def step(self, instruction: Instruction, outputs: Outputs | None) -> bool:
+        site = instruction.site
+        if outputs is None or instruction.is_feed:
+            return False
+        if outputs is not DEAD and self._is_new(instruction) and is_nondeterministic(site.node):
+            top = site.top_level.node.name
+            if self._depth:  # these draws cannot be replaced, so all that follows them differs
+                self._astray |= self._root.graph.descendants([top])
+            self.unjudged |= {top, *self._astray}
+        is_followed = not self._depth and site.node.name not in self._astray
+        self._last = (site.node, outputs) if is_followed else None
+        return self._last is not None
+
+    def _is_new(self, instruction: Instruction) -> bool:
+        is_new = instruction not in self._met
+        self._met.add(instruction)
+        return is_new
+
+    def advance(self) -> None:
+        self._last = None
+        super().advance()
+        if self._last is not None:
+            self._follow(*self._last)
+
+    def _follow(self, node: Node, outputs: Outputs) -> None:
+        for port in range(len(self._root.graph.output_dtypes(node))):
+            tensor = TensorRef(node.name, port)
+            if (theirs := self._reference(tensor)) is None:
+                continue
+            ours = outputs[port]
+            if isinstance(ours, np.ndarray) or ours is DEAD:
+                self.judge(tensor, ours, theirs)
+            if isinstance(ours, np.ndarray) and theirs is not DEAD:
+                self.machine.replace_output(port, theirs)
+
+    def judge(self, tensor: TensorRef, ours: Value, theirs: Value) -> None:
+        node = self._root.graph.nodes[tensor.node]
+        if node.name in self.unjudged or tensor in self.compared or isinstance(ours, Ref):
+            return
+        self.compared.add(tensor)
+        gap = self.gap(node, ours, theirs)
+        if gap.text:
+            self.disagreements.append(Disagreement(str(tensor), node.op, gap))
+        else:
+            self.largest_error = max(self.largest_error, gap.error)
+
+    def gap(self, node: Node, ours: Value, theirs: Value) -> Gap:
+        if not (is_inexact(ours) and is_inexact(theirs)):
+            return gap_between(ours, theirs)
+        tolerance = self._tolerance
+        if ours.dtype.itemsize < 4:
+            tolerance = max(tolerance, min(_ROUNDINGS * float(float_info(ours.dtype).eps), 0.5))
+        return gap_between(ours, theirs, tolerance, self._floor(node, theirs))
+
+    def _floor(self, node: Node, result: Value) -> float:
+        """Rounding in a sum is relative to its terms, which may be far larger than the result."""
+        declared = all_ops().get(node.op)
+        category = declared.category if declared else None
+        sizes = [_SMALLEST_SIZE]
+        if category in _MIXING or node.op in nodes.EXITS or self._root.calls_functions(node):
+            sizes.append(_root_mean_square(result))
+        if category in _SUMMING:
+            inputs = [self._fed.get(it, self._reference(it)) for it in node.inputs]
+            terms: list[Value] = list(filter(is_inexact, inputs))
+            if terms:
+                count = max(value.size for value in terms) / max(result.size, 1)
+                growth = math.sqrt(count) if node.op.endswith("Sum") else 1
+                sizes.append(math.prod(map(_root_mean_square, terms)) * growth)
+        return max(size for size in sizes if math.isfinite(size))
+
+
+def _root_mean_square(array: Value) -> float:
+    sizes = sizes_in(array)
+    with np.errstate(over="ignore"):
+        return float(np.sqrt(np.mean(sizes**2))) if sizes.size else 0.0

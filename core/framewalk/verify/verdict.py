@@ -1,0 +1,165 @@
+"""Runs a graph here and in TensorFlow, and says whether the two agree."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from framewalk.compare.gaps import error_text
+from framewalk.engine.request import Request, Requests
+from framewalk.engine.state import State
+from framewalk.errors import FramewalkError, UsageError
+from framewalk.graph.graph import Graph
+from framewalk.graph.nodes import TensorRef
+from framewalk.ops.random.stateful import StreamPosition
+from framewalk.ops.values import Value
+from framewalk.verify.probing import Probes
+from framewalk.verify.process import ask_tensorflow, find_python
+from framewalk.verify.shadow import QuietRun, Shadow
+
+TOLERANCE = 1e-4
+
+
+@dataclass(frozen=True)
+class Verdict:
+    agrees: bool
+    text: str
+    node: str | None = None  # where the two first part
+    notes: tuple[str, ...] = ()
+
+
+def verify(
+    request: Request,
+    state: State,
+    python: str = "",
+    tolerance: float = TOLERANCE,
+) -> Verdict:
+    """Both start from `state`, which is left as it is."""
+    for path in request.stand_ins:
+        raise UsageError("TensorFlow has no stand-ins. To verify, feed a tensor instead.", path)
+    # TensorFlow's session is new, so its seeded ops start from the beginning.
+    kept = {key: it for key, it in state.resources.items() if not isinstance(it, StreamPosition)}
+    state = replace(state, resources=kept)
+    probes = Probes(request, state)
+    with ask_tensorflow(probes.job, find_python(python)) as answer:
+        name = f"TensorFlow {answer.version}"
+        if answer.fault is not None:
+            return _of_faults(name, answer.fault, request, state)
+
+        def reference(tensor: TensorRef) -> Value:
+            return probes.value(tensor, answer) if tensor in probes else None
+
+        shadow = Shadow(request, state, reference, tolerance)
+        shadow.finish()
+        for tensor, value in _results(shadow).items():  # a variable that is fetched is read last
+            if (theirs := reference(tensor)) is not None:
+                shadow.judge(tensor, value, theirs)
+        if shadow.disagreements:
+            return _of_disagreement(name, shadow)
+        if fault := _fault(shadow):
+            return Verdict(False, f"{name} finishes, but Framewalk fails at {fault}", fault.node)
+        alone = QuietRun(request, state)
+        alone.finish()
+        return _of_agreement(name, shadow, _drift(alone, shadow))
+
+
+def _fault(run: QuietRun) -> FramewalkError | None:
+    try:
+        run.machine.results()
+    except FramewalkError as error:
+        return error
+    return None
+
+
+def _results(run: QuietRun) -> dict[TensorRef, Value]:
+    values = [] if _fault(run) else run.machine.results()
+    pairs = zip(run.machine.request.fetches, values, strict=False)
+    return {tensor: value for tensor, value in pairs if isinstance(value, np.ndarray)}
+
+
+def _of_faults(name: str, theirs: FramewalkError, request: Request, state: State) -> Verdict:
+    said, blamed = (f"TensorFlow says: {theirs.message}",), theirs.node
+    ours = _fault_of_run(request, state)
+    if ours is None:
+        text = f"{name} fails{f' at {blamed}' if blamed else ''}, but Framewalk finishes."
+        return Verdict(
+            False, text, blamed if blamed and request.root.site_at(blamed) else None, said
+        )
+    if blamed is None:  # as for a dead output
+        return Verdict(True, f"{name} fails too, though it names no node.", ours.node, said)
+    if _is_same_node(blamed, ours.node or "", request.root.graph):
+        return Verdict(True, f"{name} fails too.", ours.node, said)
+    if _fails_at(blamed, request, state):
+        text = f"{name} fails too, at {blamed}, where Framewalk also would."
+        return Verdict(True, text, ours.node, said)
+    text = f"{name} fails at {blamed}, but Framewalk fails at {ours.node}."
+    return Verdict(False, text, ours.node, said)
+
+
+def _fault_of_run(request: Request, state: State) -> FramewalkError | None:
+    run = QuietRun(request, state)
+    run.finish()
+    return _fault(run)
+
+
+def _fails_at(node: str, request: Request, state: State) -> bool:
+    """Of a graph's several faults, the two may each meet another first."""
+    requests, feeds = (
+        Requests(request.root),
+        dict(zip(map(str, request.fed), request.feeds, strict=True)),
+    )
+    try:
+        is_value = requests.is_top_level(request.root.find(node)) and not requests.has_no_outputs(
+            node
+        )
+        alone = requests.make([node] if is_value else [], feeds, [node])
+    except FramewalkError:
+        return False
+    fault = _fault_of_run(alone, state)
+    return fault is not None and fault.node == node
+
+
+def _is_same_node(theirs: str, ours: str, graph: Graph) -> bool:
+    """Inside a function, TensorFlow's names have prefixes of their own, or none."""
+    return theirs == ours or (
+        ours not in graph.nodes and theirs.rpartition("/")[2] == ours.rpartition("/")[2]
+    )
+
+
+def _of_disagreement(name: str, shadow: Shadow) -> Verdict:
+    first, *others = shadow.disagreements
+    text = f"{name} first disagrees at {first.tensor} ({first.op}), on the same inputs."
+    notes = [f"Framewalk against TensorFlow: {first.gap.text}."]
+    if others:
+        notes.append(f"Of {len(shadow.compared):,} tensors, {len(others) + 1:,} disagree.")
+    return Verdict(False, text, TensorRef.parse(first.tensor).node, tuple(notes))
+
+
+def _of_agreement(name: str, shadow: Shadow, notes: list[str]) -> Verdict:
+    count = len(shadow.compared)
+    if not count:
+        return Verdict(
+            True, f"{name} finishes too, but no tensor could be compared.", None, tuple(notes)
+        )
+    error = shadow.largest_error
+    margin = f"with errors of up to {error_text(error)}" if error else "exactly"
+    counted = f"{count:,} top-level tensor{'s' * (count > 1)}"
+    return Verdict(True, f"{name} agrees on {counted}, {margin}.", None, tuple(notes))
+
+
+def _drift(alone: QuietRun, shadow: Shadow) -> list[str]:
+    """Every node agrees, yet a run that is left to itself may end elsewhere."""
+    graph = alone.machine.request.root.graph
+    downstream, followed = graph.descendants(shadow.unjudged), _results(shadow)
+    notes = []
+    if fault := _fault(alone):
+        notes.append(f"Left to its own rounding and random numbers, Framewalk fails at {fault}")
+    for tensor, value in _results(alone).items():
+        if tensor.node in shadow.unjudged:
+            notes.append(
+                f"{tensor} is not compared, since it is random or left open by TensorFlow."
+            )
+        elif tensor.node in downstream:
+            notes.append(f"{tensor} follows from what is random or left open, so it may differ.")
+        elif text := shadow.gap(graph.nodes[tensor.node], value, followed[tensor]).text:
+            notes.append(f"Rounding builds up, so {tensor} ends apart from TensorFlow's: {text}.")
+    return notes

@@ -1,0 +1,18 @@
+"""Small turns of phrase that messages share."""
+
+from collections.abc import Sequence
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    """Such as "a, b, c and 2 more"."""
+    shown = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most else names
+    return " and ".join(filter(None, (", ".join(shown[:-1]), shown[-1])))
+
+
+def shortened(path: str, length: int = 48) -> str:
+    """The end of a long name, which is the part that tells it from its neighbours."""
+    return path if len(path) <= length else f"…{path[1 - length :]}"

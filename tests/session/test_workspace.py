@@ -1,0 +1,84 @@
+import errno
+import json
+import os
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from framewalk import FramewalkError
+from framewalk.debug.breakpoints import Breakpoint
+from framewalk.formats.images import ImageOptions
+from framewalk.session.setup import InputSource, RunSetup
+from framewalk.session.workspace import VERSION, Workspace, load_workspace, save_workspace
+
+KEPT = Path(__file__).parent / "workspaces"  # one file of each version, never to be edited
+
+
+def full_workspace(folder):
+    image = ImageOptions((4, 6), "BGR", "-1..1", batch_axis=True, layout="CHW")
+    setup = RunSetup(
+        outputs=("out:0",),
+        targets=("save",),
+        inputs={
+            "image:0": InputSource("file", path=folder / "data" / "face.png", image=image),
+            "noise:0": InputSource("random", seed=7, shape="2, 3"),
+        },
+        stand_ins={"while/body/call:0": InputSource(text="[1, 2]")},
+        carry_variables=True,
+    )
+    breakpoints = (
+        Breakpoint("node", "while/add", condition="iteration == 17"),
+        Breakpoint("write", "outputs", 3, enabled=False),
+    )
+    details = breakpoints, ("max(state)",), ("while",), "while/add", 612, ("gpu", "serve")
+    return Workspace(folder / "model.pb", "sha256:00", setup, *details)
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_every_version_opens_whole(version):
+    assert load_workspace(KEPT / f"version{version}.framewalk") == full_workspace(KEPT.resolve())
+
+
+def test_a_workspace_moves_with_its_model_or_without_it(tmp_path):
+    first, second = tmp_path / "première", tmp_path / "second place"
+    (first / "data").mkdir(parents=True)
+    for name in ("model.pb", "data/face.png"):
+        (first / name).touch()
+    save_workspace(first / "a.framewalk", full_workspace(first))
+    shutil.copy(first / "a.framewalk", tmp_path)
+    assert load_workspace(tmp_path / "a.framewalk") == full_workspace(first)
+    first.rename(second)
+    assert load_workspace(second / "a.framewalk") == full_workspace(second)
+
+
+def test_a_full_disk_leaves_the_old_file_whole(tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    path, workspace = tmp_path / "a.framewalk", full_workspace(tmp_path)
+    save_workspace(path, workspace)
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(FramewalkError, match="No space left"):
+        save_workspace(path, replace(workspace, position=1))
+    assert load_workspace(path) == workspace
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"version": VERSION + 1}, "newer Framewalk"),
+        ({"format": "other"}, "not a Framewalk workspace"),
+        ({"position": -1}, "position"),
+        ({"model": []}, "no usable path"),
+        ({"breakpoints": [{"kind": "sometimes"}]}, "sometimes"),
+        ({"breakpoints": [{"condition": "x.__class__"}]}, "not allowed"),
+    ],
+)
+def test_a_damaged_workspace_is_named_as_one(tmp_path, change, words):
+    fields = json.loads((KEPT / "version1.framewalk").read_text())
+    (tmp_path / "a.framewalk").write_text(json.dumps(fields | change))
+    with pytest.raises(FramewalkError, match=words):
+        load_workspace(tmp_path / "a.framewalk")
