@@ -17,7 +17,8 @@ from framewalk.errors import MissingInputs
 from framewalk.formats.loading import read_model
 from framewalk.formats.model_file import ModelFile
 from framewalk.graph.calls import Body, Site, uncalled_functions
-from framewalk.graph.nodes import PLACEHOLDERS, VARIABLES, TensorRef, canonical
+from framewalk.graph.nodes import TensorRef, canonical
+from framewalk.graph.traits import INPUTS, Role
 from framewalk.graph.types import Dim, TensorType
 from framewalk.inference import Types, infer
 from framewalk.limits import RECORDING_BUDGET
@@ -44,7 +45,7 @@ class LoadedModel:
 
     @cached_property
     def has_variables(self) -> bool:
-        return any(node.op in VARIABLES for node in self.graph.nodes.values())
+        return any(node.role is Role.VARIABLE for node in self.graph.nodes.values())
 
     @property
     def sandbox(self) -> Sandbox:
@@ -109,8 +110,8 @@ class LoadedModel:
             return TensorType(None, None)
         graph = site.body.graph
         dtype = next(iter(graph.output_dtypes(site.node)[port:]), None)
-        if site.node.op in PLACEHOLDERS | {"PlaceholderWithDefault"}:
-            return TensorType(dtype, graph.placeholder_shape(site.node))
+        if site.node.role in INPUTS:
+            return TensorType(dtype, site.node.declared_shape)
         return (self._types if types is None else types).get(tensor, TensorType(dtype, None))
 
     @cached_property

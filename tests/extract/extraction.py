@@ -12,11 +12,12 @@ from framewalk import FramewalkError, GraphBuilder
 from framewalk.debug.steps import Step
 from framewalk.extract import boundary_of, current_loop, extract, reproduce_loop, reproduce_node
 from framewalk.formats.model_file import from_graph_def
-from framewalk.graph import nodes
+from framewalk.graph.tensorflow_ops import TENSORFLOW
+from framewalk.graph.traits import PASSING_ON, Role
 from tests.builder.graphs import X
 from tests.internals import loaded, model_from, run_of
 
-_STEERING = nodes.PASSING_ON | nodes.PLACEHOLDERS
+_STEERING = TENSORFLOW.ops_with(Role.INPUT, *PASSING_ON)
 
 
 class Failed(Exception):
@@ -108,7 +109,7 @@ def assert_each_loop_reproduces(run, debugger):
     """The last visit to each loop. Returns how many loops there were."""
     end, last = debugger.at(len(debugger.recording)), {}
     for step in live_steps(debugger):
-        if step.op == "LoopCond" or step.op in nodes.WHILES:
+        if step.op == "LoopCond" or step.role is Role.WHILE:
             debugger.seek(step.position)
             visit = current_loop(debugger)
             last[visit.name] = visit, step

@@ -1,8 +1,8 @@
 """TF2 functions for tests, made from built graphs."""
 
 from framewalk import GraphBuilder, dtypes
+from framewalk.formats.graph_defs import read_graph
 from framewalk.graph.attrs import FunctionRef
-from framewalk.graph.graph import Graph
 from framewalk.graph.nodes import TensorRef
 
 
@@ -11,7 +11,7 @@ def add_function(graph_def, name, parameter_dtypes, build):
     g = GraphBuilder()
     parameters = [g.placeholder(dtype, None, f"p{i}") for i, dtype in enumerate(parameter_dtypes)]
     results = build(g, *parameters)
-    nodes = Graph.from_proto(g.graph_def()).nodes
+    nodes = read_graph(g.graph_def()).nodes
 
     def reference(tensor):
         node = nodes[tensor.node]

@@ -4,8 +4,8 @@ from google.protobuf import text_format
 from hypothesis import strategies as st
 
 from framewalk import GraphBuilder
+from framewalk.formats.graph_defs import read_graph
 from framewalk.graph.calls import Body
-from framewalk.graph.graph import Graph
 from framewalk.schemas import message_class
 from tests.internals import loaded
 
@@ -27,7 +27,7 @@ def graph_def_of(*nodes, library=""):
 
 
 def body_of(*nodes, library=""):
-    return Body(Graph.from_proto(graph_def_of(*nodes, library=library)))
+    return Body(read_graph(graph_def_of(*nodes, library=library)))
 
 
 def attr(name, value):

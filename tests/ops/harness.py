@@ -3,9 +3,9 @@
 import numpy as np
 
 from framewalk import dtypes
+from framewalk.formats.graph_defs import read_graph
 from framewalk.formats.model_file import ModelFile
 from framewalk.graph.attrs import encode_attr
-from framewalk.graph.graph import Graph
 from framewalk.graph.signatures import op_defs, signature_of
 from framewalk.schemas import message_class
 from tests.internals import model_from
@@ -99,7 +99,7 @@ def add_node(graph_def, name, op, /, *inputs, **attrs):
 
 
 def model_of(graph_def, writable=None):
-    return model_from(ModelFile(Graph.from_proto(graph_def)), writable)
+    return model_from(ModelFile(read_graph(graph_def)), writable)
 
 
 def run_op(op, /, *inputs, **attrs):

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from framewalk import dtypes
-from framewalk.graph.nodes import Node, TensorRef
+from framewalk.formats.graph_defs import TensorFlowNode
+from framewalk.graph.nodes import TensorRef
 from framewalk.inference.evaluate import evaluate
 from framewalk.ops.facts import Fact
 from framewalk.ops.registry import all_ops
@@ -226,7 +227,7 @@ def test_rules_are_sound_on_symbols_and_partly_known_values(op):
         built = OpGraph(op, *DRAWERS[op](rng, op))
         graph_def = built.graph_def()
         results = model_of(graph_def).run(built.outputs, targets=["op"])
-        node = Node(graph_def.node[-1], built.signature)
+        node = TensorFlowNode(graph_def.node[-1], built.signature)
         node.inputs = tuple(TensorRef(f"in{index}") for index in range(len(built.values)))
         for _ in range(10):
             facts = [partly_known(rng, *it) for it in zip(built.values, built.dtypes, strict=True)]

@@ -7,9 +7,9 @@ from typing import Any
 
 from framewalk import TensorType
 from framewalk.engine.binding import why_it_cannot_run
-from framewalk.graph import nodes
 from framewalk.graph.calls import Site
 from framewalk.graph.nodes import canonical
+from framewalk.graph.traits import Role
 from framewalk.loaded_model import LoadedModel
 from framewalk.session.setup import RunSetup
 from framewalk_app.cli import options
@@ -35,8 +35,8 @@ def _summary(model: LoadedModel) -> dict[str, Any]:
     default = next(iter(file.signatures.values()), None)
     sites = list(model.root.sites())
     graphs = [graph, *(function.graph for function in graph.library.values())]
-    ops = Counter(node.op for part in graphs for node in part.nodes.values())
-    del ops[nodes.PARAMETER]
+    every = (node for part in graphs for node in part.nodes.values())
+    ops = Counter(node.op for node in every if node.role is not Role.PARAMETER)
     return {
         "format": file.format,
         "path": str(file.path),
@@ -70,7 +70,7 @@ def _tensors(
 def _frames(model: LoadedModel, sites: list[Site]) -> list[str]:
     """The loops of both dialects."""
     frames = (frame for body in model.root.walk() for frame in body.schedule.root.walk())
-    whiles = [site.path for site in sites if site.node.op in nodes.WHILES]
+    whiles = [site.path for site in sites if site.node.role is Role.WHILE]
     return [frame.name for frame in frames if frame.parent] + whiles
 
 

@@ -1,41 +1,29 @@
 """What goes into a graph and what comes out, for files that do not say."""
 
-import io
 import math
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from framewalk import dtypes
+from framewalk.analysis.encoded_inputs import encoded_default
 from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError
-from framewalk.formats.feeds import filled, generated_wav
+from framewalk.formats.feeds import filled
 from framewalk.formats.model_file import ModelFile
 from framewalk.graph.calls import Body
 from framewalk.graph.graph import Graph, per_graph
-from framewalk.graph.nodes import ENTERS, EXITS, PLACEHOLDERS, SWITCHES, Node, TensorRef, canonical
+from framewalk.graph.nodes import Node, TensorRef, canonical
+from framewalk.graph.traits import CALLING, INPUTS, LITERALS, Role, Trait
 from framewalk.graph.types import TensorType
 
 _MAX_SUGGESTIONS = 64  # ranking costs a walk of the graph for each
 _MAX_LIKELY = 16
 _MAX_DEFAULT_ELEMENTS = 2**24
-_SAVERS = frozenset({"Save", "SaveV2", "SaveSlices", "Restore", "RestoreV2", "RestoreSlice"})
-_WRITERS = frozenset({"SaveV2", "MergeV2Checkpoints", "WriteFile"})
-_SOURCES = PLACEHOLDERS | {"Const", "PlaceholderWithDefault", "Variable", "VariableV2"}
-_BOOKKEEPING_PREFIXES = ("Assign", "Apply", "SparseApply", "TensorArrayWrite", "TensorArrayScatter")
-_BOOKKEEPING_SUFFIXES = ("Initialized", "InitializedOp")
-_PASS_THROUGH = ENTERS | {"Identity", "StopGradient", "Snapshot", "Reshape", "Squeeze"}
-_IMAGE_FORMATS = {
-    "DecodeJpeg": "JPEG",
-    "DecodePng": "PNG",
-    "DecodeImage": "PNG",
-    "DecodeBmp": "BMP",
-    "DecodeGif": "GIF",
-}
-_SAMPLE_RATE = 16_000
-_MAX_SAMPLES = 60 * _SAMPLE_RATE
+_SAVERS = frozenset({Trait.SAVES, Trait.RESTORES})
+_WRITERS = frozenset({Trait.WRITES_FILES})
 
 
 class _Candidate(NamedTuple):
@@ -54,8 +42,8 @@ def likely_outputs(graph: Graph) -> list[str]:
     ranked = _ranked(graph)
     best = [c for c in ranked if c.standing == ranked[0].standing]
     # An Identity at the end exists only to name a result, so its author meant those to be used.
-    if best and best[0].node.op == "Identity":
-        best = [c for c in best if c.node.op == "Identity"]
+    if best and best[0].node.role is Role.IDENTITY:
+        best = [c for c in best if c.node.role is Role.IDENTITY]
     return _tensors(graph, best)[:_MAX_LIKELY]
 
 
@@ -80,12 +68,12 @@ def suggested_targets(graph: Graph) -> list[str]:
 
 def required_inputs(graph: Graph, fetches: Iterable[str], fed: Iterable[str] = ()) -> list[str]:
     """The placeholders that `fetches` need beyond what is `fed`, in the file's order."""
-    return _upstream(graph, fetches, fed, PLACEHOLDERS)
+    return _upstream(graph, fetches, fed, Role.INPUT)
 
 
 def optional_inputs(graph: Graph, fetches: Iterable[str], fed: Iterable[str] = ()) -> list[str]:
     """The placeholders that `fetches` use, but which have a default of their own."""
-    return _upstream(graph, fetches, fed, {"PlaceholderWithDefault"})
+    return _upstream(graph, fetches, fed, Role.INPUT_WITH_DEFAULT)
 
 
 def writes_files(graph: Graph, fetches: Iterable[str], fed: Iterable[str] = ()) -> bool:
@@ -98,7 +86,7 @@ def default_feed(graph: Graph, tensor: str, wanted: TensorType) -> Array | None:
     """A value that the graph is sure to accept, or None where only the user can know one."""
     ref = TensorRef.parse(tensor)
     if wanted.dtype == "string":
-        return _encoded_default(graph, ref, wanted)
+        return encoded_default(graph, ref, wanted)
     if wanted.dtype == "bool" and wanted.shape in ((), None) and _is_training_flag(ref.node):
         return np.array(False)
     # A scalar or a short vector is a setting, such as a threshold; more axes mean data.
@@ -126,7 +114,7 @@ def _tensors(graph: Graph, candidates: Iterable[_Candidate]) -> list[str]:
 def _ranked(graph: Graph) -> list[_Candidate]:
     root = Body(graph)
     schedule = root.schedule
-    suspects = (n for n in graph.nodes.values() if n.op in _SAVERS or root.calls_functions(n))
+    suspects = (n for n in graph.nodes.values() if n.traits & _SAVERS or root.calls_functions(n))
     saving = graph.descendants(node.name for node in suspects if _reaches(root, node, _SAVERS))
     sinks = [
         node
@@ -134,12 +122,14 @@ def _ranked(graph: Graph) -> list[_Candidate]:
         if not graph.consumers[name] and schedule.frame_of[name] is schedule.root
     ]
     sinks = [n for n in sinks if {*graph.output_dtypes(n)} - {"resource", "variant"}]
-    from_inputs = graph.descendants(n for n, node in graph.nodes.items() if node.op in PLACEHOLDERS)
-    summed_up = graph.descendants(n for n, node in graph.nodes.items() if "Summary" in node.op)
+    from_inputs = graph.descendants(n for n, node in graph.nodes.items() if node.role is Role.INPUT)
+    summed_up = graph.descendants(
+        n for n, node in graph.nodes.items() if Trait.SUMMARY in node.traits
+    )
     filters: list[Callable[[Node], bool]] = [
         lambda node: node.name not in saving,
-        lambda node: node.op not in _SOURCES,
-        lambda node: not _is_bookkeeping(node),
+        lambda node: node.role not in INPUTS and node.role not in LITERALS,
+        lambda node: Trait.BOOKKEEPING not in node.traits,
         lambda node: node.name not in summed_up or graph.output_dtypes(node) != ("string",),
         lambda node: node.name in from_inputs,
     ]
@@ -153,24 +143,20 @@ def _ranked(graph: Graph) -> list[_Candidate]:
     return sorted(candidates, key=lambda candidate: (candidate.standing, -candidate.ancestors))
 
 
-def _is_bookkeeping(node: Node) -> bool:
-    return node.op.startswith(_BOOKKEEPING_PREFIXES) or node.op.endswith(_BOOKKEEPING_SUFFIXES)
-
-
 def _is_leftover(graph: Graph, node: Node) -> bool:
     """Whether this is a loop variable or a branch that nothing went on to use."""
-    if node.op == "Identity" and node.inputs and node.inputs[0].node in graph.nodes:
-        return graph.nodes[node.inputs[0].node].op in SWITCHES and "/" in node.name
-    return node.op in EXITS or node.op in SWITCHES
+    if node.role is Role.IDENTITY and node.inputs and node.inputs[0].node in graph.nodes:
+        return graph.nodes[node.inputs[0].node].role is Role.SWITCH and "/" in node.name
+    return node.role in (Role.EXIT, Role.SWITCH)
 
 
-def _reaches(root: Body, node: Node, ops: Collection[str]) -> bool:
-    """Whether `node` is one of `ops`, or calls a function that holds one."""
+def _reaches(root: Body, node: Node, traits: frozenset[Trait]) -> bool:
+    """Whether `node` has one of `traits`, or calls a function with a node that has."""
     with suppress(FramewalkError):
         for callee in root.callees(node):
-            if any(n.op in ops for body in callee.walk() for n in body.graph.nodes.values()):
+            if any(n.traits & traits for body in callee.walk() for n in body.graph.nodes.values()):
                 return True
-    return node.op in ops
+    return bool(node.traits & traits)
 
 
 @per_graph
@@ -179,60 +165,16 @@ def _ends(graph: Graph, fetches: tuple[str, ...], fed: tuple[str, ...]) -> list[
     cut = {TensorRef.parse(name) for name in fed}
     refs = [TensorRef.parse(name) for name in fetches]
     needed = graph.ancestors([ref.node for ref in refs if ref not in cut], cut)
-    root, ops = Body(graph), PLACEHOLDERS | _WRITERS | {"PlaceholderWithDefault"}
+    roles = INPUTS | CALLING
     nodes = (node for name, node in graph.nodes.items() if name in needed)
-    return [node for node in nodes if node.op in ops or root.calls_functions(node)]
+    return [node for node in nodes if node.role in roles or Trait.WRITES_FILES in node.traits]
 
 
-def _upstream(
-    graph: Graph, fetches: Iterable[str], fed: Iterable[str], ops: Collection[str]
-) -> list[str]:
+def _upstream(graph: Graph, fetches: Iterable[str], fed: Iterable[str], role: Role) -> list[str]:
     cut = tuple(str(TensorRef.parse(name)) for name in fed)
-    names = [f"{node.name}:0" for node in _ends(graph, (*fetches,), cut) if node.op in ops]
+    names = [f"{node.name}:0" for node in _ends(graph, (*fetches,), cut) if node.role is role]
     return [name for name in names if name not in cut]
 
 
 def _is_training_flag(name: str) -> bool:
     return any(word in name.lower() for word in ("train", "learning_phase"))
-
-
-def _readers(graph: Graph, tensor: TensorRef) -> list[Node]:
-    """The nodes that use `tensor`, looking through those that only pass it on."""
-    readers, pending, seen = [], [tensor], {tensor}
-    while pending:
-        source = pending.pop()
-        for node in graph.consumers.get(source.node, ()):
-            if source in node.inputs and node.op not in _PASS_THROUGH:
-                readers.append(node)
-            elif source in node.inputs and TensorRef(node.name) not in seen:
-                seen.add(TensorRef(node.name))
-                pending.append(TensorRef(node.name))
-    return readers
-
-
-def _encoded_default(graph: Graph, tensor: TensorRef, wanted: TensorType) -> Array | None:
-    """The contents of a file of the kind that the graph decodes."""
-    for reader in _readers(graph, tensor):
-        if reader.op == "DecodeWav":
-            data = _sound_for(reader)
-        elif reader.op in _IMAGE_FORMATS:
-            data = _picture(_IMAGE_FORMATS[reader.op])
-        else:
-            continue
-        shape = [dim if isinstance(dim, int) else 1 for dim in wanted.shape or ()]
-        return np.array(data, object).reshape(shape) if set(shape) <= {1} else None
-    return None
-
-
-def _sound_for(decoder: Node) -> bytes:
-    samples = decoder.attrs.get("desired_samples")
-    is_stated = isinstance(samples, int) and 0 < samples <= _MAX_SAMPLES
-    return generated_wav(_SAMPLE_RATE, samples / _SAMPLE_RATE if samples and is_stated else 1.0)
-
-
-def _picture(file_format: str) -> bytes:
-    from PIL import Image
-
-    file = io.BytesIO()
-    Image.radial_gradient("L").convert("RGB").save(file, file_format)
-    return file.getvalue()

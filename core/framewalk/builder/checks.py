@@ -8,13 +8,14 @@ import numpy as np
 
 from framewalk.builder.literals import as_array, as_shape, dtype_name
 from framewalk.errors import FramewalkError, GraphError, ShapeError, UsageError
+from framewalk.formats.graph_defs import TensorFlowNode
 from framewalk.graph.attrs import encode_attr
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.graph.signatures import Signature, op_defs, signature_of
 from framewalk.graph.tensors import TensorLiteral, encode_tensor
 from framewalk.inference.evaluate import MISHAPS, evaluate
 from framewalk.ops.facts import Fact
-from framewalk.ops.registry import all_ops
+from framewalk.ops.registry import declaration_of
 from framewalk.schemas import Proto, message_class
 
 
@@ -40,7 +41,7 @@ def make_node(
     proto = message_class("NodeDef")(name=path, op=op, input=names + [f"^{c}" for c in controls])
     for name in attrs:
         proto.attr[name].CopyFrom(_encoded(signature, name, attrs, path))
-    node = Node(proto, signature)
+    node = TensorFlowNode(proto, signature)
     node.inputs, node.control_inputs = tuple(inputs), controls
     for attr in op_defs()[op].attr:
         _check_attribute(node, attr)
@@ -101,7 +102,7 @@ def typed_outputs(node: Node, inputs: Sequence[tuple[Fact, bool]]) -> list[tuple
 
 
 def _facts(node: Node, inputs: list[Fact]) -> list[Fact]:
-    if declared := all_ops().get(node.op):
+    if declared := declaration_of(node):
         try:
             with np.errstate(all="ignore"):
                 return evaluate(node, declared, inputs, _NoWrites(node.name))

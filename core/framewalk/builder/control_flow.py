@@ -11,6 +11,7 @@ from framewalk.builder.literals import as_shape
 from framewalk.builder.tensor_arrays import TensorArrayHandle
 from framewalk.builder.tensors import Operation, Tensor
 from framewalk.errors import ShapeError, UsageError
+from framewalk.formats.graph_defs import proto_of
 from framewalk.graph.types import Shape, TensorType, format_shape
 from framewalk.ops import shapes
 from framewalk.ops.facts import Fact
@@ -134,7 +135,7 @@ def _heads(
 def _close(draft: GraphDraft, head: DraftOutput, step: DraftOutput) -> None:
     _check_within(head.fact.shape, step.fact.shape, "ends an iteration with", head)
     merge = draft.nodes[head.ref.node]
-    merge.proto.input[1] = step.ref.node
+    proto_of(merge).input[1] = step.ref.node
     merge.inputs = (merge.inputs[0], step.ref)
 
 

@@ -20,6 +20,7 @@ from framewalk.builder.tensors import Operand, Operation, Tensor
 from framewalk.builder.variables import VariableHandle
 from framewalk.errors import UsageError
 from framewalk.files import atomic_write
+from framewalk.formats.graph_defs import proto_of
 from framewalk.formats.model_file import INITIALISER_MARK, from_graph_def
 from framewalk.graph.signatures import op_defs
 from framewalk.library.debugger import Debugger
@@ -156,7 +157,7 @@ class GraphBuilder:
         if draft.place.region is not draft.top:
             raise UsageError("The graph has an unfinished loop or branch. Finish that first.")
         nodes = draft.nodes.values()
-        graph_def = message_class("GraphDef")(node=[node.proto for node in nodes])
+        graph_def = message_class("GraphDef")(node=[proto_of(node) for node in nodes])
         retirements = {op_defs()[node.op].deprecation.version for node in nodes} - {0}
         graph_def.versions.producer = min([_PRODUCER, *[version - 1 for version in retirements]])
         if draft.initialisers:

@@ -6,7 +6,7 @@ from framewalk.builder.arguments import as_output
 from framewalk.builder.draft import GraphDraft
 from framewalk.builder.tensors import Operand, Tensor
 from framewalk.errors import ShapeError, UsageError
-from framewalk.graph.nodes import PLACEHOLDERS, VARIABLES
+from framewalk.graph.traits import Role
 from framewalk.graph.types import format_shape
 from framewalk.ops import shapes
 
@@ -59,7 +59,7 @@ def _check_stands_alone(draft: GraphDraft, start: str, variable: str) -> None:
     pending, seen = [start], {start}
     while pending:
         node = draft.nodes[pending.pop()]
-        if node.op in PLACEHOLDERS | VARIABLES:
+        if node.role in (Role.INPUT, Role.VARIABLE):
             raise UsageError(
                 f"Its initial value depends on {node.name}, which has no value at the start. "
                 "Start from a constant, and assign to it.",

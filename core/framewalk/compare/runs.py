@@ -18,15 +18,15 @@ from framewalk.debug.recording import Recording
 from framewalk.debug.run import Run
 from framewalk.debug.steps import Step
 from framewalk.dtypes import Array
-from framewalk.graph import nodes
 from framewalk.graph.nodes import TensorRef
+from framewalk.graph.traits import LITERALS, PASSING_ON, Role, Trait
 from framewalk.ops.values import DEAD, Value
 from framewalk.presentation.comparing import outcome
 from framewalk.presentation.describe import describe_when
 
 TOLERANCE = 1e-5
 # A changed weight travels through these, but affects nothing until a node computes with it.
-_CARRIERS = (nodes.PASSING_ON - nodes.EXITS) | nodes.VARIABLES | {"Const", "ReadVariableOp"}
+_CARRIERS = (PASSING_ON - {Role.EXIT}) | LITERALS
 
 
 @dataclass(frozen=True)
@@ -126,9 +126,9 @@ def _paired_steps(first: Recording, second: Recording) -> Iterator[tuple[Step, S
     fetched = {tensor.node for tensor in first.request.fetches}
     cursors: dict[str, _Cursor] = {}
     for index, instruction in enumerate(first.instructions):
-        path = instruction.path
+        path, node = instruction.path, instruction.site.node
         if (
-            instruction.site.node.op in _CARRIERS
+            (node.role in _CARRIERS or Trait.READS_VARIABLE in node.traits)
             and not instruction.is_feed
             and path not in fetched
         ):

@@ -12,11 +12,15 @@ import numpy as np
 from framewalk.cancellation import check_cancelled
 from framewalk.compare.gaps import gap_between
 from framewalk.errors import FramewalkError
-from framewalk.extract.state import TABLES, resource_of
+from framewalk.extract.state import resource_of
+from framewalk.formats.graph_defs import TensorFlowLibrary, proto_of
 from framewalk.graph.attrs import FunctionRef
 from framewalk.graph.calls import Body, Site, uncalled_functions
-from framewalk.graph.nodes import VARIABLES, Node
+from framewalk.graph.graph import Graph
+from framewalk.graph.nodes import Node
+from framewalk.graph.tensorflow_ops import TENSORFLOW
 from framewalk.graph.tensors import TensorLiteral
+from framewalk.graph.traits import LITERALS, Role
 from framewalk.graph.types import TensorType, format_shape
 from framewalk.inference import infer
 from framewalk.loaded_model import LoadedModel
@@ -26,7 +30,6 @@ from framewalk.presentation.describe import describe_element, describe_value
 
 Kind = Literal["weights", "changed", "removed", "added", "type", "device"]  # the weightiest first
 
-_HOLDERS = VARIABLES | {"Const"}
 _NOTES = frozenset({"_output_shapes", "_class"})  # which an exporter may write or leave out
 _MAX_LETTERS = 200
 
@@ -71,12 +74,12 @@ class _Comparer:
             self._bodies.append((first, second))
 
     def _unpaired_functions(self) -> Iterator[Change]:
-        libraries = [model.file.graph.library for model in self._models]
+        libraries = [_definitions(model.graph) for model in self._models]
         kinds: tuple[Kind, Kind] = "removed", "added"
         for side, kind in enumerate(kinds):
             paired = {names[side] for names in self._paired}
-            for name, proto in libraries[side].function_defs.items():
-                if name not in paired and libraries[1 - side].function_defs.get(name) != proto:
+            for name, definition in libraries[side].items():
+                if name not in paired and libraries[1 - side].get(name) != definition:
                     yield Change(kind, name, "function", "function")
 
     def _body_changes(self, first: Body, second: Body) -> Iterator[Change]:
@@ -114,10 +117,12 @@ class _Comparer:
 
     def _weight_change(self, first: Site, second: Site) -> str:
         """A variable is also compared with the constant that it was frozen to."""
-        ops = {first.node.op, second.node.op}
-        if ops <= TABLES:
+        roles = {first.node.role, second.node.role}
+        if roles == {Role.TABLE}:
             return _table_change(*map(_held, (first, second), self._models))
-        if not ops <= _HOLDERS or (ops == {"Const"} and first.node.proto == second.node.proto):
+        if not roles <= LITERALS or (
+            roles == {Role.CONSTANT} and _is_copy(first.node, second.node)
+        ):
             return ""
         return _tensor_change(*map(_held, (first, second), self._models))
 
@@ -128,6 +133,17 @@ class _Comparer:
             for types in self._types
         )
         return "; ".join(_differences(old, new))
+
+
+def _definitions(graph: Graph) -> Mapping[str, object]:
+    """Of its functions, in a form that can be compared."""
+    library = graph.library
+    return library.function_defs if isinstance(library, TensorFlowLibrary) else library
+
+
+def _is_copy(first: Node, second: Node) -> bool:
+    """A quick answer for TensorFlow's constants, which need not then be decoded."""
+    return first.dialect is second.dialect is TENSORFLOW and proto_of(first) == proto_of(second)
 
 
 def _uncalled(model: LoadedModel) -> dict[tuple[str, int], Body]:
@@ -152,11 +168,11 @@ def _fields(site: Site, is_call: bool) -> dict[str, Any]:
     node = site.node
     inputs = [str(tensor).removesuffix(":0") for tensor in node.inputs]
     fields = {
-        "op": "a call" if is_call and node.op in site.body.graph.library else node.op,
+        "op": "a call" if is_call and node.role is Role.FUNCTION else node.op,
         "inputs": (*inputs, *sorted({f"^{name}" for name in node.control_inputs})),
     }
     for name, value in node.attrs.items():
-        if name in _NOTES or (node.op, name) == ("Const", "value"):
+        if name in _NOTES or (node.role is Role.CONSTANT and name == "value"):
             continue
         if is_call and isinstance(value, FunctionRef):
             continue
@@ -220,7 +236,7 @@ def _elements(literal: Any) -> Value:
 
 
 def _held(site: Site, model: LoadedModel) -> Value:
-    if site.node.op == "Const":
+    if site.node.role is Role.CONSTANT:
         return _elements(site.node.attrs.get("value"))
     resource = resource_of(site.node, site.path, model.loaded_state)
     return (

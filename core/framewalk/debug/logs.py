@@ -20,7 +20,7 @@ class SlotState(IntEnum):
     CLEARED = 3
 
 
-class Event(NamedTuple):
+class LoggedAccess(NamedTuple):
     step: int
     access: Access
     slot: int
@@ -61,19 +61,19 @@ class ResourceLog:
         count = bisect_left(self.steps, position)
         return np.array(self.accesses[:count]), np.array(self.slots[:count])
 
-    def events(self, position: int, slot: int | None = None) -> list[Event]:
+    def events(self, position: int, slot: int | None = None) -> list[LoggedAccess]:
         """Everything before a position, or only what touched one slot."""
         accesses, slots = self._columns(position)
         chosen = (accesses != Access.CLOSE) & (slot is None or slots == slot)
         return [self._event(row) for row in np.flatnonzero(chosen).tolist()]
 
-    def events_of(self, step: int) -> Iterator[Event]:
+    def events_of(self, step: int) -> Iterator[LoggedAccess]:
         return map(
             self._event, range(bisect_left(self.steps, step), bisect_left(self.steps, step + 1))
         )
 
-    def _event(self, row: int) -> Event:
-        return Event(self.steps[row], Access(self.accesses[row]), self.slots[row])
+    def _event(self, row: int) -> LoggedAccess:
+        return LoggedAccess(self.steps[row], Access(self.accesses[row]), self.slots[row])
 
     def states(self, position: int) -> Array:
         """The `SlotState` of each slot."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from framewalk.debug.steps import Step
 from framewalk.dtypes import Array
+from framewalk.graph.traits import Role
 from framewalk.ops.values import Value
 
 Test = Callable[[Array], Array]  # np.isnan or np.isinf
@@ -36,7 +37,7 @@ def creates_non_finite(step: Step) -> bool:
     A constant infinity is meant, as in a mask, and what is read back from an array is not new.
     """
     results = results_of(step)
-    tests: list[Test] = [np.isnan] if step.op == "Const" else [np.isnan, np.isinf]
+    tests: list[Test] = [np.isnan] if step.role is Role.CONSTANT else [np.isnan, np.isinf]
     tests = [test for test in tests if _any_offending(results, test)]
     if not tests or step.site.body.calls_functions(step.site.node):
         return False

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from framewalk.debug.logs import ResourceLog
 from framewalk.debug.steps import Output, Step
-from framewalk.graph import nodes
+from framewalk.graph.traits import PASSING_ON, Role, Trait
 from framewalk.ops.values import Access, Value
 
 
@@ -33,12 +33,13 @@ def passes_on(origin: Origin) -> bool:
     """Whether a value is another one's, unchanged."""
     step = origin.step
     if isinstance(origin, Write):
-        return origin.log.kind != "variable" or step.op in ("Assign", "AssignVariableOp")
+        return origin.log.kind != "variable" or Trait.ASSIGNS in step.traits
     if step.is_feed:
         return False
-    if step.op in nodes.PASSING_ON or step.site.body.calls_functions(step.site.node):
+    if step.role in PASSING_ON or step.site.body.calls_functions(step.site.node):
         return True
-    return step.op in ("ReadVariableOp", "IdentityN", "StopGradient") or len(_slots_read(step)) == 1
+    copies = Trait.COPIES in step.traits or Trait.READS_VARIABLE in step.traits
+    return copies or len(_slots_read(step)) == 1
 
 
 def sources(origin: Origin) -> list[Origin]:
@@ -52,11 +53,11 @@ def sources(origin: Origin) -> list[Origin]:
     if read := _slots_read(step):
         return [write for log, slot in read if (write := last_write(step, log, slot))]
     inputs = step.inputs()
-    if step.op == "IdentityN":
+    if Trait.COPIES in step.traits:
         inputs = inputs[origin.port : origin.port + 1]
-    elif step.op in nodes.SWITCHES:
+    elif step.role is Role.SWITCH:
         inputs = inputs[:1]
-    elif step.op in nodes.MERGES:
+    elif step.role is Role.MERGE:
         inputs = [next((source for source in inputs if source and source.is_live), None)]
     return [_as_read_by(step, source) for source in inputs if source]
 

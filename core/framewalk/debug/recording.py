@@ -19,6 +19,7 @@ from framewalk.engine.code import Instruction
 from framewalk.engine.request import Request
 from framewalk.engine.state import State
 from framewalk.graph.nodes import TensorRef
+from framewalk.graph.traits import Role
 from framewalk.ops.values import Access, Ref, Resource, Value, Variable
 
 _DROPPED_BYTES = 2**14
@@ -93,7 +94,9 @@ class Recording:
     def _meet(self, instruction: Instruction, outputs: Outputs | None) -> "array[int]":
         """Start the list of an instruction's steps."""
         self._by_path[instruction.path, instruction.is_feed] = instruction
-        if type(outputs) is tuple and (instruction.is_feed or instruction.site.node.op == "Const"):
+        if type(outputs) is tuple and (
+            instruction.is_feed or instruction.site.node.role is Role.CONSTANT
+        ):
             for value in outputs:
                 self.store.pin(value)
         return self._steps_of.setdefault(instruction, array("I"))

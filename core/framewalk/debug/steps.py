@@ -10,9 +10,9 @@ import numpy as np
 from framewalk.debug.logs import ResourceLog
 from framewalk.debug.recording import Alias, Dropped, Recording
 from framewalk.debug.visits import Frames, Iteration
-from framewalk.graph import nodes
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.nodes import TensorRef
+from framewalk.graph.traits import Role, Trait
 from framewalk.ops.context import RunContext
 from framewalk.ops.values import DEAD, Value, Variable
 
@@ -43,6 +43,14 @@ class Step:
         return self.site.node.op
 
     @property
+    def role(self) -> Role:
+        return self.site.node.role
+
+    @property
+    def traits(self) -> frozenset[Trait]:
+        return self.site.node.traits
+
+    @property
     def is_feed(self) -> bool:
         return self.recording.instructions[self.index].is_feed
 
@@ -70,7 +78,7 @@ class Step:
         body, node = self.site
         if self.is_feed:
             return []
-        if node.op == nodes.PARAMETER and body.caller:
+        if node.role is Role.PARAMETER and body.caller:
             return [self._argument(body, body.caller, node.attrs["index"])]
         return [self._source(body, tensor) for tensor in node.inputs]
 
@@ -82,16 +90,16 @@ class Step:
     def _source(self, body: Body, tensor: TensorRef) -> "Output | None":
         producer = body.graph.nodes[tensor.node]
         path, before = body.prefix + tensor.node, self.index
-        if self.op in nodes.EXITS:  # it takes its value from whichever iteration had one
+        if self.role is Role.EXIT:  # it takes its value from whichever iteration had one
             last = latest(self.recording, path, tensor.port, before)
             loop = last and last.step.iteration.visit
             live = next(live_outputs(self.recording, path, tensor.port, before), None)
             return live if live and loop and loop.contains(live.step.index) else last
-        if producer.op in nodes.NEXT_ITERATIONS:
+        if producer.role is Role.NEXT_ITERATION:
             if self.iteration.number == 0:
                 return None
             before = self.iteration.start
-        enters_once = producer.op in nodes.ENTERS and not producer.attrs.get("is_constant")
+        enters_once = producer.role is Role.ENTER and not producer.attrs.get("is_constant")
         if enters_once and self.iteration.number > 0:
             return None
         return latest(self.recording, path, tensor.port, before)
@@ -109,7 +117,7 @@ class Step:
         """For the step of a While, If, Case or call: where an output was made inside it."""
         body, node = self.site
         callees = body.callees(node)
-        if node.op in nodes.WHILES:
+        if node.role is Role.WHILE:
             assert callees[0].function is not None
             parameter = callees[0].prefix + callees[0].function.parameters[port]
             return latest(self.recording, parameter, 0, self.index)

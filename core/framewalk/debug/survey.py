@@ -13,22 +13,20 @@ from framewalk.debug.run import Run
 from framewalk.debug.steps import Step
 from framewalk.debug.visits import Iteration, Visit
 from framewalk.errors import UsageError
-from framewalk.graph import nodes
-from framewalk.graph.calls import Body
-from framewalk.graph.frames import Frame
-from framewalk.graph.nodes import Node, TensorRef
+from framewalk.graph.loops import Loop, frame_loop, while_loop
+from framewalk.graph.nodes import TensorRef
+from framewalk.graph.traits import PASSING_ON
 
 MAX_MARKED_HITS = 1000
 
 
-def _loop_of(recording: Recording, visit: Visit) -> tuple[Body, Frame | None] | None:
-    """A TF1 loop's body and frame, or a While's condition."""
+def _loop_of(recording: Recording, visit: Visit) -> Loop | None:
     if not visit.is_loop or visit.start >= len(recording):
         return None
     body, node = recording.instructions[visit.start].site
     if body.caller and body.role == "cond" and body.caller.path == visit.name:
-        return body, None
-    return body, body.schedule.frame_of[node.name]
+        return while_loop(body.caller)
+    return frame_loop(body, body.schedule.frame_of[node.name])
 
 
 def loop_variables(recording: Recording, visit: Visit) -> list[str]:
@@ -36,31 +34,16 @@ def loop_variables(recording: Recording, visit: Visit) -> list[str]:
     loop = _loop_of(recording, visit)
     if loop is None:
         return []
-    body, frame = loop
-    if frame is None:
-        names = list(body.function.parameters) if body.function else []
-    else:
-        enters = {node.name for node in frame.enters if not node.attrs.get("is_constant")}
-        merges = (n for n in frame.order if isinstance(n, Node) and n.op in nodes.MERGES)
-        names = [node.name for node in merges if enters.intersection(node.sources)]
-    return [f"{body.prefix}{name}:0" for name in names if recording.steps_of(body.prefix + name)]
+    paths = (loop.condition.prefix + variable.tested.node for variable in loop.variables)
+    return [f"{path}:0" for path in paths if recording.steps_of(path)]
 
 
 def loop_condition(recording: Recording, visit: Visit) -> TensorRef | None:
     """The tensor, by path, that says whether a loop goes on."""
     loop = _loop_of(recording, visit)
-    if loop is None:
+    if loop is None or loop.verdict is None:
         return None
-    body, frame = loop
-    if frame is None:
-        found = body.function.returns if body.function else ()
-    else:
-        members = [item for item in frame.order if isinstance(item, Node)]
-        found = (
-            *(TensorRef(node.name) for node in members if node.op == "LoopCond"),
-            *(node.inputs[1] for node in members if node.op in nodes.SWITCHES),
-        )
-    return TensorRef(body.prefix + found[0].node, found[0].port) if found else None
+    return TensorRef(loop.condition.prefix + loop.verdict.node, loop.verdict.port)
 
 
 def iteration_moment(run: Run, iteration: Iteration) -> Moment:
@@ -84,7 +67,7 @@ def first_nan(recording: Recording, steps: range | None = None) -> int | None:
 
 def _may_make_nan(step: Step) -> bool:
     body, node = step.site
-    if not step.is_feed and node.op in nodes.PASSING_ON:
+    if not step.is_feed and node.role in PASSING_ON:
         return False
     types = body.graph.output_dtypes(node)
     return not types or any(it is None or "float" in it or "complex" in it for it in types)

@@ -1,9 +1,9 @@
 """The frames that are open during a run. Their state is data here, not Python's stack."""
 
 from framewalk.engine.binding import any_dead, dereferenced
-from framewalk.engine.code import ARGUMENTS, Call, Code, Loop, Routine, Slots
+from framewalk.engine.code import ARGUMENTS, Call, Code, FrameCode, Routine, Slots
 from framewalk.errors import OpError
-from framewalk.graph import nodes
+from framewalk.graph.traits import Role
 from framewalk.ops import shapes
 from framewalk.ops.control import truth
 from framewalk.ops.values import DEAD, Value
@@ -31,7 +31,7 @@ class LoopActivation(Activation):
 
     is_loop = True
 
-    def __init__(self, loop: Loop, slots: Slots) -> None:
+    def __init__(self, loop: FrameCode, slots: Slots) -> None:
         super().__init__(loop.name, loop.code, slots)
         self.loop = loop
         self.results: list[Value] = [DEAD] * len(loop.exits)
@@ -124,11 +124,11 @@ def open_call(call: Call, slots: Slots) -> Activation | None:
         return None
     inputs = list(map(dereferenced, inputs))
     site = call.step.site
-    if site.node.op in nodes.WHILES:
+    if site.node.role is Role.WHILE:
         return WhileActivation(call, slots, inputs)
-    if site.node.op in nodes.IFS:
+    if site.node.role is Role.IF:
         return CallActivation(call, slots, 0 if truth(inputs[0]) else 1, inputs[1:])
-    if site.node.op in nodes.CASES:
+    if site.node.role is Role.CASE:
         shapes.with_rank(inputs[0].shape, 0, "The branch index")
         index, count = inputs[0].item(), len(site.body.callees(site.node))
         return CallActivation(call, slots, index if 0 <= index < count else count - 1, inputs[1:])

@@ -14,11 +14,17 @@ from numpy import ndarray
 from framewalk import dtypes
 from framewalk.engine.guard import Guard
 from framewalk.errors import FramewalkError, OpError, UnsupportedError
-from framewalk.graph import nodes
-from framewalk.graph.nodes import Node
+from framewalk.graph.nodes import Node, Span
+from framewalk.graph.traits import FORWARDING, Role, Trait
 from framewalk.graph.types import format_shape
 from framewalk.ops.context import RunContext
-from framewalk.ops.registry import Op, all_ops, attributes_for, check_attributes, keywords_of
+from framewalk.ops.registry import (
+    Op,
+    attributes_for,
+    check_attributes,
+    declaration_of,
+    keywords_of,
+)
 from framewalk.ops.values import DEAD, Dead, Ref, Resource, Value, Variable, Variant
 from framewalk.ops.variants import numbered, picked
 
@@ -26,17 +32,16 @@ Outputs: TypeAlias = tuple[Value, ...] | Dead
 Execute: TypeAlias = Callable[[list[Value], RunContext], Outputs]
 
 _SLIVER = 8
-_CONSTANTS = ("Const", "HostConst")
 
 
 def why_it_cannot_run(node: Node) -> UnsupportedError | None:
-    declared = all_ops().get(node.op)
+    declared = declaration_of(node)
     if declared is not None and declared.runs:
         return None
-    if "PyFunc" in node.op:
+    if Trait.RUNS_PYTHON in node.traits:
         reason = f"{node.op} calls Python code that is not in the file, and never runs."
     elif node.signature is None:
-        reason = f"{node.op} is not one of TensorFlow's own ops."
+        reason = f"{node.op} is not one of {node.dialect.name}'s own ops."
     else:
         reason = f"Framewalk has no kernel for {node.op}."
     return UnsupportedError(f"{reason} Feed its output, or give it a stand-in value.")
@@ -47,20 +52,21 @@ def bind(node: Node) -> Execute:
     if error := why_it_cannot_run(node):
         raise error
     spans = node.input_spans()
-    if node.op in nodes.FORWARDING:
-        return _forward_ref if node.op.startswith("Ref") else _forward
-    if node.op in nodes.SWITCHES:
+    if node.role in FORWARDING:
+        assert node.signature is not None
+        return _forward_ref if node.signature.outputs[0].is_ref else _forward
+    if node.role is Role.SWITCH:
         return _switch
-    if node.op in nodes.MERGES:
+    if node.role is Role.MERGE:
         return _merge
-    declared = all_ops()[node.op]
-    if declared.kernel is None:
+    declared = declaration_of(node)
+    if declared is None or declared.kernel is None:
         raise OpError(f"{node.op} has no meaning here.")
     check_attributes(declared, node)
     if declared.moves and "variant" in node.output_dtypes:
         return _bind_variant_mover(node, declared)
     execute = _bind_kernel(node, declared, spans)
-    return _remembered(execute) if node.op in _CONSTANTS else execute
+    return _remembered(execute) if node.role is Role.CONSTANT else execute
 
 
 def failing(error: FramewalkError) -> Execute:
@@ -129,12 +135,12 @@ def _remembered(execute: Execute) -> Execute:
     return remembered
 
 
-def _bind_kernel(node: Node, declared: Op, spans: list[int | slice]) -> Execute:
+def _bind_kernel(node: Node, declared: Op, spans: list[Span]) -> Execute:
     assert declared.kernel is not None and node.signature is not None
     attributes = attributes_for(declared.kernel, node)
     kernel = partial(declared.kernel, **attributes) if attributes else declared.kernel
     takes_context = "context" in keywords_of(declared.kernel)
-    has_lists = any(isinstance(span, slice) for span in spans)
+    regroups = not all(type(span) is int for span in spans)
     takes_refs = any(arg.is_ref for arg in node.signature.inputs)
     resolve = _ref_resolver(node) if takes_refs else _read_refs
     finish = _finisher(node)
@@ -149,11 +155,11 @@ def _bind_kernel(node: Node, declared: Op, spans: list[int | slice]) -> Execute:
                 break
         if guard is not None:
             guard(inputs)
-        if has_lists:
-            inputs = [inputs[span] for span in spans]
+        if regroups:
+            inputs = [None if span is None else inputs[span] for span in spans]
         return finish(kernel(*inputs, context=context) if takes_context else kernel(*inputs))
 
-    if not _is_elementwise(declared) or len(spans) != 2 or takes_context or takes_refs or has_lists:
+    if not declared.only_broadcasts or len(spans) != 2 or takes_context or takes_refs or regroups:
         return execute
 
     def execute_elementwise(inputs: list[Value], context: RunContext) -> Outputs:
@@ -184,14 +190,10 @@ def _bind_variant_mover(node: Node, declared: Op) -> Execute:
     return execute
 
 
-def _is_elementwise(declared: Op) -> bool:
-    return hasattr(declared.rule, "is_elementwise")
-
-
 def _needs_no_guard(node: Node, declared: Op) -> bool:
     """A rule that needs a context reasons about whole runs, so its kernel checks for itself."""
-    is_unary = _is_elementwise(declared) and len(node.inputs) == 1
-    return is_unary or node.op in _CONSTANTS or "context" in keywords_of(declared.rule)
+    is_unary = declared.only_broadcasts and len(node.inputs) == 1
+    return is_unary or node.role is Role.CONSTANT or "context" in keywords_of(declared.rule)
 
 
 def _read_refs(inputs: list[Value]) -> list[Value]:

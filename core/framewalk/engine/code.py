@@ -34,7 +34,7 @@ class Instruction:
 
 
 @dataclass(slots=True, eq=False)
-class Loop:
+class FrameCode:
     """Opens a TF1 frame. It is not a step."""
 
     name: str
@@ -58,7 +58,7 @@ class Call:
     frees: tuple[int, ...] = ()
 
 
-Code: TypeAlias = list[Instruction | Loop | Call]
+Code: TypeAlias = list[Instruction | FrameCode | Call]
 
 
 @dataclass(slots=True, eq=False)

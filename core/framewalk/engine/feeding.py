@@ -8,7 +8,8 @@ from framewalk import dtypes
 from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError, UsageError
 from framewalk.graph.calls import Site
-from framewalk.graph.nodes import PLACEHOLDERS, TensorRef
+from framewalk.graph.nodes import TensorRef
+from framewalk.graph.traits import INPUTS
 from framewalk.graph.types import format_shape
 from framewalk.ops import shapes
 
@@ -19,8 +20,8 @@ def as_tensor(value: Any, site: Site, port: int) -> Array:
         tensor = convert(value, _dtype_at(site, port))
     except FramewalkError as error:
         raise UsageError(error.message, site.path) from None
-    if site.node.op in PLACEHOLDERS or site.node.op == "PlaceholderWithDefault":
-        declared = site.body.graph.placeholder_shape(site.node)
+    if site.node.role in INPUTS:
+        declared = site.node.declared_shape
         if not shapes.compatible(declared, tensor.shape):
             raise UsageError(
                 f"It needs shape {format_shape(declared)}, but was given "

@@ -7,6 +7,7 @@ import numpy as np
 
 from framewalk import dtypes
 from framewalk.graph.nodes import Node
+from framewalk.graph.traits import Trait
 from framewalk.limits import check_tensor_size
 from framewalk.ops import shapes
 from framewalk.ops.facts import Fact
@@ -16,8 +17,6 @@ from framewalk.ops.values import Value, Variable, shape_of
 
 _MAX_SHAPE_LIKE_ELEMENTS = 128  # paddings for the highest rank
 _MAX_REMEMBERED = 64
-# Loops feed these a counter, and no value makes their result large or their kernel unsafe.
-_CHECKED_BY_SHAPE = frozenset({"StridedSlice", "Pack"})
 
 
 class Guard:
@@ -26,7 +25,7 @@ class Guard:
     def __init__(self, node: Node, rule: Rule) -> None:
         self._node = node
         self._rule = rule
-        self._key = shape_of if node.op in _CHECKED_BY_SHAPE else _key
+        self._key = shape_of if Trait.SAFE_FOR_ANY_VALUE in node.traits else _key
         self._passed: set[Hashable] = set()
 
     def check(self, inputs: list[Value]) -> None:

@@ -1,9 +1,8 @@
 """Works out how long each value must stay in memory, in a plain run and in a recording."""
 
-from framewalk.engine.code import Call, Code, Instruction, Loop
+from framewalk.engine.code import Call, Code, FrameCode, Instruction
+from framewalk.graph.traits import Trait
 
-# Quicker to work out again than to keep, and exactly rounded, so that the bits come out the same.
-_CHEAP = frozenset({"Add", "AddV2", "BiasAdd", "Sub", "Mul", "Relu", "Relu6", "Pad"})
 _MAX_REPEATED_IN_A_ROW = 5
 
 
@@ -13,7 +12,7 @@ def plan_lifetimes(code: Code, kept: set[int]) -> None:
     _mark_repeatable(code, kept)
 
 
-def read_between_iterations(loop: Loop) -> set[int]:
+def read_between_iterations(loop: FrameCode) -> set[int]:
     exits = (slot for (source, _), gates in loop.exits for slot in (source, *gates))
     return {*exits, *(slot for slot, _ in loop.back_edges)}
 
@@ -22,7 +21,7 @@ def _free_after_last_use(code: Code, kept: set[int]) -> None:
     """Lets memory go, and be reused, as soon as a value has served."""
     last_use: dict[int, Instruction | Call] = {}
     for item in code:
-        if isinstance(item, Loop):
+        if isinstance(item, FrameCode):
             kept = kept | set(item.frees)
             continue
         for slot in (*[slot for slot, _ in item.inputs], *item.gates):
@@ -42,7 +41,7 @@ def _mark_repeatable(code: Code, kept: set[int]) -> None:
             handed_on.update(slot for slot, _ in item.inputs)
     depths: dict[int, int] = {}
     for item in code:
-        if isinstance(item, Instruction) and item.site.node.op in _CHEAP and item.inputs:
+        if isinstance(item, Instruction) and Trait.CHEAP in item.site.node.traits and item.inputs:
             depth = 1 + max(depths.get(slot, 0) for slot, _ in item.inputs)
             if depth <= _MAX_REPEATED_IN_A_ROW and item.slot not in handed_on and not item.is_feed:
                 depths[item.slot], item.is_repeatable = depth, True

@@ -16,18 +16,14 @@ from framewalk.engine.activations import (
     new_slots,
     open_call,
 )
+from framewalk.engine.allocator import tune_allocator
 from framewalk.engine.binding import Outputs, dereferenced
-from framewalk.engine.code import Call, Instruction, Loop
+from framewalk.engine.code import Call, FrameCode, Instruction
 from framewalk.engine.request import Request
 from framewalk.engine.state import Sandbox, State
 from framewalk.errors import FramewalkError, LimitError, OpError
 from framewalk.ops.context import R
 from framewalk.ops.values import DEAD, Access, Resource, Value
-
-# glibc hands large blocks back to the system when they are freed, so each layer would fault its
-# pages in afresh, at a quarter of ResNet50's time. It raises its idea of large to the biggest block
-# that it has seen freed, up to 32 MiB. This one is never touched, and so costs no memory.
-np.empty(31 * 2**20, np.uint8)
 
 
 class Recorder(Protocol):
@@ -51,6 +47,7 @@ class Machine:
     def __init__(
         self, request: Request, state: State, sandbox: Sandbox, recorder: Recorder | None = None
     ) -> None:
+        tune_allocator()
         self.request = request
         self.state = state
         self.sandbox = sandbox
@@ -120,9 +117,9 @@ class Machine:
         self._end_of_code(frame)
         return steps
 
-    def _open(self, item: Loop | Call, slots: list[Value]) -> None:
+    def _open(self, item: FrameCode | Call, slots: list[Value]) -> None:
         opened: Activation | None
-        if isinstance(item, Loop):
+        if isinstance(item, FrameCode):
             opened = LoopActivation(item, slots)
         else:
             self._current = item.step

@@ -6,20 +6,19 @@ from functools import cache
 
 from framewalk.dtypes import Array
 from framewalk.engine.binding import Execute, Outputs, any_dead, bind, failing
-from framewalk.engine.code import ARGUMENTS, Address, Call, Code, Instruction, Loop, Routine
+from framewalk.engine.code import ARGUMENTS, Address, Call, Code, FrameCode, Instruction, Routine
 from framewalk.engine.lifetimes import plan_lifetimes, read_between_iterations
 from framewalk.errors import FramewalkError, GraphError
-from framewalk.graph import nodes
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.frames import Frame, schedule
 from framewalk.graph.nodes import Node, TensorRef
+from framewalk.graph.traits import PASSING_ON, Role, Trait
 from framewalk.ops.context import RunContext
 from framewalk.ops.values import DEAD, Value
 
 StandIns = Mapping[str, Mapping[int, Array]]  # by path, then by port
 
-_MAKE_NO_VALUE = nodes.PASSING_ON | {"Const"}
-_IGNORE_DEAD_CONTROL = nodes.MERGES | {"ControlTrigger"}
+_MAKE_NO_VALUE = PASSING_ON | {Role.CONSTANT}
 
 
 @dataclass(frozen=True)
@@ -73,7 +72,7 @@ class _Planner:
             raise GraphError(message, caller and caller.path)
         # A control edge from a fed node still runs it, unless it is a placeholder.
         fed_nodes = (self.graph.nodes[tensor.node] for tensor in self.fed)
-        return needed - {node.name for node in fed_nodes if node.op in nodes.PLACEHOLDERS}
+        return needed - {node.name for node in fed_nodes if node.role is Role.INPUT}
 
     def _new_slot(self) -> int:
         self.routine.slot_count += 1
@@ -90,7 +89,7 @@ class _Planner:
         return self._address(tensor)
 
     def _gates(self, node: Node) -> tuple[int, ...]:
-        if not node.control_inputs or node.op in _IGNORE_DEAD_CONTROL:
+        if not node.control_inputs or node.role is Role.MERGE or Trait.IGNORES_DEAD in node.traits:
             return ()
         waits_for = [name for name in node.control_inputs if name in self.slots]
         return tuple([self.back_edges.get(name, self.slots[name]) for name in waits_for])
@@ -99,7 +98,7 @@ class _Planner:
         self, node: Node, execute: Execute, inputs: Iterable[Address], gates: tuple[int, ...] = ()
     ) -> Instruction:
         site = Site(self.body, node)
-        slot, computes = self.slots[node.name], node.op not in _MAKE_NO_VALUE
+        slot, computes = self.slots[node.name], node.role not in _MAKE_NO_VALUE
         return Instruction(site, site.path, slot, execute, tuple(inputs), gates, computes=computes)
 
     def _feeds(self) -> Code:
@@ -120,16 +119,16 @@ class _Planner:
         for item in frame.order:
             if isinstance(item, Frame):
                 code += self._loop(item)
-            elif item.op not in nodes.EXITS:
+            elif item.role is not Role.EXIT:
                 code += self._node(item)
         return code
 
     def _loop(self, frame: Frame) -> Code:
-        steps = [n for n in frame.order if isinstance(n, Node) and n.op in nodes.NEXT_ITERATIONS]
+        steps = [n for n in frame.order if isinstance(n, Node) and n.role is Role.NEXT_ITERATION]
         self.back_edges.update({node.name: self._new_slot() for node in steps})
         for node in frame.exits:
             self._check_edges(node, blame=self.body.prefix + node.name)
-        loop = Loop(
+        loop = FrameCode(
             frame.name,
             self._frame(frame),
             [self.slots[node.name] for node in frame.enters if not node.attrs.get("is_constant")],
@@ -154,7 +153,7 @@ class _Planner:
         if stand_ins and all(port in stand_ins for port in used):
             return [self._instruction(node, _standing_in(stand_ins), inputs, gates)]
         code: Code
-        if node.op == nodes.PARAMETER and self.body.function:
+        if node.role is Role.PARAMETER and self.body.function:
             code = [self._instruction(node, _hand_on, [(ARGUMENTS, node.attrs["index"])])]
         elif self.body.calls_functions(node):
             code = self._call(node, inputs, gates)
@@ -197,7 +196,7 @@ class _Planner:
         result = self._new_slot()
         count = len(self.graph.output_dtypes(node))
         step = self._instruction(node, _hand_on, [(result, i) for i in range(count)], (result,))
-        wanted = None if node.op in nodes.WHILES else self._used_ports(node)
+        wanted = None if node.role is Role.WHILE else self._used_ports(node)
         body, stand_ins = self.body, self.goal.stand_ins
 
         @cache
@@ -216,7 +215,7 @@ def _goal_of_call(
     assert function is not None
     returns = [t if wanted is None or i in wanted else None for i, t in enumerate(function.returns)]
     targets = list(function.control_returns)
-    if node.op not in nodes.CALLS and not node.attrs.get("_lower_using_switch_merge"):
+    if node.role is not Role.CALL and not node.attrs.get("_lower_using_switch_merge"):
         # TensorFlow does not inline these, and then keeps every stateful node.
         members = callee.graph.nodes.values()
         targets += [

@@ -13,9 +13,9 @@ from framewalk.engine.feeding import as_tensor
 from framewalk.engine.planner import Goal, plan
 from framewalk.errors import UsageError
 from framewalk.formats.model_file import ModelSignature
-from framewalk.graph import nodes
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.nodes import TensorRef
+from framewalk.graph.traits import Role
 from framewalk.ops.values import Value
 
 _PLANS_KEPT = 8
@@ -123,7 +123,7 @@ class Requests:
         stand_ins: dict[str, dict[int, Array]] = {}
         for name, value in values.items():
             site, port = self.find(name, is_input=True)
-            if site.node.op in nodes.EXITS | nodes.MERGES | nodes.SWITCHES:
+            if site.node.role in (Role.EXIT, Role.MERGE, Role.SWITCH):
                 message = f"A {site.node.op} cannot have a stand-in. Give it to the node before."
                 raise UsageError(message, site.path)
             stand_ins.setdefault(site.path, {})[port] = as_tensor(value, site, port)

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from framewalk.engine.binding import Execute, any_dead
-from framewalk.engine.code import Call, Code, Instruction, Loop, Routine
+from framewalk.engine.code import Call, Code, FrameCode, Instruction, Routine
 from framewalk.engine.machine import Machine
 from framewalk.engine.request import Requests
 from framewalk.engine.state import Sandbox, State
@@ -25,14 +25,14 @@ from framewalk.formats.checkpoints.reader import Checkpoint
 from framewalk.formats.model_file import ModelFile
 from framewalk.formats.object_graphs import checkpoint_keys
 from framewalk.graph.calls import Body
-from framewalk.graph.nodes import SWITCHES, VARIABLES, Node
+from framewalk.graph.nodes import Node
+from framewalk.graph.traits import Role, Trait
 from framewalk.limits import MAX_RESTORING_STEPS
 from framewalk.ops.context import RunContext
 from framewalk.ops.files import restored
 from framewalk.ops.state.variables import variable_name
 from framewalk.ops.values import Ref, Resource, Value, Variable
 
-_RESTORES = frozenset({"RestoreV2", "Restore", "RestoreSlice"})
 _NOT_SAVED = "The checkpoint does not hold it. Run its initialiser first, or feed its value."
 
 
@@ -58,7 +58,7 @@ def loaded_state(file: ModelFile, root: Body, sandbox: Sandbox) -> State:
         reason = restorer.run(run.targets, run.feeds) or reason
     if file.initialisers or reason:
         nodes = file.graph.nodes.values()
-        restorer.run([node.name for node in nodes if node.op in VARIABLES], {})
+        restorer.run([node.name for node in nodes if node.role is Role.VARIABLE], {})
         if not reason:
             with suppress(FramewalkError):
                 restorer.restore_by_object(file)
@@ -100,7 +100,11 @@ class _Restorer:
         checkpoint = self._open(os.fsencode(file.checkpoint))
         for name, key in checkpoint_keys(file.graph, file.objects, checkpoint).items():
             node = file.graph.nodes.get(name)
-            if node is None or node.op != "VarHandleOp":
+            if (
+                node is None
+                or node.role is not Role.VARIABLE
+                or node.output_dtypes != ("resource",)
+            ):
                 continue
             shared = variable_name(name, node.attrs["container"], node.attrs["shared_name"])
             if variable := missed.get(shared):
@@ -111,7 +115,7 @@ class _Restorer:
 
     def _make_tolerant(self, code: Code) -> None:
         for item in code:
-            if isinstance(item, Loop):
+            if isinstance(item, FrameCode):
                 self._make_tolerant(item.code)
             elif isinstance(item, Call):
                 item.routine = cache(partial(self._tolerant_routine, item.routine))
@@ -132,17 +136,17 @@ class _Restorer:
             )
         node = step.site.node
         fault = next((value for value in inputs if isinstance(value, _Fault)), None)
-        if fault is not None and node.op in SWITCHES and fault is inputs[1]:
+        if fault is not None and node.role is Role.SWITCH and fault is inputs[1]:
             raise OpError(fault.reason)  # neither branch is right, and a loop would never end
         if fault is None:
             try:
-                if node.op in _RESTORES and not any_dead(inputs) and not step.is_feed:
+                if Trait.RESTORES in node.traits and not any_dead(inputs) and not step.is_feed:
                     return self._restore(node, *inputs)
                 return execute(inputs, context)
             except FramewalkError as error:
                 fault = _Fault(f"Loading it failed at {step.path}: {error.message}")
         has_outputs = node.signature is not None and node.signature.outputs
-        if inputs and (node.op.startswith("Assign") or not has_outputs):
+        if inputs and (Trait.CHANGES_VARIABLE in node.traits or not has_outputs):
             self._mark(inputs[0], fault.reason)
         return fault
 

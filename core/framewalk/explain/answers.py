@@ -13,8 +13,8 @@ from framewalk.debug.survey import loop_condition
 from framewalk.debug.visits import Iteration, describe_frames
 from framewalk.errors import FramewalkError
 from framewalk.explain import nan_trace
-from framewalk.graph import nodes
 from framewalk.graph.calls import Site
+from framewalk.graph.traits import Role, Trait
 from framewalk.ops.state.tensor_array import SlotError
 from framewalk.ops.values import Access
 from framewalk.presentation.describe import (
@@ -27,7 +27,6 @@ from framewalk.presentation.describe import (
 
 _MAX_HOPS = 8
 _LAST_ITERATIONS = 5
-_WRITES = ("TensorArrayWrite", "TensorArrayScatter", "TensorArraySplit")
 _VERBS = {Access.WRITE: "wrote", Access.READ: "read", Access.CLEAR: "read and cleared"}
 
 
@@ -85,17 +84,17 @@ def _hop(origin: Origin) -> Link | None:
     step = origin.step
     if isinstance(origin, Write):
         did = f"wrote it to {origin.place}"
-    elif step.op in nodes.ENTERS:
+    elif step.role is Role.ENTER:
         did = "brought it into the loop"
-    elif step.op in nodes.NEXT_ITERATIONS:
+    elif step.role is Role.NEXT_ITERATION:
         did = "carried it forward"
-    elif step.op in nodes.EXITS:
+    elif step.role is Role.EXIT:
         did = "took it out of the loop"
-    elif step.op == nodes.PARAMETER and step.site.body.role != "cond":
+    elif step.role is Role.PARAMETER and step.site.body.role != "cond":
         did = "received it"
     elif step.site.body.calls_functions(step.site.node):
         did = "returned it"
-    elif step.recording.touched_by(step.index) or step.op == "ReadVariableOp":
+    elif step.recording.touched_by(step.index) or Trait.READS_VARIABLE in step.traits:
         did = "read it"
     else:
         return None
@@ -112,7 +111,7 @@ def why_dead(moment: Moment, name: str) -> list[Link]:
             Link(f"{site.path} has not been reached, or the outputs do not need it.", site.path)
         ]
     output = Output(step, port)
-    if not step.is_dead and (output.is_live or step.op not in nodes.SWITCHES):
+    if not step.is_dead and (output.is_live or step.role is not Role.SWITCH):
         return [_link(step, f"{site.path} is not dead{describe_when(step)}.")]
     links = [_link(step, f"{output.name} is dead{describe_when(step)}.")]
     while step.is_dead:
@@ -121,7 +120,7 @@ def why_dead(moment: Moment, name: str) -> list[Link]:
         if not dead:
             return links
         step = dead[0]
-    if step.op not in nodes.SWITCHES or (predicate := step.inputs()[1]) is None:
+    if step.role is not Role.SWITCH or (predicate := step.inputs()[1]) is None:
         return [*links, _link(step, f"{step.path} gave a dead value{describe_when(step)}.")]
     taken = bool(predicate.value_at(step.index))
     text = f"{step.path} sent its value to output {int(taken)}, as its predicate was {taken}"
@@ -199,12 +198,12 @@ def _causes(step: Step, fault: FramewalkError) -> list[Link]:
     inputs = sources(Output(step, 0))
     if isinstance(fault, SlotError):
         return _slot_causes(step, fault, inputs)
-    if step.op.startswith("CheckNumerics"):
+    if Trait.CHECKS_NUMERICS in step.traits:
         return _nan_chain(inputs[0])
-    if step.op in nodes.PLACEHOLDERS:
+    if step.role is Role.INPUT:
         users = step.site.body.graph.consumers[step.site.node.name][:_MAX_HOPS]
         return [Link(f"{user.name} ({user.op}) needs it.", user.name) for user in users]
-    if step.op == "Assert":
+    if Trait.ASSERTS in step.traits:
         return _condition_causes(inputs[0])
     return list(dict.fromkeys(map(_producer, inputs[:_MAX_HOPS])))
 
@@ -215,7 +214,7 @@ def _condition_causes(condition: Origin) -> list[Link]:
     for _ in range(_MAX_HOPS):
         *_, made = trace(condition)
         links.append(_producer(made))
-        if made.step.op not in ("All", "Any", "LogicalAnd", "LogicalOr", "LogicalNot"):
+        if Trait.CONNECTIVE not in made.step.traits:
             break
         operands = [it for it in sources(made) if nan_trace.value_of(it).dtype == bool]
         outcome = bool(np.all(made.value))
@@ -226,7 +225,7 @@ def _condition_causes(condition: Origin) -> list[Link]:
 
 def _slot_causes(step: Step, fault: SlotError, inputs: list[Origin]) -> list[Link]:
     log, slot = step.recording.log_of(fault.array), fault.slot
-    index = [_producer(inputs[1])] if "Concat" not in step.op else []
+    index = [_producer(inputs[1])] if Trait.CONCATENATES not in step.traits else []
     if not 0 <= slot < fault.array.size:
         made = Step(step.recording, log.created_at)
         return [_link(made, f"{made.path} made it with {log.initial_size} slots."), *index]
@@ -250,9 +249,9 @@ def _skipped_writes(step: Step, array: str) -> list[Link]:
                 continue
             seen.add(user)
             path = body.prefix + user.name
-            if not user.op.startswith("TensorArray"):
+            if Trait.USES_ARRAY not in user.traits:
                 pending.append(user.name)
-            elif user.op.startswith(_WRITES) and not step.recording.steps_of(path):
+            elif Trait.WRITES_ARRAY in user.traits and not step.recording.steps_of(path):
                 text = f"{path} would write it, but never ran: nothing uses its flow."
                 links.append(Link(text, path))
     return links
@@ -288,6 +287,6 @@ def why_endless(moment: Moment) -> list[Link]:
 
 def _comparisons(condition: Origin) -> list[Origin]:
     *_, made = trace(condition)
-    if made.step.op in ("LogicalAnd", "LogicalOr"):
+    if made.step.traits & {Trait.AND, Trait.OR}:
         return [part for operand in sources(made) for part in _comparisons(operand)]
     return [made]

@@ -8,8 +8,7 @@ from framewalk.debug.numerics import Test, offending
 from framewalk.debug.provenance import Origin, sources
 from framewalk.debug.steps import Output
 from framewalk.dtypes import Array
-from framewalk.ops import control
-from framewalk.ops.registry import Category, all_ops
+from framewalk.graph.traits import Trait
 from framewalk.ops.values import Value
 
 
@@ -59,9 +58,9 @@ def _inherited(taint: Taint, test: Test) -> Taint | None:
 def _reaching(taint: Taint, source: Origin, mask: Array) -> Array:
     """Only for an op that works element by element can some bad inputs be ruled out."""
     step, matters = taint.origin.step, taint.mask
-    if step.op in ("Select", "SelectV2"):
+    if Trait.SELECTS in step.traits:
         matters = matters & _chosen(taint, source)
-    elif not _keeps_places(step.op):
+    elif Trait.KEEPS_PLACES not in step.traits:
         return mask
     try:
         reached = np.broadcast_to(mask, matters.shape) & matters
@@ -70,18 +69,10 @@ def _reaching(taint: Taint, source: Origin, mask: Array) -> Array:
     return reached if reached.shape == mask.shape or not reached.any() else mask
 
 
-def _keeps_places(op: str) -> bool:
-    declared = all_ops().get(op)
-    if declared is None or op.startswith("Cum"):
-        return False
-    is_maths = declared.category is Category.MATH and hasattr(declared.rule, "is_elementwise")
-    return is_maths or declared.rule in (control.same_fact, control.switch_type, control.merge_type)
-
-
 def _chosen(taint: Taint, source: Origin) -> Array:
     """Where a Select takes its elements from `source`."""
     condition, if_true, if_false = sources(taint.origin)
     picks = np.asarray(condition.value)
-    if taint.origin.step.op == "Select":  # its vector picks whole rows
+    if Trait.SELECTS_ROWS in taint.origin.step.traits:
         picks = picks.reshape(picks.shape + (1,) * (taint.mask.ndim - picks.ndim))
     return (picks & (source == if_true)) | (~picks & (source == if_false))

@@ -13,6 +13,7 @@ from framewalk.dtypes import Array
 from framewalk.errors import UnsupportedError
 from framewalk.extract.draft import PartDraft
 from framewalk.extract.state import add_unset_list, add_value, contents_of, fill, forward, stacked
+from framewalk.formats.graph_defs import proto_of
 from framewalk.graph.nodes import Node
 from framewalk.ops.state.tensor_list import TensorList
 from framewalk.ops.strings.tables import LookupTable, MutableTable
@@ -86,8 +87,8 @@ class Remaker:
     def _like(self, node: Node, name: str, *inputs: str, after: Sequence[str] = ()) -> str:
         proto = message_class("NodeDef")(name=self._draft.fresh(name), op=node.op)
         proto.input[:] = [*inputs, *(f"^{it}" for it in after)]
-        for key in (key for key in node.proto.attr if not key.startswith("_")):
-            proto.attr[key].CopyFrom(node.proto.attr[key])
+        for key in (key for key in proto_of(node).attr if not key.startswith("_")):
+            proto.attr[key].CopyFrom(proto_of(node).attr[key])
         return self._draft.put(proto)
 
     def _again(self, step: Step, name: str, *given: str, after: Sequence[str] = ()) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 
 from framewalk import dtypes
 from framewalk.engine.binding import why_it_cannot_run
+from framewalk.formats.graph_defs import library_of, proto_of
 from framewalk.graph.attrs import encode_attr
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.nodes import TensorRef
@@ -64,7 +65,7 @@ class PartDraft:
     """Copied nodes keep their call paths as names, and new nodes stay clear of those."""
 
     def __init__(self, body: Body) -> None:
-        self.library = body.graph.library
+        self.library = library_of(body.graph)
         self.nodes: dict[str, Proto] = {}
         self._reserved: set[str] = set()
         for around in body.outwards():
@@ -92,7 +93,7 @@ class PartDraft:
         """Copy a node, with other `sources` for some inputs, and control edges only from `kept`."""
         body, node = site
         proto = message_class("NodeDef")()
-        proto.CopyFrom(node.proto)
+        proto.CopyFrom(proto_of(node))
         proto.name = site.path
         proto.input[:] = [
             *(sources.get(tensor) or edge_name(body, tensor) for tensor in node.inputs),

@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from functools import cached_property
 
-from framewalk.graph import nodes
 from framewalk.graph.calls import Body
 from framewalk.graph.frames import Frame
 from framewalk.graph.nodes import Node, TensorRef
+from framewalk.graph.traits import PASSING_ON, Role
 
 Branches = frozenset[tuple[TensorRef, int]]  # each a predicate, and the side of it that is taken
 
@@ -45,8 +45,8 @@ class Edges:
         while pending:
             tensor = pending.pop()
             for node in self.graph.consumers[tensor.node]:
-                if node.op in nodes.PASSING_ON and tensor in node.inputs:
-                    ports = (0, 1) if node.op in nodes.SWITCHES else (0,)
+                if node.role in PASSING_ON and tensor in node.inputs:
+                    ports = (0, 1) if node.role is Role.SWITCH else (0,)
                     new = {TensorRef(node.name, port) for port in ports} - found
                     found |= new
                     pending += new
@@ -61,7 +61,7 @@ class Edges:
             if tensor in cut or tensor.node not in inside:
                 return frozenset()
             source = self.graph.nodes[tensor.node]
-            if source.op in nodes.SWITCHES and len(source.inputs) == 2:
+            if source.role is Role.SWITCH and len(source.inputs) == 2:
                 return inside[tensor.node] | {(source.inputs[1], tensor.port)}
             return inside[tensor.node]
 
@@ -69,10 +69,10 @@ class Edges:
             if isinstance(item, Frame):
                 entered = frozenset().union(*(inside.get(it.name, ()) for it in item.enters))
                 inside.update({node.name: entered for node in item.exits})
-            elif item.op not in nodes.EXITS:
+            elif item.role is not Role.EXIT:
                 sides = of_inputs[item.name] = list(map(of, item.inputs))
                 waits = (inside.get(name, ()) for name in item.control_inputs)
-                is_merge = item.op in nodes.MERGES and sides
+                is_merge = item.role is Role.MERGE and sides
                 inside[item.name] = (
                     frozenset.intersection(*sides)
                     if is_merge
@@ -83,6 +83,6 @@ class Edges:
 
 def is_merge_of_branches(node: Node, sides: list[Branches]) -> bool:
     """Whether each input of a Merge lies in a branch that some other input does not."""
-    if node.op not in nodes.MERGES or len(sides) < 2:
+    if node.role is not Role.MERGE or len(sides) < 2:
         return False
     return frozenset.intersection(*sides) not in sides

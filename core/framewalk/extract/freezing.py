@@ -13,16 +13,18 @@ from framewalk.engine.state import State
 from framewalk.errors import UsageError
 from framewalk.extract.draft import called_functions, constant_def, node_def, unused_name
 from framewalk.extract.state import resource_of
-from framewalk.graph import nodes
+from framewalk.formats.graph_defs import library_of, proto_of, read_graph, role_of
 from framewalk.graph.calls import Body
 from framewalk.graph.graph import Graph
 from framewalk.graph.nodes import Node, TensorRef
+from framewalk.graph.tensorflow_ops import TENSORFLOW
+from framewalk.graph.traits import PASSING_ON, Role
 from framewalk.ops.values import Variable
 from framewalk.schemas import Proto, message_class
 
 _ADVICE = "Extract it without freezing, which keeps the variables and their values"
 _TESTS = frozenset({"IsVariableInitialized", "VarIsInitializedOp"})
-_ONE_TO_ONE = nodes.PASSING_ON | {"StopGradient", "Snapshot"}
+_ONE_TO_ONE = {*TENSORFLOW.ops_with(*PASSING_ON), "StopGradient", "Snapshot"}
 # What these say of a node's handles is not true of values.
 _HANDLE_NOTES = ("_output_shapes", "_handle_dtypes", "_handle_shapes", "_read_only_resource_inputs")
 
@@ -38,7 +40,7 @@ _Marks = Mapping[int, _Frozen]  # by the index of an input, an output or a param
 
 def freeze(graph_def: Proto, state: State) -> list[str]:
     """Change `graph_def` in place. Returns the names of the variables that it had."""
-    graph = Graph.from_proto(graph_def)
+    graph = read_graph(graph_def)
     freezer = _Freezer(graph, state)
     top = _Rewrite(freezer, Body(graph), {})
     frozen = message_class("GraphDef")(node=top.nodes(), versions=graph_def.versions)
@@ -50,7 +52,7 @@ def freeze(graph_def: Proto, state: State) -> list[str]:
 class _Freezer:
     def __init__(self, graph: Graph, state: State) -> None:
         self.state = state
-        self.functions = dict(graph.library.function_defs)
+        self.functions = dict(library_of(graph).function_defs)
         self.variables: dict[str, None] = {}
         self._copies: dict[object, tuple[str, _Marks]] = {}
 
@@ -71,7 +73,7 @@ class _Freezer:
     def _declares_variables(self, name: str) -> bool:
         functions = [self.functions[name]]
         functions += called_functions(functions[0].node_def, self.functions)
-        return any(node.op in nodes.VARIABLES for it in functions for node in it.node_def)
+        return any(role_of(node) is Role.VARIABLE for it in functions for node in it.node_def)
 
     def _specialise(self, body: Body, parameters: _Marks) -> tuple[str, _Marks]:
         function = body.function
@@ -120,13 +122,13 @@ class _Rewrite:
         for node in body.schedule.root.all_nodes():
             self._visit(node)
         for node in body.graph.nodes.values():
-            if node.op in nodes.MERGES and node.name in self._changed:
+            if node.role is Role.MERGE and node.name in self._changed:
                 self._check_same([marks.get(tensor) for tensor in node.inputs], node)
 
     def nodes(self) -> Iterator[Proto]:
         for node in self._body.graph.nodes.values():
-            if node.op != nodes.PARAMETER:
-                yield self._changed.get(node.name, node.proto)
+            if node.role is not Role.PARAMETER:
+                yield self._changed.get(node.name, proto_of(node))
         yield from self._added.values()
 
     def renamed(self, source: str) -> str:
@@ -142,7 +144,7 @@ class _Rewrite:
         if any(frozen.is_ref for frozen in given.values()):  # most ops take a ref's value anyway
             takes_ref = {i for i, arg in enumerate(node.input_args()) if arg.is_ref}
             given = {i: it for i, it in given.items() if not it.is_ref or i in takes_ref}
-        if node.op in nodes.VARIABLES:
+        if node.role is Role.VARIABLE:
             self._variable(node)
         elif self._body.calls_functions(node):
             self._call(node, given)
@@ -158,7 +160,7 @@ class _Rewrite:
 
     def _edit(self, node: Node) -> Proto:
         proto = self._changed[node.name] = message_class("NodeDef")()
-        proto.CopyFrom(node.proto)
+        proto.CopyFrom(proto_of(node))
         proto.ClearField("experimental_type")
         for name in _HANDLE_NOTES:
             proto.attr.pop(name, None)
@@ -180,7 +182,7 @@ class _Rewrite:
             raise UsageError(f"This variable has no value to freeze. {advice}", path)
         if not isinstance(variable.value, np.ndarray):
             raise UsageError(f"A constant cannot hold a {variable.value}. {_ADVICE}.", path)
-        self._replace(constant_def(node.name, variable.value, variable.dtype, node.proto.input))
+        self._replace(constant_def(node.name, variable.value, variable.dtype, proto_of(node).input))
         self._mark(node, {0: _Frozen(variable.name, variable.dtype, node.op != "VarHandleOp")})
         self._freezer.variables[variable.name] = None
 
@@ -188,10 +190,10 @@ class _Rewrite:
         proto = self._edit(node)
         proto.op = node.op.removeprefix("Ref")
         proto.attr["T"].type = dtypes.to_enum(frozen.dtype)
-        self._mark(node, dict.fromkeys((0, 1) if node.op in nodes.SWITCHES else (0,), frozen))
+        self._mark(node, dict.fromkeys((0, 1) if node.role is Role.SWITCH else (0,), frozen))
 
     def _read(self, node: Node, frozen: _Frozen) -> None:
-        name, inputs, attrs, dtype = node.name, list(node.proto.input), node.attrs, frozen.dtype
+        name, inputs, attrs, dtype = node.name, list(proto_of(node).input), node.attrs, frozen.dtype
         if node.op in ("ReadVariableOp", "DisableCopyOnRead"):
             self._replace(node_def("Identity", name, inputs, T=dtype))
         elif node.op == "VariableShape":
@@ -219,7 +221,7 @@ class _Rewrite:
     def _pivot(self, node: Node, dtype: str) -> list[str]:
         """A control input that puts a constant in the frame and the branch of a node's input."""
         name = unused_name(f"{node.name}/pivot", self._body.graph.nodes)
-        self._added[name] = node_def("Identity", name, node.proto.input[:1], T=dtype)
+        self._added[name] = node_def("Identity", name, proto_of(node).input[:1], T=dtype)
         return [f"^{name}"]
 
     def _call(self, node: Node, given: _Marks) -> None:
@@ -230,13 +232,13 @@ class _Rewrite:
         )
         if all(it.function and it.function.name in names for it in callees):
             return
-        results = (parameters, results[1]) if node.op in nodes.WHILES else results
+        results = (parameters, results[1]) if node.role is Role.WHILE else results
         for port in {port for returned in results for port in returned}:
             self._check_same([returned.get(port) for returned in results], node)
         proto = self._edit(node)
         self._mark(node, results[0])
         _rename_callees(proto, names)
-        _retype_list(proto, "T" if node.op in nodes.WHILES else "Tin", parameters)
+        _retype_list(proto, "T" if node.role is Role.WHILE else "Tin", parameters)
         _retype_list(proto, "Tout", results[0])
         shapes = proto.attr["output_shapes"].list.shape if "output_shapes" in proto.attr else ()
         for port in results[0] if shapes else ():
@@ -254,13 +256,13 @@ def _retype_list(node: Proto, attr: str, marks: _Marks) -> None:
 
 
 def _rename_callees(node: Proto, names: tuple[str, ...]) -> None:
-    if node.op in nodes.WHILES:
+    if role_of(node) is Role.WHILE:
         functions = [node.attr["cond"].func, node.attr["body"].func]
-    elif node.op in nodes.IFS:
+    elif role_of(node) is Role.IF:
         functions = [node.attr["then_branch"].func, node.attr["else_branch"].func]
-    elif node.op in nodes.CASES:
+    elif role_of(node) is Role.CASE:
         functions = node.attr["branches"].list.func
-    elif node.op in nodes.CALLS:
+    elif role_of(node) is Role.CALL:
         functions = [node.attr["f"].func]
     else:
         node.op = names[0]

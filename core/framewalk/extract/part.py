@@ -10,18 +10,19 @@ from framewalk.errors import FramewalkError, GraphError, UsageError
 from framewalk.extract import freezing
 from framewalk.extract.draft import PartDraft, node_def
 from framewalk.extract.edges import Edges, is_merge_of_branches
-from framewalk.extract.state import TABLES, add_initialisers, contents_of, resource_of
+from framewalk.extract.state import add_initialisers, contents_of, resource_of
 from framewalk.extract.writing import write_graph
-from framewalk.graph import nodes
+from framewalk.formats.graph_defs import TensorFlowNode, role_of
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.frames import schedule
 from framewalk.graph.nodes import Node, TensorRef
+from framewalk.graph.tensorflow_ops import TENSORFLOW
+from framewalk.graph.traits import INPUTS, PASSING_ON, Role
 from framewalk.graph.types import TensorType
-from framewalk.inference.sources import INPUT_OPS
 from framewalk.loaded_model import LoadedModel
 from framewalk.schemas import Proto
 
-_DECLARATIONS = nodes.VARIABLES | TABLES
+_DECLARATIONS = TENSORFLOW.ops_with(Role.VARIABLE, Role.TABLE)
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def extract(
     edges = Edges(body)
     needed = nodes_of_part(edges, [*(t.node for t in wanted if t not in cut), *targets], cut)
     _check_cut(edges, needed, cut, wanted)
-    is_typed = any(body.graph.nodes[tensor.node].op not in nodes.PLACEHOLDERS for tensor in cut)
+    is_typed = any(body.graph.nodes[tensor.node].role is not Role.INPUT for tensor in cut)
     types = model.infer() if is_typed or body.function else {}
     draft = PartDraft(body)
     sources = _copy_nodes(draft, edges, needed, cut, types)
@@ -83,7 +84,7 @@ def _resolve(
 def _check_outside_loops(site: Site) -> None:
     for place in site.outwards():
         frame = Edges(place.body).loop_of(place.node.name)
-        if frame or (place is not site and place.node.op in nodes.WHILES):
+        if frame or (place is not site and place.node.role is Role.WHILE):
             ends = ", ".join(place.body.prefix + it.name for it in frame.exits[:4]) if frame else ""
             raise UsageError(
                 f"It is inside the loop {frame.name if frame else place.path}, and loops are kept "
@@ -120,7 +121,7 @@ def _check_cut(
                 "cannot. Choose a tensor that is written to it or read from it.",
                 prefix + tensor.node,
             )
-    merges = [graph.nodes[name] for name in needed if graph.nodes[name].op in nodes.MERGES]
+    merges = [graph.nodes[name] for name in needed if graph.nodes[name].role is Role.MERGE]
     before, after = (edges.branches(), edges.branches(cut)) if cut and merges else ({}, {})
     for node in (node for node in merges if node.name in before):
         chose, chooses = (is_merge_of_branches(node, it[node.name]) for it in (before, after))
@@ -157,7 +158,7 @@ def _rest_of_loops(edges: Edges, needed: set[str], cut: Collection[TensorRef]) -
 
 
 def _is_self_contained(node: Node) -> bool:
-    if node.op in nodes.PLACEHOLDERS or node.signature is None or why_it_cannot_run(node):
+    if node.role is Role.INPUT or node.signature is None or why_it_cannot_run(node):
         return False
     takes_ref = any(arg.is_ref for arg in node.signature.inputs)
     return node.op.startswith("TensorArray") or not (node.signature.is_stateful or takes_ref)
@@ -183,9 +184,9 @@ def _copy_nodes(
 
     for tensor in cut:
         site = Site(body, body.graph.nodes[tensor.node])
-        if site.node.op in nodes.PLACEHOLDERS:
+        if site.node.role is Role.INPUT:
             sources[tensor] = draft.copy(site, {}, ())
-        elif tensor.port == 0 and (tensor.node not in needed or site.node.op == nodes.PARAMETER):
+        elif tensor.port == 0 and (tensor.node not in needed or site.node.role is Role.PARAMETER):
             sources[tensor] = placeholder(site.path, tensor)
         else:
             sources[tensor] = placeholder(draft.fresh(f"{site.path}_{tensor.port}"), tensor)
@@ -193,7 +194,7 @@ def _copy_nodes(
         site = Site(body, node)
         if name not in needed or site.path in draft.nodes:
             continue
-        if node.op != nodes.PARAMETER:
+        if node.role is not Role.PARAMETER:
             draft.copy(site, sources, needed)
         elif edges.is_plain(TensorRef(name)):
             placeholder(site.path, TensorRef(name))
@@ -207,14 +208,14 @@ def _declaration_of(parameter: Site) -> Site:
     """The variable or table that the callers pass to a function."""
     body, node = parameter
     seen = set()
-    while node.op in nodes.PASSING_ON and (body, node) not in seen:
+    while node.role in PASSING_ON and (body, node) not in seen:
         seen.add((body, node))
-        if node.op == nodes.PARAMETER and body.caller:
+        if node.role is Role.PARAMETER and body.caller:
             body.check_call()
             inputs = body.caller.node.inputs[body.first_argument + node.attrs["index"] :]
             body = body.caller.body
         else:
-            inputs = () if node.op in nodes.MERGES else node.inputs
+            inputs = () if node.role is Role.MERGE else node.inputs
         node = body.graph.nodes.get(inputs[0].node, node) if inputs else node
     if node.op not in _DECLARATIONS:
         raise UsageError(
@@ -226,16 +227,16 @@ def _declaration_of(parameter: Site) -> Site:
 
 
 def _placeholders(draft: PartDraft) -> dict[str, TensorType]:
-    found = (it for it in draft.nodes.values() if it.op in INPUT_OPS)
+    found = (it for it in draft.nodes.values() if role_of(it) in INPUTS)
     return {
         f"{node.name}:0": TensorType(node.attrs.get("dtype"), node.attrs.get("shape"))
-        for node in (Node(proto, draft.library.signature(proto.op)) for proto in found)
+        for node in (TensorFlowNode(proto, draft.library.signature(proto.op)) for proto in found)
     }
 
 
 def _missing_weights(draft: PartDraft, model: LoadedModel) -> list[str]:
-    found = (it for it in draft.nodes.values() if it.op in nodes.VARIABLES)
-    declared = (Node(proto, draft.library.signature(proto.op)) for proto in found)
+    found = (it for it in draft.nodes.values() if role_of(it) is Role.VARIABLE)
+    declared = (TensorFlowNode(proto, draft.library.signature(proto.op)) for proto in found)
     empty = [
         n.name for n in declared if contents_of(resource_of(n, n.name, model.loaded_state)) is None
     ]

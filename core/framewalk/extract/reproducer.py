@@ -18,15 +18,16 @@ from framewalk.extract.results import add_results
 from framewalk.extract.state import add_initialisers, dtype_of
 from framewalk.extract.writing import write_graph
 from framewalk.formats.exports import save_npz
-from framewalk.graph import nodes
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.frames import Frame
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.graph.signatures import signature_of
+from framewalk.graph.tensorflow_ops import TENSORFLOW
+from framewalk.graph.traits import PASSING_ON, Role
 from framewalk.ops.values import Variable
 from framewalk.schemas import Proto
 
-_ONLY_STEER = (nodes.PASSING_ON - nodes.SWITCHES - {"Identity"}) | nodes.PLACEHOLDERS
+_ONLY_STEER = {*TENSORFLOW.ops_with(Role.INPUT, *PASSING_ON - {Role.SWITCH})} - {"Identity"}
 
 
 @dataclass(frozen=True)
@@ -73,8 +74,8 @@ def reproduce_node(run: Run) -> Reproducer:
 def current_loop(run: Run) -> Visit | None:
     """The loop that the current step ends, or else the innermost that it is in."""
     step = run.now.step
-    if step and (step.op in nodes.WHILES or step.op in nodes.EXITS) and not step.is_feed:
-        return None if step.op in nodes.WHILES and step.is_dead else _visit_before(step)
+    if step and (step.role is Role.WHILE or step.role is Role.EXIT) and not step.is_feed:
+        return None if step.role is Role.WHILE and step.is_dead else _visit_before(step)
     loop = run.now.iteration.loop
     return loop.visit if loop else None
 

@@ -7,10 +7,9 @@ from framewalk.engine.binding import why_it_cannot_run
 from framewalk.errors import UsageError
 from framewalk.extract.edges import Edges, is_merge_of_branches
 from framewalk.extract.part import nodes_of_part
-from framewalk.graph import nodes
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.nodes import Node, TensorRef
-from framewalk.inference.sources import INPUT_OPS
+from framewalk.graph.traits import INPUTS, LITERALS, Role
 
 _CONTAINER_READS = (
     *("TensorArrayGather", "TensorArrayConcat", "TensorArrayRead"),
@@ -41,7 +40,7 @@ def _common_body(sites: list[Site]) -> Body:
     found = max(shared, key=lambda body: body.depth)
     for body in found.outwards():
         if call := body.caller:
-            is_loop = call.node.op in nodes.WHILES or Edges(call.body).loop_of(call.node.name)
+            is_loop = call.node.role is Role.WHILE or Edges(call.body).loop_of(call.node.name)
             found = call.body if is_loop else found
     return found
 
@@ -78,7 +77,7 @@ class _Selection:
                 continue
             self._names.add(name)
             node = self._graph.nodes[name]
-            inner = node.inputs[0].node if node.op in nodes.EXITS and node.inputs else name
+            inner = node.inputs[0].node if node.role is Role.EXIT and node.inputs else name
             loop = self._edges.loop_of(inner) if inner in self._graph.nodes else None
             if loop and loop not in loops:
                 loops.add(loop)
@@ -91,7 +90,7 @@ class _Selection:
         sides = self._branches[merge.name]
         predicates = {it for it, _ in frozenset.union(*sides) - frozenset.intersection(*sides)}
         before = self._graph.ancestors([merge.name])
-        switches = (n for n in map(self._graph.nodes.get, before) if n and n.op in nodes.SWITCHES)
+        switches = (n for n in map(self._graph.nodes.get, before) if n and n.role is Role.SWITCH)
         return before & self._graph.descendants(
             node.name for node in switches if predicates.intersection(node.inputs[1:])
         )
@@ -121,9 +120,9 @@ class _Selection:
         return found
 
     def _is_source(self, node: Node) -> bool:
-        if node.op == nodes.PARAMETER:
+        if node.role is Role.PARAMETER:
             return self._edges.is_plain(TensorRef(node.name))
-        if node.op in INPUT_OPS:
+        if node.role in INPUTS:
             return True
         return not self._body.calls_functions(node) and why_it_cannot_run(node) is not None
 
@@ -157,10 +156,10 @@ class _Selection:
         if is_last:
             return True
         is_read = node.op == "Identity" and all(
-            self._graph.nodes[t.node].op in nodes.VARIABLES | {"Const"}
+            self._graph.nodes[t.node].role in LITERALS
             for t in node.inputs
             if t.node in self._graph.nodes
         )
         sides = self._branches.get(node.name, [])
-        is_in_branch = node.op not in nodes.MERGES and (any(sides) or node.op in nodes.SWITCHES)
+        is_in_branch = node.role is not Role.MERGE and (any(sides) or node.role is Role.SWITCH)
         return bool(node.inputs) and not is_read and not is_in_branch

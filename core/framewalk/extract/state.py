@@ -9,24 +9,23 @@ from framewalk.dtypes import Array
 from framewalk.engine.state import State
 from framewalk.errors import UnsupportedError
 from framewalk.extract.draft import PartDraft
+from framewalk.formats.graph_defs import TensorFlowNode, role_of
 from framewalk.formats.model_file import INITIALISER_MARK
-from framewalk.graph.nodes import VARIABLES, Node
+from framewalk.graph.nodes import Node
+from framewalk.graph.traits import Role
 from framewalk.ops.state.tensor_list import Optional, TensorList
 from framewalk.ops.state.variables import variable_name
 from framewalk.ops.strings.tables import LookupTable, MutableTable, export
 from framewalk.ops.values import Resource, Value, Variable
 from framewalk.schemas import Proto, message_class
 
-_TABLE_KINDS = ("HashTable", "MutableHashTable", "MutableHashTableOfTensors")
-TABLES = frozenset(kind + version for kind in _TABLE_KINDS for version in ("", "V2"))
-
 
 def resource_of(node: Node, path: str, state: State) -> Resource | None:
     """The variable or table that a node declares, if a run has made it."""
-    if node.op not in VARIABLES and node.op not in TABLES:
+    if node.role not in (Role.VARIABLE, Role.TABLE):
         return None
     container, shared_name = str(node.attrs["container"]), str(node.attrs["shared_name"])
-    if node.op in VARIABLES:
+    if node.role is Role.VARIABLE:
         return state.resources.get(variable_name(path, container, shared_name))
     ending = f"table {container}/{shared_name or path}"
     return state.resources.get(ending) or state.resources.get(f"private {ending}")
@@ -48,9 +47,9 @@ def add_initialisers(draft: PartDraft, state: State, variables: bool = True) -> 
     fillers = []
     in_functions = [node for function in draft.functions() for node in function.node_def]
     for proto in [*draft.nodes.values(), *in_functions]:
-        if proto.op not in TABLES and not (variables and proto.op in VARIABLES):
+        if role_of(proto) is not Role.TABLE and not (variables and role_of(proto) is Role.VARIABLE):
             continue
-        node = Node(proto, draft.library.signature(proto.op))
+        node = TensorFlowNode(proto, draft.library.signature(proto.op))
         is_top_level = draft.nodes.get(node.name) is proto
         if not is_top_level and not node.attrs["shared_name"]:
             _refuse_if_private(node, state)
@@ -102,7 +101,7 @@ def _fill_on_use(draft: PartDraft, node: Proto, table: LookupTable) -> None:
 def forward(draft: PartDraft, name: str, handle: str, after: Iterable[str]) -> str:
     """The output of the node `handle`, once the nodes in `after` have run."""
     proto = draft.nodes[handle]
-    node = Node(proto, draft.library.signature(proto.op))
+    node = TensorFlowNode(proto, draft.library.signature(proto.op))
     assert node.signature is not None
     op = "RefIdentity" if node.signature.outputs[0].is_ref else "Identity"
     return draft.add(op, name, handle, after=after, T=node.output_dtypes[0])

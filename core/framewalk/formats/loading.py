@@ -1,19 +1,27 @@
 """Opens a model, telling the formats apart by content. Nothing is written, and nothing runs."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from framewalk.errors import FileError, UsageError
 from framewalk.formats import events, meta_graphs, protos
+from framewalk.formats.graph_defs import read_graph
 from framewalk.formats.locating import Location, checkpoint_for, locate
 from framewalk.formats.model_file import ModelFile, from_graph_def
 from framewalk.formats.reading import file_errors, opened, read_bytes
 from framewalk.formats.wrong_files import describe_wrong_file
-from framewalk.graph.graph import Graph
 from framewalk.schemas import Proto
 
 _HEAD_BYTES = 12
+
+
+class Reader(NamedTuple):
+    """How to tell one kind of file by its first bytes, and how to read it."""
+
+    recognises: Callable[[bytes], bool]
+    read: Callable[[Location, Collection[str] | None], ModelFile]  # given the tags, if any
 
 
 def read_model(path: Path, tags: Collection[str] | None = None) -> ModelFile:
@@ -21,19 +29,19 @@ def read_model(path: Path, tags: Collection[str] | None = None) -> ModelFile:
     with file_errors(path):
         location = locate(path.absolute())
         with opened(location.graph_file) as file:
-            if events.starts_with_record(file.read(_HEAD_BYTES)):
-                logged = events.read_event_graph(file, location.graph_file)
-                model = _from_event(logged, location.graph_file)
-            else:
-                model = _from_protobuf(location, tags)
+            head = file.read(_HEAD_BYTES)
+        model = next(it for it in READERS if it.recognises(head)).read(location, tags)
     if tags and set(tags) != set(model.tags):
         raise UsageError(f"{path} has only one graph, and not with these tags. Leave them out.")
     return model
 
 
-def _from_event(message: Proto, path: Path) -> ModelFile:
+def _from_event(location: Location, _tags: Collection[str] | None) -> ModelFile:
+    path = location.graph_file
+    with opened(path) as file:
+        message = events.read_event_graph(file, path)
     if message.DESCRIPTOR.name == "GraphDef":
-        model = ModelFile(Graph.from_proto(message), "Event file", path)
+        model = ModelFile(read_graph(message), "Event file", path)
     else:
         model = meta_graphs.from_meta_graph(message, path, "Event file")
     return meta_graphs.without_weights(
@@ -68,3 +76,11 @@ def _parse(path: Path) -> tuple[Proto, str]:
     if not any(graph.node or graph.library.function for graph in protos.graph_defs(message)):
         raise FileError(f"{path} is a graph with no nodes. Export it again.")
     return message, " (text)"
+
+
+# The first that recognises a file reads it. A protobuf has no mark, so its reader comes last, and
+# says what a file is when it is no model.
+READERS = (
+    Reader(events.starts_with_record, _from_event),
+    Reader(lambda _head: True, _from_protobuf),
+)

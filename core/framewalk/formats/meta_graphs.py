@@ -10,10 +10,11 @@ from google.protobuf.message import DecodeError
 
 from framewalk.errors import FramewalkError, UsageError
 from framewalk.formats.checkpoints.reader import Checkpoint
+from framewalk.formats.graph_defs import read_graph
 from framewalk.formats.locating import has_checkpoint
 from framewalk.formats.model_file import InitialiserRun, ModelFile, ModelSignature
-from framewalk.graph.graph import Graph
-from framewalk.graph.nodes import VARIABLES, TensorRef
+from framewalk.graph.nodes import TensorRef
+from framewalk.graph.traits import Role
 from framewalk.schemas import Proto, message_class
 
 _DEFAULT_TAG = "serve"
@@ -25,7 +26,7 @@ _ASSET_COLLECTION = "saved_model_assets"
 
 
 def from_meta_graph(meta_graph: Proto, path: Path, format: str) -> ModelFile:
-    graph = Graph.from_proto(meta_graph.graph_def, meta_graph.meta_info_def.stripped_op_list.op)
+    graph = read_graph(meta_graph.graph_def, meta_graph.meta_info_def.stripped_op_list.op)
     return ModelFile(graph, format, path, _signatures(meta_graph), tags=_tags(meta_graph))
 
 
@@ -80,7 +81,7 @@ def with_checkpoint(
 
 
 def without_weights(model: ModelFile, reason: str) -> ModelFile:
-    if not any(node.op in VARIABLES for node in model.graph.nodes.values()):
+    if not any(node.role is Role.VARIABLE for node in model.graph.nodes.values()):
         return model
     note = f"Weights are missing. {reason}"
     return replace(model, missing_weights=note, notes=(*model.notes, note))

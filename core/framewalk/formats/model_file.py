@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from framewalk.formats.graph_defs import read_graph
 from framewalk.graph.graph import Graph
 from framewalk.schemas import Proto
 
@@ -42,7 +43,7 @@ class ModelFile:
 
 
 def from_graph_def(message: Proto, format: str = "GraphDef", path: Path | None = None) -> ModelFile:
-    graph = Graph.from_proto(message)
+    graph = read_graph(message)
     marked = [
         n.name for n in graph.nodes.values() if n.op == "NoOp" and INITIALISER_MARK in n.attrs
     ]

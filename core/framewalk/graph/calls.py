@@ -14,11 +14,10 @@ from framewalk.errors import FramewalkError, GraphError, LimitError, Unsupported
 from framewalk.graph.attrs import FunctionRef
 from framewalk.graph.frames import Schedule, schedule
 from framewalk.graph.graph import Function, Graph, per_graph
-from framewalk.graph.nodes import CALLS, CASES, ENTERS, IFS, WHILES, Node, TensorRef
-from framewalk.graph.signatures import op_defs
+from framewalk.graph.nodes import Node, TensorRef
+from framewalk.graph.traits import BRANCHING, CALLING, Role
 from framewalk.limits import MAX_CALL_DEPTH, MAX_NODES
 
-_CALLING_OPS = WHILES | IFS | CASES | CALLS
 _MAX_NAMES_TO_SUGGEST_FROM = 20_000
 _shared_schedule = per_graph(schedule)
 
@@ -73,7 +72,7 @@ class Body:
     @cached_property
     def has_loops(self) -> bool:
         """Whether there are TF1 frames, which is quicker to learn than the schedule."""
-        return any(node.op in ENTERS for node in self.graph.nodes.values())
+        return any(node.role is Role.ENTER for node in self.graph.nodes.values())
 
     def outwards(self) -> Iterator["Body"]:
         """This body, and then each that it is called from."""
@@ -91,7 +90,7 @@ class Body:
     @property
     def first_argument(self) -> int:
         """Which of the caller's inputs is the first parameter; one before it picks the branch."""
-        return int(self.caller is not None and self.caller.node.op in IFS | CASES)
+        return int(self.caller is not None and self.caller.node.role in BRANCHING)
 
     def check_call(self) -> None:
         """Refuse a function that does not fit the node that calls it."""
@@ -104,8 +103,10 @@ class Body:
                 self.caller.path,
             )
         given = list(node.input_dtypes[self.first_argument :])
-        taken = [self.graph.nodes[name].attrs.get("T") for name in function.parameters]
-        if len(given) != len(taken) or any(t and g != t for g, t in zip(given, taken, strict=True)):
+        taken = [self.graph.nodes[name].output_dtypes[0] for name in function.parameters]
+        if len(given) != len(taken) or any(
+            g and t and g != t for g, t in zip(given, taken, strict=True)
+        ):
             message = f"It passes {given} to {function.name}, which takes {taken}."
             raise GraphError(f"{message} Export the graph again.", self.caller.path)
         expected = 1 if self.role == "cond" else len(node.output_dtypes)
@@ -114,9 +115,7 @@ class Body:
             raise GraphError(f"{message} Export the graph again.", self.caller.path)
 
     def calls_functions(self, node: Node) -> bool:
-        return node.op in _CALLING_OPS or (
-            node.op in self.graph.library and node.op not in op_defs()
-        )
+        return node.role in CALLING
 
     def callees(self, node: Node) -> "tuple[Body, ...]":
         """(cond, body) of a While, (then, else) of an If, a Case's branches, or a call's body.
@@ -206,15 +205,15 @@ class Body:
 
 def _roles(node: Node) -> list[tuple[str, object]]:
     attrs = node.attrs
-    if node.op in WHILES:
+    if node.role is Role.WHILE:
         return [("cond", attrs.get("cond")), ("body", attrs.get("body"))]
-    if node.op in IFS:
+    if node.role is Role.IF:
         return [("then", attrs.get("then_branch")), ("else", attrs.get("else_branch"))]
-    if node.op in CASES:
+    if node.role is Role.CASE:
         branches = attrs.get("branches")
         listed = branches if isinstance(branches, tuple) and branches else (None,)
         return [(f"branch{index}", branch) for index, branch in enumerate(listed)]
-    return [("", attrs.get("f") if node.op in CALLS else FunctionRef(node.op))]
+    return [("", attrs.get("f") if node.role is Role.CALL else FunctionRef(node.op))]
 
 
 def uncalled_functions(root: Body) -> list[Body]:

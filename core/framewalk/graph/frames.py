@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias, TypeVar
 
 from framewalk.graph.graph import Graph
-from framewalk.graph.nodes import ENTERS, EXITS, NEXT_ITERATIONS, Node, TensorRef
+from framewalk.graph.nodes import Node, TensorRef
+from framewalk.graph.traits import CROSSING, Role
 from framewalk.limits import MAX_FRAME_DEPTH
 
 
@@ -133,13 +134,11 @@ class _Scheduler:
         return Schedule(self.root, self.frame_of, self.flaws)
 
     def _leaves(self, node: Node) -> bool:
-        return node.op in EXITS and self.runs_in[node] is not self.root
+        return node.role is Role.EXIT and self.runs_in[node] is not self.root
 
     def _assign_frames(self) -> None:
         """Spread frames along the forward edges."""
-        if not any(
-            n.op in ENTERS or n.op in EXITS or n.op in NEXT_ITERATIONS for n in self.sources
-        ):
+        if not any(n.role in CROSSING for n in self.sources):
             self.runs_in = dict.fromkeys(self.sources, self.root)
             self.frame_of = dict.fromkeys(self.nodes, self.root)
             return
@@ -155,12 +154,14 @@ class _Scheduler:
 
     def _inputs_first(self) -> Iterator[Node]:
         def forward_sources(node: Node) -> Iterator[Node]:
-            return (source for source in self.sources[node] if source.op not in NEXT_ITERATIONS)
+            return (
+                source for source in self.sources[node] if source.role is not Role.NEXT_ITERATION
+            )
 
         return _post_order(self.sources, forward_sources, lambda _: None)
 
     def _output_frame(self, node: Node, frame: Frame) -> Frame:
-        if node.op in ENTERS:
+        if node.role is Role.ENTER:
             if frame.depth == MAX_FRAME_DEPTH:
                 self._malformed(node, f"Loops are nested beyond the limit of {MAX_FRAME_DEPTH}.")
                 return frame
@@ -169,10 +170,10 @@ class _Scheduler:
                 frame.children[name] = Frame(name, frame, frame.depth + 1)
             frame.children[name].enters.append(node)
             return frame.children[name]
-        if node.op in EXITS and frame.parent is not None:
+        if node.role is Role.EXIT and frame.parent is not None:
             frame.exits.append(node)
             return frame.parent
-        if frame.parent is None and (node.op in EXITS or node.op in NEXT_ITERATIONS):
+        if frame.parent is None and node.role in (Role.EXIT, Role.NEXT_ITERATION):
             self._malformed(node, f"This {node.op} is in no loop. Bring its input in by an Enter.")
         return frame
 
@@ -195,7 +196,7 @@ class _Scheduler:
         for source in sources:
             if self._leaves(source):
                 yield self.runs_in[source]
-            elif source.op not in NEXT_ITERATIONS:
+            elif source.role is not Role.NEXT_ITERATION:
                 yield source
 
     def _sort(self, frame: Frame, units: dict[_Unit, None]) -> None:
@@ -206,7 +207,7 @@ class _Scheduler:
         eager = [
             unit
             for unit in units
-            if isinstance(unit, Frame) or (self.sources[unit] and unit.op not in ENTERS)
+            if isinstance(unit, Frame) or (self.sources[unit] and unit.role is not Role.ENTER)
         ]
 
         def siblings_awaited(unit: _Unit) -> Iterator[_Unit]:

@@ -1,30 +1,15 @@
 """Nodes, and the names of their outputs."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from framewalk.errors import GraphError
-from framewalk.graph.attrs import Attrs
-from framewalk.graph.signatures import Arg, Signature
-from framewalk.schemas import Proto
+from framewalk.graph.signatures import Arg, Signature, positional_signature
+from framewalk.graph.traits import Dialect
+from framewalk.graph.types import Shape
 
 T = TypeVar("T")
-
-PARAMETER = "_Arg"  # the op of the nodes that stand for a function's parameters
-PLACEHOLDERS = frozenset({"Placeholder", "PlaceholderV2"})
-VARIABLES = frozenset({"Variable", "VariableV2", "VarHandleOp"})
-ENTERS = frozenset({"Enter", "RefEnter"})
-EXITS = frozenset({"Exit", "RefExit"})
-MERGES = frozenset({"Merge", "RefMerge"})
-SWITCHES = frozenset({"Switch", "RefSwitch"})
-NEXT_ITERATIONS = frozenset({"NextIteration", "RefNextIteration"})
-WHILES = frozenset({"While", "StatelessWhile"})
-IFS = frozenset({"If", "StatelessIf"})
-CASES = frozenset({"Case", "StatelessCase"})
-CALLS = frozenset({"PartitionedCall", "StatefulPartitionedCall", "BatchFunction"})
-
-FORWARDING = ENTERS | EXITS | NEXT_ITERATIONS | {"Identity", "RefIdentity", "LoopCond"}
-PASSING_ON = FORWARDING | SWITCHES | MERGES | {PARAMETER}  # these never compute a new value
+Span: TypeAlias = int | slice | None  # of an argument among the inputs; None if it is left out
 
 
 class TensorRef(NamedTuple):
@@ -51,35 +36,69 @@ def canonical(tensor: str) -> str:
 
 
 class Node:
-    """A node as the file states it. Its inputs may name nodes that do not exist."""
+    """A node of any format, as its file states it. Its inputs may name nodes that do not exist.
+
+    An input of None is an optional one that is left out. `inputs` holds only the real edges, and
+    a kernel or rule gets None in that place. Give either `output_dtypes`, or a `signature` that
+    works them out from `attrs`; with neither, this is an op that nobody has described.
+    """
 
     __slots__ = (
         "_outputs",
+        "absent_inputs",
         "attrs",
         "control_inputs",
+        "dialect",
         "inputs",
         "name",
         "op",
-        "proto",
+        "role",
         "signature",
+        "traits",
     )
 
-    def __init__(self, proto: Proto, signature: Signature | None) -> None:
-        self.proto = proto
-        self.name: str = proto.name
-        self.op: str = proto.op
-        self.signature = signature  # None for an op that nobody has described
-        self.attrs = Attrs(proto, signature.defaults if signature else {})
-        self.inputs: tuple[TensorRef, ...] = ()
-        self.control_inputs: tuple[str, ...] = ()
-        self._outputs: tuple[str | None, ...] | None = None
+    def __init__(
+        self,
+        name: str,
+        op: str,
+        dialect: Dialect,
+        inputs: Sequence[TensorRef | None] = (),
+        *,
+        control_inputs: Sequence[str] = (),
+        attrs: Mapping[str, Any] | None = None,
+        output_dtypes: Sequence[str | None] | None = None,
+        signature: Signature | None = None,
+    ) -> None:
+        if signature is None and output_dtypes is not None:
+            signature = positional_signature(op, len(inputs), len(output_dtypes))
+        self.name = name
+        self.op = op
+        self.dialect = dialect
+        self.role, self.traits = dialect.meaning(op)
+        self.signature = signature
+        self.attrs: Mapping[str, Any] = attrs or {}
+        self.inputs = tuple([tensor for tensor in inputs if tensor is not None])
+        self.absent_inputs = tuple([i for i, tensor in enumerate(inputs) if tensor is None])
+        self.control_inputs = tuple(control_inputs)
+        self._outputs = None if output_dtypes is None else tuple(output_dtypes)
 
     def __repr__(self) -> str:
         return f"<{self.op} {self.name}>"
 
     @property
     def device(self) -> str:
-        return self.proto.device
+        return ""
+
+    @property
+    def stated_attributes(self) -> Collection[str]:
+        """Those that the file gives, and that do not just have their defaults."""
+        return self.attrs.keys()
+
+    @property
+    def declared_shape(self) -> Shape:
+        """The shape that an input asks for."""
+        shape = self.attrs.get("shape")
+        return shape if type(shape) is tuple else None
 
     @property
     def sources(self) -> list[str]:
@@ -96,7 +115,7 @@ class Node:
     @property
     def input_dtypes(self) -> tuple[str | None, ...]:
         """The dtypes that the op expects, which the inputs may fail to have."""
-        return self._dtypes_of(self.signature.inputs if self.signature else ())
+        return self._dtypes_of(self._given_args())
 
     def _dtypes_of(self, args: tuple[Arg, ...]) -> tuple[str | None, ...]:
         if len(args) == 1:
@@ -104,20 +123,23 @@ class Node:
         return tuple([dtype for arg in args for dtype in arg.dtypes(self.attrs)])
 
     def check_attribute(self, name: str) -> None:
-        kind = self.signature.attr_kinds.get(name, "") if self.signature else ""
-        if self.attrs.is_misstated(name, kind):
-            raise GraphError(f"Its attribute {name} must be of the kind {kind}.")
+        """Raises GraphError if the file gives it a value of the wrong kind, where a format can."""
+
+    def _given_args(self) -> tuple[Arg, ...]:
+        args = self.signature.inputs if self.signature else ()
+        if not self.absent_inputs:
+            return args
+        return tuple([arg for i, arg in enumerate(args) if i not in self.absent_inputs])
 
     def input_args(self) -> list[Arg]:
         """The signature's argument for each input."""
-        args = self.signature.inputs if self.signature else ()
-        return [arg for arg in args for _ in arg.dtypes(self.attrs)]
+        return [arg for arg in self._given_args() for _ in arg.dtypes(self.attrs)]
 
-    def input_spans(self) -> list[int | slice]:
+    def input_spans(self) -> list[Span]:
         """Where each of the signature's arguments lies among the inputs."""
-        spans: list[int | slice] = []
+        spans: list[Span] = []
         end = 0
-        for arg in self.signature.inputs if self.signature else ():
+        for arg in self._given_args():
             if arg.is_list:
                 start, end = end, end + len(arg.dtypes(self.attrs))
                 spans.append(slice(start, end))
@@ -126,8 +148,10 @@ class Node:
                 end += 1
         if end != len(self.inputs):
             raise GraphError(f"{self.op} takes {end} inputs here, but has {len(self.inputs)}.")
+        for place in self.absent_inputs:
+            spans.insert(place, None)
         return spans
 
     def group_inputs(self, inputs: Sequence[T]) -> list[Any]:
-        """One item per argument, as kernels and rules take them: a value, or a list of values."""
-        return [inputs[span] for span in self.input_spans()]
+        """One item per argument, as kernels and rules take them: a value, a list, or None."""
+        return [None if span is None else inputs[span] for span in self.input_spans()]

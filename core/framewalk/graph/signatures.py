@@ -1,4 +1,4 @@
-"""Op signatures, from TensorFlow's own op list."""
+"""Op signatures. TensorFlow's come from its own op list."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -63,6 +63,14 @@ class Signature:
             _read_attr_field(op_def, "allowed_values"),
             op_def.is_stateful,
         )
+
+
+@cache
+def positional_signature(op: str, inputs: int, outputs: int) -> Signature:
+    """For a format whose nodes state their own dtypes."""
+    taken = tuple(Arg(f"input {index}") for index in range(inputs))
+    given = tuple(Arg(f"output {index}") for index in range(outputs))
+    return Signature(op, taken, given, {}, {}, {}, is_stateful=False)
 
 
 def _read_arg(arg: Proto) -> Arg:

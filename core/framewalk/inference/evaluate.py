@@ -8,23 +8,25 @@ import numpy as np
 from framewalk import dtypes
 from framewalk.errors import FramewalkError, OpError
 from framewalk.graph.nodes import Node
+from framewalk.graph.traits import Role, Trait
 from framewalk.ops.context import RuleContext
 from framewalk.ops.facts import MAX_TRACKED_ELEMENTS, Fact
-from framewalk.ops.registry import Op, all_ops, attributes_for, check_attributes, keywords_of
+from framewalk.ops.registry import (
+    Op,
+    attributes_for,
+    check_attributes,
+    declaration_of,
+    keywords_of,
+)
 
 _MAX_FOLDED_FLOATS = 16  # floats matter to shapes only as scales and ranges
-# Only their results can tell the size of their results, but it is bounded by their inputs'.
-_SELECTING = frozenset(
-    {"Where", "ListDiff", "BroadcastGradientArgs", "DynamicPartition"}
-    | {"Unique", "UniqueV2", "UniqueWithCounts", "UniqueWithCountsV2"}
-)
 # What a rule or kernel may raise on attributes of the wrong kind, which only a damaged file has.
 MISHAPS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
 def evaluate_alone(node: Node, inputs: list[Fact]) -> list[Fact]:
     """Empty if the node fails, or cannot be typed without the rest of its graph."""
-    declared = all_ops().get(node.op)
+    declared = declaration_of(node)
     if declared is None or "context" in keywords_of(declared.rule):
         return []
     try:
@@ -72,7 +74,7 @@ def _is_pure(node: Node, declared: Op) -> bool:
     assert node.signature is not None and declared.kernel is not None
     return not (
         node.signature.is_stateful
-        or node.op == "PlaceholderWithDefault"  # it may be fed
+        or node.role is Role.INPUT_WITH_DEFAULT  # it may be fed
         or "context" in keywords_of(declared.kernel)
         or any(arg.is_ref for arg in node.signature.inputs)
     )
@@ -89,12 +91,12 @@ def _call_kernel(node: Node, declared: Op, values: list[Any]) -> Sequence[Any]:
 def _folded(node: Node, declared: Op, inputs: list[Fact], outputs: list[Fact]) -> list[Fact]:
     if all(fact.value is not None for fact in outputs) or not _is_pure(node, declared):
         return outputs
-    if node.op not in _SELECTING and not all(map(_is_worth_knowing, outputs)):
+    if Trait.SIZED_BY_KERNEL not in node.traits and not all(map(_is_worth_knowing, outputs)):
         return outputs
     try:
         results = _call_kernel(node, declared, [fact.value for fact in inputs])
     except (FramewalkError, *MISHAPS) as error:
-        if type(error) is OpError and node.op != "CheckNumerics":
+        if type(error) is OpError and Trait.CHECKS_NUMERICS not in node.traits:
             raise  # such as an index out of range, which no run can avoid
         return outputs
     values = [

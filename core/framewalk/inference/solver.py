@@ -16,17 +16,17 @@ import numpy as np
 
 from framewalk.cancellation import check_cancelled
 from framewalk.errors import FramewalkError, OpError, UnsupportedError
-from framewalk.graph import nodes
 from framewalk.graph.calls import Body, Site, uncalled_functions
 from framewalk.graph.frames import Frame
 from framewalk.graph.nodes import Node, TensorRef
+from framewalk.graph.traits import INPUTS, Role
 from framewalk.inference.evaluate import MISHAPS, evaluate
-from framewalk.inference.sources import INPUT_OPS, GivenShapes, input_shapes, stored_shapes
+from framewalk.inference.sources import GivenShapes, input_shapes, stored_shapes
 from framewalk.inference.types import Types
 from framewalk.limits import MAX_NODES
 from framewalk.ops.facts import Fact
 from framewalk.ops.joins import join_facts
-from framewalk.ops.registry import all_ops, keywords_of
+from framewalk.ops.registry import declaration_of, keywords_of
 
 Known = Fact | None  # None: no value is known to arrive, so far
 
@@ -59,7 +59,6 @@ class _Solver:
 
     def __init__(self, root: Body, given: GivenShapes) -> None:
         self.types = Types(root, given={str(tensor) for tensor in given})
-        self.ops = all_ops()
         self.input_shapes = input_shapes(root, given)
         self.input_nodes = {tensor.node for tensor in self.input_shapes}
         self.outputs: dict[Body, dict[str, Sequence[Known]]] = {}
@@ -109,11 +108,11 @@ class _Solver:
         for item in frame.order:
             if isinstance(item, Frame):
                 self._loop(body, item)
-            elif item.op != nodes.PARAMETER or body.function is None:
+            elif item.role is not Role.PARAMETER or body.function is None:
                 self._node(body, item)
 
     def _loop(self, body: Body, frame: Frame) -> None:
-        merges = [n for n in frame.order if isinstance(n, Node) and n.op in nodes.MERGES]
+        merges = [n for n in frame.order if isinstance(n, Node) and n.role is Role.MERGE]
         heads = [node for node in merges if self._has_back_edge(body, node)]
         while True:
             self._frame(body, frame)
@@ -123,7 +122,7 @@ class _Solver:
 
     def _has_back_edge(self, body: Body, node: Node) -> bool:
         sources = (body.graph.nodes.get(tensor.node) for tensor in node.inputs)
-        return any(source and source.op in nodes.NEXT_ITERATIONS for source in sources)
+        return any(source and source.role is Role.NEXT_ITERATION for source in sources)
 
     def _loop_variable(self, body: Body, merge: Node) -> Known:
         arrived = self.outputs[body]
@@ -180,7 +179,7 @@ class _Solver:
 
     def _inputs(self, body: Body, node: Node) -> list[Fact] | None:
         """None if the node must wait. A Merge needs only one of its inputs."""
-        if node.op in nodes.MERGES and node.inputs:
+        if node.role is Role.MERGE and node.inputs:
             if self._has_back_edge(body, node):
                 found = [self._loop_variable(body, node)]
             else:
@@ -194,11 +193,11 @@ class _Solver:
 
     def _outputs(self, site: Site, inputs: list[Fact]) -> Sequence[Known]:
         body, node = site
-        declared = self.ops.get(node.op)
+        declared = declaration_of(node)
         try:
             if body.calls_functions(node):
                 return self._call(site, inputs)
-            if declared is None or node.op == nodes.PARAMETER:
+            if declared is None or node.role is Role.PARAMETER:
                 return self._from_file(site, self._unknown(site))
             if "context" not in keywords_of(declared.rule):
                 self.inputs_seen[body][node.name] = inputs
@@ -222,7 +221,7 @@ class _Solver:
 
     def _is_opaque(self, node: Node, runs: bool, inputs: Iterable[Fact]) -> bool:
         """Whether it is this op that hides a rank, and not a lack of knowledge before it."""
-        if node.op in INPUT_OPS or node.op in nodes.MERGES:
+        if node.role in INPUTS or node.role is Role.MERGE:
             return False
         return not runs or all(fact.shape is not None for fact in inputs)
 
@@ -254,7 +253,7 @@ class _Solver:
         arguments = inputs[callees[0].first_argument :]
         for callee in callees:
             callee.check_call()
-        if node.op in nodes.WHILES:
+        if node.role is Role.WHILE:
             return self._while(site, callees, arguments)
         branches = [self._body(callee, arguments) for callee in callees]
         results = (

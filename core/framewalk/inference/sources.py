@@ -6,11 +6,11 @@ from numbers import Integral
 
 from framewalk.errors import ShapeError, UsageError
 from framewalk.graph.calls import Body
-from framewalk.graph.nodes import PLACEHOLDERS, Node, TensorRef
+from framewalk.graph.nodes import Node, TensorRef
+from framewalk.graph.traits import INPUTS
 from framewalk.graph.types import Dim, Shape
 from framewalk.ops import shapes
 
-INPUT_OPS = PLACEHOLDERS | {"PlaceholderWithDefault"}
 GivenShapes = Mapping[TensorRef, Sequence[Dim] | None]
 
 
@@ -18,9 +18,9 @@ def input_shapes(root: Body, given: GivenShapes) -> dict[TensorRef, Shape]:
     """The shape of each placeholder and each `given` tensor, with symbols for unknown sizes."""
     found = {tensor: _checked(tensor, shape) for tensor, shape in given.items()}
     for node in root.graph.nodes.values():
-        if node.op in INPUT_OPS and not (node.sources and _is_in_loop(root, node)):
+        if node.role in INPUTS and not (node.sources and _is_in_loop(root, node)):
             tensor = TensorRef(node.name)
-            declared = root.graph.placeholder_shape(node)
+            declared = node.declared_shape
             try:
                 found[tensor] = shapes.merge(found.get(tensor), declared, "Your shape and its own")
             except ShapeError as error:

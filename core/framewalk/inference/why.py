@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 
 from framewalk import dtypes
-from framewalk.graph import nodes
 from framewalk.graph.calls import Site
 from framewalk.graph.nodes import TensorRef
+from framewalk.graph.traits import INPUTS, LITERALS, Role, Trait
 from framewalk.graph.types import Shape, format_shape
-from framewalk.inference.sources import INPUT_OPS
 from framewalk.inference.types import Types
 from framewalk.ops.facts import Fact
-from framewalk.ops.registry import all_ops
+from framewalk.ops.registry import declaration_of
 from framewalk.ops.state.handles import handle_of
 from framewalk.ops.state.tensor_list import ListContent
 
@@ -67,7 +66,7 @@ def _explain(types: Types, site: Site, tensor: str, visited: set[str]) -> tuple[
     if vague := [name for name in fresh if _vagueness(types.fact(name))]:
         source = max(vague, key=lambda name: _likeness(shape, types.fact(name)))
         return Reason(site.path, tensor, made), source
-    if site.node.op in nodes.MERGES | nodes.IFS | nodes.CASES:
+    if site.node.role in (Role.MERGE, Role.IF, Role.CASE):
         return final(f"{made}: the branches differ")
     if any(isinstance(dim, str) for name in sources for dim in _shape(types, name) or ()):
         return final(f"{made}: it depends on input sizes or on values. Try giving an input shape")
@@ -88,9 +87,9 @@ def _origin(types: Types, site: Site, tensor: str, shown: str) -> str | None:
         if after is not None and None not in after:  # otherwise it was lost in the body
             shown = f"from {format_shape(before)} to {format_shape(after)}"
             return f"This loop variable changes {shown} between iterations"
-    if op in INPUT_OPS or op in ("Const", "Variable", "VariableV2", "VarHandleOp"):
+    if site.node.role in INPUTS | LITERALS:
         return f"This {op} declares {shown}"
-    if op not in all_ops() and not site.body.calls_functions(site.node):
+    if declaration_of(site.node) is None and not site.body.calls_functions(site.node):
         return f"Framewalk has no type rule for {op}"
     return None
 
@@ -98,7 +97,7 @@ def _origin(types: Types, site: Site, tensor: str, shown: str) -> str | None:
 def _loop_variable(site: Site, tensor: str) -> str:
     """The name under which the changes of this tensor would be noted."""
     caller = site.body.caller
-    if site.node.op == nodes.PARAMETER and caller and caller.node.op in nodes.WHILES:
+    if site.node.role is Role.PARAMETER and caller and caller.node.role is Role.WHILE:
         return f"{caller.path}:{site.node.attrs['index']}"
     return tensor
 
@@ -106,12 +105,12 @@ def _loop_variable(site: Site, tensor: str) -> str:
 def _sources(types: Types, site: Site, tensor: str) -> list[str]:
     body, node = site
     port = TensorRef.parse(tensor).port
-    if node.op == nodes.PARAMETER and body.caller:
+    if node.role is Role.PARAMETER and body.caller:
         index = node.attrs["index"]
         entering = body.caller.body.prefix + str(
             body.caller.node.inputs[index + body.first_argument]
         )
-        again = _returned(body.caller, index) if body.caller.node.op in nodes.WHILES else []
+        again = _returned(body.caller, index) if body.caller.node.role is Role.WHILE else []
         return [entering, *again]
     if body.calls_functions(node):
         return _returned(site, port)
@@ -119,7 +118,8 @@ def _sources(types: Types, site: Site, tensor: str) -> list[str]:
     cells = handle_of(types.fact(inputs[0])).cells if inputs and inputs[0] in types else ()
     writers = [writer for cell in sorted(cells) for writer in types.writers.get(cell, ())]
     written = [
-        w.body.prefix + str(w.node.inputs[1 if "Stack" in w.node.op else -2]) for w in writers
+        w.body.prefix + str(w.node.inputs[1 if Trait.PUSHES in w.node.traits else -2])
+        for w in writers
     ]
     return [*written, *inputs[1:]] if written else inputs
 

@@ -7,7 +7,8 @@ from enum import Enum
 from framewalk.graph.attrs import FunctionRef
 from framewalk.graph.calls import Body
 from framewalk.graph.graph import Graph
-from framewalk.graph.nodes import CALLS, PARAMETER, PLACEHOLDERS, Node
+from framewalk.graph.nodes import Node
+from framewalk.graph.traits import Role, Trait
 
 
 class Aside(Enum):
@@ -19,16 +20,14 @@ class Aside(Enum):
 
 
 DEFAULT_ASIDE = frozenset(Aside) - {Aside.GRADIENTS}
-VARIABLES = frozenset({"Variable", "VariableV2", "VarHandleOp"})
-LITERALS = VARIABLES | {"Const"}
 
 _SAVER_SCOPE = re.compile(r"(?:.*/)?save(?:_\d+)?/")
-_SAVER_OPS = frozenset({"Save", "SaveV2", "SaveSlices", "Restore", "RestoreV2", "RestoreSlice"})
 _SAVER_FUNCTIONS = ("__inference__traced_save", "__inference__traced_restore")
 _GRADIENT_SCOPE = re.compile(r"(?:^|/)(?:gradients(?:_\d+)?|gradient_tape)/")
-_INITIALISER_OPS = ("VarIsInitializedOp", "IsVariableInitialized", "InitializeTable")
-_LEFTOVER_OPS = frozenset({"Const", "Shape", "Rank", "Size", "StridedSlice", "Identity"})
 _GENERATED_NAME = re.compile(r"(Const|Shape|Rank|Size|strided_slice)(_\d+)?|[^/]+/read")
+_SAVING = frozenset({Trait.SAVES, Trait.RESTORES})
+_MINOR_ROLES = frozenset({Role.CONSTANT, Role.IDENTITY})
+_MINOR_TRAITS = frozenset({Trait.MEASURES, Trait.SUBSCRIPTS})
 _MIN_LEFTOVERS = 4
 _MIN_CLUTTERED = 100  # nodes
 
@@ -51,7 +50,8 @@ def find_leftovers(graph: Graph) -> set[str]:
     """
 
     def is_minor(node: Node) -> bool:
-        return node.op in _LEFTOVER_OPS and _GENERATED_NAME.fullmatch(node.name) is not None
+        is_slight = node.role in _MINOR_ROLES or not _MINOR_TRAITS.isdisjoint(node.traits)
+        return is_slight and _GENERATED_NAME.fullmatch(node.name) is not None
 
     pending = [n for n in graph.nodes.values() if not graph.consumers[n.name] and is_minor(n)]
     if len(pending) < _MIN_LEFTOVERS or len(graph.nodes) < _MIN_CLUTTERED:
@@ -72,17 +72,17 @@ def _evident_roles(graph: Graph) -> Iterator[tuple[str, Aside]]:
         {
             scope.group()
             for node in graph.nodes.values()
-            if node.op in _SAVER_OPS and (scope := _SAVER_SCOPE.match(node.name))
+            if not _SAVING.isdisjoint(node.traits) and (scope := _SAVER_SCOPE.match(node.name))
         }
     )
     for name, node in graph.nodes.items():
-        if name.startswith(savers) or (node.op in CALLS and _calls_saver(node)):
+        if name.startswith(savers) or (node.role is Role.CALL and _calls_saver(node)):
             yield name, Aside.SAVERS
         elif "gradient" in name and _GRADIENT_SCOPE.search(name):
             yield name, Aside.GRADIENTS
-        elif "Summary" in node.op:
+        elif Trait.SUMMARY in node.traits:
             yield name, Aside.SUMMARIES
-        elif node.op.startswith(_INITIALISER_OPS) or _initialises(node):
+        elif Trait.INITIALISES in node.traits or _initialises(node):
             yield name, Aside.INITIALISERS
 
 
@@ -92,7 +92,7 @@ def _calls_saver(node: Node) -> bool:
 
 
 def _initialises(node: Node) -> bool:
-    if node.op not in ("Assign", "AssignVariableOp") or not node.inputs:
+    if Trait.ASSIGNS not in node.traits or not node.inputs:
         return False
     return node.name == f"{node.inputs[0].node}/Assign"
 
@@ -104,9 +104,9 @@ def _add_followers(graph: Graph, order: list[Node], roles: dict[str, Aside]) -> 
         found = [roles[name] for name in sources if name in roles]
         if not found or node.name in roles:
             continue
-        if Aside.GRADIENTS in found and "Apply" in node.op:
+        if Aside.GRADIENTS in found and Trait.APPLIES_GRADIENT in node.traits:
             roles[node.name] = Aside.GRADIENTS
-        elif node.op in ("NoOp", "Merge") and len(found) == len(sources):
+        elif node.role in (Role.NO_OP, Role.MERGE) and len(found) == len(sources):
             roles[node.name] = found[0]
 
 
@@ -115,7 +115,7 @@ def _add_suppliers(graph: Graph, order: list[Node], roles: dict[str, Aside]) -> 
     inputs = (
         name
         for name, node in graph.nodes.items()
-        if (node.op in PLACEHOLDERS or node.op == PARAMETER) and name != "saver_filename"
+        if node.role in (Role.INPUT, Role.PARAMETER) and name != "saver_filename"
     )
     computed = graph.descendants(inputs)
     for node in reversed(order):
@@ -124,5 +124,5 @@ def _add_suppliers(graph: Graph, order: list[Node], roles: dict[str, Aside]) -> 
         if role is None or None in readers or node.name in roles:
             continue
         is_setup = all(reader in (Aside.SAVERS, Aside.INITIALISERS) for reader in readers)
-        if node.op == "Const" or (is_setup and node.name not in computed):
+        if node.role is Role.CONSTANT or (is_setup and node.name not in computed):
             roles[node.name] = role

@@ -9,8 +9,9 @@ from framewalk import dtypes
 from framewalk.errors import FramewalkError
 from framewalk.graph.attrs import FunctionRef
 from framewalk.graph.calls import Site
-from framewalk.graph.nodes import PARAMETER, PLACEHOLDERS, Node
+from framewalk.graph.nodes import Node
 from framewalk.graph.tensors import TensorLiteral
+from framewalk.graph.traits import Role, Trait
 from framewalk.graph.types import TensorType
 from framewalk.layout.hierarchy import Hierarchy
 from framewalk.layout.items import ALWAYS_OPEN, ROWS, Item, Kind, Literal
@@ -90,9 +91,9 @@ def closed_caption(item: Item, hierarchy: Hierarchy) -> Caption:
         return Caption(item.title, " " * 34 if item.kind in ROWS else "", tuple(lines))
     assert item.site is not None
     node = item.site.node
-    if node.op == "Const":
+    if node.role is Role.CONSTANT:
         lines.append(Line(describe_literal(node)))
-    title = "Parameter" if node.op == PARAMETER else node.op
+    title = "Parameter" if node.role is Role.PARAMETER else node.op
     if item.name == title:
         return Caption(title, "", tuple(lines))
     if _goes_by_name(item.site):
@@ -103,8 +104,10 @@ def closed_caption(item: Item, hierarchy: Hierarchy) -> Caption:
 def _goes_by_name(site: Site) -> bool:
     """A model's inputs and outputs, whose names say more than their ops."""
     body, node = site
-    is_output = node.op == "Identity" and not body.prefix and not body.graph.consumers[node.name]
-    return node.op in PLACEHOLDERS or (is_output and "/" not in node.name)
+    is_output = (
+        node.role is Role.IDENTITY and not body.prefix and not body.graph.consumers[node.name]
+    )
+    return node.role is Role.INPUT or (is_output and "/" not in node.name)
 
 
 def _counted(count: int, noun: str) -> str:
@@ -147,7 +150,7 @@ def _literal_line(reader: Item, literal: Literal) -> Line:
     name = _READ_SUFFIX.sub("", node.name).rpartition("/")[2]
     if reader.kind is Kind.VARIABLE:
         name = "start"
-    elif node.op == "Const" and reader.kind is Kind.OP and reader.site is not None:
+    elif node.role is Role.CONSTANT and reader.kind is Kind.OP and reader.site is not None:
         is_generic = name.startswith("Const") or node.name.endswith("/resource")
         if is_generic or node.name.startswith(f"{reader.site.node.name}/"):
             with suppress(FramewalkError, IndexError):
@@ -157,7 +160,7 @@ def _literal_line(reader: Item, literal: Literal) -> Line:
 
 def _subscript(item: Item) -> str:
     """A StridedSlice with constant bounds, as Python would write it."""
-    if item.site is None or item.site.node.op != "StridedSlice":
+    if item.site is None or Trait.SUBSCRIPTS not in item.site.node.traits:
         return ""
     values = [each.site.node.attrs.get("value") for each in item.literals if each.place > 0]
     bounds = [v for v in values if isinstance(v, TensorLiteral) and len(v.shape) == 1]

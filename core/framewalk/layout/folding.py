@@ -8,17 +8,17 @@ from functools import lru_cache
 
 from framewalk.cancellation import check_cancelled
 from framewalk.errors import FramewalkError
+from framewalk.graph import branches, loops
 from framewalk.graph.calls import Body, Site, uncalled_functions
 from framewalk.graph.frames import Frame
 from framewalk.graph.graph import Graph
-from framewalk.graph.nodes import CASES, IFS, MERGES, PARAMETER, WHILES, Node, TensorRef
-from framewalk.layout import control
-from framewalk.layout.aside import LITERALS, Aside, find_aside, find_leftovers
+from framewalk.graph.nodes import Node, TensorRef
+from framewalk.graph.traits import BRANCHING, LITERALS, Role, Trait
+from framewalk.layout.aside import Aside, find_aside, find_leftovers
 from framewalk.layout.items import Descent, Item, Kind
 from framewalk.layout.wiring import BodyTensor, Route, Wiring
 from framewalk.limits import MAX_UNFOLDED_NODES
 
-_READS = frozenset({"Identity", "ReadVariableOp"})
 _MAX_SCOPE_DEPTH = 24
 _LEFTOVERS = Descent(Kind.PART, "", "Unread values")
 _NAMELESS = re.compile(
@@ -38,7 +38,7 @@ class _Level:
     scope: str = ""  # that the container stands for, within the body
     done: set[Node] = field(default_factory=set)
     section_of: Callable[[Node | Frame], Route] = lambda unit: ()
-    conditionals: control.Conditionals = field(default_factory=control.Conditionals)
+    conditionals: branches.Conditionals = field(default_factory=branches.Conditionals)
     predicates: dict[str, Item] = field(default_factory=dict)
 
     def route(self, unit: Node | Frame, name: str) -> Route:
@@ -112,7 +112,7 @@ class Folder:
         self._add_level(_Level(body, body.schedule.root, container, hidden, done=done or set()))
 
     def _add_level(self, level: _Level) -> None:
-        level.conditionals = control.find_conditionals(level.body.graph, level.frame)
+        level.conditionals = branches.find_conditionals(level.body.graph, level.frame)
         for child in (unit for unit in level.frame.order if isinstance(unit, Frame)):
             level.done.update(child.enters, child.exits)
         for unit in level.frame.order:
@@ -153,10 +153,10 @@ class Folder:
         elif _hands_out(body, node) and self.wiring.is_opened(body, node.inputs[0].node):
             data = BodyTensor(body, node.inputs[0])
             self.wiring.pass_on(site, (data,), self.wiring.source_of(*data) or level.container)
-        elif node.op in LITERALS and self._has_host(level, node):
+        elif node.role in LITERALS and self._has_host(level, node):
             self.wiring.make_literal(site, level.container)
         elif (
-            node.op in _READS
+            _reads(node)
             and len(node.inputs) == 1
             and self.wiring.is_literal(body, node.inputs[0])
             and self._has_host(level, node)
@@ -169,21 +169,21 @@ class Folder:
     def _has_host(self, level: _Level, node: Node) -> bool:
         """Whether a reader can show this node. What a branch yields stays in the branch."""
         waits = not all(self.wiring.is_pivot(level.body, name) for name in node.control_inputs)
-        if waits and node.op in _READS:  # when a read happens is worth seeing
+        if waits and _reads(node):  # when a read happens is worth seeing
             return False
         readers = [
             reader
             for reader in level.body.graph.consumers[node.name]
             if reader.name not in level.hidden and node.name not in reader.control_inputs[:64]
         ]
-        return bool(readers) and not any(reader.op in MERGES for reader in readers)
+        return bool(readers) and not any(reader.role is Role.MERGE for reader in readers)
 
     def _predicate(self, level: _Level, node: Node) -> Item:
         """The row that heads a TF1 conditional."""
         scope = level.conditionals.scope_of(node) or ""
         if scope not in level.predicates:
             body = level.body
-            holder = control.predicate_of(body.graph, scope) or node
+            holder = branches.predicate_of(body.graph, scope) or node
             site = Site(body, holder)
             row = Item(Kind.PREDICATE, site.path, site, "if", f"{site.path}:0")
             level.predicates[scope] = self.wiring.add(
@@ -194,17 +194,19 @@ class Folder:
         return level.predicates[scope]
 
     def _add_frame(self, outer: _Level, frame: Frame) -> None:
-        body, scope = outer.body, control.loop_scope(frame)
+        body, parts = outer.body, loops.frame_loop(outer.body, frame)
+        scope = loops.loop_scope(parts, frame)
         if all(
             node.name in outer.hidden for node in (*frame.enters, *frame.all_nodes(), *frame.exits)
         ):
             return
         loop = Item(Kind.LOOP, body.prefix + scope, frame=frame.name)
         self.wiring.add(loop, outer.container, outer.route(frame, scope))
-        variables = control.loop_variables(body.graph, frame)
-        plumbing = {node for v in variables for node in (v.merge, *v.feeders, *v.readers)}
-        plumbing.update(frame.enters)
-        condition = control.condition_nodes(body.graph, frame, {node.name for node in plumbing})
+        usual = {v.feeders[0]: v for v in parts.variables if v.feeders}
+        variables = [usual[enter] for enter in frame.enters if enter in usual]
+        plumbing = {node for v in variables for node in (*v.feeders, *v.readers)}
+        plumbing.update(frame.enters, (body.graph.nodes[v.tested.node] for v in variables))
+        condition = loops.condition_nodes(parts, {node.name for node in plumbing})
 
         def section_of(unit: Node | Frame) -> Route:
             if unit in plumbing:
@@ -220,13 +222,14 @@ class Folder:
         for node in frame.exits:
             if node not in level.done and node.name not in level.hidden:
                 self._add_op(Site(body, node), loop)
-        for unit in frame.order:
-            if isinstance(unit, Node) and unit.op == "LoopCond":
-                self.wiring.guard(body, unit.name, rows)
+        for test in parts.tests:
+            self.wiring.guard(body, test.name, rows)
 
-    def _add_variables(self, level: _Level, variables: list[control.LoopVariable]) -> list[Item]:
+    def _add_variables(self, level: _Level, variables: list[loops.LoopVariable]) -> list[Item]:
         body, rows = level.body, []
-        for index, (merge, feeders, readers) in enumerate(variables):
+        for index, variable in enumerate(variables):
+            merge = body.graph.nodes[variable.tested.node]
+            feeders, readers = variable.feeders, variable.readers
             if merge.name in level.hidden:
                 continue
             site = Site(body, merge)
@@ -270,7 +273,7 @@ class Folder:
         """The functions to open in place. A broken or recursive call stays a plain op."""
         with suppress(FramewalkError):
             callees = site.body.callees(site.node)
-            arguments = len(site.node.inputs) - (site.node.op in IFS | CASES)
+            arguments = len(site.node.inputs) - (site.node.role in BRANCHING)
             if callees and self._budget > 0 and not any(body.is_recursive for body in callees):
                 self._budget -= sum(len(body.graph.nodes) for body in callees)
                 if all(len(_parameters(body)) == arguments for body in callees):
@@ -281,9 +284,9 @@ class Folder:
         self, site: Site, callees: tuple[Body, ...], container: Item, route: Route
     ) -> None:
         fill: Callable[[Site, tuple[Body, ...], Item], list[BodyTensor | Item]]
-        if site.node.op in WHILES:
+        if site.node.role is Role.WHILE:
             kind, fill = Kind.LOOP, self._fill_while
-        elif site.node.op in IFS | CASES:
+        elif site.node.role in BRANCHING:
             kind, fill = Kind.CONDITIONAL, self._fill_branches
         else:
             kind, fill = Kind.CALL, self._fill_call
@@ -309,20 +312,21 @@ class Folder:
         self._add_body(callee, group, {parameter.node for parameter in parameters})
 
     def _fill_branches(
-        self, site: Site, branches: tuple[Body, ...], group: Item
+        self, site: Site, arms: tuple[Body, ...], group: Item
     ) -> list[BodyTensor | Item]:
         body, node = site
-        title = "if" if node.op in IFS else "case"
-        predicate = Item(Kind.PREDICATE, site.path, site, title, f"{body.prefix}{node.inputs[0]}")
-        self.wiring.read(body, node.inputs[0], self.wiring.add(predicate, group))
-        for branch in branches:
+        choice = branches.choice_at(site)
+        title = "if" if node.role is Role.IF else "case"
+        predicate = Item(Kind.PREDICATE, site.path, site, title, f"{body.prefix}{choice.predicate}")
+        self.wiring.read(body, choice.predicate, self.wiring.add(predicate, group))
+        for branch in arms:
             section = self._section(Kind.BRANCH, branch, branch.role, group)
-            self._add_callee(branch, body, node.inputs[1:], section)
+            self._add_callee(branch, body, choice.arguments, section)
         results = []
-        for port, tensors in enumerate(zip(*map(_returns, branches), strict=False)):
+        for port, tensors in enumerate(zip(*map(_returns, arms), strict=False)):
             result = Item(Kind.RESULT, site.path, site, f"result {port}", f"{site.path}:{port}")
             results.append(self.wiring.add(result, group))
-            for branch, tensor in zip(branches, tensors, strict=True):
+            for branch, tensor in zip(arms, tensors, strict=True):
                 self.wiring.read(branch, tensor, result)
         self.wiring.guard_by(predicate, results)
         return [*results]
@@ -335,10 +339,13 @@ class Folder:
     ) -> list[BodyTensor | Item]:
         cond, body = callees
         done = {parameter.node for callee in callees for parameter in _parameters(callee)}
+        variables = loops.while_loop(site).variables
+        unchanged = {i for i, variable in enumerate(variables) if variable.is_unchanged}
         outputs: list[BodyTensor | Item] = []
         for index, parameters in enumerate(zip(_parameters(body), _parameters(cond), strict=True)):
             start = BodyTensor(site.body, site.node.inputs[index])
-            outputs.append(self._add_while_row(index, *parameters, start, loop, done))
+            is_constant = index in unchanged and not self._raw
+            outputs.append(self._add_while_row(index, *parameters, start, loop, done, is_constant))
         self._add_body(cond, self._section(Kind.SECTION, cond, "condition", loop), set(done))
         self._add_body(body, self._section(Kind.SECTION, body, "body", loop), done)
         for tensor in _returns(cond):
@@ -353,10 +360,9 @@ class Folder:
         start: BodyTensor,
         loop: Item,
         done: set[Node],
+        is_constant: bool,
     ) -> BodyTensor | Item:
         body = in_body.body
-        assert body.function is not None
-        is_constant = control.passes_on(body.function, index) and not self._raw
         if is_constant:
             row = self._capture(in_body, start, loop)
         else:
@@ -381,21 +387,29 @@ class Folder:
         return row or start
 
 
+def _reads(node: Node) -> bool:
+    return node.role is Role.IDENTITY or Trait.READS_VARIABLE in node.traits
+
+
 def _hands_out(body: Body, node: Node) -> bool:
     """Whether this is the Identity that TF2 puts on each output of a loop or a conditional."""
-    if node.op != "Identity" or len(node.inputs) != 1 or node.control_inputs:
+    if node.role is not Role.IDENTITY or len(node.inputs) != 1 or node.control_inputs:
         return False
     source = body.graph.nodes.get(node.inputs[0].node)
-    is_control = source is not None and source.op in WHILES | IFS | CASES
+    is_control = source is not None and (source.role is Role.WHILE or source.role in BRANCHING)
     return is_control and node.name.startswith(f"{node.inputs[0].node}/Identity")
 
 
 def _only_returns(body: Body, node: Node) -> bool:
-    return node.op == "Identity" and len(node.inputs) == 1 and not body.graph.consumers[node.name]
+    return (
+        node.role is Role.IDENTITY and len(node.inputs) == 1 and not body.graph.consumers[node.name]
+    )
 
 
 def _parameters(callee: Body) -> list[Site]:
-    return [Site(callee, node) for node in callee.graph.nodes.values() if node.op == PARAMETER]
+    return [
+        Site(callee, node) for node in callee.graph.nodes.values() if node.role is Role.PARAMETER
+    ]
 
 
 def _returns(callee: Body) -> tuple[TensorRef, ...]:

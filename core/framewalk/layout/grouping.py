@@ -13,7 +13,7 @@ from math import ceil
 import networkx as nx
 
 from framewalk.cancellation import check_cancelled
-from framewalk.layout.aside import LITERALS
+from framewalk.graph.traits import LITERALS
 from framewalk.layout.items import ROWS, Connection, Descent, Flow, Item, Kind, fork
 from framewalk.layout.wiring import Member
 
@@ -171,7 +171,7 @@ def _loosen(piece: list[Member], depth: int) -> list[list[Member]]:
     """A scope of one op and its few constants is not worth a box."""
     if not 1 < len(piece) <= _MAX_LOOSE or piece[0][1][depth].kind is not Kind.SCOPE:
         return [piece]
-    ops = [item for item, _ in piece if not item.site or item.site.node.op not in LITERALS]
+    ops = [item for item, _ in piece if not item.site or item.site.node.role not in LITERALS]
     is_plain = all(step.kind is Kind.SCOPE for _, route in piece for step in route[depth:])
     return [[member] for member in piece] if len(ops) == 1 and is_plain else [piece]
 

@@ -1,6 +1,5 @@
 """A whole model as nested groups of items, with the links between them."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Set
 from functools import cached_property
@@ -9,13 +8,13 @@ from itertools import islice
 from typing import NamedTuple
 
 from framewalk.graph.calls import Body
+from framewalk.graph.traits import Trait
 from framewalk.layout.aside import DEFAULT_ASIDE, Aside
 from framewalk.layout.folding import Folder
 from framewalk.layout.grouping import group_members
 from framewalk.layout.items import ALWAYS_OPEN, Item, Kind
 
 FIRST_VIEW_BOXES = 40
-_LAYER_OPS = re.compile(r"Conv[23]|MatMul|Einsum|LSTM|GRU|CudnnRNN")
 
 
 class Contents(NamedTuple):
@@ -66,10 +65,10 @@ class Hierarchy:
     def contents(self, group: Item) -> Contents:
         if group not in self._contents:
             inside = list(islice(self.walk(group), 1, None))
-            ops = Counter(i.site.node.op for i in inside if i.kind is Kind.OP and i.site)
+            nodes = (i.site.node for i in inside if i.kind is Kind.OP and i.site)
             self._contents[group] = Contents(
                 sum(item.kind is Kind.LOOP for item in inside),
-                Counter({op: count for op, count in ops.items() if _LAYER_OPS.search(op)}),
+                Counter(node.op for node in nodes if Trait.LAYER in node.traits),
             )
         return self._contents[group]
 

@@ -13,7 +13,7 @@ from framewalk.layout.diagram import Diagram
 from framewalk.layout.hierarchy import Hierarchy
 from framewalk.layout.items import Item, Kind
 from framewalk.limits import format_bytes
-from framewalk.ops.registry import Category, all_ops
+from framewalk.ops.registry import Category, declaration_of
 
 
 class ColourBy(Enum):
@@ -90,7 +90,7 @@ def shade(
 
 
 def _family(item: Item) -> str:
-    declared = all_ops().get(item.site.node.op) if item.site else None
+    declared = declaration_of(item.site.node) if item.site else None
     return _FAMILY_OF.get(declared.category, "") if declared else ""
 
 

@@ -8,8 +8,9 @@ import numpy as np
 from framewalk import dtypes
 from framewalk.dtypes import Array
 from framewalk.errors import OpError, UsageError
-from framewalk.graph import nodes
+from framewalk.graph.tensorflow_ops import TENSORFLOW
 from framewalk.graph.tensors import TensorLiteral
+from framewalk.graph.traits import CALLING, CROSSING, Role
 from framewalk.graph.types import Shape, format_shape
 from framewalk.ops import shapes
 from framewalk.ops.facts import MAX_TRACKED_ELEMENTS, Fact
@@ -71,17 +72,13 @@ def decided_by_inference(*_: object) -> None:
     """Parameters and calls get their types from the other side of the call."""
 
 
-built_in(nodes.ENTERS | nodes.EXITS | nodes.NEXT_ITERATIONS, Category.CONTROL, rule=same_fact)
-built_in(("LoopCond",), Category.CONTROL, rule=shapes.scalar_shape)
-built_in(("Identity", "RefIdentity"), Category.ARRAY, rule=same_fact)
-built_in(nodes.SWITCHES, Category.CONTROL, rule=switch_type)
-built_in(nodes.MERGES, Category.CONTROL, rule=merge_type)
-built_in(
-    nodes.WHILES | nodes.IFS | nodes.CASES | nodes.CALLS,
-    Category.CONTROL,
-    rule=decided_by_inference,
-)
-built_in((nodes.PARAMETER,), Category.SOURCE, rule=decided_by_inference)
+built_in(TENSORFLOW.ops_with(*CROSSING), Category.CONTROL, rule=same_fact)
+built_in(TENSORFLOW.ops_with(Role.LOOP_CONDITION), Category.CONTROL, rule=shapes.scalar_shape)
+built_in(TENSORFLOW.ops_with(Role.IDENTITY), Category.ARRAY, rule=same_fact)
+built_in(TENSORFLOW.ops_with(Role.SWITCH), Category.CONTROL, rule=switch_type)
+built_in(TENSORFLOW.ops_with(Role.MERGE), Category.CONTROL, rule=merge_type)
+built_in(TENSORFLOW.ops_with(*CALLING), Category.CONTROL, rule=decided_by_inference)
+built_in(TENSORFLOW.ops_with(Role.PARAMETER), Category.SOURCE, rule=decided_by_inference)
 
 
 @op(

@@ -1,7 +1,9 @@
-"""The table of ops, and how a node's attributes reach an op's functions.
+"""The table of each format's ops, and how a node's attributes reach an op's functions.
 
     @op("Tile", Category.ARRAY, rule=tile_type, moves=(0,))
     def tile(x: Array, multiples: Array) -> Array: ...
+
+An op's role and traits are listed in its `Dialect`, which is TensorFlow's unless one is given.
 
 A kernel and its rule take one positional parameter per input argument of TensorFlow's
 signature (a list, where the argument is one), and as keyword-only parameters the attributes
@@ -19,6 +21,7 @@ the rule can predict from shapes, scalars and short integer vectors.
 
 import inspect
 import pkgutil
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum
@@ -30,7 +33,10 @@ import numpy as np
 
 from framewalk import ops
 from framewalk.errors import GraphError, UnsupportedError
-from framewalk.graph.nodes import PARAMETER, Node
+from framewalk.graph.nodes import Node
+from framewalk.graph.tensorflow_ops import TENSORFLOW
+from framewalk.graph.traits import Dialect, Role
+from framewalk.ops.shapes import BROADCASTING_RULES
 
 Kernel: TypeAlias = Callable[..., Any]
 Rule: TypeAlias = Callable[..., Any]
@@ -69,13 +75,19 @@ class Op:
     moves: tuple[int, ...] = ()
     ignores: tuple[str, ...] = ()
     is_built_in: bool = False  # the executor runs it by itself
+    dialect: Dialect = TENSORFLOW  # which gives its role and traits
+
+    @property
+    def only_broadcasts(self) -> bool:
+        """Whether its rule checks no more than broadcasting, so that the executor may skip it."""
+        return self.rule in BROADCASTING_RULES
 
     @property
     def runs(self) -> bool:
         return self.kernel is not None or self.is_built_in
 
 
-_OPS: dict[str, Op] = {}
+_OPS: defaultdict[Dialect, dict[str, Op]] = defaultdict(dict)
 
 
 def op(
@@ -85,6 +97,7 @@ def op(
     rule: Rule,
     moves: tuple[int, ...] = (),
     ignores: tuple[str, ...] = (),
+    dialect: Dialect = TENSORFLOW,
 ) -> Callable[[_K], _K]:
     """Declare the decorated function as the kernel of `names`, which are separated by spaces.
 
@@ -96,41 +109,49 @@ def op(
 
     def declare(kernel: _K) -> _K:
         for name in names.split():
-            _add(Op(name, category, rule, kernel, moves, ignores))
+            _add(Op(name, category, rule, kernel, moves, ignores, dialect=dialect))
         return kernel
 
     return declare
 
 
-def type_only(names: str, category: Category, *, rule: Rule) -> None:
+def type_only(names: str, category: Category, *, rule: Rule, dialect: Dialect = TENSORFLOW) -> None:
     """Declare ops that inference can see through although they cannot run."""
     for name in names.split():
-        _add(Op(name, category, rule, None))
+        _add(Op(name, category, rule, None, dialect=dialect))
 
 
-def built_in(names: Iterable[str], category: Category, *, rule: Rule) -> None:
+def built_in(
+    names: Iterable[str], category: Category, *, rule: Rule, dialect: Dialect = TENSORFLOW
+) -> None:
     """Declare ops that need no kernel, since they only steer values through the executor."""
     for name in names:
-        _add(Op(name, category, rule, None, is_built_in=True))
+        _add(Op(name, category, rule, None, is_built_in=True, dialect=dialect))
 
 
 def _add(declared: Op) -> None:
-    if _OPS.setdefault(declared.name, declared) is not declared:
+    if _OPS[declared.dialect].setdefault(declared.name, declared) is not declared:
         raise ValueError(f"{declared.name} is declared twice")
 
 
 @cache
-def all_ops() -> Mapping[str, Op]:
+def all_ops(dialect: Dialect = TENSORFLOW) -> Mapping[str, Op]:
     for module in pkgutil.walk_packages(ops.__path__, f"{ops.__name__}."):
         import_module(module.name)
-    return _OPS
+    return _OPS[dialect]
+
+
+def declaration_of(node: Node) -> Op | None:
+    return all_ops(node.dialect).get(node.op)
 
 
 def runnable_ops() -> dict[Category, list[str]]:
     """The names that a graph file may use, by family."""
-    listed = sorted(name for name, it in all_ops().items() if it.runs and name != PARAMETER)
+    declared, internal = all_ops(), TENSORFLOW.ops_with(Role.PARAMETER)
+    listed = sorted(name for name, it in declared.items() if it.runs and name not in internal)
     return {
-        family: [name for name in listed if _OPS[name].category is family] for family in Category
+        family: [name for name in listed if declared[name].category is family]
+        for family in Category
     }
 
 
@@ -163,9 +184,11 @@ def attributes_for(function: Callable[..., Any], node: Node) -> dict[str, Any]:
 def check_attributes(declared: Op, node: Node) -> None:
     """Refuse a node with an attribute that its kernel would get wrong by not looking at it."""
     assert declared.kernel is not None and node.signature is not None
+    if node.dialect is not TENSORFLOW:
+        return  # only its signatures list the attributes
     signature = node.signature
     taken = keywords_of(declared.kernel)
-    for name in node.proto.attr:
+    for name in node.stated_attributes:
         if name.startswith("_") or name in _HINTS or name in declared.ignores:
             continue
         kind = signature.attr_kinds.get(name)

@@ -12,6 +12,7 @@ from framewalk.graph.types import Dim, Shape, format_shape
 from framewalk.ops.facts import Fact
 
 _R = TypeVar("_R", bound=Callable[..., Any])
+BROADCASTING_RULES: set[Callable[..., Any]] = set()  # filled by `elementwise`
 
 
 def unknown(rank: int | None) -> Shape:
@@ -122,7 +123,7 @@ def product(dims: Iterable[Dim] | None) -> Dim:
 
 def elementwise(rule: _R) -> _R:
     """Mark a rule that checks no more than broadcasting, so the executor may skip it."""
-    rule.is_elementwise = True  # type: ignore[attr-defined]
+    BROADCASTING_RULES.add(rule)
     return rule
 
 

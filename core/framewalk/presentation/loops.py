@@ -17,6 +17,7 @@ from framewalk.debug.visits import Iteration, Visit
 from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError
 from framewalk.graph.nodes import TensorRef
+from framewalk.graph.traits import Trait
 from framewalk.ops.values import Value
 from framewalk.presentation.elements import Viewed
 from framewalk.presentation.slots import writes_before
@@ -56,9 +57,9 @@ def _array_of_flow(output: Output) -> ResourceLog | None:
     """A flow is always 0, and says nothing by itself."""
     for earlier in islice(trace(output), _MAX_FLOW_HOPS):
         step = earlier.step
-        if step.op == "TensorArrayV3":
+        if Trait.MAKES_FLOW in step.traits:
             return Output(step, 0).resource if earlier == Output(step, 1) else None
-        if step.op.startswith(("TensorArrayWrite", "TensorArrayScatter", "TensorArraySplit")):
+        if Trait.WRITES_ARRAY in step.traits:
             handle = step.inputs()[0]
             return handle.resource if handle and isinstance(earlier, Output) else None
     return None

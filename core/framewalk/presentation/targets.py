@@ -6,15 +6,10 @@ from difflib import get_close_matches
 from framewalk.debug.breakpoints import Kind
 from framewalk.engine.request import Requests
 from framewalk.errors import UsageError
-from framewalk.graph import nodes
 from framewalk.graph.calls import Body, Site
+from framewalk.graph.traits import Role, Trait
 from framewalk.presentation.variables import name_at
 
-_CONTAINER_MAKERS = {
-    *("TensorArray", "TensorArrayV2", "TensorArrayV3", "TensorArrayGradV3", "Stack", "StackV2"),
-    *("EmptyTensorList", "TensorListReserve", "TensorListFromTensor", "TensorListSplit"),
-    *("TensorListScatter", "TensorListScatterV2"),
-}
 _NOUNS = {"op": "an op", "enter": "a frame", "exit": "a frame", "iteration": "a loop"}
 
 
@@ -26,14 +21,14 @@ def _targets_at(site: Site, kind: Kind) -> Iterator[str]:
     body, node = site
     if kind in ("node", "op"):
         yield site.path if kind == "node" else node.op
-    elif kind == "write" and node.op in nodes.VARIABLES:
+    elif kind == "write" and node.role is Role.VARIABLE:
         yield name_at(site)
-    elif kind == "write" and node.op in _CONTAINER_MAKERS:
+    elif kind == "write" and Trait.MAKES_CONTAINER in node.traits:
         yield site.path
     elif kind in ("enter", "exit", "iteration"):
-        if node.op in nodes.ENTERS:
+        if node.role is Role.ENTER:
             yield str(node.attrs.get("frame_name", "")).removesuffix("/while_context")
-        elif node.op in nodes.WHILES or (kind != "iteration" and body.calls_functions(node)):
+        elif node.role is Role.WHILE or (kind != "iteration" and body.calls_functions(node)):
             yield site.path
 
 

@@ -10,8 +10,8 @@ from framewalk.debug.moment import Moment
 from framewalk.debug.steps import Step
 from framewalk.engine.state import State
 from framewalk.formats.checkpoints.reader import Checkpoint
-from framewalk.graph import nodes
 from framewalk.graph.calls import Body, Site
+from framewalk.graph.traits import Role
 from framewalk.graph.types import TensorType
 from framewalk.ops.state.variables import variable_name
 from framewalk.ops.values import Value, Variable
@@ -44,7 +44,7 @@ def name_at(site: Site) -> str:
 def in_state(state: State, root: Body) -> list[VariableEntry]:
     """Also those of the graph that the state has yet to meet."""
     declared = [
-        Site(root, node) for node in root.graph.nodes.values() if node.op in nodes.VARIABLES
+        Site(root, node) for node in root.graph.nodes.values() if node.role is Role.VARIABLE
     ]
     unmet = [
         Variable(name_at(site), str(site.node.attrs.get("dtype")), site.node.attrs.get("shape"))

@@ -16,7 +16,8 @@ from framewalk.formats.images import IMAGE_SUFFIXES, ImageOptions
 from framewalk.formats.model_file import ModelFile, ModelSignature
 from framewalk.graph.calls import Body
 from framewalk.graph.graph import Graph
-from framewalk.graph.nodes import PLACEHOLDERS, TensorRef, canonical
+from framewalk.graph.nodes import TensorRef, canonical
+from framewalk.graph.traits import Role
 from framewalk.graph.types import Dim, Shape, TensorType, format_shape
 
 _FILE_SUFFIXES = (*IMAGE_SUFFIXES, ".npy", ".npz", ".json", ".csv", ".tsv", ".wav")
@@ -172,12 +173,12 @@ class RunSetup:
 
 def has_default(graph: Graph, tensor: str) -> bool:
     node = graph.nodes.get(TensorRef.parse(tensor).node)
-    return node is not None and node.op == "PlaceholderWithDefault"
+    return node is not None and node.role is Role.INPUT_WITH_DEFAULT
 
 
 def _is_placeholder(graph: Graph, tensor: str) -> bool:
     node = graph.nodes.get(TensorRef.parse(tensor).node)
-    return node is not None and node.op in PLACEHOLDERS
+    return node is not None and node.role is Role.INPUT
 
 
 def parse_shape(text: str) -> tuple[Dim, ...]:

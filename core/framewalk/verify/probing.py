@@ -9,9 +9,9 @@ from framewalk.engine.state import State
 from framewalk.errors import GraphError
 from framewalk.extract.draft import PartDraft, edge_name, node_def
 from framewalk.extract.state import add_initialisers
-from framewalk.graph import nodes
 from framewalk.graph.calls import Site
 from framewalk.graph.nodes import Node, TensorRef
+from framewalk.graph.traits import Role
 from framewalk.ops.values import DEAD, Value
 from framewalk.verify.process import Answer, TensorFlowJob
 from framewalk.verify.safety import refuse_unsafe
@@ -29,7 +29,7 @@ class Probes:
         self._copy_nodes()
         setup = add_initialisers(self._draft, state)
 
-        switches = [name for name in self._needed if graph.nodes[name].op in nodes.SWITCHES]
+        switches = [name for name in self._needed if graph.nodes[name].role is Role.SWITCH]
         conditional = graph.descendants(switches)
         self._fetches: list[str] = []
         self._places: dict[TensorRef, tuple[int, int | None]] = {}  # of the value, and of its flag
@@ -59,9 +59,9 @@ class Probes:
             node = graph.nodes[tensor.node]
             stated = graph.output_dtypes(node)[tensor.port : tensor.port + 1]
             dtype = next(filter(None, stated), None) or dtypes.name_of(value.dtype)
-            is_placeholder = node.op in nodes.PLACEHOLDERS
+            is_placeholder = node.role is Role.INPUT
             name = node.name if is_placeholder else draft.fresh(f"{node.name}/fed_{tensor.port}")
-            shape = graph.placeholder_shape(node) if is_placeholder else None
+            shape = node.declared_shape if is_placeholder else None
             # Behind a default, the value is as hidden from shape inference as a feed would be.
             constant = draft.constant(f"{name}/value", value, dtype)
             sources[tensor] = draft.put(

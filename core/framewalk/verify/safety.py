@@ -5,12 +5,14 @@ from collections.abc import Collection
 
 from framewalk.errors import UsageError
 from framewalk.extract.draft import called_functions
+from framewalk.formats.graph_defs import library_of, proto_of
 from framewalk.graph.calls import Body
 from framewalk.graph.signatures import op_defs, signature_of
+from framewalk.graph.tensorflow_ops import TENSORFLOW
+from framewalk.graph.traits import Trait
 from framewalk.ops.registry import Category, all_ops
 from framewalk.schemas import Proto
 
-_RUN_PYTHON = frozenset({"PyFunc", "PyFuncStateless", "EagerPyFunc"})
 _NAMES_A_FILE = re.compile(r"file|(^|_)(path|dir|directory|prefix|url|address)$")
 # The only ops of their family that leave files alone, so that a new one is refused.
 _HARMLESS = frozenset({"Print", "PrintV2", "ShardedFilename", "ShardedFilespec"}) | {
@@ -20,8 +22,8 @@ _HARMLESS = frozenset({"Print", "PrintV2", "ShardedFilename", "ShardedFilespec"}
 
 def refuse_unsafe(root: Body, needed: Collection[str]) -> None:
     """All of a function counts, and both sides of a branch, since TensorFlow may run any of it."""
-    library = root.graph.library
-    protos = [node.proto for name, node in root.graph.nodes.items() if name in needed]
+    library = library_of(root.graph)
+    protos = [proto_of(node) for name, node in root.graph.nodes.items() if name in needed]
     places = [(proto, "") for proto in protos]
     for function in called_functions(protos, library.function_defs):
         places += [(proto, function.signature.name) for proto in function.node_def]
@@ -37,7 +39,7 @@ def refuse_unsafe(root: Body, needed: Collection[str]) -> None:
 
 def _danger(node: Proto) -> str:
     declared = all_ops().get(node.op)
-    if node.op in _RUN_PYTHON:
+    if Trait.RUNS_PYTHON in TENSORFLOW.meaning(node.op).traits:
         return "runs Python"
     if declared is None:
         return "is unknown to Framewalk and may touch files"

@@ -17,10 +17,10 @@ from framewalk.engine.code import Instruction
 from framewalk.engine.machine import Machine
 from framewalk.engine.request import Request
 from framewalk.engine.state import Sandbox, State
-from framewalk.graph import nodes
 from framewalk.graph.nodes import Node, TensorRef
+from framewalk.graph.traits import Role
 from framewalk.ops.maths.precision import float_info
-from framewalk.ops.registry import Category, all_ops
+from framewalk.ops.registry import Category, declaration_of
 from framewalk.ops.values import DEAD, Access, Ref, Resource, Value
 from framewalk.verify.nondeterminism import is_nondeterministic
 
@@ -144,10 +144,10 @@ class Shadow(QuietRun):
 
     def _floor(self, node: Node, result: Value) -> float:
         """Rounding in a sum is relative to its terms, which may be far larger than the result."""
-        declared = all_ops().get(node.op)
+        declared = declaration_of(node)
         category = declared.category if declared else None
         sizes = [_SMALLEST_SIZE]
-        if category in _MIXING or node.op in nodes.EXITS or self._root.calls_functions(node):
+        if category in _MIXING or node.role is Role.EXIT or self._root.calls_functions(node):
             sizes.append(_root_mean_square(result))
         if category in _SUMMING:
             inputs = [self._fed.get(it, self._reference(it)) for it in node.inputs]

@@ -18,7 +18,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QApplication, QToolTip, QWidget
 
-from framewalk.graph.nodes import PLACEHOLDERS
+from framewalk.graph.traits import Role
 from framewalk.layout.captions import GLYPH_WIDTH, MARGIN, TITLE_HEIGHT
 from framewalk.layout.diagram import Box
 from framewalk.layout.hierarchy import FIRST_VIEW_BOXES
@@ -46,7 +46,7 @@ _ARROWS = {
 
 
 def _is_input(box: Box) -> bool:
-    return box.item.site is not None and box.item.site.node.op in PLACEHOLDERS
+    return box.item.site is not None and box.item.site.node.role is Role.INPUT
 
 
 class GraphView(QWidget):

@@ -2,7 +2,7 @@
 
 from PySide6.QtGui import QGuiApplication
 
-from framewalk.graph.nodes import EXITS, MERGES, PLACEHOLDERS, SWITCHES
+from framewalk.graph.traits import Role
 from framewalk_app.gui.canvas import Trace
 from framewalk_app.gui.commands.command import Command, Context
 from framewalk_app.gui.commands.conditions import has_model, has_node, has_tensor, selected_site
@@ -16,13 +16,15 @@ def _is_top_level(context: Context) -> bool:
 
 def _is_computed(context: Context) -> bool:
     site = selected_site(context)
-    return site is not None and has_tensor(context) and site.node.op not in PLACEHOLDERS
+    return site is not None and has_tensor(context) and site.node.role is not Role.INPUT
 
 
 def _can_stand_in(context: Context) -> bool:
     site = selected_site(context)
     return (
-        site is not None and _is_computed(context) and site.node.op not in EXITS | MERGES | SWITCHES
+        site is not None
+        and _is_computed(context)
+        and site.node.role not in (Role.EXIT, Role.MERGE, Role.SWITCH)
     )
 
 

@@ -173,7 +173,7 @@ class InspectorPanel(Panel):
             rows.append(
                 (
                     shortened(name, 22),
-                    text if name in node.proto.attr else muted(f"{text} (default)"),
+                    text if name in node.stated_attributes else muted(f"{text} (default)"),
                 )
             )
         if node.device:

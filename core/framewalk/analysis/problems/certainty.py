@@ -5,9 +5,10 @@ from functools import cached_property
 
 from framewalk.analysis.problems.loops import Loops
 from framewalk.analysis.problems.reading import fact_of, scalar_of
-from framewalk.graph import nodes
+from framewalk.graph.branches import choice_at
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.nodes import Node, TensorRef
+from framewalk.graph.traits import Role, Trait
 from framewalk.inference import Types
 from framewalk.ops.control import truth
 
@@ -43,11 +44,11 @@ class Doubts:
             return loop.goes_on(0) is False
         if not body.first_argument or not caller.node.inputs:
             return False
-        choice = fact_of(self._types, caller.body, caller.node.inputs[0]).value
-        branches = caller.body.callees(caller.node)
+        predicate, _, branches = choice_at(caller)
+        choice = fact_of(self._types, caller.body, predicate).value
         if choice is None:
             return False
-        if caller.node.op in nodes.IFS:
+        if caller.node.role is Role.IF:
             return body is not branches[0 if truth(choice) else 1]
         index = choice.item() if choice.size == 1 else -1
         return body is not branches[index if index in range(len(branches)) else -1]
@@ -60,15 +61,15 @@ class Doubts:
         }
         for node in body.schedule.root.all_nodes():
             inputs = [t.node in dead or t in untaken for t in node.inputs]
-            if node.op in nodes.MERGES:
+            if node.role is Role.MERGE:
                 is_dead = all(
                     d or _is_back_edge(body, t) for d, t in zip(inputs, node.inputs, strict=True)
                 )
             else:
                 is_dead = any(inputs) or not dead.isdisjoint(node.control_inputs)
-            if is_dead and node.op != "ControlTrigger":
+            if is_dead and Trait.IGNORES_DEAD not in node.traits:
                 dead.add(node.name)
-            elif node.op in nodes.SWITCHES and len(node.inputs) == 2:
+            elif node.role is Role.SWITCH and len(node.inputs) == 2:
                 predicate = node.inputs[1]
                 choice = scalar_of(fact_of(self._types, body, predicate))
                 if choice is not None or predicate in unentered:
@@ -94,4 +95,4 @@ class Doubts:
 
 def _is_back_edge(body: Body, tensor: TensorRef) -> bool:
     source: Node | None = body.graph.nodes.get(tensor.node)
-    return source is not None and source.op in nodes.NEXT_ITERATIONS
+    return source is not None and source.role is Role.NEXT_ITERATION

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from framewalk.analysis.problems.indices import INDEXING_OPS, index_fault
+from framewalk.analysis.problems import tensorflow
 from framewalk.analysis.problems.loops import Loops
 from framewalk.analysis.problems.problem import Kind, Problem
 from framewalk.analysis.problems.reading import fact_of
@@ -12,17 +12,7 @@ from framewalk.graph.nodes import TensorRef
 from framewalk.graph.types import TensorType
 from framewalk.inference import Types
 from framewalk.ops.facts import Fact
-from framewalk.ops.state.handles import handle_of
 from framewalk.wording import listed
-
-# The attribute in which each op says what its resource holds.
-_HELD_DTYPE = {
-    **dict.fromkeys(("TensorArrayReadV3", "TensorArrayGatherV3", "TensorArrayConcatV3"), "dtype"),
-    **dict.fromkeys(("TensorArrayWriteV3", "TensorArrayScatterV3", "TensorArraySplitV3"), "T"),
-    **dict.fromkeys(("ReadVariableOp", "AssignVariableOp", "ResourceGather"), "dtype"),
-    "StackPushV2": "T",
-    "StackPopV2": "elem_type",
-}
 
 
 def conflicts(body: Body, types: Types, loops: Loops) -> Iterator[tuple[Site, Problem]]:
@@ -33,14 +23,8 @@ def conflicts(body: Body, types: Types, loops: Loops) -> Iterator[tuple[Site, Pr
 
 
 def _fault(site: Site, types: Types, loops: Loops) -> tuple[Kind, str] | None:
-    if site.node.op in INDEXING_OPS and (message := index_fault(site, types, loops)):
-        return "index-out-of-range", message
-    if site.node.op in _HELD_DTYPE and site.node.inputs:
-        held = handle_of(fact_of(types, site.body, site.node.inputs[0])).dtype
-        stated = site.node.attrs.get(_HELD_DTYPE[site.node.op])
-        if held not in (None, stated):
-            message = f"It works on {stated}, but {site.node.inputs[0]} holds {held}."
-            return "dtype-conflict", f"{message} Give both one dtype."
+    if fault := tensorflow.value_fault(site, types, loops):
+        return fault
     error = types.errors.get(site.path)
     if isinstance(error, OpError | GraphError) and not isinstance(error, UnsupportedError):
         return _from_inference(site, error, types)
@@ -52,10 +36,8 @@ def _from_inference(site: Site, error: FramewalkError, types: Types) -> tuple[Ki
         return "malformed-node", error.message
     sides = [_described(t, fact_of(types, site.body, t)) for t in site.node.inputs]
     message = f"{error.message} It takes {listed(sides, 4)}." if sides else error.message
-    if site.node.op == "Bitcast":
-        return "invalid-bitcast", f"{message} Reshape the input, or use a Cast."
-    if site.node.op in ("StridedSlice", "Slice") and "out" in error.message:
-        return "index-out-of-range", f"{message} Check the index."
+    if known := tensorflow.failure_kind(site.node, error.message):
+        return known[0], f"{message} {known[1]}"
     if isinstance(error, ShapeError):
         return "shape-conflict", f"{message} Trace where those shapes come from."
     return "invalid-value", f"{message} Check the constants that lead to it."

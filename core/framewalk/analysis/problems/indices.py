@@ -1,4 +1,4 @@
-"""Indices that are provably out of range: constants, and the counters of loops."""
+"""For TensorFlow only: indices that are provably out of range, as constants or loop counters."""
 
 from collections.abc import Callable
 from typing import NamedTuple

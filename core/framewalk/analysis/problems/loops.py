@@ -9,19 +9,20 @@ import numpy as np
 
 from framewalk.analysis.problems.reading import fact_of, origin, producer, scalar_of
 from framewalk.errors import FramewalkError
-from framewalk.graph import nodes
-from framewalk.graph.calls import Body, Site
+from framewalk.graph.calls import Body
 from framewalk.graph.frames import Frame
-from framewalk.graph.nodes import Node, TensorRef
+from framewalk.graph.loops import Loop, frame_loop, while_loop
+from framewalk.graph.nodes import TensorRef
+from framewalk.graph.traits import Role, Trait
 from framewalk.inference import Types
 from framewalk.inference.evaluate import evaluate_alone
 from framewalk.ops.facts import Fact
 
 _MAX_CONDITION_NODES = 64
-_OPAQUE = nodes.ENTERS | nodes.EXITS | nodes.MERGES | {nodes.PARAMETER}
+_OPAQUE = {Role.ENTER, Role.EXIT, Role.MERGE, Role.PARAMETER}
 
 
-class LoopVariable(NamedTuple):
+class CarriedValue(NamedTuple):
     name: str  # the tensor of its Merge, or of its While
     tested: TensorRef  # as the condition sees it
     current: TensorRef  # as the body sees it
@@ -30,23 +31,23 @@ class LoopVariable(NamedTuple):
 
 
 @dataclass(eq=False)
-class Loop:
+class CountedLoop:
     types: Types
     condition: Body
     verdict: TensorRef
     body: Body
-    variables: list[LoopVariable]
+    variables: list[CarriedValue]
     steps: dict[TensorRef, int] = field(init=False)  # of each counter, by its `current`
 
     def __post_init__(self) -> None:
         steps = {variable.current: self._step(variable) for variable in self.variables}
         self.steps = {tensor: step for tensor, step in steps.items() if step}
 
-    def _step(self, variable: LoopVariable) -> int | None:
+    def _step(self, variable: CarriedValue) -> int | None:
         add = producer(self.body, variable.following)
         if type(scalar_of(variable.start)) is not int or add is None or len(add.inputs) != 2:
             return None
-        sign = {"Add": 1, "AddV2": 1, "Sub": -1}.get(add.op, 0)
+        sign = (Trait.ADDS in add.traits) - (Trait.SUBTRACTS in add.traits)
         for counter, amount in (add.inputs, add.inputs[::-1])[: 2 if sign > 0 else 1]:
             step = scalar_of(fact_of(self.types, self.body, amount))
             if origin(self.body, counter) == variable.current and isinstance(step, int):
@@ -73,11 +74,11 @@ class Loop:
         fact = known[tensor] = fact_of(self.types, self.condition, tensor)
         node = self.condition.graph.nodes.get(tensor.node)
         has_room = len(known) < len(self.variables) + _MAX_CONDITION_NODES
-        if node and has_room and fact.value is None and node.op not in _OPAQUE:
+        if node and has_room and fact.value is None and node.role not in _OPAQUE:
             inputs = [self._evaluated(source, known) for source in node.inputs]
-            if node.op == "LoopCond" and inputs:
+            if node.role is Role.LOOP_CONDITION and inputs:
                 known[tensor] = inputs[0]
-            elif node.op == "LogicalAnd" and any(scalar_of(side) is False for side in inputs):
+            elif Trait.AND in node.traits and any(scalar_of(side) is False for side in inputs):
                 known[tensor] = Fact(value=np.array(False))
             elif tensor.port < len(outputs := evaluate_alone(node, inputs)):
                 known[tensor] = outputs[tensor.port]
@@ -85,7 +86,7 @@ class Loop:
 
 
 class Counter(NamedTuple):
-    loop: Loop
+    loop: CountedLoop
     start: int
     step: int
 
@@ -95,10 +96,10 @@ class Loops:
 
     def __init__(self, types: Types) -> None:
         self._types = types
-        self._loops: dict[Body, dict[Frame | None, Loop]] = {}
+        self._loops: dict[Body, dict[Frame | None, CountedLoop]] = {}
         self._counters: dict[Body, dict[TensorRef, Counter]] = {}
 
-    def of(self, body: Body) -> Mapping[Frame | None, Loop]:
+    def of(self, body: Body) -> Mapping[Frame | None, CountedLoop]:
         """The loops whose bodies lie in `body`: its frames, and under None its own While."""
         if body not in self._loops:
             self._loops[body] = dict(loops_in(body, self._types))
@@ -115,49 +116,24 @@ class Loops:
         return self._counters[body].get(origin(body, tensor))
 
 
-def loops_in(body: Body, types: Types) -> Iterator[tuple[Frame | None, Loop]]:
+def loops_in(body: Body, types: Types) -> Iterator[tuple[Frame | None, CountedLoop]]:
     if body.caller and body.role == "body":
         with suppress(FramewalkError):
-            yield None, _while(body.caller, types)
+            body.caller.node.input_spans()
+            loop = while_loop(body.caller)
+            loop.condition.check_call()
+            loop.body.check_call()
+            yield None, _counted(loop, types)
     for frame in body.schedule.root.walk():
-        members = [item for item in frame.order if isinstance(item, Node)]
-        tests = [node for node in members if node.op == "LoopCond"]
-        if frame.parent is not None and len(tests) == 1:
-            verdict = TensorRef(tests[0].name)
-            forks = [n for n in members if n.op in nodes.SWITCHES and n.inputs[1:] == (verdict,)]
-            variables = [v for fork in forks if (v := _frame_variable(body, fork, types))]
-            yield frame, Loop(types, body, verdict, body, variables)
+        if frame.parent is not None and len((loop := frame_loop(body, frame)).tests) == 1:
+            yield frame, _counted(loop, types)
 
 
-def _frame_variable(body: Body, fork: Node, types: Types) -> LoopVariable | None:
-    head = fork.inputs[0]
-    merge = body.graph.nodes.get(head.node)
-    if merge is None or merge.op not in nodes.MERGES or len(merge.inputs) != 2:
-        return None
-    for entering, returning in (merge.inputs, merge.inputs[::-1]):
-        step = body.graph.nodes.get(returning.node)
-        if step and step.op in nodes.NEXT_ITERATIONS and step.inputs:
-            start, current = fact_of(types, body, entering), TensorRef(fork.name, 1)
-            return LoopVariable(f"{body.prefix}{head}", head, current, step.inputs[0], start)
-    return None
-
-
-def _while(site: Site, types: Types) -> Loop:
-    site.node.input_spans()
-    condition, body = site.body.callees(site.node)
-    condition.check_call()
-    body.check_call()
-    assert condition.function is not None and body.function is not None
-    starts = [fact_of(types, site.body, tensor) for tensor in site.node.inputs]
-    rows = zip(
-        condition.function.parameters,
-        body.function.parameters,
-        body.function.returns,
-        starts,
-        strict=True,
-    )
+def _counted(loop: Loop, types: Types) -> CountedLoop:
+    assert loop.verdict is not None
     variables = [
-        LoopVariable(f"{site.path}:{port}", TensorRef(tested), TensorRef(current), end, start)
-        for port, (tested, current, end, start) in enumerate(rows)
+        CarriedValue(v.name, v.tested, v.current, v.following, fact_of(types, loop.outer, v.start))
+        for v in loop.variables
+        if v.start and v.current and v.following
     ]
-    return Loop(types, condition, condition.function.returns[0], body, variables)
+    return CountedLoop(types, loop.condition, loop.verdict, loop.body, variables)

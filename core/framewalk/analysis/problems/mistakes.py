@@ -6,26 +6,21 @@ from collections.abc import Iterator
 import numpy as np
 
 from framewalk import dtypes
-from framewalk.analysis.problems.loops import Loop, LoopVariable, loops_in
+from framewalk.analysis.problems import tensorflow
+from framewalk.analysis.problems.loops import CarriedValue, CountedLoop, loops_in
 from framewalk.analysis.problems.problem import Problem
 from framewalk.analysis.problems.reading import fact_of, origin, producer
 from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError, GraphError, LimitError
-from framewalk.graph import nodes
 from framewalk.graph.calls import Body
 from framewalk.graph.graph import Graph
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.graph.tensors import TensorLiteral, encode_shape
+from framewalk.graph.traits import Role, Trait
 from framewalk.graph.types import format_shape
 from framewalk.inference import Types
 from framewalk.limits import check_tensor_size
 
-_WRITES = re.compile(r"TensorArray(Write|Scatter|Split)V\d|TensorList(SetItem|PushBack)")
-# These use an infinity as a bound, a mask or padding.
-_BOUNDING = re.compile(
-    r"Select|SelectV2|Maximum|Minimum|ClipByValue|Fill|PadV2|(Less|Greater)(Equal)?|(Not)?Equal"
-    r"|.*NonMaxSuppression.*"
-)
 _TRAINING_FLAG = re.compile(r"train|phase", re.IGNORECASE)
 _DROPOUT_RATE = re.compile(r"keep_?prob|dropout", re.IGNORECASE)
 
@@ -35,14 +30,14 @@ def likely_mistakes(body: Body, types: Types) -> Iterator[Problem]:
     for node in body.graph.nodes.values():
         path = body.prefix + node.name
         is_used = bool(body.graph.consumers[node.name]) or node.name in returned
-        if node.op == "Const":
+        if node.role is Role.CONSTANT:
             yield from _constant(body.graph, node, path)
-        elif node.op in nodes.PLACEHOLDERS and is_used:
+        elif node.role is Role.INPUT and is_used:
             yield from _training_flag(body.graph, node, path)
         elif body.function and body.calls_functions(node):
             yield from _endless_recursion(body, node, path)
-        elif not is_used and _WRITES.fullmatch(node.op) and not _is_gradient(path):
-            result = "flow" if node.op.startswith("TensorArray") else "new list"
+        elif not is_used and tensorflow.returns_its_write(node) and not _is_gradient(path):
+            result = "flow" if Trait.USES_ARRAY in node.traits else "new list"
             message = (
                 f"Nothing uses the {result} that this write returns, so no read will see it. "
                 "Keep the result, as in `array = array.write(i, value)`."
@@ -82,7 +77,7 @@ def _constant(graph: Graph, node: Node, path: str) -> Iterator[Problem]:
         has_nan = np.isnan(values).any()
         first = int((np.isnan(values) if has_nan else np.isinf(values)).argmax())
     users = graph.consumers[node.name]
-    if not has_nan and users and all(_BOUNDING.fullmatch(user.op) for user in users):
+    if not has_nan and users and all(map(tensorflow.takes_a_bound, users)):
         return
     found = "NaN" if has_nan else "an infinity"
     if literal.size > 1:
@@ -113,7 +108,7 @@ def _position(flat: int, shape: tuple[int, ...]) -> list[int]:
 
 
 def _training_flag(graph: Graph, node: Node, path: str) -> Iterator[Problem]:
-    if graph.placeholder_shape(node) not in ((), (1,), None):
+    if node.declared_shape not in ((), (1,), None):
         return
     dtype, name = node.attrs.get("dtype"), "/".join(node.name.split("/")[-2:])
     if dtype == "bool" and _TRAINING_FLAG.search(name):
@@ -137,7 +132,7 @@ def _endless_recursion(body: Body, node: Node, path: str) -> Iterator[Problem]:
     # A role or a Switch means that a condition stands between the two calls.
     while inner.caller is not None and not inner.role:
         inner = inner.caller.body
-        if any(member.op in nodes.SWITCHES for member in inner.graph.nodes.values()):
+        if any(member.role is Role.SWITCH for member in inner.graph.nodes.values()):
             return
         if callee.function is not None and inner.function is callee.function:
             message = (
@@ -148,7 +143,7 @@ def _endless_recursion(body: Body, node: Node, path: str) -> Iterator[Problem]:
             return
 
 
-def _growth(loop: Loop, variable: LoopVariable) -> Iterator[Problem]:
+def _growth(loop: CountedLoop, variable: CarriedValue) -> Iterator[Problem]:
     path, port = TensorRef.parse(variable.name)
     if _is_gradient(path) or not (_is_appended_to(loop, variable) or _widens(loop, variable)):
         return
@@ -161,14 +156,14 @@ def _growth(loop: Loop, variable: LoopVariable) -> Iterator[Problem]:
     yield Problem("warning", path, message, "growing-shape")
 
 
-def _is_appended_to(loop: Loop, variable: LoopVariable) -> bool:
+def _is_appended_to(loop: CountedLoop, variable: CarriedValue) -> bool:
     last = producer(loop.body, variable.following)
-    if last is None or last.op not in ("Concat", "ConcatV2"):
+    if last is None or Trait.CONCATENATES not in last.traits:
         return False
     return any(origin(loop.body, tensor) == variable.current for tensor in last.inputs)
 
 
-def _widens(loop: Loop, variable: LoopVariable) -> bool:
+def _widens(loop: CountedLoop, variable: CarriedValue) -> bool:
     """Whether one iteration makes it larger, and not just by giving it a size that then stays."""
     before, after = loop.types.changes.get(variable.name, (None, None))
     final = fact_of(loop.types, loop.body, variable.following).shape

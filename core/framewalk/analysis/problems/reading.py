@@ -2,6 +2,7 @@
 
 from framewalk.graph.calls import Body
 from framewalk.graph.nodes import Node, TensorRef
+from framewalk.graph.traits import Role
 from framewalk.inference import Types
 from framewalk.ops.facts import Fact
 
@@ -26,7 +27,7 @@ def origin(body: Body, tensor: TensorRef) -> TensorRef:
     """The tensor behind any Identity nodes."""
     for _ in range(_MAX_IDENTITIES):
         node = body.graph.nodes.get(tensor.node)
-        if node is None or node.op != "Identity" or not node.inputs:
+        if node is None or node.role is not Role.IDENTITY or not node.inputs:
             break
         tensor = node.inputs[0]
     return tensor

@@ -9,7 +9,7 @@ from framewalk.errors import GraphError, LimitError, UnsupportedError
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.inference import Types
-from framewalk.ops.registry import all_ops, check_attributes
+from framewalk.ops.registry import check_attributes, declaration_of
 from framewalk.wording import listed
 
 
@@ -42,9 +42,9 @@ def unsupported_ops(root: Body, bodies: Iterable[Body], types: Types) -> Iterato
 def _obstacle(node: Node) -> str | None:
     if error := why_it_cannot_run(node):
         return error.message
-    declared = all_ops()[node.op]
+    declared = declaration_of(node)
     try:
-        if declared.kernel is not None and node.signature is not None:
+        if declared and declared.kernel is not None and node.signature is not None:
             check_attributes(declared, node)
     except UnsupportedError as error:
         return f"{error.message} Feed its output, or give it a stand-in value."

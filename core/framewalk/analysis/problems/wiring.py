@@ -1,16 +1,16 @@
 """Faults in how nodes are named, described and joined, for which TensorFlow refuses a graph."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 
+from framewalk.analysis.problems import tensorflow
 from framewalk.analysis.problems.problem import Kind, Problem
 from framewalk.errors import GraphError
-from framewalk.graph import nodes
 from framewalk.graph.calls import Body
 from framewalk.graph.frames import Frame
 from framewalk.graph.graph import Graph
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.graph.signatures import Arg
+from framewalk.graph.traits import Role, Trait
 from framewalk.wording import listed
 
 _Fault = tuple[Kind, str]
@@ -35,14 +35,12 @@ def wiring_faults(body: Body) -> Iterator[Problem]:
 
 
 def _node_faults(graph: Graph, node: Node) -> Iterator[_Fault]:
-    if node.control_inputs and any(
-        a[:1] == "^" and b[:1] != "^" for a, b in pairwise(node.proto.input)
-    ):
+    if tensorflow.lists_control_first(node):
         yield "malformed-node", "A control input comes before a data input. Put it last."
-    if node.signature is None or node.op == nodes.PARAMETER:
+    if node.signature is None or node.role is Role.PARAMETER:
         return
     try:
-        for name in node.proto.attr:
+        for name in node.stated_attributes:
             node.check_attribute(name)
         node.input_spans()
         node.output_dtypes  # noqa: B018 - raises for malformed attributes
@@ -58,7 +56,7 @@ def _node_faults(graph: Graph, node: Node) -> Iterator[_Fault]:
 
 def _attribute_faults(node: Node) -> Iterator[_Fault]:
     assert node.signature is not None
-    signature, stated = node.signature, node.proto.attr
+    signature, stated = node.signature, node.stated_attributes
     if missing := [
         n for n in signature.attr_kinds if n not in signature.defaults and n not in stated
     ]:
@@ -71,7 +69,7 @@ def _attribute_faults(node: Node) -> Iterator[_Fault]:
                 continue  # from a later TensorFlow, which may allow it
             kind: Kind = "dtype-conflict" if is_dtype else "malformed-node"
             yield (
-                "invalid-bitcast" if node.op == "Bitcast" else kind,
+                "invalid-bitcast" if tensorflow.is_bitcast(node) else kind,
                 f"{node.op} does not take {name}={value}. "
                 f"{'Cast to' if is_dtype else 'Use'} one of {', '.join(map(str, allowed))}.",
             )
@@ -92,14 +90,10 @@ def _edge_fault(
     given = outputs[tensor.port]
     gives_ref = any(output.is_ref for output in source.signature.outputs)
     if (arg.is_ref and not gives_ref) or (
-        wanted == "resource" and given != wanted and source.op == "Const"
+        wanted == "resource" and given != wanted and source.role is Role.CONSTANT
     ):
         needed = f"{wanted}_ref" if arg.is_ref else "a resource"
-        remedy = (
-            f"Change the op to {node.op.removeprefix('Ref')}."
-            if node.op.startswith("Ref")
-            else "Freeze a graph that was built for inference, without its updates."
-        )
+        remedy = tensorflow.frozen_ref_remedy(node)
         return "frozen-ref", (
             f"{node.op} needs a variable ({needed}), but {tensor} is a {source.op} of {given}, "
             f"as happens when a graph is frozen. TensorFlow refuses the file. {remedy}"
@@ -131,10 +125,10 @@ def _loop_faults(body: Body, frame: Frame) -> Iterator[Problem]:
 
     gated = _gated(frame)
     for node in frame.order:
-        if not isinstance(node, Node) or node.op not in nodes.NEXT_ITERATIONS:
+        if not isinstance(node, Node) or node.role is not Role.NEXT_ITERATION:
             continue
         path = body.prefix + node.name
-        if (found := users(node)) and all(user.op not in nodes.MERGES for user in found):
+        if (found := users(node)) and all(user.role is not Role.MERGE for user in found):
             message = f"It leads to {found[0].name}, and not to a Merge. Join it to its Merge."
             yield Problem("error", path, message, "malformed-loop")
         elif node.name not in gated:
@@ -144,7 +138,7 @@ def _loop_faults(body: Body, frame: Frame) -> Iterator[Problem]:
             )
             yield Problem("warning", path, message, "malformed-loop")
     for enter in frame.enters:
-        others = [user.name for user in users(enter) if user.op not in nodes.MERGES]
+        others = [user.name for user in users(enter) if user.role is not Role.MERGE]
         if others and not enter.attrs.get("is_constant"):
             message = (
                 f"It has a value only in the first iteration, yet {listed(others)} would use it "
@@ -160,8 +154,8 @@ def _gated(frame: Frame) -> set[str]:
         if isinstance(item, Frame):
             if any(enter.name in gated for enter in item.enters):
                 gated.update(node.name for node in item.exits)
-        elif item.op in nodes.SWITCHES or (
-            item.op != "ControlTrigger" and not gated.isdisjoint(item.sources)
+        elif item.role is Role.SWITCH or (
+            Trait.IGNORES_DEAD not in item.traits and not gated.isdisjoint(item.sources)
         ):
             gated.add(item.name)
     return gated

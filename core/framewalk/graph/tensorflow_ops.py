@@ -1,0 +1,89 @@
+"""The roles and traits of TensorFlow's ops, including some that have no kernel or rule here."""
+
+from framewalk.graph.traits import Dialect, Role, Trait
+
+_ROLES = {
+    Role.INPUT: "Placeholder PlaceholderV2",
+    Role.INPUT_WITH_DEFAULT: "PlaceholderWithDefault",
+    Role.PARAMETER: "_Arg",
+    Role.CONSTANT: "Const HostConst",
+    Role.VARIABLE: "Variable VariableV2 VarHandleOp",
+    Role.TABLE: """
+        HashTable HashTableV2 MutableHashTable MutableHashTableV2
+        MutableHashTableOfTensors MutableHashTableOfTensorsV2
+    """,
+    Role.IDENTITY: "Identity RefIdentity",
+    Role.NO_OP: "NoOp",
+    Role.ENTER: "Enter RefEnter",
+    Role.EXIT: "Exit RefExit",
+    Role.MERGE: "Merge RefMerge",
+    Role.SWITCH: "Switch RefSwitch",
+    Role.NEXT_ITERATION: "NextIteration RefNextIteration",
+    Role.LOOP_CONDITION: "LoopCond",
+    Role.WHILE: "While StatelessWhile",
+    Role.IF: "If StatelessIf",
+    Role.CASE: "Case StatelessCase",
+    Role.CALL: "PartitionedCall StatefulPartitionedCall BatchFunction",
+}
+
+_TRAITS = {
+    Trait.CHEAP: "Add AddV2 BiasAdd Sub Mul Relu Relu6 Pad",
+    Trait.KEEPS_PLACES: """
+        Enter RefEnter Exit RefExit NextIteration RefNextIteration Switch RefSwitch Merge RefMerge
+        Identity RefIdentity StopGradient PreventGradient Snapshot DeepCopy GuaranteeConst
+        DebugGradientIdentity CheckNumerics CheckNumericsV2 Cast Bucketize _UnaryOpsComposition
+        Abs ComplexAbs Neg Sign Ceil Floor Round Rint Reciprocal Inv Sqrt Rsqrt Square Sigmoid
+        Exp Expm1 Log Log1p Sin Sinh Cos Cosh Tan Tanh Asin Asinh Acos Acosh Atan Atanh Atan2
+        Complex Conj Real Imag Angle IsFinite IsInf IsNan NextAfter Maximum Minimum
+        Add AddV2 Sub Mul Div RealDiv FloorDiv TruncateDiv Mod FloorMod TruncateMod Pow
+        SquaredDifference DivNoNan MulNoNan Xdivy Xlogy Xlog1py
+        Equal NotEqual Greater GreaterEqual Less LessEqual LogicalAnd LogicalOr LogicalNot
+        Invert BitwiseAnd BitwiseOr BitwiseXor LeftShift RightShift PopulationCount
+        Bessel* Dawsn Erf Erfc Erfinv Ndtri Spence Expint FresnelSin FresnelCos
+        Digamma Lgamma Igamma Igammac IgammaGradA RandomGammaGrad Polygamma Zeta
+    """,
+    Trait.COPIES: "IdentityN StopGradient",
+    Trait.ADDS: "Add AddV2",
+    Trait.SUBTRACTS: "Sub",
+    Trait.CONCATENATES: "Concat ConcatV2 TensorArrayConcat*",
+    Trait.SUBSCRIPTS: "StridedSlice",
+    Trait.MEASURES: "Shape Rank Size",
+    Trait.SELECTS: "Select SelectV2",
+    Trait.SELECTS_ROWS: "Select",
+    Trait.AND: "LogicalAnd",
+    Trait.OR: "LogicalOr",
+    Trait.CONNECTIVE: "All Any LogicalAnd LogicalOr LogicalNot",
+    Trait.LAYER: "*Conv2* *Conv3* *MatMul* *Einsum* *LSTM* *GRU* *CudnnRNN*",
+    Trait.SIZED_BY_KERNEL: """
+        Where ListDiff BroadcastGradientArgs DynamicPartition
+        Unique UniqueV2 UniqueWithCounts UniqueWithCountsV2
+    """,
+    Trait.SAFE_FOR_ANY_VALUE: "StridedSlice Pack",  # which loops feed a counter
+    Trait.READS_VARIABLE: "ReadVariableOp",
+    Trait.CHANGES_VARIABLE: "Assign*",
+    Trait.ASSIGNS: "Assign AssignVariableOp",
+    Trait.APPLIES_GRADIENT: "*Apply*",
+    Trait.INITIALISES: "VarIsInitializedOp IsVariableInitialized InitializeTable*",
+    Trait.MAKES_CONTAINER: """
+        TensorArray TensorArrayV2 TensorArrayV3 TensorArrayGradV3 Stack StackV2 EmptyTensorList
+        TensorListReserve TensorListFromTensor TensorListSplit TensorListScatter TensorListScatterV2
+    """,
+    Trait.USES_ARRAY: "TensorArray*",
+    Trait.MAKES_FLOW: "TensorArrayV3",
+    Trait.WRITES_ARRAY: "TensorArrayWrite* TensorArrayScatter* TensorArraySplit*",
+    Trait.PUSHES: "StackPush StackPushV2",
+    Trait.BOOKKEEPING: """
+        Assign* Apply* SparseApply* TensorArrayWrite* TensorArrayScatter*
+        *Initialized *InitializedOp
+    """,
+    Trait.ASSERTS: "Assert",
+    Trait.CHECKS_NUMERICS: "CheckNumerics CheckNumericsV2",
+    Trait.IGNORES_DEAD: "ControlTrigger",
+    Trait.SUMMARY: "*Summary*",
+    Trait.SAVES: "Save SaveV2 SaveSlices",
+    Trait.RESTORES: "Restore RestoreV2 RestoreSlice",
+    Trait.WRITES_FILES: "SaveV2 MergeV2Checkpoints WriteFile",
+    Trait.RUNS_PYTHON: "*PyFunc*",
+}
+
+TENSORFLOW = Dialect("TensorFlow", _ROLES, _TRAITS)
