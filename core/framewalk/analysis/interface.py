@@ -27,6 +27,8 @@ _WRITERS = frozenset({Trait.WRITES_FILES})
 
 
 class _Candidate(NamedTuple):
+    """A node that nothing uses, which may be one of the model's results."""
+
     node: Node
     standing: tuple[bool, int]  # the lower, the more like a result
     ancestors: int

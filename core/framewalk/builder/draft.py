@@ -32,6 +32,8 @@ class Region:
 
 @dataclass(eq=False)
 class LoopRegion(Region):
+    """The inside of a loop that is being built."""
+
     waits_for: tuple[str, ...] = ()
     # Nodes that are live whatever the pivot is, so that they cannot stop what uses only them.
     ungated: set[str] = field(default_factory=set)
@@ -39,12 +41,16 @@ class LoopRegion(Region):
 
 @dataclass(eq=False, kw_only=True)
 class BranchRegion(Region):
+    """One arm of a conditional that is being built."""
+
     predicate: "DraftOutput"
     port: int  # of its Switches
 
 
 @dataclass(frozen=True, eq=False)
 class DraftOutput:
+    """A tensor of a graph that is being built, with its type and its region."""
+
     ref: TensorRef
     fact: Fact
     region: Region
@@ -61,6 +67,8 @@ class Place:
 
 
 class GraphDraft:
+    """The nodes built so far, and the place where the next one goes."""
+
     def __init__(self) -> None:
         self.top = Region()
         self.place = Place(self.top)

@@ -38,6 +38,8 @@ def _all_or_nothing(
 
 @dataclass(frozen=True, eq=False)
 class TensorArrayHandle:
+    """A TensorArray of a graph that is being built, as of one flow."""
+
     handle: Tensor
     flow: Tensor
     _elements: Elements

@@ -51,6 +51,8 @@ def compare_structure(first: LoadedModel, second: LoadedModel) -> list[Change]:
 
 
 class _Comparer:
+    """Walks two models side by side, pairing their functions as it meets the calls."""
+
     def __init__(self, first: LoadedModel, second: LoadedModel) -> None:
         self._models = first, second
         self._types = [infer(model.root) for model in self._models]

@@ -14,6 +14,8 @@ from framewalk.ops.values import Access, Resource, Value
 
 
 class SlotState(IntEnum):
+    """What has last happened to one slot of an array."""
+
     UNWRITTEN = 0
     WRITTEN = 1
     READ = 2
@@ -21,6 +23,8 @@ class SlotState(IntEnum):
 
 
 class LoggedAccess(NamedTuple):
+    """One thing that a step did to a resource."""
+
     step: int
     access: Access
     slot: int

@@ -16,6 +16,8 @@ from framewalk.ops.values import Value, Variable
 
 @dataclass(frozen=True)
 class VariableState:
+    """A variable as it stands at one moment of a run."""
+
     name: str
     dtype: str | None
     written_at: int | None  # the step of this run that last changed it
@@ -33,6 +35,8 @@ class VariableState:
 
 @dataclass(frozen=True)
 class Moment:
+    """A recording as it stood at one position."""
+
     recording: Recording
     requests: Requests
     position: int

@@ -19,6 +19,8 @@ from framewalk.ops.values import DEAD, Value, Variable
 
 @dataclass(frozen=True)
 class Step:
+    """One run of one node, in a recording."""
+
     recording: Recording
     index: int
 

@@ -92,6 +92,8 @@ def breakpoint_hits(run: Run, steps: range | None = None) -> list[int]:
 
 @dataclass(frozen=True)
 class Cost:
+    """The time and memory that a node or a frame took in a run."""
+
     runs: int  # a node's steps, or a frame's iterations
     seconds: float
     bytes: int  # of a node's latest outputs; for a frame, the sum over its nodes

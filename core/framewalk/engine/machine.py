@@ -27,6 +27,8 @@ from framewalk.ops.values import DEAD, Access, Resource, Value
 
 
 class Recorder(Protocol):
+    """What the machine tells of a run, as it goes."""
+
     def step(self, instruction: Instruction, outputs: Outputs | None) -> bool:
         """Note a step, whose outputs are None if it failed. True asks the machine to stop."""
 

@@ -40,6 +40,8 @@ def _hand_on(inputs: list[Value], _context: RunContext) -> Outputs:
 
 
 class _Planner:
+    """Makes the routine that reaches one goal in one body."""
+
     def __init__(self, body: Body, goal: Goal) -> None:
         self.body = body
         self.graph = body.graph

@@ -47,6 +47,8 @@ class _Fault:
 
 
 class _ReadOnly(Sandbox):
+    """A sandbox that grants no writing."""
+
     def writable(self, name: bytes) -> Path:
         raise OpError("Loading a model writes no file. Run this op yourself if you want it to.")
 
@@ -69,6 +71,8 @@ def loaded_state(file: ModelFile, root: Body, sandbox: Sandbox) -> State:
 
 
 class _Restorer:
+    """Does a model's initialising runs, and marks what each fault leaves unready."""
+
     def __init__(self, file: ModelFile, root: Body, sandbox: Sandbox) -> None:
         self.state = State()
         self._missing_weights = file.missing_weights

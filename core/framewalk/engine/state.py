@@ -10,6 +10,8 @@ from framewalk.ops.values import Resource, Variable
 
 @dataclass
 class State:
+    """The variables and tables that outlive a run."""
+
     resources: dict[str, Resource] = field(default_factory=dict)
     runs: int = 0  # seeds the random ops, so that each run draws anew
     unready: dict[str, str] = field(default_factory=dict)  # why a table failed to load, by name
@@ -34,6 +36,8 @@ class AccessRefused(OpError):
 
 @dataclass(frozen=True)
 class Sandbox:
+    """The folders in which a model's ops may read and write."""
+
     model_folder: Path | None = None
     granted_folder: Path | None = None
 

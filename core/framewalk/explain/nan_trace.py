@@ -13,6 +13,8 @@ from framewalk.ops.values import Value
 
 
 class Taint(NamedTuple):
+    """The NaN or infinite elements of one recorded value."""
+
     origin: Origin
     test: Test  # np.isnan or np.isinf
     mask: Array  # the elements that matter

@@ -12,6 +12,8 @@ Branches = frozenset[tuple[TensorRef, int]]  # each a predicate, and the side of
 
 
 class Edges:
+    """Answers questions about one body's edges, such as which loop they lie in."""
+
     def __init__(self, body: Body) -> None:
         self.body = body
         self.graph = body.graph

@@ -30,6 +30,8 @@ _HANDLE_NOTES = ("_output_shapes", "_handle_dtypes", "_handle_shapes", "_read_on
 
 
 class _Frozen(NamedTuple):
+    """The variable that a tensor carried before freezing."""
+
     name: str
     dtype: str
     is_ref: bool
@@ -50,6 +52,8 @@ def freeze(graph_def: Proto, state: State) -> list[str]:
 
 
 class _Freezer:
+    """What the bodies of one graph share while they are frozen."""
+
     def __init__(self, graph: Graph, state: State) -> None:
         self.state = state
         self.functions = dict(library_of(graph).function_defs)

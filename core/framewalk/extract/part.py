@@ -27,6 +27,8 @@ _DECLARATIONS = TENSORFLOW.ops_with(Role.VARIABLE, Role.TABLE)
 
 @dataclass(frozen=True)
 class Part:
+    """A piece of a model, cut out as a graph of its own."""
+
     graph_def: Proto
     inputs: Mapping[str, TensorType]  # the placeholders
     outputs: tuple[str, ...]  # tensors, and nodes that have none

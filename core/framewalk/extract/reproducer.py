@@ -32,6 +32,8 @@ _ONLY_STEER = {*TENSORFLOW.ops_with(Role.INPUT, *PASSING_ON - {Role.SWITCH})} - 
 
 @dataclass(frozen=True)
 class Reproducer:
+    """A small graph and the recorded inputs with which it repeats part of a run."""
+
     graph_def: Proto
     feeds: Mapping[str, Array]
     fetches: tuple[str, ...]

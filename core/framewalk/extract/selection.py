@@ -18,6 +18,8 @@ _CONTAINER_READS = (
 
 
 class Boundary(NamedTuple):
+    """The tensors at which a selection of nodes is cut out."""
+
     fetches: list[str]
     inputs: list[str]
 
@@ -52,6 +54,8 @@ def _seen_from(body: Body, site: Site) -> Site:
 
 
 class _Selection:
+    """Selected nodes, grown until they can be cut out."""
+
     def __init__(self, body: Body, names: set[str]) -> None:
         self._body = body
         self._graph = body.graph

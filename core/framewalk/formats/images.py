@@ -28,6 +28,8 @@ _ORDER_BY_COUNT: dict[Dim, str] = {1: "grey", 3: "RGB", 4: "RGBA"}
 
 @dataclass(frozen=True)
 class ImageOptions:
+    """How a picture becomes a tensor."""
+
     size: tuple[int, int] | None = None  # height and width; None keeps the picture's own
     channel_order: str = "RGB"  # one of CHANNEL_ORDERS
     scale: str = "0..255"  # one of SCALES

@@ -20,6 +20,8 @@ _MAX_LISTED = 5
 
 
 class Location(NamedTuple):
+    """The files that hold the model which the user picked."""
+
     graph_file: Path
     checkpoint: Path | None = None  # the prefix, where the user picked a checkpoint
 

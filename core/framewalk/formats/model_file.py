@@ -29,6 +29,8 @@ class InitialiserRun:
 
 @dataclass(frozen=True)
 class ModelFile:
+    """What a reader makes of a model's files."""
+
     graph: Graph
     format: str = "GraphDef"
     path: Path | None = None  # the file that holds the graph; None for one built in memory

@@ -20,6 +20,8 @@ from framewalk.schemas import Proto, message_class
 
 
 class FunctionRef(NamedTuple):
+    """An attribute that names a function of the library."""
+
     name: str
 
 

@@ -28,6 +28,8 @@ def choice_at(site: Site) -> Choice:
 
 
 class Branch(NamedTuple):
+    """One arm of a TF1 conditional."""
+
     scope: str  # of its conditional
     taken_if: bool
 

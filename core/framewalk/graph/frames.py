@@ -51,6 +51,8 @@ class Flaw:
 
 @dataclass(frozen=True)
 class Schedule:
+    """A graph's frames, each with its nodes in the order that they run."""
+
     root: Frame
     frame_of: dict[str, Frame]  # where each node's outputs live: an Enter's inside its loop
     flaws: list[Flaw]
@@ -99,6 +101,8 @@ def _post_order(
 
 
 class _Scheduler:
+    """Works out one `Schedule`."""
+
     def __init__(
         self, graph: Graph, needed: Collection[str] | None, fed: Collection[TensorRef]
     ) -> None:

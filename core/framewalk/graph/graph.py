@@ -86,6 +86,8 @@ def per_graph(
 
 @dataclass(frozen=True, eq=False)
 class Function:
+    """A graph with parameters and results, which nodes can call."""
+
     name: str
     graph: Graph  # holds a node for each parameter, too
     parameters: tuple[str, ...]

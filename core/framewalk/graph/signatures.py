@@ -44,6 +44,8 @@ class Arg:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Signature:
+    """The inputs, outputs and attributes that an op takes."""
+
     name: str
     inputs: tuple[Arg, ...]
     outputs: tuple[Arg, ...]

@@ -18,6 +18,8 @@ _MAX_REASONS = 40
 
 @dataclass(frozen=True)
 class Reason:
+    """One step of the explanation of a shape."""
+
     node: str  # its path
     tensor: str
     text: str

@@ -12,6 +12,8 @@ from framewalk.graph.traits import Role, Trait
 
 
 class Aside(Enum):
+    """A kind of bookkeeping that can be left out of the picture."""
+
     SAVERS = "Savers"
     INITIALISERS = "Initialisers"
     SUMMARIES = "Summaries"

@@ -31,11 +31,15 @@ _READ_SUFFIX = re.compile(r"(/(Cast(_\d+)?|ReadVariableOp(_\d+)?|resource))+$")
 
 
 class Line(NamedTuple):
+    """One line of small text in a box."""
+
     text: str
     path: str = ""  # the folded node that it shows
 
 
 class Caption(NamedTuple):
+    """The words in one box."""
+
     title: str
     detail: str = ""
     lines: tuple[Line, ...] = ()

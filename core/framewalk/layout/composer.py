@@ -15,6 +15,8 @@ from framewalk.layout.tracing import Trace, trace
 
 
 class Focus(NamedTuple):
+    """The trace that a picture shows."""
+
     kind: Trace
     names: tuple[str, ...]
     isolates: bool  # or only highlights
@@ -22,6 +24,8 @@ class Focus(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class PictureRequest:
+    """Everything that decides how a model is drawn."""
+
     root: Body
     raw: bool = False
     aside: frozenset[Aside] = DEFAULT_ASIDE
@@ -36,6 +40,8 @@ class PictureRequest:
 
 @dataclass(frozen=True, eq=False)
 class Picture:
+    """A model laid out and coloured, ready to paint."""
+
     hierarchy: Hierarchy
     opened: frozenset[str]
     focus: Focus | None

@@ -32,6 +32,8 @@ _TURN_SPACING = 6.0  # between back edges, where they turn round
 
 
 class Box(NamedTuple):
+    """An item's place and caption in a diagram."""
+
     item: Item
     x: float
     y: float
@@ -52,6 +54,8 @@ class Label(NamedTuple):
 
 @dataclass
 class Diagram:
+    """The positions of all the boxes and edges that are on show."""
+
     width: float = 0.0
     height: float = 0.0
     boxes: dict[Item, Box] = field(default_factory=dict)  # a group before what it holds
@@ -88,6 +92,8 @@ class _Plan:
 
 
 class _Leg(NamedTuple):
+    """The stretch of an edge that lies within one group."""
+
     plan: _Plan
     wire: int
 
@@ -97,6 +103,8 @@ class _Leg(NamedTuple):
 
 
 class _Layout:
+    """Works out one `Diagram`, group by group."""
+
     def __init__(
         self,
         hierarchy: Hierarchy,

@@ -25,6 +25,8 @@ class Net(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class Edge:
+    """A line to draw to one item, and the tensors that it stands for."""
+
     net: Net
     target: Item
     tensors: tuple[str, ...]

@@ -52,6 +52,8 @@ def _sibling_sources(links: Iterable[Connection]) -> dict[Item, list[Item]]:
 
 
 class _Grouper:
+    """Nests items in the groups that their routes name."""
+
     def __init__(self, sources: dict[Item, list[Item]]) -> None:
         self.children: dict[Item, list[Item]] = {}
         self._sources = sources

@@ -9,6 +9,8 @@ from framewalk.graph.calls import Site
 
 
 class Kind(Enum):
+    """What an item of the picture stands for."""
+
     OP = auto()
     VARIABLE = auto()  # a loop variable
     CAPTURE = auto()  # a value that a loop reads and never changes
@@ -85,6 +87,8 @@ class Item:
 
 
 class Flow(Enum):
+    """What a connection carries."""
+
     DATA = auto()
     CONTROL = auto()
     BACK = auto()  # data that runs against the order, as in a loop
@@ -92,6 +96,8 @@ class Flow(Enum):
 
 
 class Connection(NamedTuple):
+    """One item's dependence on another."""
+
     source: Item
     target: Item
     flow: Flow

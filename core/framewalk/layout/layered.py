@@ -26,6 +26,8 @@ _ROW_WIDTH = 700.0  # that blocks without wires may fill
 
 
 class Block(NamedTuple):
+    """A rectangle to place, with its ports."""
+
     width: float
     height: float
     inlets: tuple[float, ...]
@@ -38,6 +40,8 @@ class Block(NamedTuple):
 
 
 class Wire(NamedTuple):
+    """A line to route, from one block's outlet to another's inlet."""
+
     source: int
     outlet: int
     target: int
@@ -46,12 +50,16 @@ class Wire(NamedTuple):
 
 
 class LayeredGraph(NamedTuple):
+    """The blocks and wires of one group, to be placed in layers."""
+
     blocks: tuple[Block, ...]
     wires: tuple[Wire, ...]
     above: tuple[tuple[int, int], ...] = ()  # pairs that are ranked as if they had a wire
 
 
 class Arrangement(NamedTuple):
+    """Where the blocks and wires of a `LayeredGraph` go."""
+
     width: float
     height: float
     corners: tuple[Point, ...]  # top left of each block

@@ -39,6 +39,8 @@ class Vertex:
 
 
 class Segment(NamedTuple):
+    """The piece of a wire between two neighbouring layers."""
+
     upper: Vertex
     outlet: int
     lower: Vertex

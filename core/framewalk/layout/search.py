@@ -16,6 +16,8 @@ Types: TypeAlias = Mapping[str, TensorType]
 
 
 class Hit(NamedTuple):
+    """A node that a search found."""
+
     path: str
     op: str
 

@@ -17,6 +17,8 @@ from framewalk.ops.registry import Category, declaration_of
 
 
 class ColourBy(Enum):
+    """What the colours of the boxes show."""
+
     FAMILY = "Op family"
     DTYPE = "Dtype"
     DEVICE = "Device"
@@ -41,12 +43,16 @@ _FAMILY_OF = {category: name for name, members in _FAMILIES.items() for category
 
 
 class NodeCosts(NamedTuple):
+    """The time and memory of each node in a run, by path."""
+
     seconds: Mapping[str, float]
     bytes: Mapping[str, int]
 
 
 @dataclass
 class Shading:
+    """The colour and the word of each box, and their legend."""
+
     colour_by: ColourBy
     levels: dict[Item, int] = field(default_factory=dict)  # an index into the theme's colours
     tags: dict[Item, str] = field(default_factory=dict)

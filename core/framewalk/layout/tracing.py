@@ -9,6 +9,8 @@ from framewalk.layout.items import Flow, Item
 
 
 class Trace(Enum):
+    """Which way to follow the edges from a selection."""
+
     UPSTREAM = "What feeds it"
     DOWNSTREAM = "What it feeds"
     BETWEEN = "Paths between"

@@ -16,11 +16,15 @@ _MAX_HOPS_TO_LITERAL = 24  # so that a long chain of identities stays in the pic
 
 
 class BodyTensor(NamedTuple):
+    """A tensor at one call path."""
+
     body: Body
     ref: TensorRef
 
 
 class _Origin(NamedTuple):
+    """What a tensor comes from, once folded nodes are looked through."""
+
     source: Item | Site | None  # a site for a literal, None for what is missing or set aside
     tensor: str
     passed: list[str]  # the folded nodes on the way

@@ -13,6 +13,8 @@ R = TypeVar("R", bound=Resource)
 
 
 class RunContext(Protocol):
+    """What a kernel may ask of the run that it is part of."""
+
     @property
     def node(self) -> str:
         """The path of the node that is running."""

@@ -47,6 +47,8 @@ _HINTS = frozenset({"use_cudnn_on_gpu", "use_locking", "parallel_iterations", "g
 
 
 class Category(Enum):
+    """The family under which an op is listed and coloured."""
+
     SOURCE = "Inputs and constants"
     CONTROL = "Control flow"
     CONTAINER = "TensorArrays, lists and stacks"
@@ -68,6 +70,8 @@ class Category(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Op:
+    """How one op of one format is typed and run."""
+
     name: str
     category: Category
     rule: Rule

@@ -40,6 +40,8 @@ class NoTensorFlow(FramewalkError):
 
 @dataclass(frozen=True)
 class TensorFlowJob:
+    """What the user's TensorFlow is asked to run."""
+
     graph_def: Proto
     setup: Sequence[str]  # nodes to run first
     fetches: Sequence[str]

@@ -34,6 +34,8 @@ _MIXING = (*_SUMMING, Category.NN, Category.SIGNAL, Category.IMAGE)
 
 @dataclass(frozen=True)
 class Disagreement:
+    """A tensor for which our result is not TensorFlow's."""
+
     tensor: str
     op: str
     gap: Gap  # ours against TensorFlow's
@@ -67,6 +69,8 @@ class QuietRun:
 
 
 class Shadow(QuietRun):
+    """A run that compares each of its results with TensorFlow's."""
+
     def __init__(
         self, request: Request, state: State, reference: Reference, tolerance: float
     ) -> None:

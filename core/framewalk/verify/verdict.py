@@ -21,6 +21,8 @@ TOLERANCE = 1e-4
 
 @dataclass(frozen=True)
 class Verdict:
+    """Whether TensorFlow agrees with a run, and where it first does not."""
+
     agrees: bool
     text: str
     node: str | None = None  # where the two first part

@@ -14,6 +14,8 @@ from framewalk.ops.control import truth
 
 
 class Doubts:
+    """Finds the reason, if there is one, why a conflict at a node may do no harm."""
+
     def __init__(self, bodies: Sequence[Body], types: Types, loops: Loops) -> None:
         self._bodies = bodies
         self._types = types

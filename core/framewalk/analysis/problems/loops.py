@@ -23,6 +23,8 @@ _OPAQUE = {Role.ENTER, Role.EXIT, Role.MERGE, Role.PARAMETER}
 
 
 class CarriedValue(NamedTuple):
+    """A loop variable that has all its parts, with what is known of its first value."""
+
     name: str  # the tensor of its Merge, or of its While
     tested: TensorRef  # as the condition sees it
     current: TensorRef  # as the body sees it
@@ -32,6 +34,8 @@ class CarriedValue(NamedTuple):
 
 @dataclass(eq=False)
 class CountedLoop:
+    """A loop with the steps of its counters, from which its condition can be foretold."""
+
     types: Types
     condition: Body
     verdict: TensorRef
@@ -86,6 +90,8 @@ class CountedLoop:
 
 
 class Counter(NamedTuple):
+    """A loop variable that changes by the same whole number in each iteration."""
+
     loop: CountedLoop
     start: int
     step: int

@@ -28,11 +28,15 @@ _V1_SHARDS = "-?????-of-?????"
 
 
 class _Piece(NamedTuple):
+    """One stored region of a tensor."""
+
     region: Slice
     read: Callable[[], Array]  # raises ValueError if it is corrupt
 
 
 class _Stored(NamedTuple):
+    """A tensor of a checkpoint, not yet read."""
+
     dtype: str
     shape: tuple[int, ...]
     pieces: list[_Piece]

@@ -14,6 +14,8 @@ _SPEC = re.compile(r" *((?:\d{1,18} +)+)((?:-|\d{1,18},\d{1,18})(?::(?:-|\d{1,18
 
 @dataclass(frozen=True)
 class Slice:
+    """The region of a partitioned tensor that one checkpoint entry holds."""
+
     full_shape: tuple[int, ...]
     extents: tuple[tuple[int, int], ...]  # a start and a length for each axis
 

@@ -22,6 +22,8 @@ from framewalk.schemas import Proto, message_class
 
 
 class SavedTensor(NamedTuple):
+    """A tensor, or a region of one, to write to a checkpoint."""
+
     name: bytes
     dtype: str
     array: Array

@@ -26,6 +26,8 @@ _SOME_SCALAR = Fact(())
 
 
 class Band(NamedTuple):
+    """A range of a matrix's diagonals."""
+
     low: int
     high: int
 

@@ -29,6 +29,8 @@ _TRUNCATE_AT = 2
 
 
 class Stream(NamedTuple):
+    """A place in a sequence of Philox random numbers."""
+
     key: int  # 64 bits
     counter: int  # 128 bits
 

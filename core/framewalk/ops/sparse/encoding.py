@@ -23,6 +23,8 @@ from framewalk.ops.variants import items_of, packed
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Ragged(Variant):
+    """A ragged tensor, held in a variant."""
+
     lengths: tuple[Array, ...]  # of the rows at each ragged depth
     values: Array
 
@@ -49,6 +51,8 @@ class Ragged(Variant):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sparse(Variant):
+    """A sparse tensor, held in a variant."""
+
     indices: Array
     values: Array
     dense_shape: Array

@@ -16,6 +16,8 @@ from framewalk.ops.joins import Content, join_facts
 
 @dataclass(frozen=True)
 class Handle(Content):
+    """What inference knows of the resource that a handle refers to."""
+
     cells: frozenset[str] = frozenset()  # several, where a Merge may give either resource
     dtype: str | None = None
     element_shape: Shape = None  # as declared

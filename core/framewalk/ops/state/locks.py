@@ -11,6 +11,8 @@ class Mutex(Resource):
 
 
 class Lock(Variant):
+    """The token that stands for a held mutex."""
+
     def __repr__(self) -> str:
         return "lock"
 

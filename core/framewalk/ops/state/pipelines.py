@@ -20,6 +20,8 @@ _READERS = "FixedLengthRecordReader IdentityReader TextLineReader TFRecordReader
 
 @dataclass(frozen=True)
 class QueueContent:
+    """What inference knows of a queue's elements."""
+
     shapes: tuple[Shape, ...]  # of an element's components; empty if they are not declared
 
 

@@ -23,6 +23,8 @@ class SlotError(OpError):
 
 @dataclass(slots=True)
 class _Slot:
+    """One place in a TensorArray."""
+
     shape: tuple[int, ...]
     value: Array | None = None  # None stands for zeros
     is_read: bool = False

@@ -151,6 +151,8 @@ class Optional(Variant):
 
 @dataclass(frozen=True)
 class ListContent(Content):
+    """What inference knows of a TensorList."""
+
     element_shape: Shape = None  # as declared
     length: Dim = None
     item: Fact | None = None  # true of every item that is set; None while none is
@@ -168,6 +170,8 @@ class ListContent(Content):
 
 @dataclass(frozen=True)
 class OptionalContent(Content):
+    """What inference knows of an Optional."""
+
     values: tuple[Fact, ...] | None
 
     def join(self, other: "OptionalContent") -> "OptionalContent | None":

@@ -115,6 +115,8 @@ def _start_text(value: Value, count: int) -> str:
 
 
 class PrintCount(Resource):
+    """How often a Print node has run."""
+
     kind = "print count"
     times = 0
 

@@ -24,6 +24,8 @@ _WHOLE_LINE = -2
 
 
 class TableType(NamedTuple):
+    """The types of a table's keys and values."""
+
     key_dtype: str
     value_dtype: str
     value_shape: Shape

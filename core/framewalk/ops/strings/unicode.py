@@ -58,6 +58,8 @@ def _characters(text: bytes, codec: str) -> Iterator[tuple[int | None, int]]:
 
 
 class _Decoder(NamedTuple):
+    """How an op turns bytes into code points."""
+
     codec: str
     errors: str
     replacement: int
