@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 
 from framewalk.errors import GraphError, LimitError, UnsupportedError
 from framewalk.graph.attrs import Attrs
@@ -128,7 +129,8 @@ class TensorFlowLibrary(Mapping[str, Function]):
         return self._signatures[op]
 
     def nodes(self, protos: Iterable[Proto]) -> list[TensorFlowNode]:
-        nodes = [TensorFlowNode(proto, self.signature(proto.op)) for proto in protos]
+        signature = cache(self.signature)  # quicker than a call for each node
+        nodes = [TensorFlowNode(proto, signature(proto.op)) for proto in protos]
         if self.graph_def.versions.producer < _FIRST_VERSION_WITH_SCALAR_PLACEHOLDERS:
             nodes = [
                 _EarlyPlaceholder(node.proto, node.signature) if node.op == "Placeholder" else node
