@@ -29,7 +29,7 @@ tf1 = tf.compat.v1
 def check(monkeypatch):
     """Verifies with the child's code in this process, which has already imported TensorFlow."""
 
-    def run_here(_python, folder, _checkpoint):
+    def run_here(_python, folder):
         with chdir(folder):
             answer = child.run(json.loads((folder / "job.json").read_text()))
         (folder / "answer.json").write_text(json.dumps(answer))

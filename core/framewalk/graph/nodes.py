@@ -24,10 +24,11 @@ class TensorRef(NamedTuple):
     @classmethod
     def parse(cls, name: str) -> "TensorRef":
         """Read "add:1", or "add" for output 0."""
-        node, colon, port = name.rpartition(":")
-        if colon and port.isdecimal() and len(port) < 10:
-            return cls(node, int(port))
-        return cls(name, 0)
+        if ":" in name:
+            node, _, port = name.rpartition(":")
+            if port.isdecimal() and len(port) < 10:
+                return cls(node, int(port))
+        return tuple.__new__(cls, (name, 0))  # skips a Python call for each edge of a graph
 
 
 def canonical(tensor: str) -> str:
