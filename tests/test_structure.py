@@ -10,19 +10,25 @@ from pathlib import Path
 import pytest
 
 import framewalk
+import framewalk_app
 from framewalk.graph.signatures import op_defs
 from framewalk.graph.tensorflow_ops import TENSORFLOW
 from framewalk.graph.traits import Trait
 from framewalk.ops.registry import Category, all_ops
 
 CORE = Path(framewalk.__file__).parent
+APP = Path(framewalk_app.__file__).parent
 MAY_NAME_OPS = ("ops/", "graph/", "formats/", "builder/", "extract/", "verify/")
-MATCH_WHAT_THE_USER_TYPED = ("debug/breakpoints.py", "layout/search.py", "library/debugger.py")
+MATCH_WHAT_THE_USER_TYPED = (
+    "debug/breakpoints.py",
+    "presentation/graphs/searching.py",
+    "library/debugger.py",
+)
 _TESTING_METHODS = {"startswith", "endswith", "match", "fullmatch", "search", "get"}
 
 
-def modules(root):
-    for path in sorted(root.rglob("*.py")):
+def modules(*roots):
+    for root, path in ((root, path) for root in roots for path in sorted(root.rglob("*.py"))):
         yield path.relative_to(root).as_posix(), ast.parse(path.read_text(encoding="utf-8"))
 
 
@@ -67,7 +73,7 @@ def test_a_test_of_a_name_is_noticed(source):
 def test_code_asks_for_roles_and_traits_and_not_for_names():
     found = [
         f"{name}:{line}"
-        for name, tree in modules(CORE)
+        for name, tree in modules(CORE, APP)
         if not name.startswith(MAY_NAME_OPS + MATCH_WHAT_THE_USER_TYPED)
         if not (ast.get_docstring(tree) or "").startswith("For TensorFlow only")
         for line in lines_that_test_an_op(tree)
@@ -76,9 +82,21 @@ def test_code_asks_for_roles_and_traits_and_not_for_names():
 
 
 def test_no_class_name_is_used_twice():
-    trees = (tree for _, module in modules(CORE) for tree in ast.walk(module))
+    trees = (tree for _, module in modules(CORE, APP) for tree in ast.walk(module))
     names = Counter(tree.name for tree in trees if isinstance(tree, ast.ClassDef))
     assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_the_application_imports_few_modules_of_the_core():
+    imported = set()
+    for tree in (tree for _, module in modules(APP) for tree in ast.walk(module)):
+        if isinstance(tree, ast.ImportFrom) and tree.module.partition(".")[0] == "framewalk":
+            members = {it.stem for it in CORE.parent.joinpath(*tree.module.split(".")).glob("*")}
+            imported |= {
+                f"{tree.module}.{it.name}" if it.name in members else tree.module
+                for it in tree.names
+            }
+    assert len(imported) <= 25, sorted(imported)
 
 
 def test_roles_and_traits_name_real_ops():

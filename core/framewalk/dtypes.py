@@ -97,3 +97,9 @@ def short_name(name: str | None) -> str:
         if name and name.startswith(long):
             return short + name.removeprefix(long)
     return name or "?"
+
+
+def part_at(array: Array, index: tuple[int, ...]) -> Array:
+    """A view, even of one element."""
+    key: Any = (*index, ...)
+    return array[key]

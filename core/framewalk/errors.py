@@ -1,6 +1,7 @@
 """Every error that Framewalk raises on purpose. A message names the cause and the next step."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 
 class FramewalkError(Exception):
@@ -50,3 +51,12 @@ class UnsupportedError(OpError):
 
 class LimitError(FramewalkError):
     """Something is beyond one of the limits in `framewalk.limits`."""
+
+
+class AccessRefused(OpError):
+    """An op asked for a file outside the allowed folders."""
+
+    def __init__(self, message: str, path: Path, is_write: bool) -> None:
+        super().__init__(message)
+        self.path = path
+        self.is_write = is_write

@@ -16,3 +16,9 @@ def listed(names: Sequence[str], most: int = 3) -> str:
 def shortened(path: str, length: int = 48) -> str:
     """The end of a long name, which is the part that tells it from its neighbours."""
     return path if len(path) <= length else f"…{path[1 - length :]}"
+
+
+def short_path(path: str) -> str:
+    """Without the calls that a SavedModel wraps around everything."""
+    *scopes, name = path.split("/")
+    return "/".join([*(scope for scope in scopes if "PartitionedCall" not in scope), name])

@@ -5,7 +5,7 @@ import pytest
 
 from framewalk import GraphBuilder
 from framewalk.session.setup import InputSource, RunSetup
-from framewalk.session.workspace import Workspace, save_workspace
+from framewalk.session.workspaces.file import Workspace, save_workspace
 from framewalk_app.cli import main
 
 

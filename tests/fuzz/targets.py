@@ -29,7 +29,7 @@ from framewalk.formats.loading import read_model
 from framewalk.graph.tensors import encode_shape
 from framewalk.graph.types import TensorType
 from framewalk.schemas import message_class
-from framewalk.session.workspace import load_workspace, save_workspace
+from framewalk.session.workspaces.file import load_workspace, save_workspace
 from framewalk_resources import FOLDER
 from tests.formats import samples
 from tests.internals import loaded, run_of

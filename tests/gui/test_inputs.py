@@ -101,12 +101,13 @@ def test_why_this_shape_links_back_to_the_input(user):
 
 def test_the_table_of_tensors_filters_sorts_and_selects(user):
     user.open_example("rnn")
-    table = user.panel("all-tensors").table
+    panel = user.panel("all-tensors")
+    table = panel.table
     user.type("Filter the tensors", "weights/ const")
     table.sortByColumn(4, Qt.SortOrder.DescendingOrder)
-    assert [row.size for row in table.rows] == [256, 32, 32]
+    assert [panel.rows[row].size for row in table.rows] == [256, 32, 32]
     user.click(table.viewport(), table.visualRect(table.model().index(0, 0)).center())
-    assert user.session.selection.tensor == table.rows[0].name
+    assert user.session.selection.tensor == panel.rows[table.rows[0]].name
 
 
 def test_a_problem_leads_to_its_node(user):

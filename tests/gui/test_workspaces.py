@@ -5,8 +5,8 @@ import shutil
 from PySide6.QtWidgets import QMessageBox
 
 from framewalk.debug.breakpoints import Breakpoint
-from framewalk.session.saving import draft_path
-from framewalk.session.workspace import load_workspace
+from framewalk.session.workspaces.file import load_workspace
+from framewalk.session.workspaces.store import draft_path
 from framewalk_app.gui.settings import drafts_folder
 from framewalk_resources import FOLDER
 from tests.formats import samples

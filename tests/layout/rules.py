@@ -2,8 +2,8 @@
 
 from itertools import combinations, pairwise
 
-from framewalk.layout.diagram import LABEL_HEIGHT, TURN_RADIUS
 from framewalk.layout.items import Flow, fork
+from framewalk.layout.metrics import LABEL_HEIGHT, TURN_RADIUS
 
 SLACK = 0.02
 

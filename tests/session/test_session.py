@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 from framewalk import GraphBuilder
-from framewalk.presentation import loops
-from framewalk.presentation.watches import altered
+from framewalk.debug.expressions import altered
+from framewalk.presentation import LoopTable
 from framewalk.session import Event, Session
-from framewalk.session.examples import examples
-from framewalk.session.saving import Opened, WorkspaceStore
+from framewalk.session.bundled import examples
 from framewalk.session.setup import InputSource, RunSetup
+from framewalk.session.workspaces.store import Opened, WorkspaceStore
 from tests.internals import loaded
 
 
@@ -40,8 +40,8 @@ def test_the_tutorials_hunt():
     assert "Sqrt(-0.022" in links[-1].text
 
     session.set_watches(["new_level[1]"])
-    watch = loops.columns_of(session.run, loop.visit, session.watches)[0]
-    before, after = (loops.value_in(session.run, loop._replace(number=n), watch) for n in (9, 10))
+    table = LoopTable(session.run, loop.visit, session.watches)
+    before, after = (table.value(number, table.columns[0]) for number in (9, 10))
     assert before == pytest.approx(0.0086, abs=1e-4) and after < 0
 
     original, now = session.run, session.run.now
@@ -54,7 +54,7 @@ def test_the_tutorials_hunt():
 
 
 def test_the_session_needs_no_qt():
-    script = "import sys, framewalk.session.saving; assert 'PySide6' not in sys.modules"
+    script = "import sys, framewalk.session.workspaces; assert 'PySide6' not in sys.modules"
     subprocess.run([sys.executable, "-c", script], check=True)
 
 

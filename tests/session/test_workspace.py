@@ -11,7 +11,7 @@ from framewalk import FramewalkError
 from framewalk.debug.breakpoints import Breakpoint
 from framewalk.formats.images import ImageOptions
 from framewalk.session.setup import InputSource, RunSetup
-from framewalk.session.workspace import VERSION, Workspace, load_workspace, save_workspace
+from framewalk.session.workspaces.file import VERSION, Workspace, load_workspace, save_workspace
 
 KEPT = Path(__file__).parent / "workspaces"  # one file of each version, never to be edited
 

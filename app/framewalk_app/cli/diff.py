@@ -8,13 +8,17 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from framewalk.compare import pairing, runs
-from framewalk.compare.gaps import error_text
-from framewalk.compare.models import compare_values
-from framewalk.compare.structure import Change, compare_structure
+from framewalk.compare import (
+    TOLERANCE,
+    Change,
+    RunComparison,
+    compare_structure,
+    compare_values,
+    error_text,
+    is_only_in,
+)
 from framewalk.dtypes import Array
-from framewalk.loaded_model import LoadedModel
-from framewalk.session.inputs import read_input
+from framewalk.session import LoadedModel, read_input
 from framewalk_app.cli import options
 from framewalk_app.cli.output import say, say_json, say_table
 
@@ -34,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="an output to run both up to (default: the likely outputs that they share)",
     )
-    options.add_tolerance(parser, runs.TOLERANCE)
+    options.add_tolerance(parser, TOLERANCE)
     options.add_json(parser)
 
 
@@ -57,10 +61,10 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _compare_values(
     first: LoadedModel, second: LoadedModel, arguments: argparse.Namespace
-) -> runs.RunComparison:
+) -> RunComparison:
     """Each feed is read once, so that a random fill is the same for both. One may suit only one."""
     pairs = arguments.feed
-    for_second = [it for it in pairs if pairing.is_only_in(second, first, it.partition("=")[0])]
+    for_second = [it for it in pairs if is_only_in(second, first, it.partition("=")[0])]
     feeds = _read(first, [pair for pair in pairs if pair not in for_second])
     second_feeds = _read(second, for_second)
     return compare_values(first, second, feeds, second_feeds, arguments.fetch, arguments.tolerance)
@@ -84,7 +88,7 @@ def _say_changes(changes: list[Change]) -> None:
             say(f"  {kind:7}  and {counts[kind] - _LISTED:,} more, which --json lists")
 
 
-def _say_values(values: runs.RunComparison) -> None:
+def _say_values(values: RunComparison) -> None:
     say(f"Values: {values.verdict}")
     rows = [("A", values.outcomes[0]), ("B", values.outcomes[1])]
     for name, gap in values.outputs:
@@ -103,7 +107,7 @@ def _shade(error: float) -> str:
     return _SHADES[max(len(_SHADES) - 1 + math.ceil(math.log10(error)), 1) if error else 0]
 
 
-def _as_json(values: runs.RunComparison) -> dict[str, Any]:
+def _as_json(values: RunComparison) -> dict[str, Any]:
     nodes = [
         {"node": it.node, "iterations": it.iterations, "position": it.position, **asdict(it.gap)}
         for it in values.divergences

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from framewalk.compare.gaps import parse_tolerance
+from framewalk.compare import parse_tolerance
 from framewalk.dtypes import Array
 from framewalk.errors import UsageError
-from framewalk.loaded_model import LoadedModel
+from framewalk.session import LoadedModel
 from framewalk.session.setup import InputSource
 from framewalk_app.cli.output import say_error, say_notes
 

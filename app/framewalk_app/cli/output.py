@@ -5,8 +5,6 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from framewalk.graph.types import TensorType
-
 _MAX_COLUMN_WIDTH = 60  # a longer cell pushes its own row along, and not every other
 
 
@@ -38,7 +36,3 @@ def say_table(rows: Iterable[Sequence[str]], indent: str = "") -> None:
     widths = [min(max(map(len, column)), _MAX_COLUMN_WIDTH) for column in zip(*table, strict=True)]
     for row in table:
         say(indent + "  ".join(map(str.ljust, row, widths)).rstrip())
-
-
-def type_json(found: TensorType) -> dict[str, Any]:
-    return {"dtype": found.dtype, "shape": found.shape}

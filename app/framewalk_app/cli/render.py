@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from PySide6.QtGui import QGuiApplication
 
-    from framewalk.layout.composer import PictureRequest, compose
+    from framewalk.layout import PictureRequest, compose
     from framewalk_app.gui.canvas.export import check_format, export_picture
     from framewalk_app.gui.canvas.marks import MarkedScene, Marks
     from framewalk_app.gui.canvas.scene import Scene

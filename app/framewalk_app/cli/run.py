@@ -6,15 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from framewalk import TensorType, dtypes
 from framewalk.dtypes import Array
-from framewalk.engine.request import Request
 from framewalk.errors import UsageError
-from framewalk.formats.exports import save_npz
-from framewalk.session import Session
-from framewalk.session.saving import Opened, is_workspace
-from framewalk.verify.process import NoTensorFlow
-from framewalk.verify.verdict import TOLERANCE, Verdict, verify
+from framewalk.formats import save_npz
+from framewalk.graph import TensorType
+from framewalk.session import Request, Session
+from framewalk.session.workspaces import Opened, is_workspace
+from framewalk.verify import TOLERANCE, NoTensorFlow, Verdict, verify
 from framewalk_app.cli import options
 from framewalk_app.cli.output import say, say_notes
 
@@ -125,7 +123,7 @@ def _hand_out(results: dict[str, Array], out: Path | None) -> None:
     if out:
         save_npz(out, results)
     for name, value in results.items():
-        say(f"{name}  {TensorType(dtypes.name_of(value.dtype), value.shape)}")
+        say(f"{name}  {TensorType.of(value)}")
         if not out:
             say(np.array2string(value, separator=", "))
 

@@ -1,11 +1,12 @@
 """`framewalk shapes`: the type of every tensor."""
 
 import argparse
+from dataclasses import asdict
 
-from framewalk.loaded_model import LoadedModel
+from framewalk.session import LoadedModel
 from framewalk.session.setup import parse_shape
 from framewalk_app.cli import options
-from framewalk_app.cli.output import say_json, say_table, type_json
+from framewalk_app.cli.output import say_json, say_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +26,7 @@ def run(arguments: argparse.Namespace) -> int:
     model = LoadedModel.read(arguments.model, tags=arguments.tags)
     types = model.infer({name: parse_shape(text) for name, text in pairs})
     if arguments.json:
-        say_json({name: type_json(found) for name, found in types.items()})
+        say_json({name: asdict(found) for name, found in types.items()})
     else:
         say_table(
             (name, str(found), "from the file" if name in types.from_file else "")

@@ -15,6 +15,8 @@ ICON_SIDE = 512
 
 
 class FileType(NamedTuple):
+    """A kind of file that Framewalk opens by double-click."""
+
     extension: str
     description: str
     mime: str

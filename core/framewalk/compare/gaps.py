@@ -9,14 +9,8 @@ from framewalk.dtypes import Array
 from framewalk.errors import UsageError
 from framewalk.graph.types import TensorType
 from framewalk.ops.values import DEAD, Value
-from framewalk.presentation.describe import describe_value
-from framewalk.presentation.elements import (
-    Viewed,
-    are_comparable,
-    full_text,
-    index_text,
-    number_text,
-)
+from framewalk.presentation.elements import Viewed, are_comparable
+from framewalk.presentation.text import describe_value, full_text, index_text, number_text
 
 WHOLLY = 1.0  # the error of what is simply different, such as another shape, string or integer
 _SAMPLE = 4096
@@ -24,6 +18,8 @@ _SAMPLE = 4096
 
 @dataclass(frozen=True)
 class Gap:
+    """The distance between two tensors."""
+
     error: float  # the largest relative difference of an element, from 0 to WHOLLY
     text: str  # empty if the error is within the tolerance
 
@@ -106,4 +102,4 @@ def _errors(first: Array, second: Array, floor: float) -> Array:
 def _kind(value: Value) -> str:
     if value is DEAD or not isinstance(value, np.ndarray):
         return describe_value(value)
-    return str(TensorType(dtypes.name_of(value.dtype), value.shape))
+    return str(TensorType.of(value))

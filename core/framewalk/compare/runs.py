@@ -13,6 +13,7 @@ import numpy as np
 from framewalk.cancellation import check_cancelled
 from framewalk.compare.gaps import Gap, error_text, gap_between
 from framewalk.compare.pairing import Pair
+from framewalk.compare.side_by_side import outcome
 from framewalk.debug.numerics import results_of
 from framewalk.debug.recording import Recording
 from framewalk.debug.run import Run
@@ -21,8 +22,7 @@ from framewalk.dtypes import Array
 from framewalk.graph.nodes import TensorRef
 from framewalk.graph.traits import LITERALS, PASSING_ON, Role, Trait
 from framewalk.ops.values import DEAD, Value
-from framewalk.presentation.comparing import outcome
-from framewalk.presentation.describe import describe_when
+from framewalk.presentation.text import describe_when
 
 TOLERANCE = 1e-5
 # A changed weight travels through these, but affects nothing until a node computes with it.

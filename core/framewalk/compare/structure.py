@@ -26,7 +26,7 @@ from framewalk.inference import infer
 from framewalk.loaded_model import LoadedModel
 from framewalk.ops.strings.tables import LookupTable
 from framewalk.ops.values import Value
-from framewalk.presentation.describe import describe_element, describe_value
+from framewalk.presentation.text import cell_text, describe_value
 
 Kind = Literal["weights", "changed", "removed", "added", "type", "device"]  # the weightiest first
 
@@ -263,10 +263,8 @@ def _table_change(first: dict[Any, Any] | None, second: dict[Any, Any] | None) -
     keys = [key for key in {**old, **new} if repr(old.get(key)) != repr(new.get(key))]
     if not keys:
         return ""
-    pair = [describe_element(side.get(keys[0], "absent")) for side in (old, new)]
-    return (
-        f"{len(keys):,} of its keys differ; {describe_element(keys[0])} is {' against '.join(pair)}"
-    )
+    pair = [cell_text(side.get(keys[0], "absent")) for side in (old, new)]
+    return f"{len(keys):,} of its keys differ; {cell_text(keys[0])} is {' against '.join(pair)}"
 
 
 def _without_symbols(found: TensorType | None) -> TensorType | None:

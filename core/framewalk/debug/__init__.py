@@ -1,1 +1,23 @@
-"""A run is a recording; the debugger is a position in it."""
+"""A run is a recording, and debugging is moving through it. These are what a view reads it by."""
+
+from framewalk.debug.breakpoints import Breakpoint, BreakpointKind
+from framewalk.debug.logs import ResourceLog, SlotState
+from framewalk.debug.moment import Moment
+from framewalk.debug.run import Run
+from framewalk.debug.steps import Output, Step
+from framewalk.debug.survey import Cost
+from framewalk.debug.visits import Iteration, Visit
+
+__all__ = [
+    "Breakpoint",
+    "BreakpointKind",
+    "Cost",
+    "Iteration",
+    "Moment",
+    "Output",
+    "ResourceLog",
+    "Run",
+    "SlotState",
+    "Step",
+    "Visit",
+]

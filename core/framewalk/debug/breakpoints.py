@@ -13,7 +13,7 @@ from framewalk.errors import UsageError
 from framewalk.graph.calls import Body
 from framewalk.ops.values import Access
 
-Kind = Literal["node", "op", "enter", "exit", "iteration", "write", "nan"]
+BreakpointKind = Literal["node", "op", "enter", "exit", "iteration", "write", "nan"]
 
 
 @dataclass(frozen=True)
@@ -30,15 +30,17 @@ class Breakpoint:
     | nan       |                                      |                     |
     """
 
-    kind: Kind = "node"
+    kind: BreakpointKind = "node"
     target: str = ""
     number: int | None = None
     condition: str = ""
     enabled: bool = True
 
     def __post_init__(self) -> None:
-        if self.kind not in get_args(Kind):
-            raise UsageError(f"A breakpoint's kind is one of {', '.join(get_args(Kind))}.")
+        if self.kind not in get_args(BreakpointKind):
+            raise UsageError(
+                f"A breakpoint's kind is one of {', '.join(get_args(BreakpointKind))}."
+            )
         if self.condition:
             expressions.parse(self.condition)
 

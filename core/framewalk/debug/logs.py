@@ -10,7 +10,7 @@ import numpy as np
 
 from framewalk.debug.store import ValueStore
 from framewalk.dtypes import Array
-from framewalk.ops.values import Access, Resource, Value
+from framewalk.ops.values import Access, Resource, Value, Variable
 
 
 class SlotState(IntEnum):
@@ -36,6 +36,7 @@ class ResourceLog:
     def __init__(self, resource: Resource, store: ValueStore, initial: Value = None) -> None:
         self.name = resource.name  # of the node that made it, or of the variable
         self.kind = resource.kind
+        self.is_variable = isinstance(resource, Variable)
         self.dtype: str | None = getattr(resource, "dtype", None)
         self.initial = initial  # a variable's value before the run
         self.created_at = -1  # the step; -1 for what was there before the run

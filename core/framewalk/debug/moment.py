@@ -1,6 +1,6 @@
 """The state of a run at one position. Every panel of the window shows the same one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from framewalk.debug.logs import ResourceLog
@@ -60,6 +60,23 @@ class Moment:
     def output(self, name: str) -> Output | None:
         """The last time that a tensor was produced, dead or alive."""
         return latest(self.recording, *self._tensor(name), self.position)
+
+    def last_output(self, tensor: str) -> Output | None:
+        """As `output`, by "path:port" alone. None also for a node that the run knows nothing of."""
+        return latest(self.recording, *TensorRef.parse(tensor), self.position)
+
+    def telling(self, path: str) -> "Moment":
+        """When to look at a node. That is now, unless its loop has been left: the final test of a
+        TF1 loop leaves the whole body dead, so the iteration before has more to tell."""
+        moment = self
+        while (step := moment.last_step(path)) and step.is_dead:
+            around = step.iteration.outwards()
+            left = (it for it in around if not it.visit.contains(self.position - 1))
+            test = next((it for it in left if it.number and it.is_final_test), None)
+            if test is None:
+                break
+            moment = replace(moment, position=test.start)
+        return moment
 
     def live_output(self, name: str) -> Output | None:
         return next(live_outputs(self.recording, *self._tensor(name), self.position), None)

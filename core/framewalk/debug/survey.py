@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from framewalk.debug.breakpoints import BreakpointMatcher
-from framewalk.debug.moment import Moment
 from framewalk.debug.numerics import offending, results_of
 from framewalk.debug.recording import Recording
 from framewalk.debug.run import Run
 from framewalk.debug.steps import Step
-from framewalk.debug.visits import Iteration, Visit
+from framewalk.debug.visits import Visit
 from framewalk.errors import UsageError
 from framewalk.graph.loops import Loop, frame_loop, while_loop
 from framewalk.graph.nodes import TensorRef
@@ -44,11 +43,6 @@ def loop_condition(recording: Recording, visit: Visit) -> TensorRef | None:
     if loop is None or loop.verdict is None:
         return None
     return TensorRef(loop.condition.prefix + loop.verdict.node, loop.verdict.port)
-
-
-def iteration_moment(run: Run, iteration: Iteration) -> Moment:
-    """The end of an iteration, or as much of it as is recorded."""
-    return run.at(len(run.recording) if iteration.end is None else iteration.end)
 
 
 def first_nan(recording: Recording, steps: range | None = None) -> int | None:

@@ -5,6 +5,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from framewalk.wording import counted, short_path
+
 Frames = tuple[tuple[str, int], ...]  # (frame name, iteration), outermost first
 
 
@@ -27,6 +29,22 @@ class Visit:
     @property
     def start(self) -> int:
         return self.starts[0]
+
+    @property
+    def path(self) -> str:
+        """Its name, or for a TF1 loop its name scope."""
+        return self.name.removesuffix("/while_context").rstrip("/")
+
+    @property
+    def title(self) -> str:
+        return short_path(self.path)
+
+    @property
+    def extent(self) -> str:
+        """How often a loop has gone round."""
+        if self.end is None:
+            return f"{counted(len(self.starts), 'iteration')} so far"
+        return counted(len(self.starts) - 1, "iteration")
 
     def contains(self, step: int) -> bool:
         return self.start <= step and (self.end is None or step < self.end)
@@ -93,9 +111,13 @@ class Iteration(NamedTuple):
         """The innermost loop's iteration."""
         return next((iteration for iteration in self.outwards() if iteration.visit.is_loop), None)
 
+    @property
+    def is_final_test(self) -> bool:
+        """Whether this is the pass in which a loop finds its condition false."""
+        return self.visit.end is not None and self.number == len(self.visit.starts) - 1
 
-def describe_frames(iteration: Iteration) -> str:
-    """Such as "iteration 3 of rnn/while"; empty outside every loop."""
-    loops = [it for it in iteration.outwards() if it.visit.is_loop]
-    names = [it.visit.name.removesuffix("/while_context").rstrip("/") for it in loops]
-    return ", in ".join(f"iteration {it.number} of {n}" for it, n in zip(loops, names, strict=True))
+    @property
+    def description(self) -> str:
+        """Such as "iteration 3 of rnn/while"; empty outside every loop."""
+        loops = (it for it in self.outwards() if it.visit.is_loop)
+        return ", in ".join(f"iteration {number:,} of {visit.title}" for visit, number in loops)

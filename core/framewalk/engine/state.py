@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from framewalk.errors import OpError
+from framewalk.errors import AccessRefused, OpError
 from framewalk.ops.values import Resource, Variable
 
 
@@ -23,15 +23,6 @@ class State:
     @property
     def variables(self) -> dict[str, Variable]:
         return {name: item for name, item in self.resources.items() if isinstance(item, Variable)}
-
-
-class AccessRefused(OpError):
-    """An op asked for a file outside the allowed folders."""
-
-    def __init__(self, message: str, path: Path, is_write: bool) -> None:
-        super().__init__(message)
-        self.path = path
-        self.is_write = is_write
 
 
 @dataclass(frozen=True)

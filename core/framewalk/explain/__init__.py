@@ -1,1 +1,6 @@
 """Answers to "why?", from a recording."""
+
+from framewalk.explain.answers import Link
+from framewalk.explain.questions import QUESTIONS, Question
+
+__all__ = ["QUESTIONS", "Link", "Question"]

@@ -10,16 +10,16 @@ from framewalk.debug.provenance import Origin, Write, sources, trace
 from framewalk.debug.run import Run
 from framewalk.debug.steps import Output, Step, latest
 from framewalk.debug.survey import loop_condition
-from framewalk.debug.visits import Iteration, describe_frames
+from framewalk.debug.visits import Iteration
 from framewalk.errors import FramewalkError
 from framewalk.explain import nan_trace
 from framewalk.graph.calls import Site
 from framewalk.graph.traits import Role, Trait
 from framewalk.ops.state.tensor_array import SlotError
 from framewalk.ops.values import Access
-from framewalk.presentation.describe import (
+from framewalk.presentation.text import (
+    cell_text,
     describe_call,
-    describe_element,
     describe_indices,
     describe_value,
     describe_when,
@@ -123,7 +123,8 @@ def why_dead(moment: Moment, name: str) -> list[Link]:
     if step.role is not Role.SWITCH or (predicate := step.inputs()[1]) is None:
         return [*links, _link(step, f"{step.path} gave a dead value{describe_when(step)}.")]
     taken = bool(predicate.value_at(step.index))
-    text = f"{step.path} sent its value to output {int(taken)}, as its predicate was {taken}"
+    why = f"as its predicate was {cell_text(taken)}"
+    text = f"{step.path} sent its value to output {int(taken)}, {why}"
     return [*links, _link(step, f"{text}{describe_when(step)}."), _producer(predicate)]
 
 
@@ -176,7 +177,7 @@ def _birth(taint: nan_trace.Taint) -> Link:
     text = f"{step.path} made {bad}{describe_when(step)}"
     place = np.unravel_index(np.argmax(taint.mask), taint.mask.shape)
     if all(isinstance(x, np.ndarray) and x.shape in ((), taint.mask.shape) for x in inputs):
-        elements = (describe_element(x[place if x.ndim else ()].item()) for x in inputs)
+        elements = (cell_text(x[place if x.ndim else ()].item()) for x in inputs)
         return _link(taint.origin, f"{text}, from {step.op}({', '.join(elements)}).")
     return _link(taint.origin, f"{text}, in {describe_call(step)}.")
 
@@ -275,7 +276,7 @@ def why_endless(moment: Moment) -> list[Link]:
         if tested and tested.is_live and tested.step.index >= iteration.start:
             parts = _comparisons(tested)
             operands.append([describe_call(part.step) for part in parts])
-            text = f"{describe_frames(iteration)}: {', '.join(operands[-1])}"
+            text = f"{iteration.description}: {', '.join(operands[-1])}"
             links.append(_link(parts[0], f"In {text} gave {describe_value(tested.value)}."))
     if len(operands) > 1:
         stuck = [part for part in operands[0] if all(part in other for other in operands)]

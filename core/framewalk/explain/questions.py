@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from framewalk.debug.run import Run
 from framewalk.explain import answers
 from framewalk.explain.answers import Link
-from framewalk.presentation.lookup import last_output
 
 
 @dataclass(frozen=True)
@@ -20,7 +19,7 @@ class Question:
 
 
 def _has_run(run: Run, name: str) -> bool:
-    output = last_output(run.now, name)
+    output = run.now.last_output(name)
     return output is not None and bool(output.step.outputs())
 
 

@@ -7,8 +7,7 @@ import numpy as np
 from framewalk.cancellation import check_cancelled
 from framewalk.debug.logs import ResourceLog, SlotState
 from framewalk.debug.run import Run
-from framewalk.engine.state import AccessRefused
-from framewalk.errors import FramewalkError
+from framewalk.errors import AccessRefused, FramewalkError
 from framewalk.extract.containers import Remaker, array_version
 from framewalk.extract.draft import PartDraft
 from framewalk.extract.state import stacked

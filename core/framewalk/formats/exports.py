@@ -16,6 +16,10 @@ from framewalk.formats import numpy_files
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
+def save_array(path: Path, array: Array) -> None:
+    (save_csv if path.suffix.lower() == ".csv" else save_npy)(path, array)
+
+
 def save_npy(path: Path, array: Array) -> None:
     with atomic_write(path) as file:
         numpy_files.write_npy(file, array)

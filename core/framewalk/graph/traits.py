@@ -71,6 +71,7 @@ class Trait(Enum):
     AND = auto()
     OR = auto()
     CONNECTIVE = auto()  # makes one truth of others
+    REINTERPRETS = auto()  # the same bytes as another dtype
     LAYER = auto()  # the heart of a layer of a network
 
     # Sizes

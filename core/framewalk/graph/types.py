@@ -22,6 +22,10 @@ class TensorType:
     dtype: str | None
     shape: Shape
 
+    @classmethod
+    def of(cls, array: dtypes.Array) -> "TensorType":
+        return cls(dtypes.name_of(array.dtype), array.shape)
+
     def __str__(self) -> str:
         return f"{self.dtype or '?'}{format_shape(self.shape)}"
 

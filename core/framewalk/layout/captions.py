@@ -15,13 +15,15 @@ from framewalk.graph.traits import Role, Trait
 from framewalk.graph.types import TensorType
 from framewalk.layout.hierarchy import Hierarchy
 from framewalk.layout.items import ALWAYS_OPEN, ROWS, Item, Kind, Literal
+from framewalk.layout.metrics import (
+    DETAIL_SIZE,
+    GLYPH_WIDTH,
+    LINE_HEIGHT,
+    MARGIN,
+    TITLE_HEIGHT,
+    TITLE_SIZE,
+)
 
-TITLE_SIZE = 12  # of the fonts, in pixels
-DETAIL_SIZE = 10
-TITLE_HEIGHT = 24.0
-LINE_HEIGHT = 14.0
-MARGIN = 10.0
-GLYPH_WIDTH = 16.0
 _MIN_WIDTH = 104.0
 _MAX_WIDTH = 250.0
 _MAX_LINES = 4

@@ -6,22 +6,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from framewalk.cancellation import check_cancelled
-from framewalk.layout.captions import (
-    DETAIL_SIZE,
-    TITLE_HEIGHT,
-    Caption,
-    Line,
-    closed_caption,
-    open_caption,
-    text_width,
-)
+from framewalk.layout.captions import Caption, Line, closed_caption, open_caption, text_width
 from framewalk.layout.edges import Edge, Net, unroute_hubs, visible_edges
 from framewalk.layout.hierarchy import Hierarchy
 from framewalk.layout.items import ALWAYS_OPEN, ROWS, Flow, Item, Kind, fork
 from framewalk.layout.layered import BORDER, Arrangement, Block, LayeredGraph, Point, Wire, arrange
+from framewalk.layout.metrics import DETAIL_SIZE, LABEL_HEIGHT, TITLE_HEIGHT, TURN_RADIUS
 
-LABEL_HEIGHT = 14.0
-TURN_RADIUS = 10.0  # a level stretch of an edge is drawn this far below its two ends
 _LABEL_DROP = 4.0  # from a box to the labels under it
 _LABEL_WIDTH = 112.0
 _BUNDLE_LABEL_WIDTH = 72.0

@@ -6,17 +6,17 @@ from typing import Any, TypeVar
 import numpy as np
 
 from framewalk.cancellation import CancellationToken, Cancelled
-from framewalk.debug.breakpoints import Breakpoint, Kind
+from framewalk.debug.breakpoints import Breakpoint, BreakpointKind
+from framewalk.debug.expressions import watched
 from framewalk.debug.numerics import offending
 from framewalk.debug.run import Run
 from framewalk.debug.steps import Output
-from framewalk.debug.visits import Frames, describe_frames
+from framewalk.debug.targets import resolved
+from framewalk.debug.visits import Frames
 from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError, UsageError
 from framewalk.explain.answers import Link
 from framewalk.explain.questions import QUESTIONS
-from framewalk.presentation.targets import resolved
-from framewalk.presentation.watches import watched
 
 _T = TypeVar("_T")
 
@@ -47,7 +47,7 @@ class RecordedValue:
 
 
 def _place(output: Output) -> str:
-    frames = describe_frames(output.step.iteration)
+    frames = output.step.iteration.description
     return f", in {frames}" if frames else ""
 
 
@@ -150,7 +150,7 @@ class Debugger:
                 "A breakpoint is on one of a node, op=… or nan=True. To narrow it, add a "
                 'condition such as "isnan(value)".'
             )
-        kind: Kind = "nan" if nan else "node" if op is None else "op"
+        kind: BreakpointKind = "nan" if nan else "node" if op is None else "op"
         target = resolved(self._run.requests, kind, node or op or "")
         point = Breakpoint(kind, target, condition=condition or "")
         self._run.breakpoints.append(point)

@@ -1,39 +1,39 @@
-"""A tensor as it is looked at: by value or by change, as text or as real numbers."""
+"""A tensor as it is looked at: by value or by change, as elements or as real numbers."""
 
-import csv
-import io
-import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from framewalk import dtypes
 from framewalk.dtypes import Array
-from framewalk.errors import LimitError
-from framewalk.formats.exports import csv_cell
-from framewalk.formats.numpy_files import widened
-from framewalk.limits import MAX_COPIED_ELEMENTS, format_bytes
 
-COMPLEX_PARTS: dict[str, Callable[[Array], Array]] = {
+AT_ONCE = 2**18  # elements
+_COMPLEX_PARTS: dict[str, Callable[[Array], Array]] = {
     "Magnitude": np.abs,
     "Real part": np.real,
     "Imaginary part": np.imag,
     "Phase": np.angle,
 }
-_LETTERS_IN_CELL = 60
-_LETTERS_IN_FULL = 600
 
 
 @dataclass(frozen=True, eq=False)
 class Viewed:
     """Nothing is computed until `elements` or `numbers` is asked for, so cut it down first."""
 
+    PARTS: ClassVar = tuple(_COMPLEX_PARTS)
+
     values: Array
     before: Array | None = None  # an earlier value of the same shape and dtype
     as_change: bool = False
     part: str = "Magnitude"
+
+    @classmethod
+    def beside(cls, values: Array, before: object) -> "Viewed":
+        """With `before` only if that is a tensor of the same type."""
+        is_alike = isinstance(before, np.ndarray) and are_comparable(values, before)
+        return cls(values, np.asarray(before) if is_alike else None)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -42,6 +42,11 @@ class Viewed:
     @property
     def is_text(self) -> bool:
         return self.values.dtype.hasobject
+
+    @property
+    def is_large(self) -> bool:
+        """Whether it has too many elements to measure between two frames of the window."""
+        return self.values.size > AT_ONCE
 
     def through(self, cut: Callable[[Array], Array]) -> "Viewed":
         before = None if self.before is None else np.asarray(cut(self.before), self.before.dtype)
@@ -62,7 +67,7 @@ class Viewed:
             return np.fromiter(map(len, elements.flat), float).reshape(self.shape)
         with np.errstate(all="ignore"):
             if elements.dtype.kind == "c":
-                elements = COMPLEX_PARTS[self.part](elements.astype(np.complex128))
+                elements = _COMPLEX_PARTS[self.part](elements.astype(np.complex128))
             return np.asarray(elements, np.float64)
 
     def changed(self) -> Array:
@@ -72,12 +77,6 @@ class Viewed:
         now, before = self.values, self.before
         with np.errstate(all="ignore"):
             return np.asarray((now != before) & ((now == now) | (before == before)))
-
-
-def part_at(array: Array, index: tuple[int, ...]) -> Array:
-    """A view, even of one element."""
-    key: Any = (*index, ...)
-    return array[key]
 
 
 def are_comparable(now: object, before: object) -> bool:
@@ -98,65 +97,3 @@ def difference(now: Array, before: Array) -> Array:
         gap = np.asarray(np.maximum(now, before) - np.minimum(now, before)).view(np.uint64)
     fits = gap.max(initial=0) < 2**63
     return np.asarray(np.where(now < before, -1, 1) * gap.astype(np.int64 if fits else np.float64))
-
-
-def number_text(number: float, digits: int = 6) -> str:
-    if isinstance(number, int):
-        return str(number)
-    if math.isfinite(number):
-        return f"{number:.{digits}g}"
-    return "NaN" if math.isnan(number) else "+Inf" if number > 0 else "-Inf"
-
-
-def cell_text(element: Any) -> str:
-    """Short enough for a table."""
-    if isinstance(element, bytes):
-        return _quoted(element, _LETTERS_IN_CELL)
-    number = np.asarray(element).item()
-    if isinstance(number, complex):
-        real, imaginary = number_text(number.real, 4), number_text(number.imag, 4)
-        return f"{real}{'' if imaginary[0] in '+-' else '+'}{imaginary}j"
-    return str(number).lower() if isinstance(number, bool) else number_text(number)
-
-
-def full_text(element: Any) -> str:
-    """With every digit that the dtype holds."""
-    if isinstance(element, bytes):
-        return _quoted(element, _LETTERS_IN_FULL)
-    if isinstance(element, np.complexfloating):
-        return csv_cell(element)
-    if isinstance(element, np.floating) and np.isfinite(element):
-        return str(element)
-    number = np.asarray(element).item()
-    is_finite_float = isinstance(number, float) and math.isfinite(number)
-    return repr(number) if is_finite_float else cell_text(element)
-
-
-def _quoted(text: bytes, letters: int) -> str:
-    try:
-        shown = repr(text[: 4 * letters].decode()[:letters])
-        is_whole = len(text) <= 4 * letters and len(text.decode()) <= letters
-    except UnicodeDecodeError:
-        shown, is_whole = repr(text[:letters]), len(text) <= letters
-    return shown if is_whole else f"{shown}… ({format_bytes(len(text))})"
-
-
-def clipboard_text(plane: Viewed) -> str:
-    """Rows and tabs, as a spreadsheet takes them."""
-    if plane.values.size > MAX_COPIED_ELEMENTS:
-        raise LimitError(
-            f"That is {plane.values.size:,} elements, and the clipboard takes "
-            f"{MAX_COPIED_ELEMENTS:,}. Select fewer, or save the tensor to a file."
-        )
-    return pasted(np.atleast_2d(widened(plane.elements())))
-
-
-def pasted(rows: Iterable[Iterable[Any]]) -> str:
-    """No cell becomes a formula, or spills into the next."""
-    text = io.StringIO()
-    csv.writer(text, "excel-tab").writerows(map(csv_cell, row) for row in rows)
-    return text.getvalue().removesuffix("\r\n")
-
-
-def index_text(index: tuple[int, ...]) -> str:
-    return f"[{', '.join(map(str, index))}]"

@@ -3,39 +3,34 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from framewalk.debug import survey
+from framewalk.debug.expressions import watched
 from framewalk.debug.logs import ResourceLog
 from framewalk.debug.moment import Moment
 from framewalk.debug.provenance import trace
 from framewalk.debug.run import Run
-from framewalk.debug.steps import Output, latest
+from framewalk.debug.steps import Output
 from framewalk.debug.visits import Iteration, Visit
 from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError
-from framewalk.graph.nodes import TensorRef
 from framewalk.graph.traits import Trait
 from framewalk.ops.values import Value
 from framewalk.presentation.elements import Viewed
-from framewalk.presentation.slots import writes_before
+from framewalk.presentation.slots import SlotHistory
 from framewalk.presentation.statistics import sample
-from framewalk.presentation.watches import watched
 
-SUMMARIES: dict[str, Callable[[Array], float]] = {
-    "mean": np.mean,
-    "min": np.min,
-    "max": np.max,
-    "largest magnitude": lambda numbers: np.abs(numbers).max(),
-}
 _MAX_LOOPS = 50
 _MAX_FLOW_HOPS = 100
 _MAX_VISITS_SEARCHED = 500
 
 
 class LoopColumn(NamedTuple):
+    """A loop variable or a watch."""
+
     source: str  # a tensor, read as the iteration begins; or a watch, worked out as it ends
     is_watch: bool = False
     array: ResourceLog | None = None  # the TensorArray that the tensor is the flow of
@@ -45,12 +40,91 @@ class LoopColumn(NamedTuple):
         return self.source if self.is_watch else self.source.rpartition("/")[2].removesuffix(":0")
 
 
-def columns_of(run: Run, visit: Visit, watches: Iterable[str]) -> list[LoopColumn]:
-    columns = [LoopColumn(watch, is_watch=True) for watch in watches]
-    for tensor in survey.loop_variables(run.recording, visit):
-        first = output_in(run, Iteration(visit, 0), tensor)
-        columns.append(LoopColumn(tensor, array=_array_of_flow(first) if first else None))
-    return columns
+class LoopTable:
+    """One visit to a loop, with a row for each iteration."""
+
+    SUMMARIES: ClassVar[dict[str, Callable[[Array], float]]] = {
+        "mean": np.mean,
+        "min": np.min,
+        "max": np.max,
+        "largest magnitude": lambda numbers: np.abs(numbers).max(),
+    }
+
+    def __init__(self, run: Run, visit: Visit, watches: Iterable[str] = ()) -> None:
+        self._run, self.visit = run, visit
+        self.columns = [LoopColumn(watch, is_watch=True) for watch in watches]
+        for tensor in survey.loop_variables(run.recording, visit):
+            first = self._output(0, tensor)
+            self.columns.append(LoopColumn(tensor, array=_array_of_flow(first) if first else None))
+
+    @staticmethod
+    def loops_near(moment: Moment) -> list[Visit]:
+        """The loops around a position from the inside out, then others that run beside them."""
+        around = [*moment.iteration.outwards(), Iteration(moment.recording.top, 0)]
+        inside = [iteration.visit for iteration in around if iteration.visit.is_loop]
+        beside = islice(
+            (visit for it in around for visit in _through_calls(it)), _MAX_VISITS_SEARCHED
+        )
+        others = [
+            visit for visit in beside if visit.is_loop and visit.start < len(moment.recording)
+        ]
+        return list(dict.fromkeys([*inside, *others]))[:_MAX_LOOPS]
+
+    def most_telling(self) -> int:
+        """The column to plot first: a watch or a float, rather than the counter."""
+        for number, column in enumerate(self.columns):
+            value = column.is_watch or self.value(0, column)
+            if column.is_watch or (isinstance(value, np.ndarray) and value.dtype.kind in "fcV"):
+                return number
+        return 0
+
+    def value(self, number: int, column: LoopColumn) -> Value:
+        """None if there is none, as for a watch in a pass that is unfinished or only tests.
+
+        For a TensorArray it is the number of writes so far.
+        """
+        if not column.is_watch:
+            output = self._output(number, column.source)
+            if column.array is not None and output is not None:
+                return np.array(SlotHistory(column.array).writes_before(output.position))
+            return output.value if output else None
+        if number + 1 == len(self.visit.starts):
+            return None
+        return watched(column.source, self._end_of(number))
+
+    def position(self, number: int, column: LoopColumn | None) -> int:
+        """Where a cell's value is on show."""
+        if column is not None and column.is_watch:
+            return self._end_of(number).position
+        output = self._output(number, column.source) if column else None
+        return output.position if output else self.visit.starts[number] + 1
+
+    def series(
+        self, column: LoopColumn, summary: str, most: int
+    ) -> Iterator[tuple[int, float] | None]:
+        """One number for each of at most about `most` iterations, or None where it has none."""
+        count = len(self.visit.starts)
+        for number in dict.fromkeys([*range(0, count, math.ceil(count / most)), count - 1]):
+            try:
+                value = self.value(number, column)
+            except FramewalkError:
+                value = None
+            if isinstance(value, np.ndarray) and value.size:
+                with np.errstate(all="ignore"):
+                    point = float(self.SUMMARIES[summary](sample(Viewed(value)).numbers()))
+                yield number, point
+            else:
+                yield None
+
+    def _end_of(self, number: int) -> Moment:
+        """The end of an iteration, or as much of it as is recorded."""
+        end = Iteration(self.visit, number).end
+        return self._run.at(len(self._run.recording) if end is None else end)
+
+    def _output(self, number: int, tensor: str) -> Output | None:
+        """A tensor's value within one iteration, dead or alive."""
+        output = self._end_of(number).last_output(tensor)
+        return output if output and output.step.index >= self.visit.starts[number] else None
 
 
 def _array_of_flow(output: Output) -> ResourceLog | None:
@@ -65,67 +139,8 @@ def _array_of_flow(output: Output) -> ResourceLog | None:
     return None
 
 
-def most_telling(run: Run, visit: Visit, columns: list[LoopColumn]) -> int:
-    """The column to plot first: a watch or a float, rather than the counter."""
-    for number, column in enumerate(columns):
-        value = column.is_watch or value_in(run, Iteration(visit, 0), column)
-        is_float = isinstance(value, np.ndarray) and value.dtype.kind in "fcV"
-        if column.is_watch or is_float:
-            return number
-    return 0
-
-
-def loops_near(moment: Moment) -> list[Visit]:
-    """The loops around a position from the inside out, then others that run beside them."""
-    around = [*moment.iteration.outwards(), Iteration(moment.recording.top, 0)]
-    inside = [iteration.visit for iteration in around if iteration.visit.is_loop]
-    beside = islice((visit for it in around for visit in _through_calls(it)), _MAX_VISITS_SEARCHED)
-    others = [visit for visit in beside if visit.is_loop and visit.start < len(moment.recording)]
-    return list(dict.fromkeys([*inside, *others]))[:_MAX_LOOPS]
-
-
 def _through_calls(iteration: Iteration) -> Iterator[Visit]:
     for visit in iteration.children:
         yield visit
         if not visit.is_loop:
             yield from _through_calls(Iteration(visit, 0))
-
-
-def output_in(run: Run, iteration: Iteration, tensor: str) -> Output | None:
-    """A tensor's value within one iteration, dead or alive."""
-    end = survey.iteration_moment(run, iteration).position
-    output = latest(run.recording, *TensorRef.parse(tensor), end)
-    return output if output and output.step.index >= iteration.start else None
-
-
-def value_in(run: Run, iteration: Iteration, column: LoopColumn) -> Value:
-    """None if there is none, as for a watch in a pass that is unfinished or only tests.
-
-    For a TensorArray it is the number of writes so far.
-    """
-    if not column.is_watch:
-        output = output_in(run, iteration, column.source)
-        if column.array is not None and output is not None:
-            return np.array(writes_before(column.array, output.position))
-        return output.value if output else None
-    if iteration.number + 1 == len(iteration.visit.starts):
-        return None
-    return watched(column.source, survey.iteration_moment(run, iteration))
-
-
-def series(
-    run: Run, visit: Visit, column: LoopColumn, summary: str, most: int
-) -> Iterator[tuple[int, float] | None]:
-    """One number for each of at most about `most` iterations, or None where it has none."""
-    count = len(visit.starts)
-    for number in dict.fromkeys([*range(0, count, math.ceil(count / most)), count - 1]):
-        try:
-            value = value_in(run, Iteration(visit, number), column)
-        except FramewalkError:
-            value = None
-        if isinstance(value, np.ndarray) and value.size:
-            with np.errstate(all="ignore"):
-                point = float(SUMMARIES[summary](sample(Viewed(value)).numbers()))
-            yield number, point
-        else:
-            yield None

@@ -1,4 +1,4 @@
-"""Tensors arranged as pictures."""
+"""Tensors arranged as pictures and plots."""
 
 import math
 from typing import NamedTuple
@@ -7,11 +7,33 @@ import numpy as np
 
 from framewalk.dtypes import Array
 from framewalk.presentation.elements import Viewed
-from framewalk.presentation.slicing import thinned
-from framewalk.presentation.statistics import finite_range
+from framewalk.presentation.statistics import sample
 
+_BINS = 60
 MAX_TILES = 1024
 _MOSAIC_SIDE = 700
+
+
+def finite_range(numbers: Array) -> tuple[float, float]:
+    """Never empty, and never too wide to subtract, so that it can be divided by."""
+    finite = numbers[np.isfinite(numbers)].clip(-1e300, 1e300)
+    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 1.0)
+    margin = max(abs(low) * 1e-9, 1e-300)
+    if high - low < margin:
+        margin = max(abs(low) / 2, 0.5)
+        return low - margin, high + margin
+    return low, high
+
+
+def histogram(viewed: Viewed) -> tuple[Array, Array]:
+    """Counts and bin edges, of a `sample`. Few whole numbers get a bin each."""
+    numbers = sample(viewed).numbers()
+    finite = numbers[np.isfinite(numbers)].clip(-1e300, 1e300)
+    low, high = finite_range(finite)
+    is_whole = finite.size and np.abs(finite).max() < 2**50 and (finite == finite.round()).all()
+    if is_whole and np.ptp(finite) <= _BINS:
+        return np.histogram(finite, np.arange(finite.min() - 0.5, finite.max() + 1))
+    return np.histogram(finite, _BINS, (low, high))
 
 
 def colour_range(numbers: Array) -> tuple[float, float]:
@@ -71,3 +93,15 @@ def mosaic(cube: Viewed, aspect: float) -> Mosaic:
 
     numbers, is_gutter = arranged(tiles.numbers(), math.nan), arranged(False, True)
     return Mosaic(numbers, is_gutter, rows, columns, channels, across)
+
+
+def thinned(
+    viewed: Viewed, window: tuple[range, ...], most: int
+) -> tuple[Viewed, tuple[range, ...]]:
+    """At most `most` places along each leading axis, within a window. Also says which."""
+    kept = []
+    for wanted, size in zip(window, viewed.shape, strict=False):
+        start = min(max(wanted.start, 0), size - 1)
+        stop = max(min(wanted.stop, size), start + 1)
+        kept.append(range(start, stop, math.ceil((stop - start) / most)))
+    return viewed[tuple(slice(r.start, r.stop, r.step) for r in kept)], tuple(kept)

@@ -1,19 +1,27 @@
 """Which axes of a tensor are spread out on screen, and where the others are cut."""
 
-import math
 from dataclasses import dataclass, replace
+from enum import StrEnum
 
 import numpy as np
 
 from framewalk.dtypes import Array
-from framewalk.presentation.elements import Viewed
 
-ROWS, COLUMNS, CHANNELS = "rows", "columns", "channels"
 COLOUR_COUNTS = (1, 3, 4)
+
+
+class AxisRole(StrEnum):
+    """How an axis is spread out on screen."""
+
+    ROWS = "rows"
+    COLUMNS = "columns"
+    CHANNELS = "channels"
 
 
 @dataclass(frozen=True)
 class Slicing:
+    """One way to cut a line, a plane or a cube out of a tensor."""
+
     shape: tuple[int, ...]
     roles: tuple[str, ...]
     axes: tuple[int | None, ...]  # the axis in each role; None if the tensor has too few
@@ -82,15 +90,3 @@ def _suggested_axes(shape: tuple[int, ...], roles: tuple[str, ...]) -> tuple[int
     if is_channels_first or (len(roles) == 2 and len(shape) < 4 and shape[last] != 3):
         return (middle, last, first)[: len(roles)]
     return (first, middle, last)[: len(roles)]
-
-
-def thinned(
-    viewed: Viewed, window: tuple[range, ...], most: int
-) -> tuple[Viewed, tuple[range, ...]]:
-    """At most `most` places along each leading axis, within a window. Also says which."""
-    kept = []
-    for wanted, size in zip(window, viewed.shape, strict=False):
-        start = min(max(wanted.start, 0), size - 1)
-        stop = max(min(wanted.stop, size), start + 1)
-        kept.append(range(start, stop, math.ceil((stop - start) / most)))
-    return viewed[tuple(slice(r.start, r.stop, r.step) for r in kept)], tuple(kept)

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from time import perf_counter
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from framewalk.debug import survey
 from framewalk.debug.breakpoints import Breakpoint
@@ -16,26 +16,28 @@ _STRETCH_SECONDS = 0.001
 
 
 class Span(NamedTuple):
+    """The steps of one visit to a frame."""
+
     visit: Visit
     depth: int
     start: int
     end: int
 
-
-def spans(visit: Visit, steps: range, grain: int, depth: int = 0) -> Iterator[Span]:
-    """The frames inside a visit that meet `steps`. Of those within one `grain`, only the first."""
-    children = visit.children
-    index = max(bisect_left(children, steps.start, key=_start) - 1, 0)
-    while depth < MAX_DEPTH and index < len(children) and children[index].start < steps.stop:
-        child = children[index]
-        start, end = (
-            max(child.start, steps.start),
-            min(steps.stop if child.end is None else child.end, steps.stop),
-        )
-        if start < end:
-            yield Span(child, depth, start, end)
-            yield from spans(child, range(start, end), grain, depth + 1)
-        index = bisect_left(children, child.start + grain, index + 1, key=_start)
+    @classmethod
+    def inside(cls, visit: Visit, steps: range, grain: int, depth: int = 0) -> Iterator[Self]:
+        """The frames inside a visit that meet `steps`. In one `grain`, only the first."""
+        children = visit.children
+        index = max(bisect_left(children, steps.start, key=_start) - 1, 0)
+        while depth < MAX_DEPTH and index < len(children) and children[index].start < steps.stop:
+            child = children[index]
+            start, end = (
+                max(child.start, steps.start),
+                min(steps.stop if child.end is None else child.end, steps.stop),
+            )
+            if start < end:
+                yield cls(child, depth, start, end)
+                yield from cls.inside(child, range(start, end), grain, depth + 1)
+            index = bisect_left(children, child.start + grain, index + 1, key=_start)
 
 
 def _start(visit: Visit) -> int:

@@ -1,8 +1,29 @@
-"""One model being debugged. A view drives a `Session`, follows its events, and may do its jobs."""
+"""One model being debugged. A view drives a `Session`, follows its events, and may do its jobs.
 
+The other names here are what a session takes and gives.
+"""
+
+from framewalk.analysis.problems import Problem
+from framewalk.engine.request import Request
+from framewalk.loaded_model import LoadedModel
+from framewalk.session.bundled import examples
 from framewalk.session.events import Event, Message
+from framewalk.session.inputs import read_input
 from framewalk.session.jobs import Job
 from framewalk.session.runs import Move
 from framewalk.session.session import Session
+from framewalk.session.summary import summary_of
 
-__all__ = ["Event", "Job", "Message", "Move", "Session"]
+__all__ = [
+    "Event",
+    "Job",
+    "LoadedModel",
+    "Message",
+    "Move",
+    "Problem",
+    "Request",
+    "Session",
+    "examples",
+    "read_input",
+    "summary_of",
+]

@@ -1,8 +1,12 @@
 """What is known of a session's model without a run."""
 
 from framewalk.analysis.problems import Problem, find_problems
+from framewalk.dtypes import Array
+from framewalk.graph.nodes import TensorRef
+from framewalk.graph.tensors import TensorLiteral
+from framewalk.graph.traits import Role
 from framewalk.graph.types import Shape
-from framewalk.inference import Types, infer
+from framewalk.inference import Reason, Types, infer, why_this_shape
 from framewalk.loaded_model import LoadedModel
 from framewalk.session.events import Event, Events
 from framewalk.session.inputs import Inputs
@@ -39,6 +43,17 @@ class Analysis:
         if inputs.inferred and (shapes := inputs.setup.shapes(offered)) != self._shapes:
             self._shapes = shapes
             self.refresh()
+
+    def why_this_shape(self, tensor: str) -> list[Reason]:
+        return why_this_shape(self.types, tensor)
+
+    def constant(self, tensor: str) -> Array | None:
+        """A tensor's value, if it is the same in every run and is known without one."""
+        site = self._model.site(TensorRef.parse(tensor).node)
+        literal = site.node.attrs.get("value") if site and site.node.role is Role.CONSTANT else None
+        if isinstance(literal, TensorLiteral):
+            return literal.array
+        return self.types.fact(tensor).value if tensor in self.types else None
 
     def _show(self, found: tuple[Types, list[Problem]]) -> None:
         self.types, self.problems = found

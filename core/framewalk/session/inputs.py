@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from framewalk.analysis.interface import writes_files
 from framewalk.dtypes import Array
 from framewalk.engine.request import Request
 from framewalk.errors import FramewalkError, UsageError
@@ -53,6 +54,11 @@ class Inputs:
         """The inputs and stand-ins that still lack a value."""
         sources = {name: self.source_of(name) for name in self.needed()} | {**self.setup.stand_ins}
         return [name for name, source in sources.items() if source.is_blank]
+
+    @property
+    def may_write_files(self) -> bool:
+        graph, setup = self._model.graph, self.setup
+        return writes_files(graph, setup.outputs + setup.targets, setup.chosen_inputs(graph))
 
     def reader(self, named: Mapping[str, str] | None = None) -> Callable[[], Request]:
         """The slow work that makes the request for the set-up as it stands now.

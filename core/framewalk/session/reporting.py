@@ -1,9 +1,8 @@
 """What a session's log says of its runs."""
 
 from framewalk.debug.run import Run
-from framewalk.debug.visits import describe_frames
-from framewalk.engine.state import AccessRefused
-from framewalk.presentation import value_text
+from framewalk.errors import AccessRefused
+from framewalk.presentation.text import with_type
 from framewalk.session.events import Event, Events, Message
 from framewalk.session.variables import CarriedVariables
 from framewalk.wording import counted, listed
@@ -21,7 +20,7 @@ def report_printed(events: Events, lines: list[tuple[int, str]]) -> None:
 
 def report_end(events: Events, run: Run) -> None:
     if (fault := run.fault) is not None:
-        frames = describe_frames(run.now.iteration)
+        frames = run.now.iteration.description
         text = f"failed in {frames}. {fault.message}" if frames else f"failed. {fault.message}"
         events.log(Message(text, "error", fault.node or ""))
         if isinstance(fault, AccessRefused):
@@ -29,7 +28,7 @@ def report_end(events: Events, run: Run) -> None:
         return
     events.log(Message(f"Finished after {counted(run.position, 'step')}."))
     for tensor, value in zip(run.spec.request.fetches, run.results(), strict=True):
-        events.log(Message(value_text.summary(value, _RESULT_ELEMENTS), "result", str(tensor)))
+        events.log(Message(with_type(value, _RESULT_ELEMENTS), "result", str(tensor)))
 
 
 def report_variables(events: Events, variables: CarriedVariables, are_carried: bool) -> None:

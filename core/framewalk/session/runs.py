@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable
 
-from framewalk.debug.breakpoints import Breakpoint
+from framewalk.debug.breakpoints import Breakpoint, BreakpointKind
 from framewalk.debug.run import Run
 from framewalk.debug.runner import RunSpec
+from framewalk.debug.targets import resolved, targets
 from framewalk.errors import FramewalkError
 from framewalk.limits import RECORDING_BUDGET
 from framewalk.loaded_model import LoadedModel
@@ -79,6 +80,12 @@ class Runs:
         if self._resuming is not None:  # it takes them up by pausing unseen, and going on
             self._resuming.token.cancel()
         self._events.emit(Event.BREAKPOINTS)
+
+    def breakpoint_targets(self, kind: BreakpointKind) -> list[str]:
+        return targets(self._model.root, kind)
+
+    def breakpoint_target(self, kind: BreakpointKind, typed: str) -> str:
+        return resolved(self._model.requests, kind, typed)
 
     def toggle_breakpoint(self, path: str) -> None:
         others = [it for it in self.breakpoints if (it.kind, it.target) != ("node", path)]

@@ -55,7 +55,7 @@ def assertion(g, i, array):
         (write_past_end, "while/index", 2, "Mul(2, 2) = 4"),
         (read_twice, "while/read", 0, "read and cleared slot 0"),
         (check_numerics, "while/root", 2, "Sqrt(-1)"),
-        (assertion, "while/is_small", 2, "Less(2, 2) = False"),
+        (assertion, "while/is_small", 2, "Less(2, 2) = false"),
     ],
 )
 def test_a_failure_leads_to_its_cause(user, step, node, number, words):
@@ -71,7 +71,7 @@ def test_a_dead_output_leads_to_its_predicate(user):
     g = GraphBuilder()
     g.op("Switch", 1.0, g.op("Less", 4, 0, name="is_negative"), name="gate")[1].named("out")
     run_graph(user, g)
-    assert "Less(4, 0) = False" in go_to_cause(user)
+    assert "Less(4, 0) = false" in go_to_cause(user)
     assert user.run.now.step.path == "is_negative"
 
 
@@ -81,7 +81,7 @@ def test_a_dead_value_leads_to_its_predicate_in_that_iteration(user):
     user.press("Ctrl+F10")
     user.find("halve")
     user.click(user.panel("tensor").why_dead)
-    assert "Equal(1, 0) = False" in go_to_cause(user)
+    assert "Equal(1, 0) = false" in go_to_cause(user)
     assert user.session.selection.node.endswith("is_even") and iteration(user) == 0
 
 
@@ -116,7 +116,7 @@ def test_pausing_an_endless_loop_shows_its_condition(user):
     paused_in = iteration(user)
     text = go_to_cause(user)
     assert iteration(user) == paused_in - 4
-    assert f"GreaterEqual({paused_in - 4}, 0) gave True" in text
+    assert f"GreaterEqual({paused_in - 4}, 0) gave true" in text
 
 
 def test_an_answer_goes_with_its_run(user):

@@ -21,7 +21,7 @@ def test_the_original_is_kept_compared_and_returned_to(user):
     user.click(timeline.switch)
     assert (user.run, original.position) == (original, position)
     user.press("F5")
-    assert ["Output sum", "45", "145", "differs, by 100"] in rows(panel.table)
+    assert ["Output sum", "45", "145", "45 against 145"] in rows(panel.table)
 
     user.press("Shift+F2")
     assert user.run.now.value("sum") == 145
@@ -58,7 +58,12 @@ def test_the_tutorial_cures_its_nan(user):
     user.type("New value", "0")
     user.type("Index", "1")
     user.press("Return", "F5")
-    assert ["Output water_left", "NaN", "6.88757", "differs"] in rows(user.panel("what-if").table)
+    assert ["Output water_left", "NaN", "6.88757"] in [
+        row[:3] for row in rows(user.panel("what-if").table)
+    ]
+    assert "10 of 60 differ; [11, 1] is NaN against 0.0" in [
+        row[3] for row in rows(user.panel("what-if").table)
+    ]
 
 
 def test_a_new_run_forgets_the_what_if(user):

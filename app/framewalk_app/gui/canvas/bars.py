@@ -5,10 +5,7 @@ from html import escape
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QLabel, QSizePolicy
 
-from framewalk.layout.captions import group_title
-from framewalk.layout.composer import Picture
-from framewalk.layout.items import Flow, Kind
-from framewalk.layout.shading import ColourBy
+from framewalk.layout import ColourBy, Flow, Kind, Picture, group_title
 from framewalk.wording import shortened
 from framewalk_app.gui.canvas.marks import MarkedScene
 from framewalk_app.gui.canvas.scene import FLOWS, Scene, name_of
@@ -92,6 +89,8 @@ class Notices(_Links):
 
 
 class Legend(_Links):
+    """Says what each colour of the canvas means."""
+
     def __init__(self) -> None:
         super().__init__("Legend")
         self.setWordWrap(True)

@@ -15,6 +15,8 @@ _EDGE = 48.0  # pixels kept between what is revealed and the edge of the view
 
 
 class Camera(NamedTuple):
+    """A corner and a zoom."""
+
     left: float = 0.0  # the point of the scene at the view's top left
     top: float = 0.0
     scale: float = 1.0

@@ -8,12 +8,16 @@ _LENGTH = 200
 
 
 class Viewpoint(NamedTuple):
+    """What was selected, and where the view stood."""
+
     selection: tuple[str, ...]
     opened: frozenset[str]
     camera: Camera
 
 
 class History:
+    """A list of viewpoints, with a current one."""
+
     def __init__(self) -> None:
         self.past: list[Viewpoint] = []
         self.future: list[Viewpoint] = []

@@ -5,10 +5,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 
-from framewalk.graph.types import TensorType
-from framewalk.layout.diagram import Box
-from framewalk.layout.edges import Edge
-from framewalk.layout.items import Item, Kind
+from framewalk.graph import TensorType
+from framewalk.layout import Box, Edge, Item, Kind
 from framewalk_app.gui.canvas.overlay import RunOverlay
 from framewalk_app.gui.canvas.scene import Scene
 
@@ -17,6 +15,8 @@ _SEVERITIES = ("error", "warning")  # worst first; any other is a note
 
 
 class RunState(Enum):
+    """How a box stands in the run on show."""
+
     LIVE = auto()
     PENDING = auto()
     DEAD = auto()

@@ -9,8 +9,8 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen
 
 from framewalk.dtypes import Array
-from framewalk.layout.diagram import TURN_RADIUS
-from framewalk.layout.edges import Edge
+from framewalk.layout import Edge
+from framewalk.layout.metrics import TURN_RADIUS
 from framewalk_app.gui.canvas.marks import MarkedScene, RunState
 from framewalk_app.gui.canvas.scene import FLOWS, Geometry, distinct, within
 from framewalk_app.gui.canvas.style import DEAD_DASHES, DETAIL_SCALE, TITLE_SCALE, edge_pen

@@ -3,8 +3,8 @@
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from framewalk.layout.captions import TITLE_HEIGHT
-from framewalk.layout.diagram import Box
+from framewalk.layout import Box
+from framewalk.layout.metrics import TITLE_HEIGHT
 from framewalk_app.gui.canvas.marks import MarkedScene
 from framewalk_app.gui.canvas.scene import rect_of, within
 from framewalk_app.gui.canvas.style import DETAIL_SCALE, lettering

@@ -8,16 +8,16 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from framewalk.dtypes import Array
-from framewalk.layout.captions import (
+from framewalk.layout import ALWAYS_OPEN, ROWS, Box, Kind
+from framewalk.layout.metrics import (
     DETAIL_SIZE,
     GLYPH_WIDTH,
+    LABEL_HEIGHT,
     LINE_HEIGHT,
     MARGIN,
     TITLE_HEIGHT,
     TITLE_SIZE,
 )
-from framewalk.layout.diagram import LABEL_HEIGHT, Box
-from framewalk.layout.items import ALWAYS_OPEN, ROWS, Kind
 from framewalk_app.gui.canvas import style
 from framewalk_app.gui.canvas.marks import MarkedScene, RunState
 from framewalk_app.gui.canvas.paint_edges import paint_edges, paint_selected_edges

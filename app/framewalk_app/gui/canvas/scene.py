@@ -8,11 +8,8 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 
 from framewalk.dtypes import Array
-from framewalk.layout.captions import LINE_HEIGHT, TITLE_HEIGHT
-from framewalk.layout.composer import Picture
-from framewalk.layout.diagram import LABEL_HEIGHT, Box, Diagram
-from framewalk.layout.edges import Edge
-from framewalk.layout.items import Flow, Item
+from framewalk.layout import Box, Diagram, Edge, Flow, Item, Picture
+from framewalk.layout.metrics import LABEL_HEIGHT, LINE_HEIGHT, TITLE_HEIGHT
 
 MARGIN = 24.0  # around the whole picture
 _MAX_ANCHORS = 50

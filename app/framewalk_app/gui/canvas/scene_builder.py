@@ -6,13 +6,15 @@ from typing import Any
 from PySide6.QtCore import QObject, Signal
 
 from framewalk.errors import FramewalkError
-from framewalk.layout.composer import Picture, PictureRequest, compose
+from framewalk.layout import Picture, PictureRequest, compose
 from framewalk.session import Job
 from framewalk_app.gui.canvas.scene import Scene
 from framewalk_app.gui.worker import Worker
 
 
 class SceneBuilder(QObject):
+    """Turns the latest `PictureRequest` into a `Scene`."""
+
     finished = Signal(object, bool)  # a Scene, and whether it answers the latest request
     failed = Signal(str)
     busy = Signal(bool)

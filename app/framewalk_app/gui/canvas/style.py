@@ -6,7 +6,7 @@ from typing import NamedTuple
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QBrush, QColor, QFont, QFontMetricsF, QPen
 
-from framewalk.layout.items import Flow, Kind
+from framewalk.layout import Flow, Kind
 from framewalk_app.gui.theme import Theme, blend
 
 DETAIL_SCALE = 0.5  # below this zoom a box shows only its title
@@ -17,6 +17,8 @@ DEAD_DASHES = [4.0, 4.0]
 
 
 class Look(NamedTuple):
+    """How one kind of box is drawn."""
+
     fill: QBrush
     outline: QPen
     solid: QBrush  # for a box too small for an outline

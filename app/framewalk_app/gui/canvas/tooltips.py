@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-from framewalk.layout.diagram import Box
-from framewalk.layout.edges import Edge
-from framewalk.layout.items import Flow, Kind
+from framewalk.layout import Box, Edge, Flow, Kind
 from framewalk_app.gui.canvas.marks import MarkedScene
 
 _MAX_LISTED = 8

@@ -18,11 +18,9 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QApplication, QToolTip, QWidget
 
-from framewalk.graph.traits import Role
-from framewalk.layout.captions import GLYPH_WIDTH, MARGIN, TITLE_HEIGHT
-from framewalk.layout.diagram import Box
-from framewalk.layout.hierarchy import FIRST_VIEW_BOXES
-from framewalk.layout.items import ALWAYS_OPEN
+from framewalk.graph import Role
+from framewalk.layout import ALWAYS_OPEN, FIRST_VIEW_BOXES, Box
+from framewalk.layout.metrics import GLYPH_WIDTH, MARGIN, TITLE_HEIGHT
 from framewalk_app.gui.canvas.camera import MAX_SCALE, Camera
 from framewalk_app.gui.canvas.marks import MarkedScene
 from framewalk_app.gui.canvas.painting import Painting
@@ -50,6 +48,8 @@ def _is_input(box: Box) -> bool:
 
 
 class GraphView(QWidget):
+    """Paints a scene, and pans and zooms over it."""
+
     picked = Signal(str, bool)  # a name, or "" for nothing, and whether it adds to the selection
     toggled = Signal(str)  # a group's key
     menu_requested = Signal(str, QPoint)

@@ -1,7 +1,6 @@
 """Moves from box to box along the edges, for the arrow keys."""
 
-from framewalk.layout.diagram import Box
-from framewalk.layout.items import Flow
+from framewalk.layout import Box, Flow
 from framewalk_app.gui.canvas.scene import Scene
 
 

@@ -9,12 +9,17 @@ from PySide6.QtCore import QPoint, Signal
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
 from framewalk.errors import UsageError
-from framewalk.graph.calls import Body
-from framewalk.graph.types import TensorType
-from framewalk.layout.aside import DEFAULT_ASIDE, Aside
-from framewalk.layout.composer import Focus, Picture, PictureRequest
-from framewalk.layout.shading import ColourBy, NodeCosts
-from framewalk.layout.tracing import Trace
+from framewalk.graph import Body, TensorType
+from framewalk.layout import (
+    DEFAULT_ASIDE,
+    Aside,
+    ColourBy,
+    Focus,
+    NodeCosts,
+    Picture,
+    PictureRequest,
+    Trace,
+)
 from framewalk_app.gui.canvas.bars import Breadcrumbs, Legend, Notices
 from framewalk_app.gui.canvas.export import export_picture
 from framewalk_app.gui.canvas.history import History, Viewpoint
@@ -28,6 +33,8 @@ from framewalk_app.gui.theme import Theme
 
 
 class GraphCanvas(QWidget):
+    """The picture of a graph, with what is open, traced and marked in it."""
+
     selected = Signal(str)  # the path of a node or a scope, or "" for nothing
     context_requested = Signal(str, QPoint)  # the same, and a point on the screen
     busy = Signal(bool)

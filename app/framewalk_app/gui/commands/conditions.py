@@ -1,6 +1,6 @@
 """When commands apply."""
 
-from framewalk.graph.calls import Site
+from framewalk.graph import Site
 from framewalk_app.gui.commands.command import Context
 
 

@@ -2,10 +2,7 @@
 
 from collections.abc import Callable
 
-from framewalk.debug.breakpoints import Breakpoint
-from framewalk.debug.run import Run
-from framewalk.debug.visits import Iteration
-from framewalk.presentation.whereabouts import loop_name
+from framewalk.debug import Breakpoint, Iteration, Run
 from framewalk.session import Move
 from framewalk_app.gui.commands.command import Command, Context
 from framewalk_app.gui.commands.conditions import has_model, has_node, has_run, is_idle, is_running
@@ -68,7 +65,7 @@ def _go_to_iteration(context: Context) -> None:
     dialogs.ask_number(
         context.parent,
         "Go to an iteration",
-        f"Iteration of {loop_name(loop.visit)}, counting from 0:",
+        f"Iteration of {loop.visit.title}, counting from 0:",
         loop.number,
         lambda number: runs.move(lambda run: run.go_to_iteration(number)),
     )

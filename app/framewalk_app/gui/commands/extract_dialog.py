@@ -41,6 +41,8 @@ class _Names(QPlainTextEdit):
 
 
 class ExtractDialog(QDialog):
+    """Settles a `Boundary`, and writes the part inside it."""
+
     written = Signal(object, object)  # the Part, and its Path
 
     def __init__(self, parent: QWidget, document: Document, boundary: Boundary) -> None:

@@ -5,7 +5,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from framewalk.errors import FramewalkError
-from framewalk.session.workspace import SUFFIX
+from framewalk.session.workspaces import SUFFIX
 from framewalk_app.gui import settings
 from framewalk_app.gui.commands.command import Command, Context
 from framewalk_app.gui.commands.conditions import has_model, has_tab

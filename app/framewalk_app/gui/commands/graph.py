@@ -2,7 +2,7 @@
 
 from PySide6.QtGui import QGuiApplication
 
-from framewalk.graph.traits import Role
+from framewalk.graph import Role
 from framewalk_app.gui.canvas import Trace
 from framewalk_app.gui.commands.command import Command, Context
 from framewalk_app.gui.commands.conditions import has_model, has_node, has_tensor, selected_site

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from framewalk.explain.questions import QUESTIONS
-from framewalk.presentation.watches import watch_for
+from framewalk.debug.expressions import watch_for
+from framewalk.explain import QUESTIONS
 from framewalk_app.gui.commands.command import Command, Context
 from framewalk_app.gui.commands.conditions import has_model, has_run, has_tensor
 from framewalk_app.gui.panels.breakpoint_editor import BreakpointEditor

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QInputDialog, QLabel, QWidget
 
 from framewalk.errors import FramewalkError
 from framewalk.session import Session
-from framewalk.verify.process import NoTensorFlow
+from framewalk.verify import NoTensorFlow
 from framewalk_app.gui import settings
 
 _QUESTION = "The path of that Python, or of its environment's folder:"

@@ -4,7 +4,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from framewalk.errors import FramewalkError
 from framewalk.session import Event, Session
-from framewalk.session.saving import Opened
+from framewalk.session.workspaces import Opened
 from framewalk_app.gui.worker import Worker
 
 _TYPING_PAUSE_MS = 300

@@ -5,15 +5,11 @@ from functools import partial
 import numpy as np
 from PySide6.QtWidgets import QStackedWidget
 
-from framewalk.debug.logs import ResourceLog, SlotState
-from framewalk.debug.moment import Moment
-from framewalk.debug.steps import Step
+from framewalk.debug import Moment, ResourceLog, SlotState, Step
 from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError
-from framewalk.ops.values import Access, Variable
-from framewalk.presentation import slots
-from framewalk.presentation.describe import short_path
-from framewalk.wording import counted, shortened
+from framewalk.presentation import SlotChart, SlotHistory
+from framewalk.wording import counted, short_path, shortened
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.panels.run_links import go_to, step_cell, typed_cell
@@ -26,36 +22,38 @@ from framewalk_app.gui.widgets.controls import (
     row,
     side_by_side,
 )
-from framewalk_app.gui.widgets.lazy_table import Cell, Heading, LazyTable
 from framewalk_app.gui.widgets.slot_chart import SlotChartView, state_colour
 from framewalk_app.gui.widgets.style import current_theme
+from framewalk_app.gui.widgets.table import Cell, Column, Table
 from framewalk_app.gui.widgets.tensor_view import HEAT_MAP, TensorView
 from framewalk_app.gui.widgets.text import tooltip
 
-_HEADINGS = (
-    Heading("Slot", 44),
-    Heading("State", 88),
-    Heading("Value", 196),
-    Heading("Written by", 92, "The last write, with its iteration. Click to go there."),
-    Heading("Read by", 80, "The last read, with its iteration. Click to go there."),
+_COLUMNS = (
+    Column("Slot", 44),
+    Column("State", 88),
+    Column("Value", 196),
+    Column("Written by", 92, "The last write, with its iteration. Click to go there."),
+    Column("Read by", 80, "The last read, with its iteration. Click to go there."),
 )
 _SIGNS = "○●◉⊘"  # by SlotState
 CHART, STACKED, SLOT = "Chart", "Stacked", "Slot"
 
 
 class ArraysPanel(Panel):
+    """Lists the slots of one array, beside a chart or a view of their values."""
+
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self._wanted: str | None = None  # the user's choice, even at steps where it is absent
         self._names: list[str] = []
-        self._charted: tuple[ResourceLog, int, slots.SlotChart] | None = None
+        self._charted: tuple[ResourceLog, int, SlotChart] | None = None
         self._followed: tuple[ResourceLog, int] | None = None
         self.arrays = narrow_combo("Array")
         self.arrays.activated.connect(self._choose_array)
         self.summary = ElidedLabel("muted")
         self.mode = Choice(CHART, STACKED, SLOT)
         self.mode.changed.connect(self.invalidate)
-        self.table = LazyTable("Slots", lambda: not document.session.runs.is_busy)
+        self.table = Table("Slots", lambda: not document.session.runs.is_busy)
         self.table.chosen.connect(self._choose_slot)
         self.chart = SlotChartView()
         self.chart.sought.connect(partial(go_to, document))
@@ -81,7 +79,7 @@ class ArraysPanel(Panel):
     def refresh(self) -> None:
         run = self.session.run
         containers = run.now.containers() if run else []
-        logs = [log for log in containers if log.kind != Variable.kind]
+        logs = [log for log in containers if not log.is_variable]
         if run is None or not logs:
             self._charted = self._followed = None
             self.table.clear()
@@ -120,7 +118,7 @@ class ArraysPanel(Panel):
         log = (
             logs[names.index(name)]
             if name
-            else max(logs, key=partial(slots.last_filled, position=now.position))
+            else max(logs, key=lambda it: SlotHistory(it).last_filled(now.position))
         )
         self.arrays.setCurrentIndex(logs.index(log))
         self.arrays.setToolTip(tooltip(log.name))
@@ -128,8 +126,8 @@ class ArraysPanel(Panel):
 
     def _show_slots(self, log: ResourceLog, now: Moment) -> None:
         states = log.states(now.position)
-        writes = slots.last_steps(log, now.position, len(states), Access.WRITE)
-        reads = slots.last_steps(log, now.position, len(states), Access.READ, Access.CLEAR)
+        writes = SlotHistory(log).last_writes(now.position, len(states))
+        reads = SlotHistory(log).last_reads(now.position, len(states))
 
         def cell(slot: int, column: int) -> Cell:
             state = SlotState(states[slot])
@@ -146,7 +144,7 @@ class ArraysPanel(Panel):
                 return typed_cell(log.value(step + 1, slot))
             return step_cell(self.document, Step(now.recording, step))
 
-        self.table.show_cells(_HEADINGS, len(states), cell)
+        self.table.show_cells(_COLUMNS, len(states), cell)
         counts = np.bincount(states, minlength=len(SlotState))
         parts = [f"{counts[state]:,} {state.name.lower()}" for state in SlotState if counts[state]]
         self.summary.say("  ·  ".join([f"{counted(len(states), 'slot')} of {log.dtype}", *parts]))
@@ -175,12 +173,12 @@ class ArraysPanel(Panel):
             self._charted = (
                 log,
                 len(log.steps),
-                slots.slot_chart(log, slot_chart.ROWS, slot_chart.COLUMNS),
+                SlotHistory(log).chart(slot_chart.ROWS, slot_chart.COLUMNS),
             )
         self.chart.show_chart(self._charted[2], position)
 
     def _show_stack(self, log: ResourceLog, position: int) -> None:
-        stack, is_blank = slots.stacked(log, position)
+        stack, is_blank = SlotHistory(log).stacked(position)
         self.stack.show_tensor(log.name, stack, is_blank=is_blank)
 
     def _show_slot(self, log: ResourceLog, position: int) -> None:

@@ -1,26 +1,29 @@
 """The Bits panel: a Bitcast's input and output over the bytes that they share."""
 
+from typing import Any
+
 import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QPalette
 from PySide6.QtWidgets import QFrame, QScrollArea
 
 from framewalk.dtypes import Array
-from framewalk.graph.calls import Site
-from framewalk.ops.values import Value
-from framewalk.presentation import bits, value_text
+from framewalk.graph import Site, TensorType, Trait
+from framewalk.presentation import BitView
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.widgets.bit_strip import BitStrip
 from framewalk_app.gui.widgets.controls import ElidedLabel, Pane, row, side_by_side, spin_box
-from framewalk_app.gui.widgets.lazy_table import Cell, Heading, LazyTable
 from framewalk_app.gui.widgets.style import current_theme
+from framewalk_app.gui.widgets.table import Cell, Column, Table
 
-_HEADINGS = Heading("Word", 50), Heading("Input", 110), Heading("Output")
+_COLUMNS = Column("Word", 50), Column("Input", 110), Column("Output")
 _MAX_LISTED = 1_000_000  # the box reaches the words beyond these
 
 
 class BitsPanel(Panel):
+    """Shows the `BitView` of the last Bitcast to be selected."""
+
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self._site: Site | None = None  # the last Bitcast to be selected
@@ -28,7 +31,7 @@ class BitsPanel(Panel):
         self.number = spin_box("Word")
         self.number.setPrefix("word ")
         self.number.valueChanged.connect(self.invalidate)
-        self.table = LazyTable("Words", lambda: True)
+        self.table = Table("Words")
         self.table.chosen.connect(lambda number, _: self.number.setValue(number))
         self.strip = BitStrip()
         scroll = QScrollArea(widgetResizable=True)
@@ -44,7 +47,7 @@ class BitsPanel(Panel):
 
     def refresh(self) -> None:
         site = self.session.model.site(self.session.selection.node or "")
-        self._site = site if site and site.node.op == "Bitcast" else self._site
+        self._site = site if site and Trait.REINTERPRETS in site.node.traits else self._site
         if self._site is None:
             self.show_hint("Select a Bitcast node to see its input and output over the same bytes.")
             return
@@ -59,7 +62,7 @@ class BitsPanel(Panel):
             self.title.say(self._site.path)
             self._show_words(source, result)
 
-    def _values(self, site: Site) -> tuple[Value, Value]:
+    def _values(self, site: Site) -> tuple[Any, Any]:
         """From the run, or else as far as they are constant."""
         run, types = self.session.run, self.session.analysis.types
         if step := run.now.last_step(site.path) if run else None:
@@ -70,10 +73,12 @@ class BitsPanel(Panel):
         return (known[0], known[1]) if len(known) == 2 else (None, None)
 
     def _show_words(self, source: Array, result: Array) -> None:
+        words = BitView(source, result)
+
         def cell(number: int, column: int) -> Cell:
             if column == 0:
                 return Cell(f"{number:,}", current_theme().muted)
-            word = bits.word(source, result, number)
+            word = words.word(number)
             return Cell(
                 ", ".join(
                     reading.text
@@ -81,10 +86,10 @@ class BitsPanel(Panel):
                 )
             )
 
-        count = bits.word_count(source, result)
+        count = words.word_count
         self.number.setMaximum(count - 1)
         number = self.number.value()
-        self.table.show_cells(_HEADINGS, min(count, _MAX_LISTED), cell)
+        self.table.show_cells(_COLUMNS, min(count, _MAX_LISTED), cell)
         self.table.mark_row(number if number < _MAX_LISTED else None)
-        labels = value_text.type_of(source).label, value_text.type_of(result).label
-        self.strip.show_word(bits.word(source, result, number), labels)
+        labels = TensorType.of(source).label, TensorType.of(result).label
+        self.strip.show_word(words.word(number), labels)

@@ -15,10 +15,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from framewalk.debug import expressions
-from framewalk.debug.breakpoints import Breakpoint, Kind
+from framewalk.debug import Breakpoint, BreakpointKind, expressions
 from framewalk.errors import FramewalkError
-from framewalk.presentation import targets
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.widgets.controls import ErrorLine, named, narrow_combo
 from framewalk_app.gui.widgets.text import muted_label, plain_label
@@ -30,7 +28,7 @@ class _Form(NamedTuple):
     number: str = ""
 
 
-_FORMS: dict[Kind, _Form] = {
+_FORMS: dict[BreakpointKind, _Form] = {
     "node": _Form("A node", "Node"),
     "op": _Form("Every node of an op", "Op"),
     "enter": _Form("Entering a loop or call", "Frame"),
@@ -43,6 +41,8 @@ _ANY = -1
 
 
 class BreakpointEditor(QDialog):
+    """Makes a breakpoint, or changes one."""
+
     def __init__(self, parent: QWidget, document: Document, old: Breakpoint | None = None) -> None:
         """Accepting it puts the result in the document, in place of `old`."""
         super().__init__(parent)
@@ -86,7 +86,7 @@ class BreakpointEditor(QDialog):
             self._form.addRow(widget)
 
     @property
-    def _kind(self) -> Kind:
+    def _kind(self) -> BreakpointKind:
         return list(_FORMS)[self.kind.currentIndex()]
 
     def _fill(self, point: Breakpoint) -> None:
@@ -102,7 +102,7 @@ class BreakpointEditor(QDialog):
         for label, title in zip(self._labels, form[1:], strict=True):
             label.setText(title)
             self._form.setRowVisible(label, bool(title))
-        self._names.setStringList(targets.targets(document.session.model.root, kind))
+        self._names.setStringList(document.session.runs.breakpoint_targets(kind))
         site = document.session.model.site(document.session.selection.node or "")
         suggested = {"node": site.path, "op": site.node.op} if site else {}
         self.target.setEditText(suggested.get(kind, ""))
@@ -115,8 +115,8 @@ class BreakpointEditor(QDialog):
             self.number.value() if _FORMS[kind].number and self.number.value() != _ANY else None
         )
         try:
-            target = targets.resolved(
-                document.session.model.requests, kind, self.target.currentText().strip()
+            target = document.session.runs.breakpoint_target(
+                kind, self.target.currentText().strip()
             )
             new = replace(
                 self._old or Breakpoint(),

@@ -6,7 +6,7 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QFrame, QListWidget, QListWidgetItem
 
-from framewalk.debug.breakpoints import Breakpoint
+from framewalk.debug import Breakpoint
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.panels.breakpoint_editor import BreakpointEditor
@@ -15,6 +15,8 @@ from framewalk_app.gui.widgets.text import tooltip
 
 
 class BreakpointsPanel(Panel):
+    """Lists the session's breakpoints."""
+
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self._listed: tuple[Breakpoint, ...] = ()

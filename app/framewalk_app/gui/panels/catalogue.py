@@ -29,6 +29,8 @@ from framewalk_app.gui.panels.what_if import WhatIfPanel
 
 
 class Area(Enum):
+    """Where a panel lies around the canvas."""
+
     LEFT = "Left"
     LOWER_LEFT = "Lower left"
     RIGHT = "Right"
@@ -38,6 +40,8 @@ class Area(Enum):
 
 @dataclass(frozen=True)
 class PanelRecord:
+    """What the window must know of a panel before it is made."""
+
     id: str
     title: str
     area: Area

@@ -6,9 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtWidgets import QLineEdit
 
-from framewalk.compare.gaps import error_text, parse_tolerance
-from framewalk.compare.runs import Divergence, RunComparison
-from framewalk.compare.structure import Change
+from framewalk.compare import Change, Divergence, RunComparison, error_text, parse_tolerance
 from framewalk.errors import FramewalkError
 from framewalk.wording import counted
 from framewalk_app.gui.document import Document
@@ -24,24 +22,26 @@ from framewalk_app.gui.widgets.controls import (
     row,
     side_by_side,
 )
-from framewalk_app.gui.widgets.lazy_table import Cell, Heading, LazyTable
 from framewalk_app.gui.widgets.style import current_theme
+from framewalk_app.gui.widgets.table import Cell, Column, Table
 from framewalk_app.gui.widgets.text import muted_label
 
 if TYPE_CHECKING:
     from framewalk_app.gui.widgets.plots import Plot
 
 _PLOTTED_POINTS = 2000
-_CHANGES = (Heading("Change", 80), Heading("Node", 280, has_names=True), Heading("A → B"))
+_CHANGES = (Column("Change", 80), Column("Node", 280, has_names=True), Column("A → B"))
 _VALUES = (
-    Heading("Error", 80, "The largest relative difference of an element, up to 1"),
-    Heading("Node", 230, has_names=True),
-    Heading("Iteration", 70, "In which it first differs"),
-    Heading("A against B"),
+    Column("Error", 80, "The largest relative difference of an element, up to 1"),
+    Column("Node", 230, has_names=True),
+    Column("Iteration", 70, "In which it first differs"),
+    Column("A against B"),
 )
 
 
 class ComparePanel(Panel):
+    """Shows the session's `Comparison`."""
+
     reads_run = False
 
     def __init__(self, document: Document) -> None:
@@ -57,7 +57,7 @@ class ComparePanel(Panel):
         self.tolerance.setText(f"{self.comparison.tolerance:g}")
         self.tolerance.returnPressed.connect(self.compare_values)
         self.run = button("Compare Values", self.compare_values, "Run both on the present inputs")
-        self.table = LazyTable("Differences", lambda: True)
+        self.table = Table("Differences")
         caption = ElidedLabel("muted")
         caption.say("The error at each step of the run")
         self._beside = Pane(row(caption))

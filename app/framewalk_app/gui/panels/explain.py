@@ -14,10 +14,9 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from framewalk.debug.run import Run
-from framewalk.explain.answers import Link
-from framewalk.explain.questions import QUESTIONS, Question
-from framewalk.presentation.describe import short_path
+from framewalk.debug import Run
+from framewalk.explain import QUESTIONS, Link, Question
+from framewalk.wording import short_path
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.panels.run_links import go_to
@@ -30,6 +29,8 @@ _BADGE_PIXELS = 64
 
 
 class ExplainPanel(Panel):
+    """A button for each question, and the latest answer."""
+
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self.links: list[Link] = []

@@ -7,6 +7,8 @@ from framewalk_app.gui.panels.search import SearchPanel
 
 
 class FinderPanel(Panel):
+    """A panel around a widget that finds nodes."""
+
     reads_run = False
 
     def __init__(self, document: Document, finder: OutlinePanel | SearchPanel) -> None:

@@ -7,8 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QResizeEvent
 from PySide6.QtWidgets import QFrame, QTreeWidget, QTreeWidgetItem
 
-from framewalk.debug.visits import Iteration, Visit
-from framewalk.presentation.whereabouts import extent, frame_name, is_final_test, loop_name
+from framewalk.debug import Iteration, Visit
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.widgets.icons import icon
@@ -45,7 +44,7 @@ class _FrameRow(QTreeWidgetItem):
     def mark(self, is_current: bool) -> None:
         """The current iteration names its loop, whose own row has often scrolled away."""
         visit = self.span.visit
-        loop = f" of {loop_name(visit)}" if is_current and visit.is_loop else ""
+        loop = f" of {visit.title}" if is_current and visit.is_loop else ""
         self.setText(0, self._text + loop)
         font = self.font(0)
         font.setBold(is_current)
@@ -63,10 +62,10 @@ class _FrameRow(QTreeWidgetItem):
 
 
 def _visit_row(visit: Visit) -> _FrameRow:
-    name = frame_name(visit)
-    around = frame_name(visit.parent.visit) if visit.parent else ""
+    name = visit.path
+    around = visit.parent.visit.path if visit.parent else ""
     own = _CALL_SUFFIX.sub("", name.removeprefix(f"{around}/")) or "Top level"
-    text = f"{own}  ({extent(visit)})" if visit.is_loop else own
+    text = f"{own}  ({visit.extent})" if visit.is_loop else own
     row = _FrameRow(_Span(visit, range(len(visit.starts))), text, is_iteration=not visit.is_loop)
     if visit.parent is not None:
         theme = current_theme()
@@ -76,7 +75,7 @@ def _visit_row(visit: Visit) -> _FrameRow:
             if visit.is_loop
             else icon("call", QColor(theme.muted)),
         )
-        row.setToolTip(0, tooltip(f"{name}\n{extent(visit)}" if visit.is_loop else name))
+        row.setToolTip(0, tooltip(f"{name}\n{visit.extent}" if visit.is_loop else name))
     return row
 
 
@@ -89,13 +88,15 @@ def _parts(span: _Span) -> list[_FrameRow]:
     for start in range(0, len(numbers), size):
         part = numbers[start : start + size]
         text = f"iteration {part[0]:,}" if size == 1 else f"iterations {part[0]:,}–{part[-1]:,}"
-        if size == 1 and is_final_test(Iteration(visit, part[0])):
+        if size == 1 and Iteration(visit, part[0]).is_final_test:
             text = "final test"
         rows.append(_FrameRow(_Span(visit, part), text, is_iteration=size == 1))
     return rows
 
 
 class FramesPanel(Panel):
+    """A tree of visits and iterations, each a link to its place in the run."""
+
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self.tree = QTreeWidget()

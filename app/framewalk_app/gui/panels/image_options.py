@@ -6,7 +6,7 @@ from PySide6.QtGui import QImage, QPixmap
 from PySide6.QtWidgets import QCheckBox, QComboBox, QGridLayout, QLabel, QSpinBox, QWidget
 
 from framewalk.dtypes import Array
-from framewalk.formats.images import CHANNEL_ORDERS, LAYOUTS, SCALES, ImageOptions
+from framewalk.formats import CHANNEL_ORDERS, LAYOUTS, SCALES, ImageOptions
 from framewalk_app.gui.widgets.text import muted_label
 
 _PREVIEW_SIDE = 92
@@ -14,6 +14,8 @@ _MAX_SIDE = 99_999
 
 
 class ImageOptionsEditor(QWidget):
+    """Edits one `ImageOptions`."""
+
     edited = Signal(object)  # ImageOptions
 
     def __init__(self, name: str) -> None:

@@ -22,10 +22,9 @@ from PySide6.QtWidgets import (
 
 from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError
-from framewalk.formats.feeds import FILLS
-from framewalk.formats.images import IMAGE_SUFFIXES, ImageOptions
-from framewalk.graph.types import TensorType, format_shape
-from framewalk.presentation import value_text
+from framewalk.formats import FILLS, IMAGE_SUFFIXES, ImageOptions
+from framewalk.graph import TensorType, format_shape
+from framewalk.presentation.text import with_type
 from framewalk.session import Job
 from framewalk.session.setup import InputSource, has_default
 from framewalk.wording import shortened
@@ -50,6 +49,8 @@ _MAX_LITERAL = 10_000_000  # letters; a line edit would cut a pasted list short 
 
 
 class InputEditor(QFrame):
+    """Edits one `InputSource`, and previews its value."""
+
     edited = Signal(str, object)  # the tensor and its new InputSource
     removed = Signal(str)
 
@@ -262,7 +263,7 @@ class InputEditor(QFrame):
             self._say("It needs a value.", "warning")
             return
         is_guess = self.source.kind in FILLS and not self.shape.isHidden() and not self.source.shape
-        self._say(value_text.summary(value) + ("\nOpen axes have size 1." if is_guess else ""))
+        self._say(with_type(value) + ("\nOpen axes have size 1." if is_guess else ""))
         if self.source.kind == "file" and self.source.image is not None:
             self.image.show_preview(value, self.source.image)
 

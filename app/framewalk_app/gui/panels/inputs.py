@@ -19,7 +19,6 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from framewalk.analysis import interface
 from framewalk.session.setup import InputSource, RunSetup, has_default
 from framewalk.wording import counted, shortened
 from framewalk_app.gui.document import Document
@@ -67,6 +66,8 @@ class _Cards(QVBoxLayout):
 
 
 class InputsPanel(Panel):
+    """Edits the session's `RunSetup`."""
+
     reads_run = False
 
     def __init__(self, document: Document) -> None:
@@ -225,10 +226,7 @@ class InputsPanel(Panel):
         self.changes.setVisible(bool(changed))
         self.reset.setVisible(document.session.runs.carries_variables)
         granted = document.session.model.writable
-        fetches = setup.outputs + setup.targets
-        writes = interface.writes_files(
-            document.session.model.graph, fetches, setup.chosen_inputs(document.session.model.graph)
-        )
+        writes = self.session.inputs.may_write_files
         self._folder_heading.setVisible(writes or granted is not None)
         self.folder.setVisible(writes or granted is not None)
         self.folder.setText(caption(shortened(str(granted), 36)) if granted else "Choose a folder…")

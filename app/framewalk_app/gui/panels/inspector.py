@@ -2,21 +2,16 @@
 
 from contextlib import suppress
 from functools import partial
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
-from framewalk.debug.moment import Moment
-from framewalk.debug.steps import Output, Step
+from framewalk.debug import Moment, Output, Step
 from framewalk.errors import FramewalkError, UnsupportedError
-from framewalk.graph.attrs import AttrPlaceholder, FunctionRef
-from framewalk.graph.calls import Site
-from framewalk.graph.nodes import TensorRef
-from framewalk.graph.tensors import TensorLiteral
-from framewalk.graph.types import TensorType, format_shape
-from framewalk.inference import why_this_shape
-from framewalk.ops.values import Value
-from framewalk.presentation import value_text
-from framewalk.presentation.whereabouts import describe_loops, telling_moment
+from framewalk.graph import Site, TensorRef, format_shape
+from framewalk.presentation.graphs import attribute_texts
+from framewalk.presentation.text import elements_text, in_brief
 from framewalk.wording import counted, shortened
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
@@ -35,11 +30,13 @@ from framewalk_app.gui.widgets.style import current_theme
 
 _MAX_ROWS = 60  # of one section
 _MAX_USERS = 6
-_MAX_ATTRIBUTE_LETTERS = 300
-_MAX_CONSTANT_ELEMENTS = 2**22
+_ELEMENTS_SHOWN = 6
+_MAX_FETCHED_ELEMENTS = 2**23  # reading more back from disk would stall the window
 
 
 class InspectorPanel(Panel):
+    """A page of the selected node's inputs, outputs and attributes."""
+
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self.page = Page("Inspector")
@@ -47,7 +44,7 @@ class InspectorPanel(Panel):
         self._shown: str | None = None
         self._explained: str | None = None  # the tensor whose "Why this shape?" is open
         self.follow(document.selection_changed, document.position_changed, document.setup_changed)
-        self.follow(document.types_changed, document.types_changed)
+        self.follow(document.types_changed)
 
     def explain_shape(self, tensor: str | None) -> None:
         self._explained = tensor
@@ -60,7 +57,7 @@ class InspectorPanel(Panel):
             self.show_hint("Select a node to see its inputs, outputs and attributes.")
             return
         run = self.session.run
-        moment = telling_moment(run.now, site.path) if run else None
+        moment = run.now.telling(site.path) if run else None
         step = moment.last_step(site.path) if moment else None
         self.page.begin()
         self._add_header(site, _standing(moment.status(site.path), step) if moment else "")
@@ -101,9 +98,7 @@ class InspectorPanel(Panel):
 
     def _add_reasons(self) -> None:
         """It stays open while its links are followed, and closes on leaving the chain."""
-        reasons = (
-            why_this_shape(self.session.analysis.types, self._explained) if self._explained else []
-        )
+        reasons = self.session.analysis.why_this_shape(self._explained) if self._explained else []
         if all(reason.node != self.session.selection.node for reason in reasons):
             self._explained = None
             return
@@ -161,21 +156,10 @@ class InspectorPanel(Panel):
 
     def _add_attributes(self, site: Site) -> None:
         node = site.node
-        kinds = node.signature.attr_kinds if node.signature else {}
-        rows = []
-        for name in list(node.attrs)[:_MAX_ROWS]:
-            text = _attribute(
-                node.attrs[name], kinds.get(name, "list(shape)" if name == "_output_shapes" else "")
-            )
-            text = (
-                text if len(text) <= _MAX_ATTRIBUTE_LETTERS else f"{text[:_MAX_ATTRIBUTE_LETTERS]}…"
-            )
-            rows.append(
-                (
-                    shortened(name, 22),
-                    text if name in node.stated_attributes else muted(f"{text} (default)"),
-                )
-            )
+        rows: list[tuple[str, str]] = [
+            (shortened(name, 22), muted(f"{text} (default)") if is_default else text)
+            for name, text, is_default in islice(attribute_texts(node), _MAX_ROWS)
+        ]
         if node.device:
             rows.append(("device", node.device))
         if rows:
@@ -195,12 +179,12 @@ class InspectorPanel(Panel):
             known = types.fact(tensor).value if tensor in types else None
             return [joined(code(inferred), muted(origin)), *_value_lines(known)]
         outline = output.value_at(position, with_elements=False)
-        is_huge = isinstance(outline, np.ndarray) and outline.size > value_text.MAX_SCANNED
+        is_huge = isinstance(outline, np.ndarray) and outline.size > _MAX_FETCHED_ELEMENTS
         value = outline if is_huge else output.value_at(position)
         if not isinstance(value, np.ndarray):
             return _value_lines(value) or [code(inferred)]
         if value.ndim == 0 and tensor in types and types[tensor].shape == ():
-            return [joined(code(inferred), bold(code(value_text.elements(value))))]
+            return [joined(code(inferred), bold(code(elements_text(value, _ELEMENTS_SHOWN))))]
         actual = unbroken(bold(code(format_shape(value.shape))), muted("actual"))
         sides = joined(unbroken(code(inferred), muted("inferred,")) if inferred else "", actual)
         if is_huge:
@@ -244,7 +228,7 @@ class InspectorPanel(Panel):
 def _standing(status: str, step: Step | None) -> str:
     if step is None:
         return "It has not run so far."
-    frames = describe_loops(step.iteration)
+    frames = step.iteration.description
     when = f"step {step.position:,}, in {frames}" if frames else f"step {step.position:,}"
     return {
         "waiting": f"It has not yet run in this iteration. These values are from {when}.",
@@ -253,37 +237,15 @@ def _standing(status: str, step: Step | None) -> str:
     }.get(status, f"It {'was fed' if step.is_feed else 'ran'} at {when}.")
 
 
-def _value_lines(value: Value) -> list[str]:
+def _value_lines(value: Any) -> list[str]:
     if value is None:
         return []
-    spread = value_text.spread(value)
-    is_spoilt = "NaN" in spread or "infinite" in spread
-    return [
-        code(value_text.elements(value)),
-        coloured(spread, current_theme().error) if is_spoilt else muted(spread),
-    ]
-
-
-def _attribute(value: object, kind: str) -> str:
-    if isinstance(value, FunctionRef | AttrPlaceholder):
-        return value.name
-    if isinstance(value, TensorLiteral):
-        return _constant(value)
-    if value is None or (kind == "shape" and isinstance(value, tuple)):
-        return format_shape(value)
-    if isinstance(value, tuple):
-        inner = kind.removeprefix("list(").removesuffix(")")
-        return f"[{', '.join(_attribute(item, inner) for item in value[:_MAX_ATTRIBUTE_LETTERS])}]"
-    if isinstance(value, str):
-        return value.encode(errors="replace").decode() or '""'
-    return f"{value:.7g}" if isinstance(value, float) else str(value).lower()
-
-
-def _constant(literal: TensorLiteral) -> str:
-    label = TensorType(literal.dtype, literal.shape).label
-    if literal.size > _MAX_CONSTANT_ELEMENTS:
-        return label
-    try:
-        return value_text.summary(literal.array)
-    except FramewalkError as error:
-        return f"{label} {error.message}"
+    shown: list[str] = [code(elements_text(value, _ELEMENTS_SHOWN))]
+    if (
+        not isinstance(value, np.ndarray)
+        or value.size <= _ELEMENTS_SHOWN
+        or value.dtype.kind in "Oc"
+    ):
+        return shown
+    spread, is_spoilt = in_brief(value)
+    return [*shown, coloured(spread, current_theme().error) if is_spoilt else muted(spread)]

@@ -6,14 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtWidgets import QComboBox
 
-from framewalk.debug import survey
-from framewalk.debug.run import Run
-from framewalk.debug.visits import Iteration, Visit
+from framewalk.debug import Iteration, Run, Visit
 from framewalk.errors import FramewalkError
-from framewalk.presentation import loops
-from framewalk.presentation.describe import short_path
-from framewalk.presentation.loops import LoopColumn
-from framewalk.presentation.whereabouts import extent, frame_name, is_final_test
+from framewalk.presentation import LoopColumn, LoopTable
 from framewalk.wording import shortened
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
@@ -26,9 +21,9 @@ from framewalk_app.gui.widgets.controls import (
     row,
     side_by_side,
 )
-from framewalk_app.gui.widgets.lazy_table import Cell, Heading, LazyTable
 from framewalk_app.gui.widgets.sliced_work import SlicedWork
 from framewalk_app.gui.widgets.style import current_theme
+from framewalk_app.gui.widgets.table import Cell, Column, Table
 
 if TYPE_CHECKING:
     from framewalk_app.gui.widgets.plots import Plot
@@ -38,24 +33,27 @@ _NARROW, _WIDE = 90, 230
 
 
 class LoopPanel(Panel):
+    """Shows a `LoopTable`, and plots one of its columns."""
+
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self.visit: Visit | None = None
+        self.listed: LoopTable | None = None
         self.columns: list[LoopColumn] = []
         self.points: list[tuple[int, float]] = []
         self._visits: list[Visit] = []
         self._wanted = ""  # the name of the loop that the user chose
         self._wanted_column = ""
         self._plotted: object = None
-        self._headings: list[Heading] = []
+        self._headings: list[Column] = []
         self._current: int | None = None
         self.loop, self.column = narrow_combo("Loop"), narrow_combo("Column to plot")
         self.summary = named(QComboBox(), "Figure to plot", "How a tensor becomes one number")
-        self.summary.addItems(list(loops.SUMMARIES))
+        self.summary.addItems(list(LoopTable.SUMMARIES))
         self.loop.activated.connect(self._choose_loop)
         self.column.activated.connect(self._choose_column)
         self.summary.activated.connect(self.invalidate)
-        self.table = LazyTable("Iterations", lambda: not document.session.runs.is_busy)
+        self.table = Table("Iterations", lambda: not document.session.runs.is_busy)
         self.table.chosen.connect(self._go_to)
         self.note = ElidedLabel("muted")
         self._beside = Pane(row(self.column, self.summary, stretch=self.column))
@@ -86,33 +84,32 @@ class LoopPanel(Panel):
 
     def refresh(self) -> None:
         run = self.session.run
-        self._visits = loops.loops_near(run.now) if run else []
+        self._visits = LoopTable.loops_near(run.now) if run else []
         if run is None or not self._visits:
-            self.visit = self._plotted = None
+            self.visit = self.listed = self._plotted = None
             self.table.clear()
             self._sliced_work.stop()
             self.show_hint("Once a run reaches a loop, each iteration has a row here.")
             return
         visit = self._list_loops(run.position - 1)
-        columns = loops.columns_of(run, visit, self.session.watches)
+        loop = self.listed = LoopTable(run, visit, self.session.watches)
+        columns = loop.columns
         if (visit, columns) != (self.visit, self.columns):
-            self._set_columns(run, visit, columns)
+            self._set_columns(loop)
         self.table.show_cells(
             self._headings,
             len(visit.starts),
-            lambda number, column: _cell(
-                run, Iteration(visit, number), columns[column - 1] if column else None
-            ),
+            lambda number, column: _cell(loop, number, columns[column - 1] if column else None),
         )
         step = run.position - 1
         self._current = visit.iteration_at(step).number if visit.contains(step) else None
         self.table.mark_row(self._current)
-        self._update_plot(run, visit)
+        self._update_plot(run, loop)
 
     def _list_loops(self, step: int) -> Visit:
         """The user's choice, or else the loop that the debugger is in or has last left."""
         visits = self._visits
-        titles = [f"{shortened(short_path(frame_name(it)), 60)}  ({extent(it)})" for it in visits]
+        titles = [f"{shortened(it.title, 60)}  ({it.extent})" for it in visits]
         if titles != [self.loop.itemText(index) for index in range(self.loop.count())]:
             self.loop.clear()
             self.loop.addItems(titles)
@@ -128,16 +125,16 @@ class LoopPanel(Panel):
         self.loop.setCurrentIndex(visits.index(visit))
         return visit
 
-    def _set_columns(self, run: Run, visit: Visit, columns: list[LoopColumn]) -> None:
+    def _set_columns(self, loop: LoopTable) -> None:
         """A new watch is plotted at once. Otherwise the plot stays on the chosen column."""
+        columns = loop.columns
         for column in columns:
             if column.is_watch and column not in self.columns:
                 self._wanted_column = column.source
-        self.visit, self.columns = visit, columns
-        first = Iteration(visit, 0)
+        self.visit, self.columns = loop.visit, columns
         self._headings = [
-            Heading("Iteration", 72),
-            *(self._heading(column, _cell(run, first, column).text) for column in columns),
+            Column("Iteration", 72),
+            *(self._heading(column, _cell(loop, 0, column).text) for column in columns),
         ]
         self.column.clear()
         self.column.addItems([column.title for column in columns])
@@ -145,14 +142,14 @@ class LoopPanel(Panel):
         if self._wanted_column in sources:
             self.column.setCurrentIndex(sources.index(self._wanted_column))
         else:
-            self.column.setCurrentIndex(loops.most_telling(run, visit, columns))
+            self.column.setCurrentIndex(loop.most_telling())
 
-    def _heading(self, column: LoopColumn, sample: str) -> Heading:
+    def _heading(self, column: LoopColumn, sample: str) -> Column:
         is_wide = sample.startswith("[") or len(sample) > 10
         width = max(self.fontMetrics().horizontalAdvance(column.title) + 24, _NARROW)
         lines = [column.source, f"as each iteration {'ends' if column.is_watch else 'begins'}"]
         lines += [f"It is the flow of {column.array}."] if column.array else []
-        return Heading(column.title, _WIDE if is_wide else min(width, _WIDE), "\n".join(lines))
+        return Column(column.title, _WIDE if is_wide else min(width, _WIDE), "\n".join(lines))
 
     def _may_plot(self) -> bool:
         if self.session.runs.is_busy or not self.isVisible():
@@ -160,7 +157,8 @@ class LoopPanel(Panel):
             self.invalidate()
         return self._plotted is not None
 
-    def _update_plot(self, run: Run, visit: Visit) -> None:
+    def _update_plot(self, run: Run, loop: LoopTable) -> None:
+        visit = loop.visit
         if not self.columns:
             return
         column, summary = self.columns[self.column.currentIndex()], self.summary.currentText()
@@ -172,7 +170,7 @@ class LoopPanel(Panel):
         self.note.say(
             f"about {_POINTS:,} iterations are plotted" if len(visit.starts) > _POINTS else ""
         )
-        self._sliced_work.start(map(self._keep, loops.series(run, visit, column, summary, _POINTS)))
+        self._sliced_work.start(map(self._keep, loop.series(column, summary, _POINTS)))
 
     def _keep(self, point: tuple[int, float] | None) -> None:
         if point is not None:
@@ -185,28 +183,22 @@ class LoopPanel(Panel):
         self.plot.mark_place(self._current)
 
     def _go_to(self, number: int, column: int) -> None:
-        run = self.session.run
-        if run is None or self.visit is None:
+        loop = self.listed
+        if loop is None or self.session.run is None:
             return
-        iteration = Iteration(self.visit, number)
-        chosen = self.columns[column - 1] if column else None
-        if chosen is not None:
+        if column:
             self._choose_column(column - 1)
-        if chosen is not None and chosen.is_watch:
-            go_to(self.document, survey.iteration_moment(run, iteration).position)
-        else:
-            output = loops.output_in(run, iteration, chosen.source) if chosen else None
-            go_to(self.document, output.position if output else iteration.start + 1)
+        go_to(self.document, loop.position(number, loop.columns[column - 1] if column else None))
 
 
-def _cell(run: Run, iteration: Iteration, column: LoopColumn | None) -> Cell:
+def _cell(loop: LoopTable, number: int, column: LoopColumn | None) -> Cell:
     if column is None:
         return Cell(
-            "final test" if is_final_test(iteration) else f"{iteration.number:,}",
+            "final test" if Iteration(loop.visit, number).is_final_test else f"{number:,}",
             current_theme().muted,
         )
     try:
-        value = loops.value_in(run, iteration, column)
+        value = loop.value(number, column)
     except FramewalkError as error:
         return Cell("–", current_theme().muted, str(error))
     if column.array is not None and value is not None:

@@ -7,9 +7,8 @@ from PySide6.QtCore import QAbstractItemModel, QModelIndex, Qt, Signal
 from PySide6.QtGui import QPalette, QResizeEvent
 from PySide6.QtWidgets import QApplication, QHeaderView, QTreeView, QVBoxLayout, QWidget
 
-from framewalk.graph.calls import Body
-from framewalk.graph.types import TensorType
-from framewalk.layout.outline import OutlineEntry, outline_of
+from framewalk.graph import Body, TensorType
+from framewalk.presentation.graphs import OutlineEntry, outline_of
 from framewalk.session import Job
 from framewalk_app.gui.widgets.table import TOP, Index
 from framewalk_app.gui.widgets.text import tooltip
@@ -71,6 +70,8 @@ class _OutlineModel(QAbstractItemModel):
 
 
 class OutlinePanel(QWidget):
+    """A tree that opens scope by scope."""
+
     activated = Signal(str)  # the path of a node or a scope
 
     def __init__(self, parent: QWidget | None = None) -> None:

@@ -13,6 +13,8 @@ _LINES_SHOWN = 500
 
 
 class OutputPanel(Panel):
+    """Shows the session's log."""
+
     reads_run = False
 
     def __init__(self, document: Document) -> None:

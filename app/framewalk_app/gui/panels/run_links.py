@@ -1,17 +1,16 @@
 """How the debugging panels name a place in the run, and go there."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from framewalk.debug.steps import Step
-from framewalk.ops.values import Value
-from framewalk.presentation import value_text
-from framewalk.presentation.describe import describe_when
-from framewalk.presentation.statistics import LISTED, in_brief
+from framewalk.debug import Step
+from framewalk.graph import TensorType
+from framewalk.presentation.text import FEW, describe_when, in_brief
 from framewalk_app.gui.document import Document
-from framewalk_app.gui.widgets.lazy_table import Cell
 from framewalk_app.gui.widgets.style import current_theme
+from framewalk_app.gui.widgets.table import Cell
 
 
 def go_to(document: Document, position: int) -> None:
@@ -28,15 +27,15 @@ def step_cell(document: Document, step: Step) -> Cell:
     return Cell(text, current_theme().accent, tip, partial(go_to, document, step.position))
 
 
-def typed_cell(value: Value) -> Cell:
+def typed_cell(value: Any) -> Cell:
     """Where a range stands for the elements, their shape goes with it."""
     cell = value_cell(value)
-    if not isinstance(value, np.ndarray) or 0 < value.size <= LISTED:
+    if not isinstance(value, np.ndarray) or 0 < value.size <= FEW:
         return cell
-    return cell._replace(text=f"{value_text.type_of(value).label}  {cell.text}")
+    return cell._replace(text=f"{TensorType.of(value).label}  {cell.text}")
 
 
-def value_cell(value: Value) -> Cell:
+def value_cell(value: Any) -> Cell:
     """A few elements, or else the range. Any NaN is named first, so it is never cut off."""
     text, is_spoilt = in_brief(value)
     return Cell(text, current_theme().error if is_spoilt else "")

@@ -1,39 +1,33 @@
 """Finds nodes as the user types."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from PySide6.QtCore import (
-    QAbstractTableModel,
-    QModelIndex,
     QRegularExpression,
     Qt,
     QTimer,
     Signal,
 )
-from PySide6.QtGui import QKeyEvent, QPalette
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import (
-    QApplication,
     QHBoxLayout,
     QHeaderView,
     QLineEdit,
-    QTableView,
     QToolButton,
     QVBoxLayout,
     QWidget,
 )
 
 from framewalk.errors import FramewalkError, UsageError
-from framewalk.graph.calls import Body
-from framewalk.graph.types import TensorType
-from framewalk.layout.search import Hit, Matcher, containing, search
+from framewalk.graph import Body, TensorType
+from framewalk.presentation.graphs import Hit, Matcher, containing, search
 from framewalk.session import Job
 from framewalk.wording import counted
-from framewalk_app.gui.widgets.table import TOP, Index, set_up_rows
-from framewalk_app.gui.widgets.text import muted_label, tooltip
+from framewalk_app.gui.widgets.style import current_theme
+from framewalk_app.gui.widgets.table import Cell, Column, Table
+from framewalk_app.gui.widgets.text import muted_label
 from framewalk_app.gui.worker import Worker
 
-_Role = Qt.ItemDataRole
 _TYPING_PAUSE_MS = 60
 _HINT = "Type part of a name, or op:Conv2D, dtype:int32, shape:[1,10] or attr:padding=SAME."
 
@@ -46,54 +40,28 @@ def _pattern(text: str) -> Matcher:
     return lambda subject: expression.match(subject).hasMatch()
 
 
-class _HitsModel(QAbstractTableModel):
-    def __init__(self, parent: QWidget) -> None:
-        super().__init__(parent)
-        self.hits: list[Hit] = []
-        self.types: Mapping[str, TensorType] = {}
-
-    def show(self, hits: list[Hit]) -> None:
-        self.beginResetModel()
-        self.hits = hits
-        self.endResetModel()
-
-    def rowCount(self, parent: Index = TOP) -> int:
-        return 0 if parent.isValid() else len(self.hits)
-
-    def columnCount(self, parent: Index = TOP) -> int:
-        return 2
-
-    def data(self, index: Index, role: int = _Role.DisplayRole) -> Any:
-        hit = self.hits[index.row()]
-        if role == _Role.DisplayRole:
-            return hit[index.column()]
-        if role == _Role.ForegroundRole and index.column() == 1:
-            return QApplication.palette().color(QPalette.ColorRole.PlaceholderText)
-        if role == _Role.ToolTipRole:
-            return tooltip(f"{hit.path}\n{hit.op}  {self.types.get(f'{hit.path}:0', '')}")
-        return None
-
-
 class SearchPanel(QWidget):
+    """A query and its results."""
+
     activated = Signal(str)  # a node's path
 
     def __init__(self, parent: QWidget | None = None) -> None:
         super().__init__(parent)
         self._root: Body | None = None
-        self._model = _HitsModel(self)
+        self._hits: list[Hit] = []
+        self._types: Mapping[str, TensorType] = {}
         self._worker = Worker(self)
         self._pause = QTimer(self, singleShot=True, interval=_TYPING_PAUSE_MS)
         self._goes_on_arrival = False  # Enter was pressed before the results were in
         self.field = QLineEdit(placeholderText="Search nodes", clearButtonEnabled=True)
         self.regex = QToolButton()
         self.status = muted_label(_HINT)
-        self.table = QTableView()
+        self.table = Table("Search results")
         self._arrange()
         self._pause.timeout.connect(self._search)
         self.field.textChanged.connect(self._search_soon)
         self.regex.toggled.connect(self._search_soon)
-        self.table.clicked.connect(self._activate)
-        self.table.activated.connect(self._activate)
+        self.table.chosen.connect(self._activate)
 
     def _arrange(self) -> None:
         self.field.setAccessibleName("Search nodes")
@@ -102,12 +70,13 @@ class SearchPanel(QWidget):
         self.regex.setToolTip("Read each word as a regular expression")
         self.regex.setAccessibleName("Regular expressions")
         table = self.table
-        set_up_rows(table, "Search results", row_padding=6)
-        table.setModel(self._model)
-        table.setTextElideMode(Qt.TextElideMode.ElideLeft)
-        table.horizontalHeader().hide()
-        table.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        table.setColumnWidth(1, self.fontMetrics().horizontalAdvance("Placeholder") + 12)
+        width = self.fontMetrics().horizontalAdvance("Placeholder") + 12
+        self._columns = Column("Node", has_names=True), Column("Op", width)
+        table.show_cells(self._columns, 0, self._cell)
+        header = table.horizontalHeader()
+        header.hide()
+        header.setStretchLastSection(False)
+        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         row = QHBoxLayout()
         row.addWidget(self.field)
         row.addWidget(self.regex)
@@ -119,12 +88,12 @@ class SearchPanel(QWidget):
         self.setFocusProxy(self.field)
 
     def set_graph(self, root: Body) -> None:
-        self._root, self._model.types = root, {}
-        self._model.show([])
+        self._root, self._types = root, {}
+        self._show([], _HINT)
         self._search()
 
     def set_types(self, types: Mapping[str, TensorType]) -> None:
-        self._model.types = types
+        self._types = types
         self._search()
 
     def shutdown(self) -> None:
@@ -143,19 +112,18 @@ class SearchPanel(QWidget):
             super().keyPressEvent(event)
 
     def _go(self, step: int) -> None:
-        if self._model.hits:
-            row = self.table.currentIndex().row()
-            self.table.selectRow(
-                (max(row, -step if step > 0 else 0) + step) % len(self._model.hits)
-            )
-            self._activate(self.table.currentIndex())
+        if self._hits:
+            row = self.table.current_row
+            row = ((-1 if step > 0 else 0) if row is None else row) + step
+            self.table.mark_row(row % len(self._hits))
+            self._activate(row % len(self._hits))
 
     def _search_soon(self) -> None:
         self._pause.start()
 
     def _search(self) -> None:
         self._worker.cancel()
-        root, types, query = self._root, self._model.types, self.field.text()
+        root, types, query = self._root, self._types, self.field.text()
         if root is None or not query.strip():
             self._show([], _HINT)
             return
@@ -174,11 +142,18 @@ class SearchPanel(QWidget):
         self._show([], str(error))
 
     def _show(self, hits: list[Hit], status: str) -> None:
-        self._model.show(hits)
+        self.table.clear()
+        self._hits = hits
+        self.table.show_cells(self._columns, len(hits), self._cell)
         self.status.setText(status)
         if self._goes_on_arrival:
             self._goes_on_arrival = False
             self._go(1)
 
-    def _activate(self, index: QModelIndex) -> None:
-        self.activated.emit(self._model.hits[index.row()].path)
+    def _cell(self, row: int, column: int) -> Cell:
+        hit = self._hits[row]
+        tip = f"{hit.path}\n{hit.op}  {self._types.get(f'{hit.path}:0', '')}"
+        return Cell(hit[column], current_theme().muted if column else "", tip)
+
+    def _activate(self, row: int) -> None:
+        self.activated.emit(self._hits[row].path)

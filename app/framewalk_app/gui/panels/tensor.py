@@ -4,15 +4,8 @@ from functools import partial
 
 from PySide6.QtCore import Qt
 
-from framewalk.debug.logs import ResourceLog
-from framewalk.debug.steps import Output
 from framewalk.errors import FramewalkError
-from framewalk.graph.nodes import TensorRef
-from framewalk.graph.tensors import TensorLiteral
-from framewalk.ops.state.tensor_list import TensorList
-from framewalk.presentation import lookup
-from framewalk.presentation.describe import describe_when
-from framewalk.presentation.whereabouts import telling_moment
+from framewalk.presentation import TensorReading
 from framewalk.wording import shortened
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
@@ -23,6 +16,8 @@ from framewalk_app.gui.widgets.text import tooltip
 
 
 class TensorPanel(Panel):
+    """Shows the `TensorReading` of the selected or pinned tensor."""
+
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self.pinned: str | None = None
@@ -62,67 +57,34 @@ class TensorPanel(Panel):
         self.title.setToolTip(tooltip(tensor))
         self.when.say("")
         self.why_dead.hide()
-        moment = run and telling_moment(run.now, TensorRef.parse(tensor).node)
-        output = lookup.last_output(moment, tensor) if moment else None
         try:
-            if run is None or output is None:
+            reading = TensorReading.at(run.now, tensor) if run else None
+            if reading is None:
                 self._show_constant(tensor)
             else:
-                self._show_output(output, run.position)
+                self._show_reading(tensor, reading)
         except FramewalkError as error:
+            reading = None
             self.view.show_message(error.message)
-        self.trace.setVisible(output is not None and not self.view.offenders.isHidden())
+        self.trace.setVisible(reading is not None and not self.view.offenders.isHidden())
         for link in (self.trace, self.why_dead):
             set_text_colour(link, current_theme().accent)
 
     def _show_constant(self, tensor: str) -> None:
-        document = self.document
-        site = document.session.model.site(TensorRef.parse(tensor).node)
-        literal = site.node.attrs.get("value") if site and site.node.op == "Const" else None
-        value = (
-            document.session.analysis.types.fact(tensor).value
-            if tensor in document.session.analysis.types
-            else None
-        )
-        value = literal.array if isinstance(literal, TensorLiteral) else value
-        if value is not None:
+        if (value := self.session.analysis.constant(tensor)) is not None:
             self.when.say("constant")
             self.view.show_tensor(tensor, value)
-        elif document.session.run is None:
+        elif self.session.run is None:
             self.view.show_message("It has no value before a run. Press F5 to run, or F11 to step.")
         else:
             self.view.show_message(
                 "It has not run so far. Step on, or check that the outputs need it."
             )
 
-    def _show_output(self, output: Output, position: int) -> None:
-        if output.step.has_failed:
-            self.view.show_message(
-                "It failed, so it has no value. Its inputs are in the Inspector."
-            )
-            return
-        live = output if output.is_live else lookup.earlier_live(output)
-        is_dead = live is not output and output.value is not None
-        self.why_dead.setVisible(is_dead)
-        if live is None:
-            dead = f"It is dead{describe_when(output.step)}: its branch is not taken."
-            self.view.show_message(
-                dead if is_dead else "The run does not need this output, so it was not computed."
-            )
-            return
-        loop = live.step.iteration.loop
-        when = f"iteration {loop.number:,}" if loop else ""
-        self.when.say(
-            when
-            if live is output
-            else f"dead here; its value in {when or f'step {live.position:,}'}"
-        )
-        value, before, since = lookup.of_output(live, position)
-        if value is None:
-            self.view.show_message("The variable has no value here. The Variables panel says why.")
-        elif isinstance(value, TensorList) or (
-            isinstance(value, ResourceLog) and value.created_at >= 0
-        ):
-            self.view.show_message(f"It is a {value}. The Arrays panel shows it slot by slot.")
+    def _show_reading(self, tensor: str, reading: TensorReading) -> None:
+        self.why_dead.setVisible(reading.is_dead)
+        self.when.say(reading.when)
+        if reading.why_none:
+            self.view.show_message(reading.why_none)
         else:
-            self.view.show_tensor(output.name, value, before, since)
+            self.view.show_tensor(tensor, reading.value, reading.before, reading.since)

@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QFrame, QPushButton, QSizePolicy
 
-from framewalk.presentation.timeline import TimelineMarks
+from framewalk.presentation import TimelineMarks
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.panels.run_links import go_to
@@ -15,6 +15,8 @@ from framewalk_app.gui.widgets.timeline_bar import Mark, TimelineBar
 
 
 class TimelinePanel(Panel):
+    """The timeline, with its marks and the switch between a what-if and its original."""
+
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Maximum)

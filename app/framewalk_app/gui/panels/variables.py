@@ -3,13 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from framewalk.errors import FramewalkError
-from framewalk.formats.checkpoints.reader import Checkpoint
-from framewalk.formats.locating import checkpoint_prefix
-from framewalk.ops.values import Value
-from framewalk.presentation import variables
-from framewalk.presentation.variables import VariableEntry
+from framewalk.presentation import VariableEntry
 from framewalk.session import Job
 from framewalk.wording import counted
 from framewalk_app.gui.document import Document
@@ -25,21 +22,23 @@ from framewalk_app.gui.widgets.controls import (
     row,
     side_by_side,
 )
-from framewalk_app.gui.widgets.lazy_table import Cell, Heading, LazyTable
 from framewalk_app.gui.widgets.style import current_theme
+from framewalk_app.gui.widgets.table import Cell, Column, Table
 from framewalk_app.gui.widgets.tensor_view import TensorView
 from framewalk_app.gui.worker import Worker
 
-_HEADINGS = (
-    Heading("Name", 190, has_names=True),
-    Heading("Type", 125),
-    Heading("Value", 135),
-    Heading("Changed by", 90),
+_COLUMNS = (
+    Column("Name", 190, has_names=True),
+    Column("Type", 125),
+    Column("Value", 135),
+    Column("Changed by", 90),
 )
-_CHECKPOINT_HEADINGS = Heading("Name", 400, has_names=True), Heading("Type")
+_CHECKPOINT_COLUMNS = Column("Name", 400, has_names=True), Column("Type")
 
 
 class VariablesPanel(Panel):
+    """Lists variables beside the value of the chosen one."""
+
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self.entries: list[VariableEntry] = []  # those that pass the filter
@@ -48,7 +47,7 @@ class VariablesPanel(Panel):
         self._listings: dict[Path | None, list[VariableEntry] | FramewalkError] = {}
         self._loading: Job | None = None
         self._chosen: str | None = None
-        self._read: tuple[VariableEntry, Value] | None = None  # from a checkpoint
+        self._read: tuple[VariableEntry, Any] | None = None  # from a checkpoint
         self._reader = Worker(self)
         self.source = narrow_combo("Variables of")
         self.source.addItems(["The model", *(["Its checkpoint"] if own else [])])
@@ -56,7 +55,7 @@ class VariablesPanel(Panel):
         self.filter = filter_field("A name, changed or missing")
         self.filter.textChanged.connect(self.invalidate)
         self.browse = button("Open a checkpoint…", self._browse)
-        self.table = LazyTable("Variables", lambda: not document.session.runs.is_busy)
+        self.table = Table("Variables", lambda: not document.session.runs.is_busy)
         self.table.chosen.connect(self._choose)
         self.summary = ElidedLabel("muted")
         self.view = TensorView()
@@ -65,7 +64,7 @@ class VariablesPanel(Panel):
         self.follow(document.position_changed)
 
     def open_checkpoint(self, path: Path) -> None:
-        prefix = checkpoint_prefix(path)
+        prefix = VariableEntry.checkpoint_prefix(path)
         self._listings.pop(prefix, None)
         if prefix not in self._prefixes:
             self._prefixes.append(prefix)
@@ -85,12 +84,12 @@ class VariablesPanel(Panel):
 
     def refresh(self) -> None:
         prefix, run = self._prefixes[self.source.currentIndex()], self.session.run
-        listing = variables.at(run.now) if run and prefix is None else self._listing(prefix)
+        listing = VariableEntry.at(run.now) if run and prefix is None else self._listing(prefix)
         everything = listing if isinstance(listing, list) else []
         words = self.filter.text().lower().split()
         entries = self.entries = [entry for entry in everything if entry.matches(words)]
         self.table.show_cells(
-            _CHECKPOINT_HEADINGS if prefix else _HEADINGS,
+            _CHECKPOINT_COLUMNS if prefix else _COLUMNS,
             len(entries),
             lambda number, column: self._cell(entries[number], column),
         )
@@ -116,9 +115,9 @@ class VariablesPanel(Panel):
         model, worker = self.session.model, self.document.worker
         if prefix not in self._listings and self._loading not in worker.jobs:
             work: Callable[[], list[VariableEntry]] = (
-                (lambda: variables.in_checkpoint(Checkpoint(prefix)))
+                (lambda: VariableEntry.in_checkpoint(prefix))
                 if prefix
-                else (lambda: variables.in_state(model.loaded_state, model.root))
+                else (lambda: VariableEntry.in_state(model.loaded_state, model.root))
             )
             keep = partial(self._keep_listing, prefix)
             self._loading = Job("Reading the variables", work, keep, keep)
@@ -163,7 +162,7 @@ class VariablesPanel(Panel):
         else:
             self.view.show_tensor(entry.name, self._read[1])
 
-    def _keep_value(self, entry: VariableEntry, value: Value) -> None:
+    def _keep_value(self, entry: VariableEntry, value: Any) -> None:
         self._read = entry, value
         self.invalidate()
 

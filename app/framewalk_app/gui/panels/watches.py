@@ -1,6 +1,7 @@
 """The Watches panel: expressions over tensors, worked out at the debugger's position."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 from PySide6.QtCore import Qt
@@ -8,23 +9,23 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QLineEdit
 
 from framewalk.debug import expressions
+from framewalk.debug.expressions import watch_for, watched
 from framewalk.errors import FramewalkError, UsageError
-from framewalk.graph.nodes import TensorRef
-from framewalk.ops.values import Value
-from framewalk.presentation import value_text
-from framewalk.presentation.watches import watch_for, watched
+from framewalk.graph import TensorRef, TensorType
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.panels.run_links import value_cell
 from framewalk_app.gui.widgets.controls import ErrorLine, Pane, button, named, row, side_by_side
-from framewalk_app.gui.widgets.lazy_table import Cell, Heading, LazyTable
 from framewalk_app.gui.widgets.style import current_theme
+from framewalk_app.gui.widgets.table import Cell, Column, Table
 from framewalk_app.gui.widgets.tensor_view import TensorView
 
-_HEADINGS = Heading("Expression", 210), Heading("Type", 80), Heading("Value")
+_COLUMNS = Column("Expression", 210), Column("Type", 80), Column("Value")
 
 
 class WatchesPanel(Panel):
+    """Lists, adds and removes the session's watches."""
+
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self._edited: str | None = None  # the watch that the field will replace
@@ -36,7 +37,7 @@ class WatchesPanel(Panel):
         self.remove = button("Remove", self._remove, "Remove the watch (Delete)")
         self.error = ErrorLine()
         self.entry.textEdited.connect(lambda: self.error.say(""))
-        self.table = LazyTable("Watches", lambda: not document.session.runs.is_busy)
+        self.table = Table("Watches", lambda: not document.session.runs.is_busy)
         self.table.chosen.connect(self.invalidate)
         self.table.doubleClicked.connect(self._edit)
         QShortcut(
@@ -61,14 +62,14 @@ class WatchesPanel(Panel):
         now = run.now if run else None
 
         @cache
-        def result(watch: str) -> Value:
+        def result(watch: str) -> Any:
             try:
                 return watched(watch, now) if now else None
             except FramewalkError as error:
                 return error
 
         self.table.show_cells(
-            _HEADINGS,
+            _COLUMNS,
             len(watches),
             lambda number, column: _cell(watches[number], result(watches[number]), column),
         )
@@ -117,12 +118,12 @@ class WatchesPanel(Panel):
         self.session.set_watches(watch for watch in self.session.watches if watch != self._chosen)
 
 
-def _cell(watch: str, value: Value, column: int) -> Cell:
+def _cell(watch: str, value: Any, column: int) -> Cell:
     if column == 0:
         return Cell(watch)
     if column == 1:
         return Cell(
-            value_text.type_of(value).label if isinstance(value, np.ndarray) else "",
+            TensorType.of(value).label if isinstance(value, np.ndarray) else "",
             current_theme().muted,
         )
     return (

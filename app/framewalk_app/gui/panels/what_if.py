@@ -1,44 +1,35 @@
 """The What If panel: change a value, run on, and set the result beside the original."""
 
 from collections.abc import Iterator
-from contextlib import suppress
-from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit, QPushButton
 
-from framewalk.debug.moment import Moment
-from framewalk.debug.run import Run
-from framewalk.debug.steps import Output
+from framewalk.compare import SideBySide, ValuePair
+from framewalk.debug import Moment, Output
+from framewalk.debug.expressions import altered
 from framewalk.errors import FramewalkError
-from framewalk.ops.values import Value
-from framewalk.presentation import comparing, lookup, watches
-from framewalk.presentation.describe import describe_when
-from framewalk.presentation.statistics import in_brief
+from framewalk.presentation.text import describe_when, in_brief
 from framewalk.wording import shortened
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.panels.run_links import value_cell
 from framewalk_app.gui.widgets.controls import ElidedLabel, ErrorLine, centred_note, named, row
-from framewalk_app.gui.widgets.lazy_table import Cell, Heading, LazyTable
 from framewalk_app.gui.widgets.style import current_theme
+from framewalk_app.gui.widgets.table import Cell, Column, Table
 
-_HEADINGS = (
-    Heading("", 230, has_names=True),
-    Heading("Original", 210),
-    Heading("What-if", 210),
-    Heading("Difference"),
+_COLUMNS = (
+    Column("", 230, has_names=True),
+    Column("Original", 210),
+    Column("What-if", 210),
+    Column("Difference"),
 )
 
 
-class _Pair(NamedTuple):
-    title: str
-    original: Value
-    altered: Value
-
-
 class WhatIfPanel(Panel):
+    """Asks for a new value, and shows the two runs `SideBySide`."""
+
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self._output: Output | None = None
@@ -53,7 +44,7 @@ class WhatIfPanel(Panel):
             signal.connect(self._apply)
         self.flip.clicked.connect(self._flip)
         self.error, self.note = ErrorLine(), centred_note()
-        self.table = LazyTable("The two runs", lambda: True)
+        self.table = Table("The two runs")
         self.body.addLayout(
             row(self.subject, self.value, self.index, self.apply, self.flip, stretch=self.value)
         )
@@ -63,7 +54,7 @@ class WhatIfPanel(Panel):
         self.follow(document.position_changed, document.selection_changed, document.watches_changed)
 
     def refresh(self) -> None:
-        run, branches = self.session.run, self.session.what_if
+        run, what_if = self.session.run, self.session.what_if
         self._output = None
         if run is None:
             self.show_hint(
@@ -71,21 +62,19 @@ class WhatIfPanel(Panel):
             )
             return
         self._offer_change(run.now)
-        self.table.setVisible(branches.altered is not None)
-        self.note.setVisible(branches.altered is None)
+        self.table.setVisible(what_if.altered is not None)
+        self.note.setVisible(what_if.altered is None)
         self.note.setText(
             "Change the selected tensor and press F5. "
             "The original run is kept, to compare and return to."
         )
-        if branches.original is not None and branches.altered is not None:
-            rows = [
-                _outcomes(branches.original, branches.altered),
-                *map(_cells, self._pairs(run, branches.original, branches.altered)),
-            ]
-            self.table.show_cells(_HEADINGS, len(rows), lambda number, column: rows[number][column])
+        if what_if.original is not None and what_if.altered is not None:
+            both = SideBySide((what_if.original, what_if.altered), run)
+            rows = [_outcomes(both), *map(_cells, self._pairs(both))]
+            self.table.show_cells(_COLUMNS, len(rows), lambda number, column: rows[number][column])
 
     def _offer_change(self, now: Moment) -> None:
-        output = lookup.last_output(now, self.session.selection.tensor or "")
+        output = now.last_output(self.session.selection.tensor or "")
         value = output.value if output else None
         self._output = output if isinstance(value, np.ndarray) else None
         for widget in (self.value, self.index, self.apply):
@@ -101,7 +90,7 @@ class WhatIfPanel(Panel):
             else ""
         )
         wanted = (
-            f"It is {in_brief(value)[0]}{describe_when(self._output.step)}"
+            f"It is {in_brief(value).text}{describe_when(self._output.step)}"
             if self._output
             else "Select a node that has a value at this position"
         )
@@ -121,7 +110,7 @@ class WhatIfPanel(Panel):
         if run is None or output is None:
             return
         try:
-            value = watches.altered(run.now, output, text, index)
+            value = altered(run.now, output, text, index)
         except FramewalkError as error:
             self.error.say(error.message)
             return
@@ -131,45 +120,23 @@ class WhatIfPanel(Panel):
             output.name, value, f"{name} = {text.strip()[:60]}{describe_when(output.step)}"
         )
 
-    def _pairs(self, shown: Run, original: Run, altered: Run) -> Iterator[_Pair]:
+    def _pairs(self, both: SideBySide) -> Iterator[ValuePair]:
         """The outputs as far as each run has got, and the rest at the same place in both."""
-        document, runs = self.document, (original, altered)
-        ends = [run.at(len(run.recording)) for run in runs]
-        for tensor in map(str, shown.spec.request.fetches):
-            yield _Pair(
-                f"Output {document.session.model.public_name(tensor)}",
-                *(_value(end, tensor) for end in ends),
-            )
-        places = [
-            shown.now if run is shown else comparing.same_place(shown.now, run) for run in runs
-        ]
-        if document.session.selection.tensor is not None:
-            yield _Pair(
-                f"Here, {shortened(document.session.selection.tensor.removesuffix(':0'), 32)}",
-                *(_value(place, document.session.selection.tensor) for place in places),
-            )
-        for watch in document.session.watches:
-            yield _Pair(f"Here, {watch}", *(_watched(place, watch) for place in places))
+        for output in map(str, both.shown.spec.request.fetches):
+            yield both.output(f"Output {self.session.model.public_name(output)}", output)
+        if (tensor := self.session.selection.tensor) is not None:
+            yield both.here(f"Here, {shortened(tensor.removesuffix(':0'), 32)}", tensor)
+        for watch in self.session.watches:
+            yield both.watch(f"Here, {watch}", watch)
 
 
-def _value(moment: Moment | None, tensor: str) -> Value:
-    output = lookup.last_output(moment, tensor) if moment else None
-    return output.value if output else None
-
-
-def _watched(moment: Moment | None, watch: str) -> Value:
-    with suppress(FramewalkError):
-        return watches.watched(watch, moment) if moment else None
-    return None
-
-
-def _outcomes(original: Run, altered: Run) -> list[Cell]:
+def _outcomes(both: SideBySide) -> list[Cell]:
     theme = current_theme()
     cells = [
-        Cell(comparing.outcome(run), theme.error if run.final_fault else "")
-        for run in (original, altered)
+        Cell(outcome, theme.error if run.final_fault else "")
+        for run, outcome in zip(both.runs, both.outcomes, strict=True)
     ]
-    is_over = original.is_over and altered.is_over
+    is_over = all(run.is_over for run in both.runs)
     return [
         Cell("The run"),
         *cells,
@@ -177,9 +144,7 @@ def _outcomes(original: Run, altered: Run) -> list[Cell]:
     ]
 
 
-def _cells(pair: _Pair) -> list[Cell]:
+def _cells(pair: ValuePair) -> list[Cell]:
     absent = Cell("not reached", current_theme().muted)
-    values = [
-        absent if value is None else value_cell(value) for value in (pair.original, pair.altered)
-    ]
-    return [Cell(pair.title), *values, Cell(comparing.gap(pair.original, pair.altered))]
+    values = [absent if value is None else value_cell(value) for value in (pair.first, pair.second)]
+    return [Cell(pair.title), *values, Cell(pair.gap)]

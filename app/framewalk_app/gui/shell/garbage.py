@@ -15,6 +15,8 @@ _BULK = 10_000  # new objects in one interval
 
 
 class Collector(QObject):
+    """Takes the place of Python's automatic collection."""
+
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self._has_frozen = False

@@ -89,6 +89,8 @@ class CommandPalette(_CommandList):
 
 
 class ShortcutList(_CommandList):
+    """Every command that has a key."""
+
     def __init__(self, parent: QWidget, actions: Actions) -> None:
         ids = [id for id, command in actions.commands.items() if command.shortcut]
         super().__init__(parent, actions, ids, "Filter by command or key")

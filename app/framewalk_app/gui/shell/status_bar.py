@@ -3,7 +3,7 @@
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QProgressBar, QSizePolicy, QStatusBar
 
-from framewalk.presentation import whereabouts
+from framewalk.debug import Run
 from framewalk.wording import counted, shortened
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.tabs.model_tab import ModelTab
@@ -13,6 +13,8 @@ _PROGRESS_MS = 100
 
 
 class StatusBar(QStatusBar):
+    """Shows the tab on show: its activity, its position and its model."""
+
     def __init__(self) -> None:
         super().__init__(sizeGripEnabled=False)
         self._tab: ModelTab | None = None
@@ -47,7 +49,7 @@ class StatusBar(QStatusBar):
         if document is not None and document.session.runs.is_busy:
             activity += "   F6 pauses, Shift+F5 stops."
         self.state.setText(activity or (_describe_state(document) if document else ""))
-        self.position.setText(whereabouts.describe_position(run) if run else "")
+        self.position.setText(_describe_position(run) if run else "")
         self.model.setText(_describe_model(document) if document else "")
 
 
@@ -60,7 +62,7 @@ def _describe_state(document: Document) -> str:
     step = run.now.step
     if step is None:
         return "At the start of the run."
-    frames = whereabouts.describe_loops(step.iteration)
+    frames = step.iteration.description
     place = f"{shortened(step.path)}, in {frames}" if frames else shortened(step.path)
     if run.fault is not None:
         return f"Failed at {place if step.has_failed else shortened(run.fault.node or '')}"
@@ -69,6 +71,11 @@ def _describe_state(document: Document) -> str:
     return (
         f"{'Breakpoint' if run.hit in document.session.runs.breakpoints else 'Paused'} at {place}"
     )
+
+
+def _describe_position(run: Run) -> str:
+    total = f" of {len(run.recording):,}" if run.is_over else ""
+    return f"Step {run.position:,}{total}"
 
 
 def _describe_model(document: Document) -> str:

@@ -16,8 +16,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from framewalk.session.examples import examples
-from framewalk.session.saving import draft_path
+from framewalk.session import examples
+from framewalk.session.workspaces import draft_path
 from framewalk.wording import shortened
 from framewalk_app.gui import settings
 from framewalk_app.gui.tabs.loading import known_as
@@ -56,6 +56,8 @@ class _Card(QPushButton):
 
 
 class Welcome(QScrollArea):
+    """Recent files and examples, to open with a click."""
+
     browse_requested = Signal()
     open_requested = Signal(Path)
 

@@ -14,7 +14,7 @@ from PySide6.QtWidgets import (
     QToolButton,
 )
 
-from framewalk.session.examples import examples
+from framewalk.session import examples
 from framewalk.wording import shortened
 from framewalk_app.gui import commands, settings
 from framewalk_app.gui.commands.command import Context

@@ -55,6 +55,8 @@ class _LazyPanel(QWidget):
 
 
 class Areas(QSplitter):
+    """The splitters and tab bars that hold the canvas and the panels."""
+
     def __init__(self, document: Document, canvas: QWidget) -> None:
         super().__init__(Qt.Orientation.Horizontal, childrenCollapsible=False)
         self._document = document

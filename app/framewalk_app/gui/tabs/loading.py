@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from framewalk.layout.composer import Picture, PictureRequest, compose
-from framewalk.session.examples import examples
-from framewalk.session.saving import Opened
+from framewalk.layout import Picture, PictureRequest, compose
+from framewalk.session import examples
+from framewalk.session.workspaces import Opened
 
 
 @dataclass(frozen=True)

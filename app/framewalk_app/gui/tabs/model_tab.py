@@ -8,8 +8,7 @@ from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from framewalk.errors import FramewalkError
 from framewalk.session import Job
-from framewalk.session.saving import WorkspaceStore
-from framewalk.session.workspace import Workspace
+from framewalk.session.workspaces import Workspace, WorkspaceStore
 from framewalk_app.gui import settings
 from framewalk_app.gui.tabs.loading import Loaded, known_as, read
 from framewalk_app.gui.tabs.model_view import ModelView
@@ -21,6 +20,8 @@ _DRAFT_DELAY_MS = 1000
 
 
 class ModelTab(QWidget):
+    """Loads one file, watches it on disk, and keeps its workspace."""
+
     changed = Signal()  # anything that the commands or the status bar depend on
     opened = Signal()  # `view` is new
     menu_wanted = Signal(QPoint)

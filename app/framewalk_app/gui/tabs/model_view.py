@@ -3,7 +3,7 @@
 from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
-from framewalk.engine.state import AccessRefused
+from framewalk.errors import AccessRefused
 from framewalk.session import Message
 from framewalk_app.gui.canvas import ColourBy, GraphCanvas
 from framewalk_app.gui.document import Document
@@ -17,6 +17,8 @@ from framewalk_app.gui.worker import Worker
 
 
 class ModelView(QWidget):
+    """Joins a `Document` to the canvas and the panels that show it."""
+
     def __init__(self, loaded: Loaded) -> None:
         super().__init__()
         document = self.document = Document(loaded.opened, self)

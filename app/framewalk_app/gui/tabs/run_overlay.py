@@ -1,10 +1,7 @@
 """What the canvas shows of the run on show."""
 
-from framewalk.debug.moment import Moment
-from framewalk.debug.steps import latest
-from framewalk.debug.visits import Iteration
-from framewalk.graph.nodes import TensorRef
-from framewalk.presentation.whereabouts import extent, is_final_test, telling_moment
+from framewalk.debug import Iteration, Moment
+from framewalk.graph import TensorRef
 from framewalk_app.gui.canvas.overlay import RunOverlay
 from framewalk_app.gui.document import Document
 
@@ -17,13 +14,13 @@ def overlay(document: Document) -> RunOverlay | None:
     now, fault = run.now, run.fault
 
     def status(path: str) -> str:
-        return telling_moment(now, path).status(path) if document.session.run is run else ""
+        return now.telling(path).status(path) if document.session.run is run else ""
 
     def shape_of(tensor: str) -> tuple[int, ...] | None:
-        path, port = TensorRef.parse(tensor)
+        path = TensorRef.parse(tensor).node
         if status(path) != "done":  # a shape from the iteration before would mislead
             return None
-        output = latest(now.recording, path, port, telling_moment(now, path).position)
+        output = now.telling(path).last_output(tensor)
         value = output and output.value_at(now.position, with_elements=False)
         return getattr(value, "shape", None)
 
@@ -41,14 +38,14 @@ def _iterations(now: Moment) -> dict[str, str]:
     """Each open loop's iteration, and the length of those that have just been left."""
     around = list(now.iteration.outwards())
     labels = {
-        visit.name: extent(visit)
+        visit.name: visit.extent
         for iteration in (Iteration(now.recording.top, 0), *around)
         for visit in iteration.children
         if visit.is_loop and visit.end is not None and visit.end < now.position
     }
     for visit, number in around:
-        if visit.is_loop and is_final_test(Iteration(visit, number)):
-            labels[visit.name] = f"leaving after {extent(visit)}"
+        if visit.is_loop and Iteration(visit, number).is_final_test:
+            labels[visit.name] = f"leaving after {visit.extent}"
         elif visit.is_loop:
             total = "" if visit.end is None else f" of {len(visit.starts) - 1:,}"
             labels[visit.name] = f"iteration {number:,}{total}"

@@ -5,11 +5,13 @@ from functools import partial
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QSpinBox, QWidget
 
-from framewalk.presentation.slicing import Slicing
+from framewalk.presentation import Slicing
 from framewalk_app.gui.widgets.controls import named, spin_box
 
 
 class AxesBar(QWidget):
+    """Edits one `Slicing`."""
+
     changed = Signal(object)  # the new Slicing
 
     def __init__(self) -> None:

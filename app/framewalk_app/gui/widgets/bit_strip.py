@@ -4,8 +4,8 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from framewalk.presentation.bits import Field, Reading, Word
-from framewalk.presentation.elements import index_text
+from framewalk.presentation import BitField, BitReading, Word
+from framewalk.presentation.text import index_text
 from framewalk_app.gui.widgets.style import current_theme
 
 _NARROWEST_BIT, _WIDEST_BIT = 10, 24
@@ -14,6 +14,8 @@ _MARGIN = 8
 
 
 class BitStrip(QWidget):
+    """Paints a `Word`."""
+
     def __init__(self) -> None:
         super().__init__(accessibleName="Bits")
         self.word: Word | None = None
@@ -64,7 +66,7 @@ class BitStrip(QWidget):
             self._paint_side(painter, word, word.result, (6, 5, 4))
 
     def _paint_side(
-        self, painter: QPainter, word: Word, readings: list[Reading], lines: tuple[int, int, int]
+        self, painter: QPainter, word: Word, readings: list[BitReading], lines: tuple[int, int, int]
     ) -> None:
         """`lines` are those of the values, the fields' names and the bits."""
         theme, bit = current_theme(), 0
@@ -86,7 +88,7 @@ class BitStrip(QWidget):
         self,
         painter: QPainter,
         word: Word,
-        field: Field,
+        field: BitField,
         first_bit: int,
         lines: tuple[int, int, int],
     ) -> None:

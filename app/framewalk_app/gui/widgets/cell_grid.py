@@ -17,7 +17,8 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame
 
 from framewalk.dtypes import Array
-from framewalk.presentation.elements import Viewed, cell_text, full_text
+from framewalk.presentation import Viewed
+from framewalk.presentation.text import cell_text, full_text
 from framewalk_app.gui.widgets.style import current_theme
 
 Place = tuple[int, int]
@@ -29,6 +30,8 @@ _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 
 
 class CellGrid(QAbstractScrollArea):
+    """A scrolling grid of elements, with a selection to copy."""
+
     pointed = Signal(object)  # the Place of the current cell
     copy_wanted = Signal()
 

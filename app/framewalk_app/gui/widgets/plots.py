@@ -10,9 +10,9 @@ from PySide6.QtCore import QPointF, QRectF, Qt, QTimer, Signal
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from framewalk.dtypes import Array
-from framewalk.presentation import pictures, statistics
-from framewalk.presentation.elements import Viewed, number_text
-from framewalk.presentation.slicing import thinned
+from framewalk.presentation import Viewed, pictures
+from framewalk.presentation.pictures import thinned
+from framewalk.presentation.text import number_text
 from framewalk_app.gui.widgets.style import current_theme
 
 _PICTURE_SIDE = 600
@@ -130,7 +130,7 @@ class Plot(QWidget):
 
     def show_histogram(self, viewed: Viewed) -> None:
         self._begin(("histogram", viewed.shape), lambda: None, is_histogram=True)
-        counts, edges = statistics.histogram(viewed)
+        counts, edges = pictures.histogram(viewed)
         theme = current_theme()
         fill = theme.tint(theme.accent, 0.4)
         self.curve.setData(
@@ -143,7 +143,7 @@ class Plot(QWidget):
             symbol=None,
             connect="all",
         )
-        is_sampled = viewed.values.size > statistics.AT_ONCE
+        is_sampled = viewed.is_large
         self.noted.emit(f"histogram of a sample of {counts.sum():,}" if is_sampled else "")
 
     def _begin(
@@ -199,7 +199,7 @@ class Plot(QWidget):
             numbers if is_blank is None else np.where(is_blank, 0, numbers), rectangle
         )
         is_shown = np.isfinite(numbers) if is_blank is None else np.isfinite(numbers) & ~is_blank
-        low, high = statistics.finite_range(numbers[is_shown])
+        low, high = pictures.finite_range(numbers[is_shown])
         colours = self._colours
         if is_signed:
             theme, high = current_theme(), max(-low, high)
@@ -232,7 +232,7 @@ class Plot(QWidget):
             symbolBrush=colour,
             symbolPen=None,
         )
-        low, high = statistics.finite_range(numbers)
+        low, high = pictures.finite_range(numbers)
         offenders = numbers[~is_finite]
         self._mark(places[~is_finite], np.where(offenders < 0, low, high), offenders)
 

@@ -18,6 +18,8 @@ _PROGRESS_SECONDS = 0.25
 
 
 class SlicedWork(QObject):
+    """Steps through an iterator between the events of the window."""
+
     progressed = Signal()  # now and then, and at the end
 
     def __init__(self, parent: QObject, may_work: Callable[[], bool]) -> None:

@@ -5,9 +5,8 @@ from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
-from framewalk.debug.logs import SlotState
-from framewalk.ops.values import Access
-from framewalk.presentation.slots import SlotChart
+from framewalk.debug import SlotState
+from framewalk.presentation import SlotChart
 from framewalk_app.gui.theme import Theme
 from framewalk_app.gui.widgets.backdrop import Backdrop
 from framewalk_app.gui.widgets.style import current_theme
@@ -21,6 +20,8 @@ def state_colour(state: SlotState, theme: Theme) -> str:
 
 
 class SlotChartView(QWidget):
+    """Paints a `SlotChart`."""
+
     sought = Signal(int)  # a position
 
     def __init__(self) -> None:
@@ -79,15 +80,15 @@ class SlotChartView(QWidget):
         radius = min(max(area.height() / chart.slots / 2, 1.5), 3.5)
         for step, slot, access in chart.marks.tolist():
             y = area.top() + area.height() * (slot + 0.5) / chart.slots
-            _paint_mark(painter, QPointF(self._x(chart, step + 0.5), y), Access(access), radius)
+            _paint_mark(painter, QPointF(self._x(chart, step + 0.5), y), SlotState(access), radius)
 
     def _paint_labels(self, painter: QPainter, chart: SlotChart) -> None:
         area, line, side = self._area(chart), self.fontMetrics().height(), Qt.AlignmentFlag
         x, muted = area.left(), QColor(current_theme().muted)
         for access, title in (
-            (Access.WRITE, "write"),
-            (Access.READ, "read"),
-            (Access.CLEAR, "read and clear"),
+            (SlotState.WRITTEN, "write"),
+            (SlotState.READ, "read"),
+            (SlotState.CLEARED, "read and clear"),
         ):
             _paint_mark(painter, QPointF(x + 4, 4 + line / 2), access, 3.5)
             painter.setPen(muted)
@@ -113,12 +114,12 @@ class SlotChartView(QWidget):
         self.mousePressEvent(event)
 
 
-def _paint_mark(painter: QPainter, centre: QPointF, access: Access, radius: float) -> None:
+def _paint_mark(painter: QPainter, centre: QPointF, access: SlotState, radius: float) -> None:
     """A dot, a ring or a cross."""
     colour = QColor(state_colour(SlotState(access), current_theme()))
     painter.setPen(QPen(colour, 1.2))
-    painter.setBrush(colour if access is Access.WRITE else Qt.BrushStyle.NoBrush)
-    if access is Access.CLEAR:
+    painter.setBrush(colour if access is SlotState.WRITTEN else Qt.BrushStyle.NoBrush)
+    if access is SlotState.CLEARED:
         for arm in (QPointF(radius, radius), QPointF(radius, -radius)):
             painter.drawLine(centre - arm, centre + arm)
     else:

@@ -12,11 +12,10 @@ from PySide6.QtWidgets import QComboBox, QStackedWidget, QVBoxLayout, QWidget
 
 from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError, LimitError
-from framewalk.formats import exports
-from framewalk.presentation import elements, statistics, value_text
-from framewalk.presentation.elements import COMPLEX_PARTS, Viewed
-from framewalk.presentation.slicing import CHANNELS, COLUMNS, ROWS, Slicing
-from framewalk.presentation.statistics import Statistics
+from framewalk.formats import save_array
+from framewalk.graph import TensorType
+from framewalk.presentation import AxisRole, Slicing, Statistics, Viewed
+from framewalk.presentation.text import clipboard_text, figures, full_text, index_text
 from framewalk.session import Job
 from framewalk_app.gui.widgets import dialogs
 from framewalk_app.gui.widgets.axes_bar import AxesBar
@@ -46,14 +45,16 @@ TABLE, HEAT_MAP, IMAGE, CHANNEL_GRID, LINE, HISTOGRAM = FORMS = (
     "Histogram",
 )
 _ROLES = {
-    IMAGE: (ROWS, COLUMNS, CHANNELS),
-    CHANNEL_GRID: (ROWS, COLUMNS, CHANNELS),
+    IMAGE: (AxisRole.ROWS, AxisRole.COLUMNS, AxisRole.CHANNELS),
+    CHANNEL_GRID: (AxisRole.ROWS, AxisRole.COLUMNS, AxisRole.CHANNELS),
     LINE: ("along",),
 }
 _SETTLE_MS = 200  # a huge tensor is measured in full only once the user stops on it
 
 
 class TensorView(QWidget):
+    """A tensor with the controls that choose how it is cut and drawn."""
+
     def __init__(self, *leading: QWidget, form: str = TABLE) -> None:
         """`leading` are the owner's controls, which go first in the bar."""
         super().__init__()
@@ -97,7 +98,7 @@ class TensorView(QWidget):
         self.form.setCurrentText(form)
         self.form.currentIndexChanged.connect(self._draw)
         self.part = named(QComboBox(), "Part of the complex numbers")
-        self.part.addItems(list(COMPLEX_PARTS))
+        self.part.addItems(list(Viewed.PARTS))
         self.part.currentIndexChanged.connect(self._read)
         self.axes = AxesBar()
         self.axes.changed.connect(self._set_slicing)
@@ -139,19 +140,14 @@ class TensorView(QWidget):
             self.show_message(f"It is not a plain tensor: {value}.")
             return
         if not value.size:
-            self.show_message(f"It is empty: {value_text.type_of(value)} has no elements.")
+            self.show_message(f"It is empty: {TensorType.of(value)} has no elements.")
             return
-        earlier = (
-            before
-            if isinstance(before, np.ndarray) and elements.are_comparable(value, before)
-            else None
-        )
-        self.viewed = Viewed(value, earlier)
+        self.viewed = Viewed.beside(value, before)
         self._since, self._is_blank = since, is_blank
-        self.kind.say(value_text.type_of(value).label)
+        self.kind.say(TensorType.of(value).label)
         for widget in self._controls:
             widget.setVisible(self._applies(widget, value))
-        self.change.setEnabled(earlier is not None and not value.dtype.hasobject)
+        self.change.setEnabled(self.viewed.before is not None and not value.dtype.hasobject)
         self.change.setToolTip(
             "Show the difference from its earlier value"
             if self.change.isEnabled()
@@ -174,7 +170,7 @@ class TensorView(QWidget):
         as_change = self.change.isChecked() and self.change.isEnabled()
         self.viewed = replace(self.viewed, as_change=as_change, part=self.part.currentText())
         self._stop_measuring()
-        self.statistics = statistics.estimate(self._filled(self.viewed))
+        self.statistics = Statistics.estimate(self._filled(self.viewed))
         if self.statistics.is_sampled:
             self._timer.start()
         self._draw()
@@ -186,7 +182,9 @@ class TensorView(QWidget):
         if self.viewed is None:
             return
         form = self.form.currentText() if self.viewed.values.size > 1 else TABLE
-        self.slicing = self.slicing.adapted(self.viewed.shape, _ROLES.get(form, (ROWS, COLUMNS)))
+        self.slicing = self.slicing.adapted(
+            self.viewed.shape, _ROLES.get(form, (AxisRole.ROWS, AxisRole.COLUMNS))
+        )
         self.axes.show_slicing(self.slicing)
         self.axes.setVisible(form != HISTOGRAM and max(self.viewed.shape, default=0) > 1)
         cut, is_blank = self.viewed.through(self.slicing.cut), None
@@ -218,13 +216,13 @@ class TensorView(QWidget):
         if self.viewed is None:
             return
         found, viewed = self.statistics, self.viewed
-        parts = found.figures() if viewed.values.size > 1 else []
+        parts = figures(found) if viewed.values.size > 1 else []
         if parts and (viewed.is_text or viewed.values.dtype.kind == "c"):
             parts[0] = f"{'Length' if viewed.is_text else viewed.part}: {parts[0]}"
         if viewed.as_change:
             parts.insert(0, f"Change from {self._since}")
         elif viewed.before is not None and viewed.values.size == 1:
-            parts.append(f"It was {elements.full_text(viewed.before.flat[0])} ({self._since})")
+            parts.append(f"It was {full_text(viewed.before.flat[0])} ({self._since})")
         elif viewed.before is not None:
             parts.insert(0, f"{found.changed:,} changed from {self._since}")
         if found.is_sampled:
@@ -241,13 +239,13 @@ class TensorView(QWidget):
             return
         index = self.slicing.index_of(place)
         if self._is_blank is not None and self._is_blank[index[0]]:
-            self.element.say(f"{elements.index_text(index)} is unwritten")
+            self.element.say(f"{index_text(index)} is unwritten")
             return
         one = self.viewed[(*index, ...)]
-        text = elements.full_text(one.elements()[()])
+        text = full_text(one.elements()[()])
         if one.before is not None and one.changed() and not one.as_change:
-            text += f", was {elements.full_text(one.before[()])}"
-        self.element.say(f"{elements.index_text(index)} = {text}" if index else text)
+            text += f", was {full_text(one.before[()])}"
+        self.element.say(f"{index_text(index)} = {text}" if index else text)
 
     def go_to_offender(self) -> None:
         """Show the first NaN in the table, or else the first infinity."""
@@ -268,7 +266,7 @@ class TensorView(QWidget):
             viewed = self._filled(self.viewed)
             job = Job(
                 "Measuring",
-                lambda: statistics.measure(viewed),
+                lambda: Statistics.measure(viewed),
                 self._measured,
             )
             self._measuring = job
@@ -295,9 +293,9 @@ class TensorView(QWidget):
         plane = self.grid.selection()
         if self._pages.currentWidget() is not self.grid:
             plane = self.viewed.through(self.slicing.cut)
-            plane = plane[..., 0] if CHANNELS in self.slicing.roles else plane
+            plane = plane[..., 0] if AxisRole.CHANNELS in self.slicing.roles else plane
         try:
-            QGuiApplication.clipboard().setText(elements.clipboard_text(plane))
+            QGuiApplication.clipboard().setText(clipboard_text(plane))
         except LimitError as error:
             self._tell("Copying", error)
 
@@ -310,11 +308,10 @@ class TensorView(QWidget):
             self, "Save the tensor", Path(f"{stem}.npy"), "NumPy or CSV (*.npy *.csv)"
         )
         if path is not None:
-            write = exports.save_csv if path.suffix.lower() == ".csv" else exports.save_npy
             self._worker.submit(
                 Job(
                     "Saving",
-                    lambda: write(path, array),
+                    lambda: save_array(path, array),
                     lambda _: self.element.say(f"Saved {path.name}"),
                 )
             )

@@ -16,10 +16,8 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QAbstractSlider, QSizePolicy, QToolTip
 
-from framewalk.debug.visits import Visit, describe_frames
-from framewalk.presentation.describe import short_path
-from framewalk.presentation.timeline import Span, spans
-from framewalk.presentation.whereabouts import extent, frame_name
+from framewalk.debug import Visit
+from framewalk.presentation import Span
 from framewalk_app.gui.widgets.backdrop import Backdrop
 from framewalk_app.gui.widgets.style import current_theme
 from framewalk_app.gui.widgets.text import tooltip
@@ -34,6 +32,8 @@ _ZOOM_PER_NOTCH = 1.5
 
 
 class Mark(NamedTuple):
+    """A place on the timeline that is worth going to."""
+
     position: int
     kind: Literal["Breakpoint", "First NaN", "Fault", "What-if"]
 
@@ -119,7 +119,7 @@ class TimelineBar(QAbstractSlider):
     def _draw_run(self, painter: QPainter) -> None:
         theme, font = current_theme(), self.font()
         track = QRectF(_MARGIN, _MARK_LANE, self.width() - 2 * _MARGIN, _HEIGHT - _MARK_LANE - 5)
-        found = list(spans(self._top, self.steps, math.ceil(_GRAIN / self._pixels_per_step)))
+        found = list(Span.inside(self._top, self.steps, math.ceil(_GRAIN / self._pixels_per_step)))
         lanes = _lanes(found, track.adjusted(0, 1, 0, 0))
         font.setPointSizeF(font.pointSizeF() * 0.85)
         painter.setFont(font)
@@ -152,8 +152,8 @@ class TimelineBar(QAbstractSlider):
                 )
         metrics = painter.fontMetrics()
         if box.height() >= metrics.ascent() and width > 40:
-            name = short_path(frame_name(visit))
-            title = f"{name}  ·  {extent(visit)}" if visit.is_loop else name
+            name = visit.title
+            title = f"{name}  ·  {visit.extent}" if visit.is_loop else name
             if metrics.horizontalAdvance(title) > width - 8:
                 title = metrics.elidedText(name, Qt.TextElideMode.ElideLeft, int(width) - 8)
             painter.setPen(QColor(theme.text))
@@ -183,7 +183,7 @@ class TimelineBar(QAbstractSlider):
             place = f"{mark.kind}, at step {position:,}" if mark else f"Step {position:,}"
             lines = (
                 place,
-                describe_frames(self._top.innermost_at(position - 1)),
+                self._top.innermost_at(position - 1).description,
                 "Drag to move, scroll to zoom",
             )
             QToolTip.showText(event.globalPos(), tooltip("\n".join(filter(None, lines))), self)

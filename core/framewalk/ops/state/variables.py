@@ -6,6 +6,7 @@ import numpy as np
 
 from framewalk.dtypes import Array
 from framewalk.errors import OpError
+from framewalk.graph.calls import Site
 from framewalk.graph.types import Shape, format_shape
 from framewalk.ops import shapes
 from framewalk.ops.context import RuleContext, RunContext
@@ -210,3 +211,10 @@ def select(index: Array, variables: list[Variable]) -> Variable:
     if not 0 <= index < len(variables):
         raise OpError(f"Index {index} is out of range for {len(variables)} variables.")
     return variables[index.item()]
+
+
+def name_at(site: Site) -> str:
+    attrs = site.node.attrs
+    return variable_name(
+        site.path, str(attrs.get("container", "")), str(attrs.get("shared_name", ""))
+    )

@@ -3,8 +3,8 @@
 import pytest
 
 from framewalk import GraphBuilder
-from framewalk.layout.outline import outline_of
-from framewalk.layout.search import search
+from framewalk.presentation.graphs.outline import outline_of
+from framewalk.presentation.graphs.searching import search
 from tests.internals import loaded
 from tests.layout import graphs
 

@@ -10,13 +10,19 @@ import pytest
 
 from framewalk import FramewalkError
 from framewalk.cancellation import Cancelled
+from framewalk.compare import ValuePair
 from framewalk.limits import MAX_COPIED_ELEMENTS
-from framewalk.presentation import bits, comparing, elements, pictures, statistics
+from framewalk.presentation import AxisRole, BitView, Statistics, bits, pictures
 from framewalk.presentation.elements import Viewed
-from framewalk.presentation.slicing import CHANNELS, COLUMNS, ROWS, Slicing, thinned
+from framewalk.presentation.pictures import thinned
+from framewalk.presentation.slicing import Slicing
+from framewalk.presentation.text import clipboard_text, in_brief
 from tests.internals import cancelled
 
-PLANE, CUBE = (ROWS, COLUMNS), (ROWS, COLUMNS, CHANNELS)
+PLANE, CUBE = (
+    (AxisRole.ROWS, AxisRole.COLUMNS),
+    (AxisRole.ROWS, AxisRole.COLUMNS, AxisRole.CHANNELS),
+)
 
 
 def strings(*texts):
@@ -47,14 +53,14 @@ def test_every_choice_of_axes_shows_each_element_at_its_own_index():
     array = np.arange(120).reshape(2, 3, 4, 5)
     start = Slicing.suggested(array.shape, PLANE).with_index(0, 1).with_index(1, 2)
     for first, second in itertools.product(range(4), repeat=2):
-        slicing = start.with_role(first, ROWS).with_role(second, COLUMNS)
+        slicing = start.with_role(first, AxisRole.ROWS).with_role(second, AxisRole.COLUMNS)
         for place, element in np.ndenumerate(slicing.cut(array)):
             assert array[slicing.index_of(place)] == element
             assert slicing.place_of(slicing.index_of(place)) == place
 
 
 def test_a_slicing_survives_a_change_of_shape():
-    slicing = Slicing.suggested((9, 4, 5), PLANE).with_role(1, COLUMNS).with_index(0, 8)
+    slicing = Slicing.suggested((9, 4, 5), PLANE).with_role(1, AxisRole.COLUMNS).with_index(0, 8)
     smaller = slicing.adapted((3, 6, 7), PLANE)
     assert (smaller.axes, smaller.indices[0]) == ((2, 1), 2)
 
@@ -67,7 +73,7 @@ def test_thinning_says_which_places_it_kept():
 def test_statistics_in_pieces_equal_numpys():
     array = np.random.default_rng(0).normal(3, 2, (700, 3, 300)).T
     array[200, 1, 5], array[100, 0, 0], array[0, 0, 0] = np.nan, np.inf, 0
-    found, finite = statistics.measure(Viewed(array)), array[np.isfinite(array)]
+    found, finite = Statistics.measure(Viewed(array)), array[np.isfinite(array)]
     assert (found.nans, found.infinities, found.zeros) == (1, 1, 1)
     assert (found.low, found.high) == (finite.min(), finite.max())
     assert (found.mean, found.deviation) == pytest.approx((finite.mean(), finite.std()))
@@ -75,22 +81,22 @@ def test_statistics_in_pieces_equal_numpys():
 
 
 def test_statistics_neither_overflow_nor_round_integers():
-    assert statistics.measure(Viewed(np.array([1e308, -1e308]))).deviation == pytest.approx(1e308)
-    assert statistics.measure(Viewed(np.array([2**63 + 1, 0], np.uint64))).high == 2**63 + 1
+    assert Statistics.measure(Viewed(np.array([1e308, -1e308]))).deviation == pytest.approx(1e308)
+    assert Statistics.measure(Viewed(np.array([2**63 + 1, 0], np.uint64))).high == 2**63 + 1
 
 
 def test_a_huge_tensor_is_sampled_and_says_so():
     huge = np.broadcast_to(np.float32(2), (10_000, 10_000))
-    assert statistics.in_brief(huge) == ("2 to 2 (sampled)", False)
+    assert in_brief(huge) == ("2 to 2 (sampled)", False)
     with pytest.raises(Cancelled):
-        cancelled().run(lambda: statistics.measure(Viewed(huge)))
+        cancelled().run(lambda: Statistics.measure(Viewed(huge)))
 
 
 @pytest.mark.parametrize(
     ("value", "text"),
     [
         (np.array(1.5), "1.5"),
-        (np.zeros((0, 3)), "[]"),
+        (np.zeros((0, 3)), "empty"),
         (np.array([1 - 2j]), "[1-2j]"),
         (np.array([True, False] * 3), "3 of 6 true"),
         (np.array([1, 2, 3, 4, np.nan]), "1 NaN; 1 to 4"),
@@ -99,11 +105,11 @@ def test_a_huge_tensor_is_sampled_and_says_so():
     ],
 )
 def test_a_value_in_one_line(value, text):
-    assert statistics.in_brief(value)[0] == text
+    assert in_brief(value)[0] == text
 
 
 def test_whole_numbers_get_a_bin_each():
-    counts, edges = statistics.histogram(Viewed(np.array([1, 1, 3, np.nan])))
+    counts, edges = pictures.histogram(Viewed(np.array([1, 1, 3, np.nan])))
     assert (counts.tolist(), edges.tolist()) == ([2, 0, 1], [0.5, 1.5, 2.5, 3.5])
 
 
@@ -119,7 +125,7 @@ def test_a_nan_that_stays_has_not_changed():
 
 
 def pasted_cells(array):
-    return list(csv.reader(io.StringIO(elements.clipboard_text(Viewed(array))), "excel-tab"))
+    return list(csv.reader(io.StringIO(clipboard_text(Viewed(array))), "excel-tab"))
 
 
 def test_nothing_copied_becomes_a_formula():
@@ -131,7 +137,7 @@ def test_nothing_copied_becomes_a_formula():
 
 def test_too_much_for_the_clipboard_is_refused():
     with pytest.raises(FramewalkError, match="save the tensor to a file"):
-        elements.clipboard_text(Viewed(np.zeros(MAX_COPIED_ELEMENTS + 1)))
+        clipboard_text(Viewed(np.zeros(MAX_COPIED_ELEMENTS + 1)))
 
 
 @pytest.mark.parametrize(
@@ -169,8 +175,8 @@ def test_the_fields_of_an_element(element, expected):
 def test_both_sides_of_a_bitcast_spell_the_same_bits(dtype):
     source = np.array([[1.5, -2], [3, 1e-40]], np.float32)
     result = source.view(dtype)
-    for number in range(bits.word_count(source, result)):
-        word = bits.word(source, result, number)
+    for number in range(BitView(source, result).word_count):
+        word = BitView(source, result).word(number)
         for side in (word.source, word.result):
             spelt = "".join(field.bits for reading in side for field in reading.fields)
             assert spelt == "".join(f"{byte:08b}" for byte in word.data)
@@ -180,15 +186,15 @@ def test_both_sides_of_a_bitcast_spell_the_same_bits(dtype):
     ("first", "second", "text"),
     [
         (np.array([1.0, np.nan]), np.array([1.0, np.nan]), "the same"),
-        (np.array([1, 2]), np.array([1, 5]), "1 of 2 differ, by up to 3"),
+        (np.array([1, 2]), np.array([1, 5]), "1 of 2 differs; [1] is 2 against 5"),
         (
             np.array([1.0, 2, 3]),
             np.array([np.nan, 2, 3.5]),
-            "2 of 3 differ, the finite by up to 0.5",
+            "2 of 3 differ; [0] is 1.0 against NaN",
         ),
-        (np.array(True), np.array(False), "differs"),
-        (np.zeros(2), np.zeros(3), "of another shape or kind"),
+        (np.array(True), np.array(False), "true against false"),
+        (np.zeros(2), np.zeros(3), "float64[2] against float64[3]"),
     ],
 )
 def test_the_gap_between_two_runs(first, second, text):
-    assert comparing.gap(first, second) == text
+    assert ValuePair("", first, second).gap == text

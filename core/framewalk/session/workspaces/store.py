@@ -16,7 +16,13 @@ from framewalk.loaded_model import LoadedModel
 from framewalk.session.events import Message
 from framewalk.session.session import Session
 from framewalk.session.setup import RunSetup
-from framewalk.session.workspace import SUFFIX, Workspace, hash_of, load_workspace, save_workspace
+from framewalk.session.workspaces.file import (
+    SUFFIX,
+    Workspace,
+    hash_of,
+    load_workspace,
+    save_workspace,
+)
 
 _DRAFTS_KEPT = 100
 

@@ -4,11 +4,19 @@ import numpy as np
 import pytest
 
 from framewalk import FramewalkError, GraphBuilder
+from framewalk.compare import side_by_side
+from framewalk.debug import targets
 from framewalk.debug.breakpoints import Breakpoint
-from framewalk.debug.visits import Iteration
+from framewalk.debug.expressions import altered, watch_for, watched
 from framewalk.ops.values import Access
-from framewalk.presentation import comparing, lookup, loops, slots, targets, timeline, variables
-from framewalk.presentation.watches import altered, watch_for, watched
+from framewalk.presentation import (
+    LoopTable,
+    SlotHistory,
+    Span,
+    TensorReading,
+    TimelineMarks,
+    VariableEntry,
+)
 from tests.graphs import CALLING, COUNTING, from_text
 from tests.internals import run_of
 
@@ -33,17 +41,18 @@ def run():
 
 
 def loop_of(debugger):
-    return loops.loops_near(debugger.now)[0]
+    return LoopTable.loops_near(debugger.now)[0]
 
 
 def test_the_loop_table_reads_variables_at_the_start_and_watches_at_the_end(run):
     visit = loop_of(run)
-    columns = loops.columns_of(run, visit, ["less[0]"])
+    table = LoopTable(run, visit, ["less[0]"])
+    columns = table.columns
     assert [column.title for column in columns] == ["less[0]", "i", "x", "kept"]
-    row = [loops.value_in(run, Iteration(visit, 2), column).tolist() for column in columns]
+    row = [table.value(2, column).tolist() for column in columns]
     assert row == [-1, 2, [0, 7], 2]
-    assert loops.most_telling(run, visit, columns[1:]) == 1
-    points = list(loops.series(run, visit, columns[0], "mean", 100))
+    assert LoopTable(run, visit).most_telling() == 1
+    points = list(table.series(columns[0], "mean", 100))
     assert points == [(0, 1), (1, 0), (2, -1), (3, -2), None]
 
 
@@ -52,35 +61,35 @@ def test_a_long_loop_is_thinned_in_both_dialects(text, result):
     debugger = run_of(from_text(text).debug([result], {"n": 10}))
     debugger.resume()
     visit = loop_of(debugger)
-    counter = loops.columns_of(debugger, visit, [])[0]
-    points = list(loops.series(debugger, visit, counter, "max", 3))
+    table = LoopTable(debugger, visit)
+    points = list(table.series(table.columns[0], "max", 3))
     assert points == [(0, 0), (4, 4), (8, 8), (10, 10)]
 
 
 def test_the_slot_chart_agrees_with_the_log_at_every_step(run):
     (log,) = run.now.containers()
-    chart = slots.slot_chart(log, rows=100, columns=1000)
+    chart = SlotHistory(log).chart(rows=100, columns=1000)
     for column, step in enumerate(chart.steps):
         assert chart.states[:, column].tolist() == log.states(step + 1).tolist()
     assert chart.marks[:, 2].tolist().count(Access.WRITE) == 4
-    assert slots.slot_chart(log, rows=2, columns=3).states.shape == (2, 3)
+    assert SlotHistory(log).chart(rows=2, columns=3).states.shape == (2, 3)
 
 
 def test_slots_are_stacked_with_their_gaps_marked(run):
     (log,) = run.now.containers()
-    stack, is_blank = slots.stacked(log, run.position)
+    stack, is_blank = SlotHistory(log).stacked(run.position)
     assert is_blank.tolist() == [False] * 4 + [True]
     np.testing.assert_array_equal(stack[:4], [it.value for it in run.now.history("root")])
-    writes = slots.last_steps(log, run.position, 5, Access.WRITE)
+    writes = SlotHistory(log).last_writes(run.position, 5)
     assert writes.tolist() == [*(it.step.index for it in run.now.history("write")), -1]
     with pytest.raises(FramewalkError, match="No slot is written yet"):
-        slots.stacked(log, log.created_at + 1)
+        SlotHistory(log).stacked(log.created_at + 1)
 
 
 def test_the_timeline_finds_its_spans_and_marks(run):
-    (span,) = timeline.spans(run.recording.top, range(run.position), grain=1)
+    (span,) = Span.inside(run.recording.top, range(run.position), grain=1)
     assert (span.start, span.end) == (loop_of(run).start, loop_of(run).end)
-    marks, roots = timeline.TimelineMarks(run), [it.position for it in run.now.history("root")]
+    marks, roots = TimelineMarks(run), [it.position for it in run.now.history("root")]
     for condition, hits in (("", roots), ("iteration == 1", roots[1:2])):
         run.breakpoints = [Breakpoint("node", "loop/root", condition=condition)]
         list(marks.search())
@@ -88,13 +97,15 @@ def test_the_timeline_finds_its_spans_and_marks(run):
 
 
 def test_a_tensor_is_set_against_the_iteration_before(run):
-    value, before, since = lookup.of_output(run.now.history("less")[2], run.position)
+    output = run.now.history("less")[2]
+    reading = TensorReading.at(run.at(output.position), output.name)
+    value, before, since = reading.value, reading.before, reading.since
     assert (value.tolist(), before.tolist(), since) == ([-1, 6], [0, 7], "iteration 1")
 
 
 def test_a_variable_is_listed_as_it_was_at_the_position(run):
-    (at_first,) = variables.at(run.at(0))
-    (later,) = variables.at(run.at(run.now.history("root")[1].position))
+    (at_first,) = VariableEntry.at(run.at(0))
+    (later,) = VariableEntry.at(run.at(run.now.history("root")[1].position))
     assert (at_first.value(), later.value(), later.initial) == (0, 2, 0)
     assert later.matches(["changed", "cou"]) and not at_first.matches(["changed"])
 
@@ -134,9 +145,9 @@ def test_a_what_if_that_does_not_fit_is_refused(run, text, index, message):
 def test_the_same_place_is_found_in_another_run(run):
     run.seek(run.now.history("less")[0].position)
     other = run.what_if("less", [16, 25])
-    assert comparing.outcome(other).endswith("steps so far")
+    assert side_by_side.outcome(other).endswith("steps so far")
     run.resume()
     place = run.at(run.now.history("root")[1].position)
-    assert comparing.same_place(place, other) is None
+    assert side_by_side.same_place(place, other) is None
     other.resume()
-    assert comparing.same_place(place, other).value("root").tolist() == [4, 5]
+    assert side_by_side.same_place(place, other).value("root").tolist() == [4, 5]

@@ -3,21 +3,21 @@
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from framewalk.debug.breakpoints import Kind
+from framewalk.debug.breakpoints import BreakpointKind
 from framewalk.engine.request import Requests
 from framewalk.errors import UsageError
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.traits import Role, Trait
-from framewalk.presentation.variables import name_at
+from framewalk.ops.state.variables import name_at
 
 _NOUNS = {"op": "an op", "enter": "a frame", "exit": "a frame", "iteration": "a loop"}
 
 
-def targets(root: Body, kind: Kind) -> list[str]:
+def targets(root: Body, kind: BreakpointKind) -> list[str]:
     return sorted({name for site in root.sites() for name in _targets_at(site, kind)})
 
 
-def _targets_at(site: Site, kind: Kind) -> Iterator[str]:
+def _targets_at(site: Site, kind: BreakpointKind) -> Iterator[str]:
     body, node = site
     if kind in ("node", "op"):
         yield site.path if kind == "node" else node.op
@@ -32,7 +32,7 @@ def _targets_at(site: Site, kind: Kind) -> Iterator[str]:
             yield site.path
 
 
-def resolved(requests: Requests, kind: Kind, typed: str) -> str:
+def resolved(requests: Requests, kind: BreakpointKind, typed: str) -> str:
     """The target that was meant. A mistyped one would never be hit, and so is refused."""
     if kind == "nan" or (not typed and kind not in ("node", "op")):
         return ""

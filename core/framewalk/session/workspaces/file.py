@@ -29,6 +29,8 @@ _FORMAT = "framewalk workspace"
 
 @dataclass(frozen=True)
 class Workspace:
+    """All that is kept of a session, and of how it was being looked at."""
+
     model: Path
     model_hash: str  # from `hash_of`; if the model has changed, `position` may mean another step
     setup: RunSetup = field(default_factory=RunSetup)

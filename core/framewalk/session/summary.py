@@ -1,0 +1,63 @@
+"""What a model is, and what goes in and out, as plain data."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from typing import Any
+
+from framewalk.engine.binding import why_it_cannot_run
+from framewalk.graph.calls import Site
+from framewalk.graph.nodes import canonical
+from framewalk.graph.traits import Role
+from framewalk.graph.types import TensorType
+from framewalk.loaded_model import LoadedModel
+from framewalk.session.setup import RunSetup
+
+
+def summary_of(model: LoadedModel) -> dict[str, Any]:
+    file, graph, types = model.file, model.root.graph, model.infer()
+    setup = RunSetup.suggested(file)
+    default = next(iter(file.signatures.values()), None)
+    sites = list(model.root.sites())
+    graphs = [graph, *(function.graph for function in graph.library.values())]
+    every = (node for part in graphs for node in part.nodes.values())
+    ops = Counter(node.op for node in every if node.role is not Role.PARAMETER)
+    return {
+        "format": file.format,
+        "path": str(file.path),
+        "nodes": len(graph.nodes),
+        "functions": len(graph.library),
+        "tags": file.tags,
+        "other_tags": file.other_tags,
+        "signatures": {
+            name: {"inputs": dict(signature.inputs), "outputs": dict(signature.outputs)}
+            for name, signature in file.signatures.items()
+        },
+        "inputs": _tensors(setup.offered(graph), default.inputs if default else {}, types),
+        "outputs": _tensors(setup.outputs, default.outputs if default else {}, types),
+        "frames": _frames(model, sites),
+        "ops": dict(ops.most_common()),
+        "cannot_run": dict(Counter(site.node.op for site in sites if _cannot_run(site))),
+        "notes": file.notes,
+    }
+
+
+def _tensors(
+    tensors: Iterable[str], public: Mapping[str, str], types: Mapping[str, TensorType]
+) -> list[dict[str, Any]]:
+    names = {canonical(tensor): name for name, tensor in public.items()}
+    unknown = TensorType(None, None)
+    return [
+        {"name": names.get(t, t), "tensor": t, **asdict(types.get(t, unknown))} for t in tensors
+    ]
+
+
+def _frames(model: LoadedModel, sites: list[Site]) -> list[str]:
+    """The loops of both dialects."""
+    frames = (frame for body in model.root.walk() for frame in body.schedule.root.walk())
+    whiles = [site.path for site in sites if site.node.role is Role.WHILE]
+    return [frame.name for frame in frames if frame.parent] + whiles
+
+
+def _cannot_run(site: Site) -> bool:
+    return not site.body.calls_functions(site.node) and why_it_cannot_run(site.node) is not None
