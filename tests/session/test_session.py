@@ -13,7 +13,8 @@ from framewalk.presentation import LoopTable
 from framewalk.session import Event, Session
 from framewalk.session.bundled import examples
 from framewalk.session.setup import InputSource, RunSetup
-from framewalk.session.workspaces.store import Opened, WorkspaceStore
+from framewalk.session.workspaces import Opened
+from framewalk.session.workspaces.store import WorkspaceStore
 from tests.internals import loaded
 
 

@@ -72,9 +72,9 @@ def _open(arguments: argparse.Namespace) -> Session:
         return Session(options.open_model(arguments.model, arguments.allow_write, arguments.tags))
     opened = Opened.read(arguments.model, arguments.tags)
     assert opened.saved is not None
-    setup, warning = opened.fitted_setup(opened.saved)
-    say_notes(filter(None, [*opened.model.file.notes, warning]))
-    session = Session(opened.model, setup)
+    fitted, warnings = opened.fitted(replace(opened.saved, breakpoints=(), position=None))
+    say_notes([*opened.model.file.notes, *warnings])
+    session = Session(opened.model, fitted.setup)
     if arguments.allow_write:
         session.inputs.grant_folder(arguments.allow_write)
     return session

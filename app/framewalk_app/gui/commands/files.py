@@ -50,7 +50,18 @@ def _save(context: Context, *, asks: bool = False) -> None:
         dialogs.tell(
             context.parent, "The workspace was not saved", f"Its name must end in {SUFFIX}."
         )
-        return
+    elif path == store.path and not asks and store.has_changed_on_disk:
+        text = f"Something else has changed {path.name} since it was opened or saved here."
+        choices = {
+            "Save &As…": partial(_save, context, asks=True),
+            "&Overwrite": partial(_write, context, path),
+        }
+        dialogs.offer(context.parent, "Overwrite the workspace?", text, choices)
+    else:
+        _write(context, path)
+
+
+def _write(context: Context, path: Path) -> None:
     try:
         context.open_tab.save(path)
     except FramewalkError as error:

@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
 )
 
 from framewalk.session import examples
-from framewalk.session.workspaces import draft_path
+from framewalk.session.workspaces import Drafts
 from framewalk.wording import shortened
 from framewalk_app.gui import settings
 from framewalk_app.gui.tabs.loading import known_as
@@ -30,7 +30,7 @@ _RECENT_SHOWN = 6
 
 def _title(path: Path) -> str:
     return shortened(known_as(path).name, 32) + (
-        "  •  unsaved work" if draft_path(settings.drafts_folder(), path).exists() else ""
+        "  •  unsaved work" if any(Drafts(settings.drafts_folder(), path).left_over()) else ""
     )
 
 

@@ -21,8 +21,8 @@ def known_as(path: Path) -> Path:
     return path.parent if path.stem == "saved_model" else path
 
 
-def read(path: Path, tags: tuple[str, ...] = ()) -> Loaded:
-    opened = Opened.read(path, tags)
+def read(path: Path, tags: tuple[str, ...] = (), moved_to: Path | None = None) -> Loaded:
+    opened = Opened.read(path, tags, moved_to)
     file = opened.model.file
     for example in examples():
         if file.path and example.path == file.path.resolve():

@@ -8,11 +8,12 @@ from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from framewalk.errors import FramewalkError
 from framewalk.session import Job
-from framewalk.session.workspaces import Workspace, WorkspaceStore
+from framewalk.session.workspaces import Draft, Drafts, ModelNotFound, Workspace, WorkspaceStore
 from framewalk_app.gui import settings
 from framewalk_app.gui.tabs.loading import Loaded, known_as, read
 from framewalk_app.gui.tabs.model_view import ModelView
 from framewalk_app.gui.tabs.notices import Banner, OpeningPage
+from framewalk_app.gui.widgets import dialogs
 from framewalk_app.gui.worker import Worker
 
 _LARGE_RUN_BYTES = 2**25
@@ -32,16 +33,20 @@ class ModelTab(QWidget):
         super().__init__()
         self._path = path
         self._tags: tuple[str, ...] = ()
+        self._moved_to: Path | None = None  # where the user has found a workspace's model
         self.store: WorkspaceStore | None = None
         self.view: ModelView | None = None
-        self.banner = Banner()
+        self.banner = Banner()  # for the files of the model
+        self.draft_banner = Banner()
         self.opening = OpeningPage()
         self.opening.retry.clicked.connect(self.load)
+        self.opening.locate.clicked.connect(self._locate_model)
         self.opening.leave.clicked.connect(self.close_wanted)
         self._layout = QVBoxLayout(self)
         self._layout.setContentsMargins(0, 0, 0, 0)
         self._layout.setSpacing(0)
         self._layout.addWidget(self.banner)
+        self._layout.addWidget(self.draft_banner)
         self._layout.addWidget(self.opening, 1)
         self._loader = Worker(self)
         self._loader.changed.connect(self.changed)
@@ -49,6 +54,7 @@ class ModelTab(QWidget):
         self._drafting.timeout.connect(self._write_draft)
         self._watcher = QFileSystemWatcher(self)
         self._watcher.fileChanged.connect(self._offer_reload)
+        self._watcher.directoryChanged.connect(self._offer_reload)
 
     @property
     def path(self) -> Path:
@@ -77,7 +83,7 @@ class ModelTab(QWidget):
         self._loader.cancel()
         self.banner.hide()
         self.opening.show_progress(self.title)
-        reading = partial(read, self.path, self._tags)
+        reading = partial(read, self.path, self._tags, self._moved_to)
         self._loader.submit(Job("Opening", reading, self._show, self._refuse))
 
     def choose_graph(self, tags: tuple[str, ...]) -> None:
@@ -109,11 +115,9 @@ class ModelTab(QWidget):
         assert self.store is not None and self.view is not None
         return self.store.capture(self.view.canvas.open_groups)
 
-    def _restore(self, workspace: Workspace) -> None:
-        assert self.store is not None and self.view is not None
-        if workspace.open_groups:
+    def _open_groups(self, workspace: Workspace) -> None:
+        if workspace.open_groups and self.view is not None:
             self.view.canvas.open_groups = workspace.open_groups
-        self.store.restore(workspace)
 
     def _write_draft(self) -> None:
         self._drafting.stop()
@@ -126,7 +130,9 @@ class ModelTab(QWidget):
 
     def _refuse(self, error: FramewalkError) -> None:
         if self.view is None:
-            self.opening.show_failure(self.title, str(error))
+            self.opening.show_failure(
+                self.title, str(error), is_lost=isinstance(error, ModelNotFound)
+            )
         else:
             self._watch()
             self.banner.offer(str(error), ("T&ry again", self.load))
@@ -142,7 +148,10 @@ class ModelTab(QWidget):
             self.memory_released.emit()
         self.view = ModelView(loaded)
         session, drafts = self.view.document.session, settings.drafts_folder()
-        store = self.store = WorkspaceStore(session, loaded.opened, self.path, drafts)
+        store = WorkspaceStore(session, loaded.opened, self.path, drafts)
+        if self.store is not None:
+            store.take_over(self.store)
+        self.store = store
         self.opening.hide()
         self._layout.addWidget(self.view, 1)
         self.setFocusProxy(self.view)
@@ -151,11 +160,9 @@ class ModelTab(QWidget):
         self.opened.emit()
         self.view.document.session.analysis.refresh()
         if workspace := carried or loaded.opened.saved:
-            self._restore(workspace)
-        if carried is None and (draft := store.unsaved_work()):
-            text = "There is unsaved work from the last time that this was open."
-            restore = partial(self._restore, draft)
-            self.banner.offer(text, ("&Restore", restore), ("Dis&card", store.remove_draft))
+            self._open_groups(workspace)
+            store.restore(workspace)
+        self._offer_draft()
 
     def _connect(self, view: ModelView) -> None:
         document = view.document
@@ -193,11 +200,39 @@ class ModelTab(QWidget):
 
     def _watch(self) -> None:
         """Needed after each change, since a file that is replaced is no longer watched."""
-        path = self.view.document.session.model.file.path if self.view else None
-        if path is not None and str(path) not in self._watcher.files() and path.exists():
-            self._watcher.addPath(str(path))
+        watched = {*self._watcher.files(), *self._watcher.directories()}
+        places = map(str, self.store.opened.on_disk.places() if self.store else ())
+        if new := [place for place in places if place not in watched]:
+            self._watcher.addPaths(new)
 
     def _offer_reload(self) -> None:
         self._watch()
-        text = "The model has changed on disk. Reloading keeps your inputs and breakpoints."
-        self.banner.offer(text, ("&Reload", self.load))
+        if self.store is not None and self.store.opened.on_disk.take_change():
+            text = "The model has changed on disk. Reloading keeps your inputs and breakpoints."
+            self.banner.offer(text, ("&Reload", self.load))
+
+    def _offer_draft(self) -> None:
+        """One at a time, for as long as any is left."""
+        draft = next(self.store.drafts.left_over(), None) if self.store else None
+        if draft is not None:
+            self.draft_banner.offer(
+                "There is unsaved work from an earlier time that this was open.",
+                ("Res&tore", partial(self._restore_draft, draft)),
+                ("Dis&card", partial(self._discard_draft, draft)),
+            )
+
+    def _restore_draft(self, draft: Draft) -> None:
+        assert self.store is not None
+        self._open_groups(draft.workspace)
+        self.store.restore_draft(draft)
+        if not draft.file.exists():
+            self._offer_draft()
+
+    def _discard_draft(self, draft: Draft) -> None:
+        Drafts.remove(draft.file)
+        self._offer_draft()
+
+    def _locate_model(self) -> None:
+        if path := dialogs.choose_file(self, "Where is the model now?", "All files (*)"):
+            self._moved_to = path
+            self.load()

@@ -59,8 +59,10 @@ class OpeningPage(QWidget):
         self.message = plain_label(wrap=True)
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.retry = QPushButton("Try again", autoDefault=True)
+        self.locate = QPushButton("Locate the model…", autoDefault=True)
         self.leave = QPushButton(autoDefault=True)
         buttons = QHBoxLayout()
+        buttons.addWidget(self.locate)
         buttons.addWidget(self.retry)
         buttons.addWidget(self.leave)
         buttons.addStretch()
@@ -77,13 +79,15 @@ class OpeningPage(QWidget):
     def show_progress(self, name: str) -> None:
         self._show(f"Opening {name}…", "")
 
-    def show_failure(self, name: str, reason: str) -> None:
+    def show_failure(self, name: str, reason: str, *, is_lost: bool = False) -> None:
         self._badge.setPixmap(icon("warning", QColor(current_theme().warning)).pixmap(36, 36))
         self._show(f"{name} was not opened", reason)
+        self.locate.setVisible(is_lost)
 
     def _show(self, title: str, reason: str) -> None:
         self.title.setText(title)
         self.message.setText(reason)
+        self.locate.hide()
         self.leave.setText("Close" if reason else "Cancel")
         for widget in (self._badge, self.message, self.retry):
             widget.setVisible(bool(reason))

@@ -4,21 +4,19 @@ The fields of these classes, and of `RunSetup`, `InputSource`, `ImageOptions` an
 are the format. Renaming or removing one needs a new version and a migration.
 """
 
-import hashlib
 import json
 import os
 from contextlib import suppress
 from dataclasses import dataclass, field
-from io import BufferedReader
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 import msgspec
 
 from framewalk.debug.breakpoints import Breakpoint
 from framewalk.errors import FileError, UsageError
 from framewalk.files import atomic_write
-from framewalk.formats.reading import decode_text, opened, read_bytes
+from framewalk.formats.reading import decode_text, read_bytes
 from framewalk.limits import MAX_WORKSPACE_BYTES
 from framewalk.session.setup import RunSetup
 
@@ -32,7 +30,9 @@ class Workspace:
     """All that is kept of a session, and of how it was being looked at."""
 
     model: Path
-    model_hash: str  # from `hash_of`; if the model has changed, `position` may mean another step
+    model_hash: (
+        str  # of the graph's file; if the model has changed, `position` may mean another step
+    )
     setup: RunSetup = field(default_factory=RunSetup)
     breakpoints: tuple[Breakpoint, ...] = ()
     watches: tuple[str, ...] = ()
@@ -40,11 +40,11 @@ class Workspace:
     selection: str | None = None
     position: Annotated[int, msgspec.Meta(ge=0)] | None = None  # None if there was no run
     tags: tuple[str, ...] = ()  # of the graph, if the model has several
+    weights_hash: str = ""  # of its checkpoint and assets; the first release wrote none
 
 
-def hash_of(graph_file: Path) -> str:
-    with opened(graph_file) as file:
-        return f"sha256:{hashlib.file_digest(cast(BufferedReader, file), 'sha256').hexdigest()}"
+def is_workspace(path: Path) -> bool:
+    return path.suffix.lower() == SUFFIX
 
 
 def save_workspace(path: Path, workspace: Workspace) -> None:

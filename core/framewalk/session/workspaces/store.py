@@ -1,100 +1,57 @@
 """Carries a session to a workspace and back, and keeps a draft of what is not saved."""
 
-import hashlib
-import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
-from typing import Self
 
-from framewalk.analysis.interface import suggested_outputs, suggested_targets
-from framewalk.errors import FileError, FramewalkError
-from framewalk.formats.reading import file_errors
-from framewalk.loaded_model import LoadedModel
+from framewalk.errors import FileError
 from framewalk.session.events import Message
 from framewalk.session.session import Session
-from framewalk.session.setup import RunSetup
-from framewalk.session.workspaces.file import (
-    SUFFIX,
-    Workspace,
-    hash_of,
-    load_workspace,
-    save_workspace,
-)
-
-_DRAFTS_KEPT = 100
-
-
-def is_workspace(path: Path) -> bool:
-    return path.suffix.lower() == SUFFIX
-
-
-@dataclass(frozen=True)
-class Opened:
-    """A model, or a workspace with its model, as just read."""
-
-    model: LoadedModel
-    fresh: Workspace  # how the model starts when nothing is known of the user's wishes
-    saved: Workspace | None  # what the file held, if it was a workspace
-
-    @classmethod
-    def read(cls, path: Path, tags: str | Iterable[str] | None = None) -> Self:
-        saved = load_workspace(path) if is_workspace(path) else None
-        # The path that was picked, as it may name one checkpoint of several that share a graph.
-        picked = saved.model if saved else path
-        model = LoadedModel.read(picked, tags=tags or (saved.tags if saved else ()))
-        file = model.file
-        fresh = Workspace(
-            picked,
-            hash_of(file.path or path),
-            RunSetup.suggested(file),
-            tags=file.tags if file.other_tags else (),
-        )
-        return cls(model, fresh, saved)
-
-    @cached_property
-    def suggested_outputs(self) -> list[str]:
-        """Tensors, and then nodes to run for their effect."""
-        return [*suggested_outputs(self.model.graph), *suggested_targets(self.model.graph)]
-
-    def fitted_setup(self, workspace: Workspace) -> tuple[RunSetup, str]:
-        """As much of its set-up as still fits the model, and a warning if that is not all."""
-        setup, missing = workspace.setup.within(self.model.root)
-        if not missing:
-            return setup, ""
-        warning = f"The graph has no {', '.join(missing)}, so that was left out."
-        return setup if setup.outputs + setup.targets else self.fresh.setup, warning
-
-
-def draft_path(folder: Path, opened: Path) -> Path:
-    """Where unsaved work on a model or a workspace is kept."""
-    return folder / (hashlib.sha256(os.fsencode(opened)).hexdigest()[:32] + SUFFIX)
+from framewalk.session.setup import InputSource
+from framewalk.session.workspaces.drafts import Draft, Drafts
+from framewalk.session.workspaces.file import Workspace, save_workspace
+from framewalk.session.workspaces.identity import hash_of
+from framewalk.session.workspaces.opening import Opened
 
 
 class WorkspaceStore:
     """Saves and restores one session. A draft outlasts a crash, so closing never has to ask."""
 
-    def __init__(self, session: Session, opened: Opened, path: Path, drafts: Path) -> None:
-        self._session, self._opened, self._drafts = session, opened, drafts
+    def __init__(self, session: Session, opened: Opened, path: Path, drafts_folder: Path) -> None:
+        self._session, self.opened, self._drafts_folder = session, opened, drafts_folder
         self._saved = opened.saved or opened.fresh
         self.path = path  # of the workspace file, or of the model while there is none
         self.has_file = opened.saved is not None
-        self._draft: Workspace | None = None  # the last one written from here
+        self.drafts = Drafts(drafts_folder, path)
+        self._file_hash = self._hash_on_disk()
         self._has_warned = False
+
+    def take_over(self, earlier: "WorkspaceStore") -> None:
+        """Go on from the store of the same file before a reload, whose work is still the user's."""
+        self.drafts, self._file_hash = earlier.drafts, earlier._file_hash
 
     @property
     def is_modified(self) -> bool:
         """Merely looking around, or stepping, is not work that could be lost."""
         now, saved = self._session, self._saved
-        work = now.inputs.setup, now.runs.breakpoints, now.watches
-        return work != (saved.setup, saved.breakpoints, saved.watches)
+        work = now.inputs.setup, now.runs.breakpoints, now.watches, self.opened.fresh.model
+        return work != (saved.setup, saved.breakpoints, saved.watches, saved.model)
+
+    @property
+    def has_changed_on_disk(self) -> bool:
+        """Whether something else has written the workspace since it was opened or saved here."""
+        return self._hash_on_disk() not in (None, self._file_hash)
+
+    def _hash_on_disk(self) -> str | None:
+        with suppress(FileError):
+            return hash_of(self.path) if self.has_file else None
+        return None
 
     def capture(self, open_groups: Iterable[str] = ()) -> Workspace:
         session = self._session
         return replace(
-            self._opened.fresh,
+            self.opened.fresh,
             setup=session.inputs.setup,
             breakpoints=session.runs.breakpoints,
             watches=session.watches,
@@ -105,62 +62,65 @@ class WorkspaceStore:
 
     def restore(self, workspace: Workspace) -> None:
         """As much of it as still fits the model. The run is repeated up to its position."""
-        session, fresh, position = self._session, self._opened.fresh, workspace.position
-        setup, warning = self._opened.fitted_setup(workspace)
-        if warning:
+        session = self._session
+        fitted, warnings = self.opened.fitted(workspace)
+        for warning in warnings:
             session.events.alert(Message(warning, "warning"))
         session.runs.stop()
-        session.inputs.set_setup(setup)
-        session.runs.set_breakpoints(workspace.breakpoints)
-        session.set_watches(workspace.watches)
-        session.selection.select(workspace.selection)
-        if position is None:
-            return
-        if (workspace.model_hash, workspace.tags) == (fresh.model_hash, fresh.tags):
+        session.inputs.set_setup(fitted.setup)
+        session.runs.set_breakpoints(fitted.breakpoints)
+        session.set_watches(fitted.watches)
+        session.selection.select(fitted.selection)
+        if (position := fitted.position) is not None:
             session.runs.start(lambda run: run.seek(position))
-        else:
-            text = "The model has changed, so its run was not repeated. Press F5."
-            session.events.alert(Message(text, "warning"))
 
     def save(self, path: Path, workspace: Workspace) -> None:
         save_workspace(path, workspace)
-        self.remove_draft()
+        self.drafts.remove_own()
         self._saved, self.path, self.has_file = workspace, path, True
-        self.remove_draft()
+        self.drafts, self._file_hash = Drafts(self._drafts_folder, path), self._hash_on_disk()
 
-    # The draft
+    def write_draft(self, workspace: Workspace) -> bool:
+        """Returns whether the work is safe."""
+        try:
+            if self.is_modified:
+                self.drafts.write(workspace)
+            else:
+                self.drafts.remove_own()
+        except FileError as error:
+            if not self._has_warned:
+                self._has_warned = True
+                text = f"Unsaved work would not survive a crash. {error}"
+                self._session.events.alert(Message(text, "warning"))
+            return False
+        return True
 
-    def unsaved_work(self) -> Workspace | None:
-        """The draft that was left when this file was last open."""
-        with suppress(FramewalkError):
-            return load_workspace(draft_path(self._drafts, self.path))
-        return None
+    def restore_draft(self, draft: Draft) -> None:
+        """Whatever the user has done since opening is kept on top of it."""
+        now, saved, old = self.capture(), self._saved, draft.workspace
+        setup = replace(
+            old.setup,
+            inputs={**old.setup.inputs, **_edited(now.setup.inputs, saved.setup.inputs)},
+            stand_ins={
+                **old.setup.stand_ins,
+                **_edited(now.setup.stand_ins, saved.setup.stand_ins),
+            },
+        )
+        points = [it for it in now.breakpoints if it not in saved.breakpoints + old.breakpoints]
+        watches = [it for it in now.watches if it not in saved.watches + old.watches]
+        merged = replace(
+            old,
+            setup=setup,
+            breakpoints=(*old.breakpoints, *points),
+            watches=(*old.watches, *watches),
+            position=old.position if setup == old.setup else None,
+        )
+        self.restore(merged)
+        if self.write_draft(self.capture(old.open_groups)):
+            Drafts.remove(draft.file)
 
-    def write_draft(self, workspace: Workspace) -> None:
-        if not self.is_modified:
-            if self._draft is not None:
-                self.remove_draft()
-        elif workspace != self._draft:
-            try:
-                _write_draft(draft_path(self._drafts, self.path), workspace)
-                self._draft = workspace
-            except FileError as error:
-                if not self._has_warned:
-                    self._has_warned = True
-                    text = f"Unsaved work would not survive a crash. {error}"
-                    self._session.events.alert(Message(text, "warning"))
 
-    def remove_draft(self) -> None:
-        self._draft = None
-        with suppress(OSError):
-            draft_path(self._drafts, self.path).unlink()
-
-
-def _write_draft(path: Path, workspace: Workspace) -> None:
-    with file_errors(path.parent):
-        path.parent.mkdir(parents=True, exist_ok=True)
-    save_workspace(path, workspace)
-    with suppress(OSError):  # another window may be tidying up too
-        drafts = sorted(path.parent.glob(f"*{SUFFIX}"), key=lambda draft: draft.stat().st_mtime)
-        for draft in drafts[:-_DRAFTS_KEPT]:
-            draft.unlink()
+def _edited(
+    now: Mapping[str, InputSource], before: Mapping[str, InputSource]
+) -> dict[str, InputSource]:
+    return {name: source for name, source in now.items() if source != before.get(name)}

@@ -1,0 +1,95 @@
+"""Reads a model, or a workspace with its model, and fits the one to the other."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from framewalk.analysis.interface import suggested_outputs, suggested_targets
+from framewalk.debug.breakpoints import Breakpoint
+from framewalk.debug.targets import resolved
+from framewalk.errors import FileError, UsageError
+from framewalk.loaded_model import LoadedModel
+from framewalk.session.setup import RunSetup
+from framewalk.session.workspaces.file import Workspace, is_workspace, load_workspace
+from framewalk.session.workspaces.identity import DiskState, hash_of, weights_hash
+from framewalk.wording import listed
+
+
+class ModelNotFound(FileError):
+    """A workspace's model is in none of the places that it names."""
+
+
+@dataclass(frozen=True)
+class Opened:
+    """A model, or a workspace with its model, as just read."""
+
+    model: LoadedModel
+    fresh: Workspace  # how the model starts when nothing is known of the user's wishes
+    saved: Workspace | None  # what the file held, if it was a workspace
+    on_disk: DiskState
+
+    @classmethod
+    def read(
+        cls, path: Path, tags: str | Iterable[str] | None = None, moved_to: Path | None = None
+    ) -> Self:
+        """`moved_to` is where a workspace's model is now."""
+        saved = load_workspace(path) if is_workspace(path) else None
+        # The path that was picked, as it may name one checkpoint of several that share a graph.
+        picked = moved_to or (saved.model if saved else path)
+        if saved and not any(os.path.exists(f"{picked}{it}") for it in ("", ".index", ".meta")):  # noqa: PTH110
+            raise ModelNotFound(
+                f"Its model {picked} is not there any more. Put it back, or open the workspace "
+                "in the window and locate the model."
+            )
+        model = LoadedModel.read(picked, tags=tags or (saved.tags if saved else ()))
+        file = model.file
+        fresh = Workspace(
+            picked,
+            hash_of(file.path or path),
+            RunSetup.suggested(file),
+            tags=file.tags if file.other_tags else (),
+            weights_hash=weights_hash(file),
+        )
+        return cls(model, fresh, saved, DiskState(file))
+
+    @cached_property
+    def suggested_outputs(self) -> list[str]:
+        """Tensors, and then nodes to run for their effect."""
+        return [*suggested_outputs(self.model.graph), *suggested_targets(self.model.graph)]
+
+    def fitted(self, workspace: Workspace) -> tuple[Workspace, list[str]]:
+        """As much of it as still fits the model, and a warning for each part that does not."""
+        warnings, position = [], workspace.position
+        setup, missing = workspace.setup.within(self.model.root)
+        if missing:
+            warnings.append(f"The graph has no {', '.join(missing)}, so that was left out.")
+            setup = setup if setup.outputs + setup.targets else self.fresh.setup
+        lost = [it for it in workspace.breakpoints if it.enabled and not self._can_hit(it)]
+        if lost:
+            names = listed([point.target for point in lost])
+            warnings.append(f"The graph has no {names}, so a breakpoint there was turned off.")
+        points = (replace(it, enabled=False) if it in lost else it for it in workspace.breakpoints)
+        if change := self._change_since(workspace):
+            warnings.append(change + " Its run was not repeated." * (position is not None))
+            position = None
+        fitted = replace(workspace, setup=setup, breakpoints=tuple(points), position=position)
+        return fitted, warnings
+
+    def _can_hit(self, point: Breakpoint) -> bool:
+        if point.kind == "node":
+            return self.model.site(point.target) is not None
+        try:
+            resolved(self.model.requests, point.kind, point.target)
+        except UsageError:
+            return False
+        return True
+
+    def _change_since(self, workspace: Workspace) -> str:
+        fresh = self.fresh
+        if (workspace.model_hash, workspace.tags) != (fresh.model_hash, fresh.tags):
+            return "The model has changed."
+        is_same = workspace.weights_hash in ("", fresh.weights_hash)
+        return "" if is_same else "The model's weights have changed."
