@@ -91,7 +91,7 @@ def tutorial(studio: Studio) -> None:
     studio.save("tutorial-cause")
 
     studio.panel("loop", LoopPanel)
-    document.session.set_watches(["new_level[1]"])
+    document.session.watches.set(["new_level[1]"])
     studio.save_bottom("tutorial-loop")
 
     document.session.selection.select("drain/new_level")

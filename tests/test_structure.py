@@ -28,8 +28,9 @@ _TESTING_METHODS = {"startswith", "endswith", "match", "fullmatch", "search", "g
 
 
 def modules(*roots):
-    for root, path in ((root, path) for root in roots for path in sorted(root.rglob("*.py"))):
-        yield path.relative_to(root).as_posix(), ast.parse(path.read_text(encoding="utf-8"))
+    for root in roots:
+        for path in sorted(root.rglob("*.py")):
+            yield path.relative_to(root).as_posix(), ast.parse(path.read_text(encoding="utf-8"))
 
 
 def is_op(tree):

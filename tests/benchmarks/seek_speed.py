@@ -104,7 +104,7 @@ def time_seeks(window, folder, clock):
     document, areas, choose = window.context.document, window.context.view.areas, random.Random(0)
     steps = len(document.session.run.recording)
     assert steps >= STEPS
-    document.session.set_watches(['max(abs(t("cell")))'])
+    document.session.watches.set(['max(abs(t("cell")))'])
     document.session.runs.set_breakpoints(
         [Breakpoint("node", "while/cell", condition="iteration % 5000 == 0")]
     )

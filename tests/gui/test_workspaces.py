@@ -155,7 +155,7 @@ def test_a_workspace_whose_model_has_gone_names_it(user):
 
 def leave_a_draft(user, path):
     user.open(path)
-    user.session.set_watches(["1 + 1"])
+    user.session.watches.set(["1 + 1"])
     user.press("Ctrl+W")
 
 
@@ -165,13 +165,13 @@ def test_a_draft_on_offer_survives_new_work_and_a_reload_and_joins_that_work(use
     leave_a_draft(user, path)
     tab = user.open(path)
     user.type("Value of x", "21")
-    user.session.set_watches(["x"])
+    user.session.watches.set(["x"])
     user.wait_until(lambda: len(drafts()) == 2)
     os.utime(path, (0, 0))
     user.wait_until(tab.banner.isVisible)
     user.click(tab.banner.accept)
     user.click(tab.draft_banner.accept)
-    assert user.session.watches == ("1 + 1", "x") and not tab.draft_banner.isVisible()
+    assert user.session.watches.expressions == ("1 + 1", "x") and not tab.draft_banner.isVisible()
     assert user.session.inputs.setup.inputs["x:0"].text == "21"
     assert [load_workspace(draft).watches for draft in drafts()] == [("1 + 1", "x")]
 
@@ -192,7 +192,7 @@ def test_a_draft_of_the_first_release_is_offered(user):
     name = hashlib.sha256(os.fsencode(path)).hexdigest()[:32]
     draft.with_stem(name).write_text(json.dumps(fields))
     user.click(user.open(path).draft_banner.accept)
-    assert user.session.watches == ("1 + 1",) and "changed" not in user.output
+    assert user.session.watches.expressions == ("1 + 1",) and "changed" not in user.output
 
 
 def test_saving_asks_before_it_overwrites_what_something_else_wrote(user):
@@ -233,12 +233,12 @@ def test_a_breakpoint_on_a_node_that_has_gone_is_turned_off(user):
 
 def test_a_model_that_was_renamed_can_be_located(user):
     model = user.open_graph(graphs.doubler()).path
-    user.session.set_watches(["x"])
+    user.session.watches.set(["x"])
     user.will_pick(user.folder / "work.framewalk")
     user.press("Ctrl+S", "Ctrl+W")
     user.will_pick(model.rename(user.folder / "renamed.pb"))
     tab = user.open(user.folder / "work.framewalk")
     user.click(tab.opening.locate)
-    assert user.session.watches == ("x",) and tab.needs_saving
+    assert user.session.watches.expressions == ("x",) and tab.needs_saving
     user.press("Ctrl+S")
     assert load_workspace(tab.path).model.name == "renamed.pb"

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 from framewalk import GraphBuilder
-from framewalk.debug.expressions import altered
 from framewalk.presentation import LoopTable
 from framewalk.session import Event, Session
 from framewalk.session.bundled import examples
@@ -40,14 +39,14 @@ def test_the_tutorials_hunt():
     assert (selection.node, loop.number) == ("drain/speed", 11)
     assert "Sqrt(-0.022" in links[-1].text
 
-    session.set_watches(["new_level[1]"])
-    table = LoopTable(session.run, loop.visit, session.watches)
+    session.watches.set(["new_level[1]"])
+    table = LoopTable(session.run, loop.visit, session.watches.expressions)
     before, after = (table.value(number, table.columns[0]) for number in (9, 10))
     assert before == pytest.approx(0.0086, abs=1e-4) and after < 0
 
     original, now = session.run, session.run.now
     level = now.live_output("new_level")
-    session.what_if.change(level.name, altered(now, level, "0", "1"), "the tank were empty")
+    session.what_if.change(level, "0", index="1")
     runs.resume()
     assert session.run.now.value("water_left") == pytest.approx(6.89, abs=0.005)
     session.what_if.switch()

@@ -1,5 +1,6 @@
 """Two runs of one graph, side by side."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from framewalk.compare.gaps import gap_between
-from framewalk.debug.expressions import watched
 from framewalk.debug.moment import Moment
 from framewalk.debug.recording import Recording
 from framewalk.debug.run import Run
@@ -93,8 +93,8 @@ class SideBySide:
     def here(self, title: str, tensor: str) -> ValuePair:
         return ValuePair(title, *(_value(place, tensor) for place in self._places()))
 
-    def watch(self, title: str, expression: str) -> ValuePair:
-        return ValuePair(title, *(_watched(place, expression) for place in self._places()))
+    def watch(self, title: str, value_at: Callable[[Moment], Value]) -> ValuePair:
+        return ValuePair(title, *(_watched(place, value_at) for place in self._places()))
 
     def _places(self) -> list[Moment | None]:
         now = self.shown.now
@@ -106,7 +106,7 @@ def _value(moment: Moment | None, tensor: str) -> Value:
     return output.value if output else None
 
 
-def _watched(moment: Moment | None, watch: str) -> Value:
+def _watched(moment: Moment | None, value_at: Callable[[Moment], Value]) -> Value:
     with suppress(FramewalkError):
-        return watched(watch, moment) if moment else None
+        return value_at(moment) if moment else None
     return None

@@ -1,5 +1,6 @@
 """Where a run should stop. A breakpoint hits just after its step, so that the result is on show."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, get_args
@@ -99,10 +100,13 @@ class BreakpointMatcher:
             self.paths.update(site.path for site in root.sites() if site.node.op in ops)
         self.sees_every_step = any(p.kind not in ("node", "op") for p in self.breakpoints)
 
-    def hit(self, moment: Moment) -> Breakpoint | None:
+    def hit(self, moment: Moment, most: float = math.inf) -> Breakpoint | None:
+        """Raises TooSlow if a condition needs a tensor of more than `most` elements."""
         step = moment.step
         for point in self.breakpoints:
             is_here = step is not None and point.is_at(step)
-            if is_here and (not point.condition or expressions.holds(point.condition, moment)):
+            if is_here and (
+                not point.condition or expressions.holds(point.condition, moment, most)
+            ):
                 return point
         return None

@@ -6,15 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from framewalk.debug.breakpoints import BreakpointMatcher
+from framewalk.debug.expressions import TooSlow
 from framewalk.debug.numerics import offending, results_of
 from framewalk.debug.recording import Recording
 from framewalk.debug.run import Run
 from framewalk.debug.steps import Step
 from framewalk.debug.visits import Visit
-from framewalk.errors import UsageError
+from framewalk.errors import FramewalkError
 from framewalk.graph.loops import Loop, frame_loop, while_loop
 from framewalk.graph.nodes import TensorRef
 from framewalk.graph.traits import PASSING_ON
+from framewalk.limits import MAX_QUICK_ELEMENTS
 
 MAX_MARKED_HITS = 1000
 
@@ -75,9 +77,9 @@ def breakpoint_hits(run: Run, steps: range | None = None) -> list[int]:
         if not matcher.sees_every_step and recording.instructions[index].path not in matcher.paths:
             continue
         try:
-            if matcher.hit(run.at(index + 1)):
+            if matcher.hit(run.at(index + 1), MAX_QUICK_ELEMENTS):
                 hits.append(index + 1)
-        except UsageError:  # a condition that cannot be worked out here
+        except (FramewalkError, TooSlow):  # a condition that cannot be worked out here, or soon
             continue
         if len(hits) == MAX_MARKED_HITS:
             break

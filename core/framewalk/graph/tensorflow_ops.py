@@ -53,6 +53,7 @@ _TRAITS = {
     Trait.AND: "LogicalAnd",
     Trait.OR: "LogicalOr",
     Trait.CONNECTIVE: "All Any LogicalAnd LogicalOr LogicalNot",
+    Trait.REINTERPRETS: "Bitcast",
     Trait.LAYER: "*Conv2* *Conv3* *MatMul* *Einsum* *LSTM* *GRU* *CudnnRNN*",
     Trait.SIZED_BY_KERNEL: """
         Where ListDiff BroadcastGradientArgs DynamicPartition

@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from framewalk.debug import survey
-from framewalk.debug.expressions import watched
+from framewalk.debug.expressions import TooSlow, watched
 from framewalk.debug.logs import ResourceLog
 from framewalk.debug.moment import Moment
 from framewalk.debug.provenance import trace
@@ -18,6 +18,7 @@ from framewalk.debug.visits import Iteration, Visit
 from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError
 from framewalk.graph.traits import Trait
+from framewalk.limits import MAX_QUICK_ELEMENTS
 from framewalk.ops.values import Value
 from framewalk.presentation.elements import Viewed
 from framewalk.presentation.slots import SlotHistory
@@ -50,8 +51,15 @@ class LoopTable:
         "largest magnitude": lambda numbers: np.abs(numbers).max(),
     }
 
-    def __init__(self, run: Run, visit: Visit, watches: Iterable[str] = ()) -> None:
-        self._run, self.visit = run, visit
+    def __init__(
+        self,
+        run: Run,
+        visit: Visit,
+        watches: Iterable[str] = (),
+        value_of: Callable[[str, Moment], Value] = watched,
+    ) -> None:
+        """`value_of` works out a watch for a cell."""
+        self._run, self.visit, self._value_of = run, visit, value_of
         self.columns = [LoopColumn(watch, is_watch=True) for watch in watches]
         for tensor in survey.loop_variables(run.recording, visit):
             first = self._output(0, tensor)
@@ -90,7 +98,7 @@ class LoopTable:
             return output.value if output else None
         if number + 1 == len(self.visit.starts):
             return None
-        return watched(column.source, self._end_of(number))
+        return self._value_of(column.source, self._end_of(number))
 
     def position(self, number: int, column: LoopColumn | None) -> int:
         """Where a cell's value is on show."""
@@ -106,8 +114,8 @@ class LoopTable:
         count = len(self.visit.starts)
         for number in dict.fromkeys([*range(0, count, math.ceil(count / most)), count - 1]):
             try:
-                value = self.value(number, column)
-            except FramewalkError:
+                value = self._quick_value(number, column)
+            except (FramewalkError, TooSlow):
                 value = None
             if isinstance(value, np.ndarray) and value.size:
                 with np.errstate(all="ignore"):
@@ -115,6 +123,11 @@ class LoopTable:
                 yield number, point
             else:
                 yield None
+
+    def _quick_value(self, number: int, column: LoopColumn) -> Value:
+        if column.is_watch and number + 1 < len(self.visit.starts):
+            return watched(column.source, self._end_of(number), MAX_QUICK_ELEMENTS)
+        return self.value(number, column)
 
     def _end_of(self, number: int) -> Moment:
         """The end of an iteration, or as much of it as is recorded."""

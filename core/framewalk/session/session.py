@@ -1,6 +1,6 @@
 """The debugging session, of which the window, the commands and the library are views."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from framewalk.debug.run import Run
 from framewalk.debug.runner import RunSpec
@@ -14,13 +14,14 @@ from framewalk.loaded_model import LoadedModel
 from framewalk.session.analysis import Analysis
 from framewalk.session.comparison import Comparison
 from framewalk.session.costs import RunCosts
-from framewalk.session.events import Event, Events, Message
+from framewalk.session.events import Events, Message
 from framewalk.session.inputs import Inputs
 from framewalk.session.jobs import InlineScheduler, Job, Scheduler
 from framewalk.session.runs import Runs
 from framewalk.session.selection import Selection
 from framewalk.session.setup import RunSetup
 from framewalk.session.variables import CarriedVariables
+from framewalk.session.watches import Watches
 from framewalk.session.what_if import WhatIf
 from framewalk.verify.verdict import Verdict, verify
 
@@ -45,7 +46,7 @@ class Session:
         self.what_if = WhatIf(events, jobs, self.runs, self.selection)
         self.comparison = Comparison(model, events, jobs, self.runs)
         self.costs = RunCosts(events, jobs, self.runs)
-        self.watches: tuple[str, ...] = ()  # expressions
+        self.watches = Watches(events, jobs)
         for note in model.file.notes:
             events.log(Message(note, "warning"))
 
@@ -53,10 +54,6 @@ class Session:
     def run(self) -> Run | None:
         """The run on show. None when there is none, and while a job has it."""
         return self.runs.current
-
-    def set_watches(self, watches: Iterable[str]) -> None:
-        self.watches = tuple(watches)
-        self.events.emit(Event.WATCHES)
 
     def stop(self) -> None:
         """Drop the run and every job."""

@@ -1,11 +1,18 @@
 """A what-if run, kept beside the original from which it branched."""
 
+from collections.abc import Callable
+
+from framewalk.debug.expressions import altered
 from framewalk.debug.run import Run
-from framewalk.dtypes import Array
+from framewalk.debug.steps import Output
+from framewalk.errors import FramewalkError
+from framewalk.presentation.text import describe_when
 from framewalk.session.events import Events, Message
 from framewalk.session.jobs import Job, Scheduler
 from framewalk.session.runs import Runs
 from framewalk.session.selection import Selection
+
+_LETTERS_NAMED = 60
 
 
 class WhatIf:
@@ -30,22 +37,35 @@ class WhatIf:
     def is_on_show(self) -> bool:
         return self.altered is not None and self._runs.current is self.altered
 
-    def change(self, tensor: str, value: Array, description: str) -> None:
-        """Branch from the run on show. A change made in a what-if adds to its earlier ones."""
+    def change(
+        self,
+        output: Output,
+        text: str,
+        index: str = "",
+        failed: Callable[[FramewalkError], None] | None = None,
+    ) -> None:
+        """Branch from the run on show, with an output, or its part at `index`, set to `text`.
+
+        A change made in a what-if adds to its earlier ones.
+        """
         run = self._runs.current
         if run is None:
             return
         earlier = self.descriptions if self.is_on_show else []
+        name = output.name.removesuffix(":0") + (f"[{index}]" if index else "")
+        description = f"{name} = {text.strip()[:_LETTERS_NAMED]}{describe_when(output.step)}"
+
+        def work() -> Run:
+            return run.what_if(output.name, altered(run.now, output, text, index))
 
         def show(branch: Run) -> None:
             self._runs.pair = self.original or run, branch
             self.descriptions = [*earlier[: len(branch.spec.changes) - 1], description]
             self._events.log(Message(f"What if {description}?"))
             self._runs.adopt(branch)
-            self._selection.select(tensor)
+            self._selection.select(output.name)
 
-        job = Job("Replaying", lambda: run.what_if(tensor, value), show, uses_run=True)
-        self._scheduler.submit(job)
+        self._scheduler.submit(Job("Replaying", work, show, failed, uses_run=True))
 
     def switch(self) -> None:
         """Show the other run, where it was left."""

@@ -78,12 +78,12 @@ def test_a_watch_is_worked_out_plotted_edited_and_removed(user):
     user.type("Watch expression", "add * 2")
     user.press("Return")
     drag_timeline(user, user.run.now.history("add")[3].position)
-    assert rows(panel.table) == [["add * 2", "i32[]", "12"]]
+    assert rows(panel.table) == [["add * 2", "i64[]", "12"]]
     loop = user.panel("loop")
     assert loop.column.currentText() == "add * 2" and rows(loop.table)[3][1] == "12"
     click_cell(user, user.panel("watches").table, 0)
     user.press("Delete")
-    assert user.session.watches == ()
+    assert user.session.watches.expressions == ()
 
 
 def add_breakpoint(user, kind, target="", number="", condition=""):

@@ -133,7 +133,7 @@ def test_costs_are_listed_by_node_and_by_frame(user):
 @pytest.mark.parametrize("id", PANELS)
 def test_a_panel_lets_go_of_a_run_that_is_stopped(user, id):
     run_graph(user, graphs.overrun())
-    user.session.set_watches(["pick"])
+    user.session.watches.set(["pick"])
     user.panel(id)
     user.panel("problems")
     recording = weakref.ref(user.run.recording)

@@ -22,9 +22,12 @@ def _add_breakpoint(context: Context) -> None:
 
 def _watch(context: Context) -> None:
     document = context.document
-    document.session.set_watches(
+    document.session.watches.set(
         dict.fromkeys(
-            [*document.session.watches, watch_for(str(document.session.selection.tensor))]
+            [
+                *document.session.watches.expressions,
+                watch_for(str(document.session.selection.tensor)),
+            ]
         )
     )
     document.panel_wanted.emit("watches")

@@ -63,6 +63,7 @@ class LoopPanel(Panel):
         self._sliced_work.progressed.connect(self._draw)
         document.position_changed.connect(self._sliced_work.give_way)
         self.follow(document.position_changed, document.watches_changed)
+        self.follow(document.watch_value_ready)
 
     @cached_property
     def plot(self) -> "Plot":
@@ -92,7 +93,8 @@ class LoopPanel(Panel):
             self.show_hint("Once a run reaches a loop, each iteration has a row here.")
             return
         visit = self._list_loops(run.position - 1)
-        loop = self.listed = LoopTable(run, visit, self.session.watches)
+        watches = self.session.watches
+        loop = self.listed = LoopTable(run, visit, watches.expressions, watches.value)
         columns = loop.columns
         if (visit, columns) != (self.visit, self.columns):
             self._set_columns(loop)

@@ -9,7 +9,7 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QLineEdit
 
 from framewalk.debug import expressions
-from framewalk.debug.expressions import watch_for, watched
+from framewalk.debug.expressions import watch_for
 from framewalk.errors import FramewalkError, UsageError
 from framewalk.graph import TensorRef, TensorType
 from framewalk_app.gui.document import Document
@@ -51,6 +51,7 @@ class WatchesPanel(Panel):
         self.body.addWidget(side_by_side((listing, 11), (self.view, 9)))
         self._listed: tuple[str, ...] = ()
         self.follow(document.position_changed, document.watches_changed)
+        self.follow(document.watch_value_ready)
 
     @property
     def _chosen(self) -> str | None:
@@ -58,13 +59,13 @@ class WatchesPanel(Panel):
         return None if number is None else self._listed[number]
 
     def refresh(self) -> None:
-        watches, run = self.session.watches, self.session.run
+        watches, run = self.session.watches.expressions, self.session.run
         now = run.now if run else None
 
         @cache
         def result(watch: str) -> Any:
             try:
-                return watched(watch, now) if now else None
+                return self.session.watches.value(watch, now) if now else None
             except FramewalkError as error:
                 return error
 
@@ -90,7 +91,7 @@ class WatchesPanel(Panel):
             self.view.show_message(str(value) if now else "It has a value during a run.")
 
     def _add(self) -> None:
-        text, watches = self.entry.text().strip(), self.session.watches
+        text, watches = self.entry.text().strip(), self.session.watches.expressions
         if not text:
             return
         if not text.isidentifier() and self.session.model.site(TensorRef.parse(text).node):
@@ -101,7 +102,7 @@ class WatchesPanel(Panel):
             self.error.say(error.message)
             return
         changed = [text if watch == self._edited else watch for watch in watches]
-        self.session.set_watches(dict.fromkeys([*changed, text]))
+        self.session.watches.set(dict.fromkeys([*changed, text]))
         self._edited = None
         self.entry.clear()
 
@@ -115,7 +116,9 @@ class WatchesPanel(Panel):
         self.entry.setFocus()
 
     def _remove(self) -> None:
-        self.session.set_watches(watch for watch in self.session.watches if watch != self._chosen)
+        self.session.watches.set(
+            watch for watch in self.session.watches.expressions if watch != self._chosen
+        )
 
 
 def _cell(watch: str, value: Any, column: int) -> Cell:

@@ -1,6 +1,7 @@
 """The What If panel: change a value, run on, and set the result beside the original."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from PySide6.QtCore import Qt
@@ -8,7 +9,6 @@ from PySide6.QtWidgets import QLineEdit, QPushButton
 
 from framewalk.compare import SideBySide, ValuePair
 from framewalk.debug import Moment, Output
-from framewalk.debug.expressions import altered
 from framewalk.errors import FramewalkError
 from framewalk.presentation.text import describe_when, in_brief
 from framewalk.wording import shortened
@@ -52,6 +52,7 @@ class WhatIfPanel(Panel):
         self.body.addWidget(self.table, 1)
         self.body.addWidget(self.note, 1)
         self.follow(document.position_changed, document.selection_changed, document.watches_changed)
+        self.follow(document.watch_value_ready)
 
     def refresh(self) -> None:
         run, what_if = self.session.run, self.session.what_if
@@ -106,19 +107,13 @@ class WhatIfPanel(Panel):
         )
 
     def _change(self, text: str, index: str) -> None:
-        run, output = self.session.run, self._output
-        if run is None or output is None:
-            return
-        try:
-            value = altered(run.now, output, text, index)
-        except FramewalkError as error:
-            self.error.say(error.message)
-            return
-        name = output.name.removesuffix(":0") + (f"[{index}]" if index else "")
-        self.value.clear()
-        self.session.what_if.change(
-            output.name, value, f"{name} = {text.strip()[:60]}{describe_when(output.step)}"
-        )
+        if self._output is not None:
+            self.value.clear()
+            self.session.what_if.change(self._output, text, index, partial(self._refuse, text))
+
+    def _refuse(self, text: str, error: FramewalkError) -> None:
+        self.value.setText(text)
+        self.error.say(error.message)
 
     def _pairs(self, both: SideBySide) -> Iterator[ValuePair]:
         """The outputs as far as each run has got, and the rest at the same place in both."""
@@ -126,8 +121,8 @@ class WhatIfPanel(Panel):
             yield both.output(f"Output {self.session.model.public_name(output)}", output)
         if (tensor := self.session.selection.tensor) is not None:
             yield both.here(f"Here, {shortened(tensor.removesuffix(':0'), 32)}", tensor)
-        for watch in self.session.watches:
-            yield both.watch(f"Here, {watch}", watch)
+        for watch in self.session.watches.expressions:
+            yield both.watch(f"Here, {watch}", partial(self.session.watches.value, watch))
 
 
 def _outcomes(both: SideBySide) -> list[Cell]:

@@ -35,7 +35,12 @@ class WorkspaceStore:
     def is_modified(self) -> bool:
         """Merely looking around, or stepping, is not work that could be lost."""
         now, saved = self._session, self._saved
-        work = now.inputs.setup, now.runs.breakpoints, now.watches, self.opened.fresh.model
+        work = (
+            now.inputs.setup,
+            now.runs.breakpoints,
+            now.watches.expressions,
+            self.opened.fresh.model,
+        )
         return work != (saved.setup, saved.breakpoints, saved.watches, saved.model)
 
     @property
@@ -54,7 +59,7 @@ class WorkspaceStore:
             self.opened.fresh,
             setup=session.inputs.setup,
             breakpoints=session.runs.breakpoints,
-            watches=session.watches,
+            watches=session.watches.expressions,
             open_groups=tuple(open_groups),
             selection=session.selection.name,
             position=session.run.position if session.run and session.runs.is_repeatable else None,
@@ -69,7 +74,7 @@ class WorkspaceStore:
         session.runs.stop()
         session.inputs.set_setup(fitted.setup)
         session.runs.set_breakpoints(fitted.breakpoints)
-        session.set_watches(fitted.watches)
+        session.watches.set(fitted.watches)
         session.selection.select(fitted.selection)
         if (position := fitted.position) is not None:
             session.runs.start(lambda run: run.seek(position))
