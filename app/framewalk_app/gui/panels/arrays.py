@@ -15,7 +15,7 @@ from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.panels.run_links import go_to, step_cell, typed_cell
 from framewalk_app.gui.widgets import slot_chart
 from framewalk_app.gui.widgets.controls import (
-    Choice,
+    ChoiceButtons,
     ElidedLabel,
     Pane,
     narrow_combo,
@@ -51,7 +51,7 @@ class ArraysPanel(Panel):
         self.arrays = narrow_combo("Array")
         self.arrays.activated.connect(self._choose_array)
         self.summary = ElidedLabel("muted")
-        self.mode = Choice(CHART, STACKED, SLOT)
+        self.mode = ChoiceButtons(CHART, STACKED, SLOT)
         self.mode.changed.connect(self.invalidate)
         self.table = Table("Slots", lambda: not document.session.runs.is_busy)
         self.table.chosen.connect(self._choose_slot)

@@ -13,7 +13,7 @@ from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.panels.run_links import go_to
 from framewalk_app.gui.widgets.controls import (
-    Choice,
+    ChoiceButtons,
     ElidedLabel,
     ErrorLine,
     Pane,
@@ -48,7 +48,7 @@ class ComparePanel(Panel):
         super().__init__(document)
         self.comparison = self.session.comparison
         self._shown: RunComparison | None = None
-        self.view = Choice("Structure", "Values")
+        self.view = ChoiceButtons("Structure", "Values")
         self.view.changed.connect(self.invalidate)
         self.summary, self.error, self.note = ElidedLabel(), ErrorLine(), centred_note()
         self.tolerance = QLineEdit()

@@ -71,9 +71,10 @@ class InspectorPanel(Panel):
     def _add_header(self, site: Site, standing: str) -> None:
         page, theme, run = self.page, current_theme(), self.session.run
         scope, _, name = site.path.rpartition("/")
+        kind = site.node.op
         page.title(name)
         page.paragraph(
-            bold(site.node.op) if site.node.op != name else "",
+            bold(kind) if kind != name else "",
             muted(f"in {scope}" if scope else ""),
         )
         if standing:

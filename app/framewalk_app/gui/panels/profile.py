@@ -8,7 +8,7 @@ from framewalk.debug import Cost
 from framewalk.limits import format_bytes
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
-from framewalk_app.gui.widgets.controls import Choice, ElidedLabel, filter_field, row
+from framewalk_app.gui.widgets.controls import ChoiceButtons, ElidedLabel, filter_field, row
 from framewalk_app.gui.widgets.table import Cell, Column, Table
 
 NODES, FRAMES = "Nodes", "Frames"
@@ -36,7 +36,7 @@ class ProfilePanel(Panel):
 
     def __init__(self, document: Document) -> None:
         super().__init__(document)
-        self.by = Choice(NODES, FRAMES)
+        self.by = ChoiceButtons(NODES, FRAMES)
         self.by.changed.connect(self.invalidate)
         self.filter = filter_field()
         self.filter.setMaximumWidth(220)

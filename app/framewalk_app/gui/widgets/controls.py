@@ -130,7 +130,7 @@ class FlowLayout(QLayout):
         return places
 
 
-class Choice(QWidget):
+class ChoiceButtons(QWidget):
     """A few buttons, of which one is down."""
 
     changed = Signal()
