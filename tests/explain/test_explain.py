@@ -23,7 +23,7 @@ def test_a_dead_value_leads_to_its_switch_and_predicate():
     debugger = finished(from_text(BRANCH), "merge", {"x": 1, "flag": False})
     links = answers.why_dead(debugger.now, "double")
     assert nodes_of(links) == ["double", "switch", "flag"]
-    assert "predicate was False" in links[1].text
+    assert "predicate was false" in links[1].text
 
 
 def test_a_node_of_an_untaken_function_leads_to_the_predicate():
