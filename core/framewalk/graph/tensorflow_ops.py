@@ -40,8 +40,31 @@ _TRAITS = {
         Equal NotEqual Greater GreaterEqual Less LessEqual LogicalAnd LogicalOr LogicalNot
         Invert BitwiseAnd BitwiseOr BitwiseXor LeftShift RightShift PopulationCount
         Bessel* Dawsn Erf Erfc Erfinv Ndtri Spence Expint FresnelSin FresnelCos
-        Digamma Lgamma Igamma Igammac IgammaGradA RandomGammaGrad Polygamma Zeta
+        Digamma Lgamma Igamma Igammac IgammaGradA RandomGammaGrad Polygamma Zeta Betainc
+        Relu Relu6 LeakyRelu Elu Selu Softplus Softsign ClipByValue AddN AccumulateNV2
+        ReluGrad Relu6Grad LeakyReluGrad EluGrad SeluGrad SoftplusGrad SoftsignGrad
+        InvGrad ReciprocalGrad RsqrtGrad SigmoidGrad SqrtGrad TanhGrad ApproximateEqual EnsureShape
     """,
+    Trait.ADDS_BIAS: "BiasAdd BiasAddV1",
+    Trait.REDUCES: "Sum Mean Prod Max Min All Any EuclideanNorm ArgMax ArgMin",
+    Trait.PICKS_EXTREME: "Max Min Maximum Minimum ClipByValue",
+    Trait.SCANS: "Cumsum Cumprod CumulativeLogsumexp",
+    Trait.MIXES_ROWS: "Softmax LogSoftmax TopK TopKV2 LRN",
+    Trait.MIXES_CHANNELS: "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3",
+    Trait.KEEPS_SAMPLES: """
+        Conv2D Conv3D DepthwiseConv2dNative _FusedConv2D _FusedDepthwiseConv2dNative Dilation2D
+        AvgPool AvgPool3D MaxPool MaxPoolV2 MaxPool3D ExtractImagePatches
+        ResizeArea ResizeBicubic ResizeBilinear ResizeNearestNeighbor
+        SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits
+    """,
+    Trait.MULTIPLIES_MATRICES: "MatMul SparseMatMul BatchMatMul BatchMatMulV2 BatchMatMulV3",
+    Trait.CONTRACTS: "Einsum",
+    Trait.REARRANGES: """
+        GatherNd Pad MirrorPad MatrixBandPart DepthToSpace SpaceToDepth
+        BatchToSpace BatchToSpaceND SpaceToBatch SpaceToBatchND
+    """,
+    Trait.OVERWRITES: "TensorScatterUpdate PadV2",
+    Trait.GATHERS: "Gather GatherV2 GatherNd ResourceGather ResourceGatherNd",
     Trait.COPIES: "IdentityN StopGradient",
     Trait.ADDS: "Add AddV2",
     Trait.SUBTRACTS: "Sub",
@@ -50,6 +73,11 @@ _TRAITS = {
     Trait.MEASURES: "Shape Rank Size",
     Trait.SELECTS: "Select SelectV2",
     Trait.SELECTS_ROWS: "Select",
+    Trait.COMPARES: "Equal NotEqual Greater GreaterEqual Less LessEqual ApproximateEqual",
+    Trait.CONVERTS: "Cast",
+    Trait.SCALES: "Mul Div RealDiv Sqrt Square Abs Neg",
+    Trait.MULTIPLIES: "Mul",
+    Trait.DIVIDES: "Div RealDiv FloorDiv TruncateDiv Mod FloorMod TruncateMod Reciprocal Inv Rsqrt",
     Trait.AND: "LogicalAnd",
     Trait.OR: "LogicalOr",
     Trait.CONNECTIVE: "All Any LogicalAnd LogicalOr LogicalNot",
@@ -59,6 +87,9 @@ _TRAITS = {
         Where ListDiff BroadcastGradientArgs DynamicPartition
         Unique UniqueV2 UniqueWithCounts UniqueWithCountsV2
     """,
+    Trait.FINDS: "Where",
+    Trait.SUPPRESSES: "NonMaxSuppression*",
+    Trait.COUNTS_UP: "Range",
     Trait.SAFE_FOR_ANY_VALUE: "StridedSlice Pack",  # which loops feed a counter
     Trait.READS_VARIABLE: "ReadVariableOp",
     Trait.CHANGES_VARIABLE: "Assign*",

@@ -60,6 +60,18 @@ class Trait(Enum):
     # Values
     CHEAP = auto()  # quicker to repeat than to keep, and exactly rounded, so the bits are the same
     KEEPS_PLACES = auto()  # each element comes only from those at its own place in the inputs
+    ADDS_BIAS = auto()  # the same, with its second input laid along the channels
+    REDUCES = auto()  # its first input, along the axes that its second lists
+    PICKS_EXTREME = auto()  # each element is the largest or the smallest of those that it is from
+    SCANS = auto()  # a running total along the axis in its second input; reverse, exclusive
+    MIXES_ROWS = auto()  # each element comes from the whole of its row, along the last axis
+    MIXES_CHANNELS = auto()  # each comes from the whole of its own channel
+    KEEPS_SAMPLES = auto()  # item n of its output owes nothing to other items of its first input
+    MULTIPLIES_MATRICES = auto()  # transpose_a and transpose_b, or adj_x and adj_y
+    CONTRACTS = auto()  # as its equation says
+    REARRANGES = auto()  # as `moves` says of an op's first input, but only for arrays of numbers
+    OVERWRITES = auto()  # the same, of its first and last inputs
+    GATHERS = auto()  # from its first input, at the indices in its second
     COPIES = auto()  # each output is the input of the same number
     ADDS = auto()
     SUBTRACTS = auto()
@@ -68,6 +80,11 @@ class Trait(Enum):
     MEASURES = auto()  # gives a shape, a rank or a size
     SELECTS = auto()  # from its second or third input, as its first says
     SELECTS_ROWS = auto()  # and a vector picks whole rows
+    COMPARES = auto()
+    CONVERTS = auto()  # to another dtype
+    SCALES = auto()  # gives 0 where its first input is 0
+    MULTIPLIES = auto()  # and where its second is
+    DIVIDES = auto()  # by its last input
     AND = auto()
     OR = auto()
     CONNECTIVE = auto()  # makes one truth of others
@@ -76,6 +93,9 @@ class Trait(Enum):
 
     # Sizes
     SIZED_BY_KERNEL = auto()  # only its result tells its size, which its inputs' sizes bound
+    FINDS = auto()  # the places where its input is true
+    SUPPRESSES = auto()  # keeps the best of the boxes whose scores, its second input, are enough
+    COUNTS_UP = auto()  # from its first input to its second, in steps of its third
     SAFE_FOR_ANY_VALUE = auto()  # no value makes its result large or its kernel unsafe
 
     # State
