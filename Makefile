@@ -5,7 +5,7 @@ MODEL ?= resources/framewalk_resources/examples/rnn.pb
 BIN := .venv/bin
 SYSTEM := packaging/system_packages.sh
 
-.PHONY: run test lint format oracle check-install check-lowest bundle clean
+.PHONY: run test lint format oracle check-install check-lowest check-wheels bundle clean
 
 run: .venv/ready
 	@$(SYSTEM) window
@@ -36,6 +36,9 @@ check-install: .venv/ready
 check-lowest: .venv/ready
 	@$(SYSTEM) offscreen
 	$(BIN)/python packaging/check_install.py lowest
+
+check-wheels: .venv/ready
+	$(BIN)/python packaging/check_wheels.py
 
 bundle: .venv-bundle/ready
 	@$(SYSTEM) bundle

@@ -7,6 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+from framewalk.graph.signatures import op_defs
+from framewalk.schemas import message_class
 from framewalk_app.cli import main
 from framewalk_app.desktop import mimeapps
 from framewalk_app.desktop.linux import exec_argument
@@ -49,11 +51,32 @@ def test_install_registers_the_launcher_the_icon_and_the_types(home, association
     assert entry["Exec"] == f'"{data}/framewalk/launch" %F'
     assert (data / f"icons/hicolor/scalable/apps/{entry['Icon']}.svg").is_file()
     types = ElementTree.parse(data / "mime/packages/framewalk.xml").getroot()
-    globs = {kind.find("{*}glob").get("pattern"): kind.get("type") for kind in types}
-    assert set(globs) == {"*.pb", "*.pbtxt", "*.meta", "*.framewalk"}
-    assert set(entry["MimeType"].strip(";").split(";")) == set(globs.values())
+    globs = [glob.get("pattern") for glob in types.findall(".//{*}glob")]
+    assert globs == ["*.pb", "*.framewalk"]
+    mimes = [kind.get("type") for kind in types]
+    assert entry["MimeType"].strip(";").split(";") == mimes and len(mimes) == 4
     defaults = read_ini(associations)["Default Applications"]
-    assert dict(defaults) == dict.fromkeys(globs.values(), "framewalk.desktop;")
+    assert dict(defaults) == dict.fromkeys(mimes, "framewalk.desktop;")
+
+
+def test_files_with_a_shared_extension_are_told_by_their_content(home):
+    def is_claimed(content):
+        def holds(match):
+            first, _, last = match.get("offset").partition(":")
+            value = match.get("value").encode().decode("unicode_escape").encode("latin-1")
+            found = value in content[int(first) : int(last or first) + len(value)]
+            return found and all(map(holds, match))
+
+        return any(map(holds, types.findall(".//{*}magic/{*}match")))
+
+    main(["install-desktop"])
+    types = ElementTree.parse(home / ".local/share/mime/packages/framewalk.xml")
+    meta = message_class("MetaGraphDef")()
+    meta.meta_info_def.stripped_op_list.op.append(op_defs()["Const"])
+    assert is_claimed(meta.SerializeToString()) and is_claimed(str(meta).encode())
+    assert is_claimed(b'node {\n  name: "x"\n  op: "Placeholder"\n}')
+    assert not is_claimed(b"fileFormatVersion: 2\nguid: 0123\n")
+    assert not is_claimed(b"item {\n  id: 1\n  name: 'cat'\n}")
 
 
 def test_the_launcher_starts_framewalk_and_imports_nothing_from_the_folder_it_is_in(home):

@@ -86,7 +86,9 @@ def windows(keys, home, monkeypatch):
 def test_each_type_opens_in_the_program_without_a_console(windows, keys, home, extension):
     assert windows.install() == []
     program = home / "framewalk-gui.exe"
-    ours = keys[rf"{CLASSES}\{extension}"][""]
+    (ours,) = keys[rf"{CLASSES}\{extension}\OpenWithProgids"]
+    is_shared = extension in (".pbtxt", ".meta")
+    assert keys[rf"{CLASSES}\{extension}"] == ({} if is_shared else {"": ours})
     assert keys[rf"{CLASSES}\{ours}\shell\open\command"][""] == f'"{program}" "%1"'
     with Image.open(keys[rf"{CLASSES}\{ours}\DefaultIcon"][""]) as icon:
         assert icon.format == "ICO"

@@ -7,7 +7,7 @@ from pathlib import Path
 from PySide6.QtCore import QSettings, QTimer
 from PySide6.QtWidgets import QApplication
 
-from framewalk_app.gui import application
+from framewalk_app.gui import launch
 from framewalk_app.gui.shell.window import MainWindow
 from framewalk_app.gui.tabs import model_tab
 
@@ -29,7 +29,7 @@ def main(folder, busy_with):
     timer = QTimer(interval=50)
     timer.timeout.connect(look)
     timer.start()
-    return application.run([Path(folder, "endless.pb")])
+    return launch([Path(folder, "endless.pb")])
 
 
 if __name__ == "__main__":

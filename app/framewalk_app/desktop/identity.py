@@ -21,13 +21,32 @@ class FileType(NamedTuple):
     description: str
     mime: str
     is_text: bool
+    # Where other programs use the extension too: how our files begin, and what soon follows.
+    marks: tuple[tuple[str, str], ...] = ()
 
+    @property
+    def owns_extension(self) -> bool:
+        return not self.marks
+
+
+_TEXT_MARKS = (
+    ("node {", " op: "),
+    ("meta_info_def {", "stripped_op_list"),
+    ("saved_model_schema_version:", "meta_graphs"),
+)
+_META_GRAPH_MARKS = ((r"\x0a", r"\x12\x04type"),)  # it opens with the list of its ops
 
 FILE_TYPES = (
-    FileType("pb", "TensorFlow graph", "application/x-tensorflow-graph", is_text=False),
-    FileType("pbtxt", "TensorFlow text graph", "text/x-tensorflow-graph", is_text=True),
-    FileType("meta", "TensorFlow MetaGraph", "application/x-tensorflow-metagraph", is_text=False),
-    FileType("framewalk", "Framewalk workspace", "application/x-framewalk-workspace", is_text=True),
+    FileType("pb", "TensorFlow graph", "application/x-tensorflow-graph", False),
+    FileType("pbtxt", "TensorFlow text graph", "text/x-tensorflow-graph", True, _TEXT_MARKS),
+    FileType(
+        "meta",
+        "TensorFlow MetaGraph",
+        "application/x-tensorflow-metagraph",
+        False,
+        _META_GRAPH_MARKS,
+    ),
+    FileType("framewalk", "Framewalk workspace", "application/x-framewalk-workspace", True),
 )
 
 

@@ -126,9 +126,21 @@ def _mime_type(kind: FileType) -> str:
         f"    <comment>{kind.description}</comment>\n"
         f'    <sub-class-of type="{parent}"/>\n'
         f'    <icon name="{ID}"/>\n'
-        f'    <glob pattern="*.{kind.extension}"/>\n'
+        f"    {_rule(kind)}\n"
         "  </mime-type>\n"
     )
+
+
+def _rule(kind: FileType) -> str:
+    """A pattern would win over the content, and so claim Unity's .meta files and label maps."""
+    if kind.owns_extension:
+        return f'<glob pattern="*.{kind.extension}"/>'
+    matches = (
+        f'<match type="string" offset="0" value="{start}">'
+        f'<match type="string" offset="1:1024" value="{later}"/></match>'
+        for start, later in kind.marks
+    )
+    return f"<magic>{''.join(matches)}</magic>"
 
 
 def _edit_associations(edit: Callable[[str], str]) -> None:

@@ -62,7 +62,7 @@ def _document_type(kind: FileType) -> dict[str, Any]:
         "CFBundleTypeExtensions": [kind.extension],
         "CFBundleTypeIconFile": ICON,
         "CFBundleTypeRole": "Viewer",
-        "LSHandlerRank": "Default",
+        "LSHandlerRank": "Default" if kind.owns_extension else "Alternate",
     }
 
 

@@ -33,6 +33,7 @@ def install() -> list[str]:
     program = _program()
     write_icon(_icon())
     for kind in FILE_TYPES:
+        _unregister(kind)  # an earlier release may have taken more
         _register(kind, program)
     _tell_explorer()
     if _make_shortcut(program):
@@ -78,10 +79,11 @@ def _register(kind: FileType, program: Path) -> None:
     registry.put(rf"{ours}\DefaultIcon", _DEFAULT, str(_icon()))
     registry.put(rf"{ours}\shell\open", "FriendlyAppName", NAME)
     registry.put(rf"{ours}\shell\open\command", _DEFAULT, f'"{program}" "%1"')
-    if (owner := registry.get(extension, _DEFAULT)) and owner != ours:
-        registry.put(ours, _REPLACED, owner)
-    registry.put(extension, _DEFAULT, ours)
     registry.put(rf"{extension}\OpenWithProgids", ours, "")
+    if kind.owns_extension:
+        if owner := registry.get(extension, _DEFAULT):
+            registry.put(ours, _REPLACED, owner)
+        registry.put(extension, _DEFAULT, ours)
 
 
 def _unregister(kind: FileType) -> None:

@@ -15,7 +15,7 @@ from framewalk_app.gui.shell.window import MainWindow
 from framewalk_app.gui.worker import wait_for_jobs
 
 _SWITCH_SECONDS = 0.0005  # the UI thread waits this long for the interpreter at each call from Qt
-_PATIENCE_SECONDS = 1.0
+_PATIENCE_SECONDS = 0.3
 
 
 def run(paths: list[Path]) -> int:

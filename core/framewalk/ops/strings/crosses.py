@@ -7,7 +7,6 @@ from functools import reduce
 from itertools import product
 from typing import Any
 
-import farmhash
 import numpy as np
 
 from framewalk.dtypes import Array
@@ -19,6 +18,7 @@ from framewalk.ops.facts import Fact
 from framewalk.ops.registry import Category, op
 from framewalk.ops.sparse.indices import check_bounds, count_and_rank
 from framewalk.ops.sparse.rows import sparse_layout, split_rows, splits_from
+from framewalk.ops.strings import farmhash
 from framewalk.ops.strings.elements import vector
 from framewalk.ops.strings.hashing import combine_fingerprints
 

@@ -3,7 +3,6 @@
 import struct
 from collections.abc import Callable
 
-import farmhash
 import numpy as np
 from siphash24 import siphash24
 
@@ -14,6 +13,7 @@ from framewalk.ops import shapes
 from framewalk.ops.facts import Fact
 from framewalk.ops.registry import Category, op
 from framewalk.ops.shapes import same_shape
+from framewalk.ops.strings import farmhash
 from framewalk.ops.strings.elements import each, quoted, vector
 
 _WORD = 2**64
