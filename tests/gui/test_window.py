@@ -8,6 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from PIL import Image
 from PySide6.QtCore import QMimeData, QPointF, Qt, QTimer, QUrl
 from PySide6.QtGui import QDropEvent, QGuiApplication, QKeySequence
 from PySide6.QtWidgets import (
@@ -274,3 +275,11 @@ def test_every_key_in_the_manual_has_a_command(user):
     actions = user.window.commands
     known = {key.toString() for id in actions.commands for key in actions[id].shortcuts()}
     assert "F5" in listed and listed <= known
+
+
+def test_a_picture_is_packed_and_written_by_a_job(user):
+    user.open_graph(graphs.doubler())
+    user.will_pick(user.folder / "graph.png")
+    user.choose("export-picture")
+    with Image.open(user.folder / "graph.png") as picture:
+        assert len(picture.getcolors(2**16)) > 10 and "Wrote" in user.output

@@ -21,7 +21,7 @@ def run(arguments: argparse.Namespace) -> int:
     from PySide6.QtGui import QGuiApplication
 
     from framewalk.layout import PictureRequest, compose
-    from framewalk_app.gui.canvas.export import check_format, export_picture
+    from framewalk_app.gui.canvas.export import check_format, draw_picture
     from framewalk_app.gui.canvas.marks import MarkedScene, Marks
     from framewalk_app.gui.canvas.scene import Scene
     from framewalk_app.gui.theme import LIGHT
@@ -31,10 +31,11 @@ def run(arguments: argparse.Namespace) -> int:
     scene = Scene(compose(PictureRequest(model.root, expand_all=arguments.expand_all)))
     if QGuiApplication.instance() is None:
         QGuiApplication(["framewalk", "-platform", "offscreen"])  # Qt keeps it alive
-    scale = export_picture(MarkedScene(scene, Marks(types=model.infer())), LIGHT, arguments.out)
-    if scale < 1:
+    picture = draw_picture(MarkedScene(scene, Marks(types=model.infer())), LIGHT, arguments.out)
+    picture.write()
+    if picture.scale < 1:
         print(
-            f"The picture is too large for a PNG, so it is drawn at {scale:.0%}. "
+            f"The picture is too large for a PNG, so it is drawn at {picture.scale:.0%}. "
             "An .svg or a .pdf keeps all of the detail.",
             file=sys.stderr,
         )

@@ -13,15 +13,13 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from framewalk.errors import FramewalkError
 from framewalk.session import Job
 
-THREAD_NAME = "framewalk-job"
-
 _POLL_MS = 25
 _QUICK_SECONDS = 0.04  # a job that ends within this never shows as busy
 
 
 class _JobThread(threading.Thread):
     def __init__(self, job: Job) -> None:
-        super().__init__(target=job.perform, name=THREAD_NAME, daemon=True)
+        super().__init__(target=job.perform, name="framewalk-job", daemon=True)
         self.job = job
 
 
@@ -101,9 +99,17 @@ class Worker(QObject):
             self.changed.emit()
 
 
+def _job_threads() -> list[_JobThread]:
+    return [thread for thread in threading.enumerate() if isinstance(thread, _JobThread)]
+
+
+def has_dropped_jobs() -> bool:
+    return any(thread.job.is_dropped for thread in _job_threads())
+
+
 def wait_for_jobs(seconds: float) -> bool:
     """Give the jobs of closed documents time to end. Returns whether they all did."""
-    threads = [thread for thread in threading.enumerate() if thread.name == THREAD_NAME]
+    threads = _job_threads()
     for thread in threads:
         thread.join(seconds / len(threads))
     return not any(thread.is_alive() for thread in threads)

@@ -63,5 +63,5 @@ def test_a_bad_place_or_format_is_refused(run_render):
 
 
 def test_names_stay_text_in_an_svg(show, tmp_path):
-    show(body_of("<script>&\x01 Neg")).canvas.export(tmp_path / "graph.svg")
+    show(body_of("<script>&\x01 Neg")).canvas.draw(tmp_path / "graph.svg").write()
     assert "<script>&\ufffd" in texts_of(tmp_path / "graph.svg")

@@ -2,10 +2,11 @@
 
 import zlib
 from collections.abc import Callable
-from io import BytesIO
-from math import ceil, sqrt
+from math import ceil, prod, sqrt
 from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
+import numpy as np
 from PySide6.QtCore import QBuffer, QMarginsF, QRectF, QSize, QSizeF
 from PySide6.QtGui import (
     QColor,
@@ -29,19 +30,31 @@ _MAX_PAGE_POINTS = 14_400  # the largest page that PDF readers accept
 
 
 def check_format(path: Path) -> None:
-    if path.suffix.lower() not in _WRITERS:
+    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise UsageError(f"Cannot tell the format of {path.name}. End it in .png, .svg or .pdf.")
 
 
-def export_picture(marked: MarkedScene, theme: Theme, path: Path) -> float:
-    """Gives the scale of the detail in the file: under 1 where a PNG had to be reduced."""
+class DrawnPicture(NamedTuple):
+    """A picture that is painted, but not yet packed and written, which any thread may do."""
+
+    path: Path
+    scale: float  # of its detail: under 1 where a PNG had to be reduced
+    pack: Callable[[BinaryIO], object]
+
+    def write(self) -> None:
+        with atomic_write(self.path) as file:
+            self.pack(file)
+
+
+def draw_picture(marked: MarkedScene, theme: Theme, path: Path) -> DrawnPicture:
     check_format(path)
+    if path.suffix.lower() == ".png":
+        return _draw_png(marked, theme, path)
     buffer = QBuffer()
     buffer.open(QBuffer.OpenModeFlag.WriteOnly)
-    scale = _WRITERS[path.suffix.lower()](marked, theme, buffer)
-    with atomic_write(path) as file:
-        file.write(buffer.data().data())
-    return scale
+    (_write_svg if path.suffix.lower() == ".svg" else _write_pdf)(marked, theme, buffer)
+    content = buffer.data().data()
+    return DrawnPicture(path, 1, lambda file: file.write(content))
 
 
 def _draw(
@@ -55,7 +68,7 @@ def _draw(
         Painting(painter, marked, theme, rect, detail).paint(is_export=True)
 
 
-def _write_png(marked: MarkedScene, theme: Theme, buffer: QBuffer) -> float:
+def _draw_png(marked: MarkedScene, theme: Theme, path: Path) -> DrawnPicture:
     from PIL import Image
 
     size = marked.scene.rect.size()
@@ -63,19 +76,19 @@ def _write_png(marked: MarkedScene, theme: Theme, buffer: QBuffer) -> float:
     scale = min(2 if area <= _SHARP_PIXELS / 2 else 1, sqrt(MAX_PICTURE_PIXELS / area))
     scale = min(scale, MAX_PICTURE_SIDE / side)
     pixels = QSize(ceil(size.width() * scale), ceil(size.height() * scale))
-    image = QImage(pixels, QImage.Format.Format_RGB32)
-    _draw(image, marked, theme, scale, scale)
-    # Run lengths suit flat colours, and are quicker than any setting that Qt's writer has.
-    packed = BytesIO()
-    copy = Image.frombytes(
-        "RGB", (pixels.width(), pixels.height()), image.constBits(), "raw", "BGRX"
-    )
-    copy.save(packed, "PNG", compress_type=zlib.Z_RLE)
-    buffer.write(packed.getvalue())
-    return scale
+    sides = pixels.width(), pixels.height()
+    memory = np.empty(4 * prod(sides), np.uint8).data  # ours, so that packing needs no Qt object
+    _draw(QImage(memory, *sides, QImage.Format.Format_RGB32), marked, theme, scale, scale)
+
+    def pack(file: BinaryIO) -> None:
+        # Run lengths suit flat colours, and are quicker than any setting that Qt's writer has.
+        image = Image.frombytes("RGB", sides, memory, "raw", "BGRX")
+        image.save(file, "PNG", compress_type=zlib.Z_RLE)
+
+    return DrawnPicture(path, scale, pack)
 
 
-def _write_svg(marked: MarkedScene, theme: Theme, buffer: QBuffer) -> float:
+def _write_svg(marked: MarkedScene, theme: Theme, buffer: QBuffer) -> None:
     size = marked.scene.rect.size()
     generator = QSvgGenerator()
     generator.setOutputDevice(buffer)
@@ -85,10 +98,9 @@ def _write_svg(marked: MarkedScene, theme: Theme, buffer: QBuffer) -> float:
     generator.setSize(size.toSize())
     generator.setViewBox(QRectF(0, 0, size.width(), size.height()))
     _draw(generator, marked, theme, 1, 1)
-    return 1
 
 
-def _write_pdf(marked: MarkedScene, theme: Theme, buffer: QBuffer) -> float:
+def _write_pdf(marked: MarkedScene, theme: Theme, buffer: QBuffer) -> None:
     size = marked.scene.rect.size()
     scale = min(1, _MAX_PAGE_POINTS / max(size.width(), size.height()))
     points = QSizeF(ceil(size.width() * scale), ceil(size.height() * scale))
@@ -100,11 +112,3 @@ def _write_pdf(marked: MarkedScene, theme: Theme, buffer: QBuffer) -> float:
     )
     writer.setPageMargins(QMarginsF())
     _draw(writer, marked, theme, scale, 1)
-    return 1
-
-
-_WRITERS: dict[str, Callable[[MarkedScene, Theme, QBuffer], float]] = {
-    ".png": _write_png,
-    ".svg": _write_svg,
-    ".pdf": _write_pdf,
-}

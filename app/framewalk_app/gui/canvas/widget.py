@@ -21,7 +21,7 @@ from framewalk.layout import (
     Trace,
 )
 from framewalk_app.gui.canvas.bars import Breadcrumbs, Legend, Notices
-from framewalk_app.gui.canvas.export import export_picture
+from framewalk_app.gui.canvas.export import DrawnPicture, draw_picture
 from framewalk_app.gui.canvas.history import History, Viewpoint
 from framewalk_app.gui.canvas.marks import MarkedScene, Marks
 from framewalk_app.gui.canvas.minimap import Minimap
@@ -112,12 +112,12 @@ class GraphCanvas(QWidget):
         self.view.theme = theme
         self._refresh()
 
-    def export(self, path: Path | str) -> None:
-        """Write the whole picture as it is opened, to a .png, .svg or .pdf file."""
+    def draw(self, path: Path | str) -> DrawnPicture:
+        """The whole picture as it is opened, for a .png, .svg or .pdf file."""
         if self.scene is None:
             raise UsageError("There is no picture yet. Wait for the layout, then export it.")
         marked = MarkedScene(self.scene, replace(self._marks, selection=()))
-        export_picture(marked, self.view.theme, Path(path))
+        return draw_picture(marked, self.view.theme, Path(path))
 
     @property
     def is_busy(self) -> bool:

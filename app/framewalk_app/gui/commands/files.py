@@ -5,6 +5,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from framewalk.errors import FramewalkError
+from framewalk.session import Job, Message
 from framewalk.session.workspaces import SUFFIX
 from framewalk_app.gui import settings
 from framewalk_app.gui.commands.command import Command, Context
@@ -71,12 +72,20 @@ def _write(context: Context, path: Path) -> None:
 
 
 def _export_picture(context: Context) -> None:
+    def refuse(error: FramewalkError) -> None:
+        dialogs.tell(context.parent, "The picture was not exported", str(error))
+
+    def announce(_: None) -> None:
+        context.session.events.log(Message(f"Wrote {path}."))
+
     name = Path(f"{Path(context.open_tab.title).stem}.png")
     if path := dialogs.choose_destination(context.parent, "Export the picture", name, _PICTURES):
         try:
-            context.canvas.export(path)
+            picture = context.canvas.draw(path)
         except FramewalkError as error:
-            dialogs.tell(context.parent, "The picture was not exported", str(error))
+            refuse(error)
+        else:
+            context.session.scheduler.submit(Job("Exporting", picture.write, announce, refuse))
 
 
 def _about(context: Context) -> None:

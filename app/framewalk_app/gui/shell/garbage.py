@@ -5,10 +5,14 @@ also takes time for each live object, and a large model has millions. So what is
 frozen unseen, and looked through only when the user closes a model or turns to another window.
 """
 
+import ctypes
 import gc
+import platform
 
 from PySide6.QtCore import QObject, Qt, QTimer
 from PySide6.QtGui import QGuiApplication
+
+from framewalk_app.gui.worker import has_dropped_jobs
 
 _INTERVAL_MS = 250
 _BULK = 10_000  # new objects in one interval
@@ -36,11 +40,12 @@ class Collector(QObject):
 
     def collect(self) -> None:
         counts, limits = gc.get_count(), gc.get_threshold()
-        if self._wants_all:
+        if self._wants_all and not has_dropped_jobs():  # which still hold what is to be freed
             gc.unfreeze()
             gc.collect()
             gc.freeze()
             self._has_frozen = self._wants_all = False
+            _give_back_memory()
         elif counts[0] > _BULK:
             gc.freeze()
             self._has_frozen = True
@@ -50,3 +55,9 @@ class Collector(QObject):
     def _follow_state(self, state: Qt.ApplicationState) -> None:
         if self._has_frozen and state != Qt.ApplicationState.ApplicationActive:
             self.request_all()
+
+
+def _give_back_memory() -> None:
+    """glibc keeps what is freed in the middle of its heap, until it is asked for it."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
