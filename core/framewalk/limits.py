@@ -11,6 +11,10 @@ MAX_NODES = 2_000_000
 MAX_OUTPUTS = 100_000  # of one node
 MAX_FRAME_DEPTH = 64  # loops within loops
 MAX_CALL_DEPTH = 100  # functions within functions
+# Calls can multiply, so a function is followed along a second call path only within these.
+MAX_REPEATED_CALLS = 5_000
+MAX_REPEATED_NODES = 200_000
+MAX_RUN_CALLS = 100_000  # further call paths that runs may enter, each with a plan of its own
 MAX_TENSOR_BYTES = 2**30
 MAX_RANK = 64  # NumPy's own ceiling
 MAX_SLOTS = 10_000_000  # of one TensorArray or TensorList

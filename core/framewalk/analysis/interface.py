@@ -13,7 +13,7 @@ from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError
 from framewalk.formats.feeds import filled
 from framewalk.formats.model_file import ModelFile
-from framewalk.graph.calls import Body
+from framewalk.graph.calls import Body, functions_called
 from framewalk.graph.graph import Graph, per_graph
 from framewalk.graph.nodes import Node, TensorRef, canonical
 from framewalk.graph.traits import CALLING, INPUTS, LITERALS, Role, Trait
@@ -80,8 +80,7 @@ def optional_inputs(graph: Graph, fetches: Iterable[str], fed: Iterable[str] = (
 
 def writes_files(graph: Graph, fetches: Iterable[str], fed: Iterable[str] = ()) -> bool:
     """Whether running `fetches` may reach an op that needs a folder to write in."""
-    root = Body(graph)
-    return any(_reaches(root, node, _WRITERS) for node in _ends(graph, (*fetches,), (*fed,)))
+    return any(_reaches(graph, node, _WRITERS) for node in _ends(graph, (*fetches,), (*fed,)))
 
 
 def default_feed(graph: Graph, tensor: str, wanted: TensorType) -> Array | None:
@@ -117,7 +116,7 @@ def _ranked(graph: Graph) -> list[_Candidate]:
     root = Body(graph)
     schedule = root.schedule
     suspects = (n for n in graph.nodes.values() if n.traits & _SAVERS or root.calls_functions(n))
-    saving = graph.descendants(node.name for node in suspects if _reaches(root, node, _SAVERS))
+    saving = graph.descendants(node.name for node in suspects if _reaches(graph, node, _SAVERS))
     sinks = [
         node
         for name, node in graph.nodes.items()
@@ -152,13 +151,15 @@ def _is_leftover(graph: Graph, node: Node) -> bool:
     return node.role in (Role.EXIT, Role.SWITCH)
 
 
-def _reaches(root: Body, node: Node, traits: frozenset[Trait]) -> bool:
+def _reaches(graph: Graph, node: Node, traits: frozenset[Trait]) -> bool:
     """Whether `node` has one of `traits`, or calls a function with a node that has."""
-    with suppress(FramewalkError):
-        for callee in root.callees(node):
-            if any(n.traits & traits for body in callee.walk() for n in body.graph.nodes.values()):
-                return True
-    return bool(node.traits & traits)
+    called = functions_called(graph, [node])
+    return bool(node.traits & traits) or any(traits & _traits_in(it.graph) for it in called)
+
+
+@per_graph
+def _traits_in(graph: Graph) -> set[Trait]:
+    return {trait for node in graph.nodes.values() for trait in node.traits}
 
 
 @per_graph

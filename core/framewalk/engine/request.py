@@ -1,6 +1,7 @@
 """Checks what a caller asks to run, and plans it."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -8,14 +9,15 @@ from typing import Any, TypeVar
 import numpy as np
 
 from framewalk.dtypes import Array
-from framewalk.engine.code import Routine
+from framewalk.engine.code import Call, Routine
 from framewalk.engine.feeding import as_tensor
 from framewalk.engine.planner import Goal, plan
-from framewalk.errors import UsageError
+from framewalk.errors import FramewalkError, UsageError
 from framewalk.formats.model_file import ModelSignature
-from framewalk.graph.calls import Body, Site
+from framewalk.graph.calls import Body, Site, too_many_calls
 from framewalk.graph.nodes import TensorRef
 from framewalk.graph.traits import Role
+from framewalk.limits import MAX_REPEATED_CALLS, MAX_RUN_CALLS
 from framewalk.ops.values import Value
 
 _PLANS_KEPT = 8
@@ -45,6 +47,37 @@ class Request:
         return arrays
 
 
+def _checked_plan(root: Body, goal: Goal) -> Routine:
+    """Refuses at once a run that is sure to come to the limit on call paths."""
+    routine = plan(root, goal)
+    counts: dict[object, int] = {}  # by function, and by which of its results are used
+
+    def certain_calls(routine: Routine) -> int:
+        calls = [item for item in routine.code if isinstance(item, Call)]
+        nodes = calls[0].step.site.body.graph.nodes.values() if calls else ()
+        total = 0
+        for call in () if any(node.role is Role.SWITCH for node in nodes) else calls:
+            site = call.step.site
+            if site.node.role not in (Role.CALL, Role.FUNCTION):
+                continue
+            inner = None
+            with suppress(FramewalkError):  # the run reports it, if it gets that far
+                inner = call.routine(0)
+            if inner is not None:
+                key = site.body.callees(site.node)[0].function, *map(bool, inner.returns)
+                if key not in counts:
+                    counts[key] = 0  # for recursion, which has a limit of its own
+                    counts[key] = certain_calls(inner)
+                total += 1 + counts[key]
+            if total > MAX_RUN_CALLS + MAX_REPEATED_CALLS + len(root.graph.library):
+                raise too_many_calls(site)
+        return total
+
+    if root.left_out:
+        certain_calls(routine)
+    return routine
+
+
 class Requests:
     """Makes requests for one model, planning each combination of names once."""
 
@@ -55,7 +88,7 @@ class Requests:
         for signature in reversed(list(signatures)):
             self._inputs.update(signature.inputs)
             self._outputs.update(signature.outputs)
-        self._plan = lru_cache(_PLANS_KEPT)(lambda *parts: plan(root, Goal(*parts)))
+        self._plan = lru_cache(_PLANS_KEPT)(lambda *parts: _checked_plan(root, Goal(*parts)))
 
     @property
     def public_names(self) -> dict[str, str]:

@@ -12,6 +12,7 @@ from framewalk.formats.locating import Location, checkpoint_for, locate
 from framewalk.formats.model_file import ModelFile, from_graph_def
 from framewalk.formats.reading import file_errors, opened, read_bytes
 from framewalk.formats.wrong_files import describe_wrong_file
+from framewalk.graph.calls import Body, describe_left_out
 from framewalk.schemas import Proto
 
 _HEAD_BYTES = 12
@@ -33,7 +34,8 @@ def read_model(path: Path, tags: Collection[str] | None = None) -> ModelFile:
         model = next(it for it in READERS if it.recognises(head)).read(location, tags)
     if tags and set(tags) != set(model.tags):
         raise UsageError(f"{path} has only one graph, and not with these tags. Leave them out.")
-    return model
+    notes = (*model.notes, describe_left_out(Body(model.graph)))
+    return replace(model, notes=tuple(filter(None, notes)))
 
 
 def _from_event(location: Location, _tags: Collection[str] | None) -> ModelFile:

@@ -1,22 +1,31 @@
 """Call paths: the name of a node inside a function, such as `while/body/add`.
 
 A function has one `Body` for each place that calls it. Bodies are made on demand, since
-functions may recurse.
+functions may recurse. Calls may also multiply, so whatever goes through them all leaves out
+the same ones: `Body.left_out`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import cached_property
 from typing import NamedTuple
 
+from framewalk.cancellation import check_cancelled
 from framewalk.errors import FramewalkError, GraphError, LimitError, UnsupportedError, UsageError
 from framewalk.graph.attrs import FunctionRef
 from framewalk.graph.frames import Schedule, schedule
 from framewalk.graph.graph import Function, Graph, per_graph
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.graph.traits import BRANCHING, CALLING, Role
-from framewalk.limits import MAX_CALL_DEPTH, MAX_NODES
+from framewalk.limits import (
+    MAX_CALL_DEPTH,
+    MAX_NODES,
+    MAX_REPEATED_CALLS,
+    MAX_REPEATED_NODES,
+    MAX_RUN_CALLS,
+)
+from framewalk.wording import counted
 
 _MAX_NAMES_TO_SUGGEST_FROM = 20_000
 _shared_schedule = per_graph(schedule)
@@ -53,6 +62,7 @@ class Body:
         prefix: str = "",
         caller: Site | None = None,
         role: str = "",
+        tree: "_CallTree | None" = None,
     ) -> None:
         self.graph = graph
         self.function = function
@@ -61,6 +71,7 @@ class Body:
         self.role = role  # "cond", "body", "then", "else", "branch0"…, or "" for a plain call
         self.depth: int = caller.body.depth + 1 if caller else 0
         self._callees: dict[str, tuple[Body, ...]] = {}
+        self._tree = tree or _CallTree([self])
 
     def __repr__(self) -> str:
         return f"<Body {self.prefix or 'top level'}>"
@@ -85,7 +96,10 @@ class Body:
     @property
     def is_recursive(self) -> bool:
         """Whether this function is already open further up the call path."""
-        return any(body is not self and body.function is self.function for body in self.outwards())
+        caller = self.caller
+        while caller is not None and caller.body.function is not self.function:
+            caller = caller.body.caller
+        return caller is not None
 
     @property
     def first_argument(self) -> int:
@@ -93,8 +107,9 @@ class Body:
         return int(self.caller is not None and self.caller.node.role in BRANCHING)
 
     def check_call(self) -> None:
-        """Refuse a function that does not fit the node that calls it."""
+        """Refuse a function that does not fit the node that calls it, or one call too many."""
         assert self.function is not None and self.caller is not None
+        self._tree.enter(self)
         function, node = self.function, self.caller.node
         if left_open := function.attributes:
             raise UnsupportedError(
@@ -125,9 +140,8 @@ class Body:
         if not self.calls_functions(node):
             return ()
         if node.name not in self._callees:
-            self._callees[node.name] = tuple(
-                self._open(Site(self, node), role, function) for role, function in _roles(node)
-            )
+            opened = [self._open(Site(self, node), *called) for called in _roles(node)]
+            self._callees.setdefault(node.name, tuple(opened))  # another thread may be first
         return self._callees[node.name]
 
     def _open(self, site: Site, role: str, function: object) -> "Body":
@@ -143,19 +157,22 @@ class Body:
                 site.path,
             )
         prefix = f"{site.path}/{role}/" if role else f"{site.path}/"
-        return Body(library[function.name].graph, library[function.name], prefix, site, role)
+        called = library[function.name]
+        return Body(called.graph, called, prefix, site, role, self._tree)
 
     def walk(self) -> "Iterator[Body]":
-        """This body and those below it, outermost first, leaving out recursion and broken calls."""
-        bodies, nodes = [self], 0
-        for body in bodies:
+        """From the top level, each body that is followed, outermost first.
+
+        Recursion, broken calls and those in `left_out` are not.
+        """
+        for body in self._tree.reach.bodies:
+            check_cancelled()
             yield body
-            nodes += len(body.graph.nodes)
-            if nodes > MAX_NODES:  # functions that each call the next twice unfold exponentially
-                return
-            for node in body.graph.nodes.values() if body.graph.library else ():
-                with suppress(FramewalkError):
-                    bodies += [callee for callee in body.callees(node) if not callee.is_recursive]
+
+    @property
+    def left_out(self) -> Collection[Site]:
+        """The calls, anywhere below the top level, that are beyond the limits on call paths."""
+        return self._tree.reach.left_out
 
     def sites(self) -> Iterator[Site]:
         return (Site(body, node) for body in self.walk() for node in body.graph.nodes.values())
@@ -180,12 +197,18 @@ class Body:
         sites = {site.path: site for site in self.sites()}
         matches = [path for path in sites if path.endswith(f"/{name}")]
         if len(matches) == 1:
-            return sites[matches[0]]
+            site = sites[matches[0]]
+            unseen = functions_called(self.graph, {call.node for call in self.left_out})
+            if site.body.function in unseen:
+                raise UsageError(f"Several nodes may end in {name}. Give all of it: {site.path}.")
+            return site
         if matches:
             listed = ", ".join(matches[:3]) + (", …" if len(matches) > 3 else "")
             raise UsageError(
                 f"{len(matches)} nodes end in {name}: {listed}. Give more of the name."
             )
+        if self.left_out:
+            raise UsageError(f"No node is named {name} in the calls followed. Give its whole path.")
         close = get_close_matches(name, list(sites)[:_MAX_NAMES_TO_SUGGEST_FROM], n=3, cutoff=0.7)
         hint = f"Did you mean {' or '.join(close)}?" if close else "`framewalk shapes` lists them."
         raise UsageError(f"The graph has no node named {name}. {hint}")
@@ -201,6 +224,91 @@ class Body:
                 f"This {site.node.op} has no output {tensor.port}. {advice}", site.path
             )
         return site, tensor.port
+
+
+class _Reach(NamedTuple):
+    """How far the calls are followed. Both are ordered sets, outermost first."""
+
+    bodies: dict[Body, None]
+    left_out: dict[Site, None]
+
+
+class _CallTree:
+    """The bodies below some roots, which share the limits on call paths."""
+
+    def __init__(self, roots: list[Body]) -> None:
+        self.roots = roots
+        self._entered: set[Body] = set()  # beyond the reach
+        self._entered_nodes = 0
+
+    @cached_property
+    def reach(self) -> _Reach:
+        """Each function is followed once for nothing, since the file's size bounds that."""
+        bodies, left_out = list(self.roots), []
+        seen = {body.graph for body in bodies}
+        calls = nodes = 0
+        for body in bodies:
+            for node in _calls_in(body.graph):
+                check_cancelled()
+                with suppress(FramewalkError):
+                    callees = [it for it in body.callees(node) if not it.is_recursive]
+                    repeats = [len(it.graph.nodes) for it in callees if it.graph in seen]
+                    calls, nodes = calls + len(repeats), nodes + sum(repeats)
+                    is_over = calls > MAX_REPEATED_CALLS or nodes > MAX_REPEATED_NODES
+                    if is_over and 0 < len(repeats) == len(callees):
+                        left_out.append(Site(body, node))
+                    else:
+                        seen.update(it.graph for it in callees)
+                        bodies += callees
+        return _Reach(dict.fromkeys(bodies), dict.fromkeys(left_out))
+
+    def enter(self, body: Body) -> None:
+        if body in self.reach.bodies or body in self._entered:
+            return
+        if len(self._entered) >= MAX_RUN_CALLS or self._entered_nodes > MAX_NODES:
+            raise too_many_calls(body.caller)
+        self._entered.add(body)
+        self._entered_nodes += len(body.graph.nodes)
+
+
+def too_many_calls(call: Site | None) -> LimitError:
+    return LimitError(
+        f"Its calls multiply beyond the limit for runs, of {MAX_RUN_CALLS:,} call paths or "
+        f"{MAX_NODES:,} nodes in them. Feed this node's outputs, or export the repeated calls as "
+        "a loop.",
+        call and call.top_level.path,
+    )
+
+
+def describe_left_out(root: Body) -> str:
+    """What work over all call paths does not cover; empty if it covers them all."""
+    if not root.left_out:
+        return ""
+    return (
+        f"Calls multiply beyond the limit of {MAX_REPEATED_CALLS:,} repeated calls or "
+        f"{MAX_REPEATED_NODES:,} nodes in them. Shapes, checks, the picture, searches and "
+        f"breakpoints by op do not look inside {counted(len(root.left_out), 'call')}, such as "
+        f"{next(iter(root.left_out)).path}. Each function is covered at least once."
+    )
+
+
+@per_graph
+def _calls_in(graph: Graph) -> list[Node]:
+    return [node for node in graph.nodes.values() if node.role in CALLING] if graph.library else []
+
+
+def functions_called(graph: Graph, nodes: Iterable[Node]) -> set[Function]:
+    """All that `nodes` call, however indirectly. No limit on call paths applies."""
+    found: set[Function] = set()
+    pending = [node for node in nodes if node.role in CALLING]
+    for node in pending:
+        check_cancelled()
+        for _, called in _roles(node):
+            function = graph.library.get(called.name) if isinstance(called, FunctionRef) else None
+            if function is not None and function not in found:
+                found.add(function)
+                pending += _calls_in(function.graph)
+    return found
 
 
 def _roles(node: Node) -> list[tuple[str, object]]:
@@ -220,8 +328,7 @@ def uncalled_functions(root: Body) -> list[Body]:
     """A body for each function that the graph never calls, named after the function."""
     called = {body.function.name for body in root.walk() if body.function}
     library = root.graph.library
-    return [
-        Body(library[name].graph, library[name], f"{name}/")
-        for name in library
-        if name not in called
-    ]
+    tree = _CallTree([])
+    uncalled = (library[name] for name in library if name not in called)
+    tree.roots += [Body(it.graph, it, f"{it.name}/", tree=tree) for it in uncalled]
+    return list(tree.roots)

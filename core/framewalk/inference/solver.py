@@ -23,7 +23,6 @@ from framewalk.graph.traits import INPUTS, Role
 from framewalk.inference.evaluate import MISHAPS, evaluate
 from framewalk.inference.sources import GivenShapes, input_shapes, stored_shapes
 from framewalk.inference.types import Types
-from framewalk.limits import MAX_NODES
 from framewalk.ops.facts import Fact
 from framewalk.ops.joins import join_facts
 from framewalk.ops.registry import declaration_of, keywords_of
@@ -66,7 +65,6 @@ class _Solver:
         self.widened: dict[object, Fact] = {}  # loop variables and cells
         self.widenings: dict[object, int] = {}
         self.cells_read: set[str] = set()
-        self.nodes_left = MAX_NODES  # calls may unfold exponentially
         self.is_patient = self.is_stale = self.has_waited = False
         self.site: Site
 
@@ -95,7 +93,6 @@ class _Solver:
     def _body(self, body: Body, arguments: Sequence[Known] | None) -> list[Known]:
         if body not in self.outputs:
             self.outputs[body], self.inputs_seen[body] = {}, {}
-            self.nodes_left -= len(body.graph.nodes)
         function = body.function
         for index, name in enumerate(function.parameters if function else ()):
             (dtype,) = body.graph.output_dtypes(body.graph.nodes[name])
@@ -248,7 +245,7 @@ class _Solver:
         body, node = site
         node.input_spans()
         callees = body.callees(node)
-        if self.nodes_left < 0 or any(callee.is_recursive for callee in callees):
+        if site in body.left_out or any(callee.is_recursive for callee in callees):
             return self._unseen_call(site)
         arguments = inputs[callees[0].first_argument :]
         for callee in callees:

@@ -270,7 +270,9 @@ class Folder:
         return row
 
     def _callees(self, site: Site) -> tuple[Body, ...]:
-        """The functions to open in place. A broken or recursive call stays a plain op."""
+        """The functions to open in place. A broken, recursive or left-out call stays a plain op."""
+        if not site.body.calls_functions(site.node) or site in site.body.left_out:
+            return ()
         with suppress(FramewalkError):
             callees = site.body.callees(site.node)
             arguments = len(site.node.inputs) - (site.node.role in BRANCHING)

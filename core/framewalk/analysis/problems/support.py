@@ -6,7 +6,7 @@ from framewalk.analysis.interface import suggested_outputs
 from framewalk.analysis.problems.problem import Kind, Problem
 from framewalk.engine.binding import why_it_cannot_run
 from framewalk.errors import GraphError, LimitError, UnsupportedError
-from framewalk.graph.calls import Body, Site
+from framewalk.graph.calls import Body, Site, describe_left_out
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.inference import Types
 from framewalk.ops.registry import check_attributes, declaration_of
@@ -14,6 +14,8 @@ from framewalk.wording import listed
 
 
 def unsupported_ops(root: Body, bodies: Iterable[Body], types: Types) -> Iterator[Problem]:
+    if uncovered := describe_left_out(root):
+        yield Problem("warning", next(iter(root.left_out)).top_level.path, uncovered, "too-large")
     obstacles: dict[Node, str | None] = {}
     blocking: dict[str, list[Site]] = {}
     untyped: dict[str, list[Site]] = {}
