@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from framewalk.analysis.interface import likely_outputs
-from framewalk.analysis.problems import Problem, find_problems
+from framewalk.analysis.problems import Problem, find_problems, weight_problems
 from framewalk.debug.run import Run
 from framewalk.debug.runner import RunSpec
 from framewalk.engine.request import Requests
@@ -98,7 +98,16 @@ class LoadedModel:
         return types
 
     def check(self) -> list[Problem]:
-        return find_problems(self.root, self.infer())
+        return [*find_problems(self.root, self.infer()), *self.check_weights()]
+
+    @property
+    def has_saved_state(self) -> bool:
+        """Whether its files are meant to fill any variable or table."""
+        return bool(self.file.initialisers or self.file.missing_weights)
+
+    def check_weights(self) -> list[Problem]:
+        """It reads them all, since only a checksum shows that one is corrupt."""
+        return weight_problems(self.graph, self.loaded_state)
 
     def declared_type(
         self, tensor: str, types: Mapping[str, TensorType] | None = None

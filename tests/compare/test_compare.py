@@ -17,7 +17,7 @@ from tests.internals import cancelled, loaded, model_from, run_of
 
 def changes(first, second):
     found = compare_structure(loaded(first.model()), loaded(second.model()))
-    return [(change.kind, change.name, change.text) for change in found]
+    return [(change.kind, change.name, change.text) for change in found.changes]
 
 
 def runs(first, second, feeds, other_feeds=None, **options):
@@ -148,13 +148,19 @@ def test_the_way_a_file_states_a_value_does_not_count():
     constant.attr["value"].tensor.float_val.append(1)
     del product.attr["transpose_a"]
     product.attr["_output_shapes"].list.shape.add()
-    assert compare_structure(loaded(g.model()), loaded(model_from(from_graph_def(other)))) == []
+    assert (
+        compare_structure(loaded(g.model()), loaded(model_from(from_graph_def(other)))).changes
+        == []
+    )
 
 
 def test_functions_are_paired_by_their_callers_whatever_their_names():
-    assert compare_structure(loaded(calling("f_12", "Neg")), loaded(calling("f_345", "Neg"))) == []
+    assert (
+        compare_structure(loaded(calling("f_12", "Neg")), loaded(calling("f_345", "Neg"))).changes
+        == []
+    )
     first, second = calling("f_12", "Neg"), calling("f_345", "Abs")
-    (change,) = compare_structure(loaded(first), loaded(second))
+    (change,) = compare_structure(loaded(first), loaded(second)).changes
     assert (change.name, change.text) == ("out/y", "op: Neg → Abs")
     assert runs(first, second, {"x": 2.0}).divergences[0].node == "out/y"
 

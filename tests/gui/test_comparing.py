@@ -8,6 +8,7 @@ from framewalk import GraphBuilder
 from framewalk.verify.process import find_python
 from framewalk.verify.verdict import Verdict
 from framewalk_app.gui import settings
+from tests.compare.damaged import damaged
 from tests.compare.pairs import accumulator
 
 
@@ -48,6 +49,19 @@ def test_a_changed_weight_leads_to_its_first_use(user):
     user.type("Tolerance", "lots")
     user.press("Return")
     assert "such as 1e-4" in panel.error.text()
+
+
+def test_unread_weights_are_a_problem_and_are_not_the_same(user):
+    user.open(damaged(user.folder / "a"))
+    assert user.panel("problems").table.texts(0)[:2] == ["Warning", "a"]
+    user.panel("inputs")
+    user.type("Value of question", "1")
+    user.will_pick(damaged(user.folder / "b") / "saved_model.pb")
+    user.press("Ctrl+Shift+D")
+    panel = user.panel("compare")
+    assert "could not compare everything" in panel.note.text() and "corrupt" in panel.error.text()
+    user.click(panel.run)
+    assert panel.summary.text().startswith("Could not compare")
 
 
 def test_a_kept_run_is_compared_with_the_next(user):

@@ -1,10 +1,12 @@
 """Cutting out a part, and exporting a step, from the window."""
 
 import numpy as np
+import pytest
 from PySide6.QtWidgets import QMessageBox
 
 import framewalk
 from framewalk import GraphBuilder
+from framewalk.session.setup import InputSource
 from framewalk_app.gui.commands.extract_dialog import ExtractDialog
 from tests.internals import loaded
 
@@ -66,6 +68,19 @@ def test_a_selected_node_is_extracted_with_its_loop_and_opened(user):
     open_what_was_written(user)
     assert user.window.tab.title == "part.pb"
     assert user.session.inputs.setup.outputs == ("out:0",)
+
+
+@pytest.mark.parametrize(("tensor", "is_in_part"), [("loop/halve", True), ("start", False)])
+def test_a_stand_in_that_the_part_leaves_out_is_named(user, tensor, is_in_part):
+    user.open_graph(halving())
+    user.session.inputs.set_source(f"{tensor}:0", InputSource(text="1"), is_stand_in=True)
+    user.find("halve")
+    user.press("Ctrl+Shift+X")
+    user.will_pick(user.folder / "part.pb")
+    user.click(shown(user, ExtractDialog).save)
+    assert "Wrote" in user.output
+    assert (f"you gave to {tensor} is not in the file" in user.output) == is_in_part
+    open_what_was_written(user)
 
 
 def test_the_current_node_is_exported_and_opens_ready_to_run(user):

@@ -10,18 +10,20 @@ from typing import Any
 
 from framewalk.compare import (
     TOLERANCE,
-    Change,
     RunComparison,
+    StructureComparison,
     compare_structure,
     compare_values,
     error_text,
     is_only_in,
 )
 from framewalk.dtypes import Array
+from framewalk.errors import UsageError
 from framewalk.session import LoadedModel, read_input
 from framewalk_app.cli import options
-from framewalk_app.cli.output import say, say_json, say_table
+from framewalk_app.cli.output import say, say_json, say_notes, say_table
 
+_UNKNOWN = 2  # the status, as for any file that cannot be read
 _LISTED = 12  # changes of one kind
 _PLOT_WIDTH, _JSON_POINTS = 64, 1000
 _SHADES = "_123456789"  # no error, then one digit for each power of ten up to 1
@@ -30,6 +32,7 @@ _SHADES = "_123456789"  # no error, then one digit for each power of ten up to 1
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("first", type=Path, metavar="A", help="a model's file or folder")
     parser.add_argument("second", type=Path, metavar="B", help="the model to compare it with")
+    options.add_tags(parser)
     options.add_feeds(parser)
     parser.add_argument(
         "--fetch",
@@ -43,20 +46,44 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    first, second = map(options.open_model, (arguments.first, arguments.second))
-    values = None
-    if arguments.feed or arguments.fetch:
-        values = _compare_values(first, second, arguments)
-    changes = compare_structure(first, second)
-    differs = bool(changes) or (values is not None and values.differs)
+    is_run = arguments.feed or arguments.fetch
+    if "tolerance" in arguments.given and not is_run:
+        raise UsageError("--tolerance applies to a run. Add --feed or --fetch, or leave it out.")
+    first, second = _open([arguments.first, arguments.second], arguments.tags)
+    values = _compare_values(first, second, arguments) if is_run else None
+    structure = compare_structure(first, second)
+    not_compared = structure.not_compared + (values.not_compared if values else [])
+    differs = bool(structure.changes or (values and values.differs))
+    is_unknown = bool(not_compared) and not differs
     if arguments.json:
-        listed = [asdict(change) for change in changes]
-        say_json({"differs": differs, "changes": listed, "values": values and _as_json(values)})
+        say_json(
+            {
+                "differs": None if is_unknown else differs,
+                "changes": [asdict(change) for change in structure.changes],
+                "values": values and _as_json(values),
+                "not_compared": not_compared,
+            }
+        )
     else:
-        _say_changes(changes)
+        _say_changes(structure)
         if values is not None:
             _say_values(values)
-    return int(differs)
+        for reason in not_compared:
+            say(f"Could not compare: {reason}")
+    return _UNKNOWN if is_unknown else int(differs)
+
+
+def _open(paths: list[Path], tags: str | None) -> list[LoadedModel]:
+    """The tags are for each model that has any, so that one may be a frozen copy."""
+    models = [LoadedModel.read(path) for path in paths]
+    if tags:
+        has_none = not any(model.file.tags for model in models)
+        models = [
+            LoadedModel.read(path, tags=tags) if model.file.tags or has_none else model
+            for path, model in zip(paths, models, strict=True)
+        ]
+    say_notes(note for model in models for note in model.file.notes)
+    return models
 
 
 def _compare_values(
@@ -78,10 +105,11 @@ def _read(model: LoadedModel, pairs: list[str]) -> dict[str, Array]:
     return values
 
 
-def _say_changes(changes: list[Change]) -> None:
+def _say_changes(structure: StructureComparison) -> None:
+    changes = structure.changes
     counts = Counter(change.kind for change in changes)
     totals = ", ".join(f"{kind} {count:,}" for kind, count in counts.items())
-    say(f"Structure: {totals or 'the same, weights included.'}")
+    say(f"Structure: {totals or structure.sameness}")
     for kind, group in groupby(changes, lambda change: change.kind):
         say_table([(kind.ljust(7), it.name, it.text) for it in list(group)[:_LISTED]], "  ")
         if counts[kind] > _LISTED:
@@ -120,5 +148,6 @@ def _as_json(values: RunComparison) -> dict[str, Any]:
         "nodes": nodes,
         "outputs": [{"name": name, **asdict(gap)} for name, gap in values.outputs],
         "outcomes": values.outcomes,
+        "not_compared": values.not_compared,
         "errors": list(zip(positions.tolist(), errors.tolist(), strict=True)),
     }

@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    model = options.open_model(arguments.model)
+    model = options.open_model(arguments.model, tags=arguments.tags)
     check_destination(arguments.out, model)
     part = extract(model, arguments.fetch, arguments.input, arguments.freeze)
     part.write(arguments.out)

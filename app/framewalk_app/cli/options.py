@@ -15,6 +15,10 @@ from framewalk_app.cli.output import say_error, say_notes
 
 def add_model(parser: argparse.ArgumentParser, metavar: str = "MODEL") -> None:
     parser.add_argument("model", type=Path, metavar=metavar, help="a model's file or folder")
+    add_tags(parser)
+
+
+def add_tags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--tags", metavar="TAG,...", help="choose among a SavedModel's graphs")
 
 
@@ -71,7 +75,10 @@ def parse_feeds(model: LoadedModel, pairs: Iterable[str]) -> dict[str, Feed]:
         tensor = model.tensor_name(name, is_input=True)
         if tensor in feeds:
             raise UsageError(f"{name} is given twice. Leave one out.")
-        feeds[tensor] = Feed(name, InputSource.from_word(word, model.declared_type(tensor)))
+        wanted = model.declared_type(tensor)
+        feeds[tensor] = Feed(name, source := InputSource.from_word(word, wanted))
+        if doubt := source.doubt(wanted):
+            say_error(f"warning: {name}: {doubt}")
     return feeds
 
 

@@ -1,11 +1,70 @@
 """Printing. Text from a file goes through here, so that it cannot steer the terminal."""
 
+import errno
 import json
+import os
 import sys
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from typing import Any, TextIO
+
+from framewalk.errors import FileError
 
 _MAX_COLUMN_WIDTH = 60  # a longer cell pushes its own row along, and not every other
+_READER_GONE = (errno.EPIPE, errno.EINVAL)  # Windows gives the second
+_PLAIN = str.maketrans({"…": "...", "→": "->", "×": "x", "›": ">", "−": "-"})
+
+
+class _GuardedStream:
+    """Takes any text. Once its reader has gone it drops the rest, and the command goes on."""
+
+    def __init__(self, stream: TextIO | None, *, must_arrive: bool) -> None:
+        self._stream, self._must_arrive = stream, must_arrive
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        with self._guard():
+            if self._stream is None or self._stream.closed:
+                raise OSError(errno.EBADF, "It is closed")
+            try:
+                self._stream.write(text)
+            except UnicodeEncodeError:
+                encoding = self._stream.encoding
+                plain = text.translate(_PLAIN).encode(encoding, "backslashreplace")
+                self._stream.write(plain.decode(encoding))
+        return len(text)
+
+    def flush(self) -> None:
+        with self._guard():
+            if self._stream is not None and not self._stream.closed:
+                self._stream.flush()
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            if self._stream is not None:  # or Python would try its buffer again on the way out
+                with suppress(OSError, ValueError), open(os.devnull, "w") as nowhere:  # noqa: PTH123
+                    os.dup2(nowhere.fileno(), self._stream.fileno())
+            if self._must_arrive and error.errno not in _READER_GONE:
+                message = f"The output cannot be written: {error.strerror}. Send it elsewhere."
+                raise FileError(message) from error
+
+
+@contextmanager
+def guarded_streams() -> Iterator[None]:
+    """Whatever is printed meanwhile, by anything, raises nothing but a FileError."""
+    out = _GuardedStream(sys.stdout, must_arrive=True)
+    errors = _GuardedStream(sys.stderr, must_arrive=False)
+    with redirect_stdout(out), redirect_stderr(errors):
+        try:
+            yield
+        finally:
+            errors.flush()
+            out.flush()
 
 
 def printable(text: str) -> str:

@@ -50,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     _check_places(arguments.out, arguments.allow_write)
-    if not arguments.verify and (arguments.python or arguments.tolerance != TOLERANCE):
+    if not arguments.verify and {"python", "tolerance"} & arguments.given.keys():
         raise UsageError("--python and --tolerance belong to --verify. Add it.")
     session = _open(arguments)
     outputs = _choose_outputs(session, arguments)
@@ -99,6 +99,8 @@ def _read_inputs(session: Session, arguments: argparse.Namespace) -> Request:
     model, inputs, names = session.model, session.inputs, {}
     for pairs, is_stand_in in ((arguments.feed, False), (arguments.stand_in, True)):
         for tensor, feed in options.parse_feeds(model, pairs).items():
+            if tensor in names:
+                raise UsageError(f"{feed.name} has both a feed and a stand-in. Leave one out.")
             names[tensor] = feed.name
             if not is_stand_in:  # a saved stand-in would win over the feed
                 inputs.set_source(tensor, None, is_stand_in=True)
@@ -107,6 +109,10 @@ def _read_inputs(session: Session, arguments: argparse.Namespace) -> Request:
     unset = [it for it in inputs.needed() if it not in inputs.setup.inputs]
     model.refuse_missing(inputs.blank() if is_workspace(arguments.model) else unset)
     request = inputs.reader(names)()
+    say_notes(
+        f"The outputs do not need {names[it]}, so its value is not used."
+        for it in inputs.unused(names)
+    )
     for fed, value in zip(map(str, request.fed), request.feeds, strict=True):
         options.say_how_read(model, fed, inputs.source_of(fed), value)
     return request

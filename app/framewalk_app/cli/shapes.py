@@ -3,6 +3,7 @@
 import argparse
 from dataclasses import asdict
 
+from framewalk.errors import UsageError
 from framewalk.session import LoadedModel
 from framewalk.session.setup import parse_shape
 from framewalk_app.cli import options
@@ -24,6 +25,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     pairs = [options.split_pair(pair, "x=1,28,28") for pair in arguments.input]
     model = LoadedModel.read(arguments.model, tags=arguments.tags)
+    tensors = [model.tensor_name(name, is_input=True) for name, _ in pairs]
+    for index, (name, _) in enumerate(pairs):
+        if tensors[index] in tensors[:index]:
+            raise UsageError(f"{name} is given twice. Leave one out.")
     types = model.infer({name: parse_shape(text) for name, text in pairs})
     if arguments.json:
         say_json({name: asdict(found) for name, found in types.items()})

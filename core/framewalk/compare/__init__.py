@@ -5,7 +5,7 @@ from framewalk.compare.models import compare_values
 from framewalk.compare.pairing import is_only_in
 from framewalk.compare.runs import TOLERANCE, Divergence, RunComparison
 from framewalk.compare.side_by_side import SideBySide, ValuePair
-from framewalk.compare.structure import Change, compare_structure
+from framewalk.compare.structure import Change, StructureComparison, compare_structure
 
 __all__ = [
     "TOLERANCE",
@@ -13,6 +13,7 @@ __all__ = [
     "Divergence",
     "RunComparison",
     "SideBySide",
+    "StructureComparison",
     "ValuePair",
     "compare_structure",
     "compare_values",

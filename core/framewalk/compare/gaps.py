@@ -1,10 +1,12 @@
 """How far apart two tensors are, as one number and in words."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from framewalk import dtypes
+from framewalk.cancellation import check_cancelled
 from framewalk.dtypes import Array
 from framewalk.errors import UsageError
 from framewalk.graph.types import TensorType
@@ -14,6 +16,7 @@ from framewalk.presentation.text import describe_value, full_text, index_text, n
 
 WHOLLY = 1.0  # the error of what is simply different, such as another shape, string or integer
 _SAMPLE = 4096
+_PIECE = 2**20  # elements
 
 
 @dataclass(frozen=True)
@@ -47,23 +50,34 @@ def gap_between(first: Value, second: Value, tolerance: float = 0, floor: float 
     is_float = is_inexact(first) and is_inexact(second)
     if not (first.shape == second.shape if is_float else are_comparable(first, second)):
         return Gap(WHOLLY, f"{_kind(first)} against {_kind(second)}")
-    changed = np.flatnonzero(Viewed(second, first).changed())
-    if not changed.size:
-        return NO_GAP
-    errors = np.full(changed.size, WHOLLY)
-    if is_float:
-        floor = max(floor, _median_size(first))
-        errors = _errors(_wide(first.ravel()[changed]), _wide(second.ravel()[changed]), floor)
-    error = float(errors.max())
+    error, place, count, least = 0.0, 0, 0, None
+    for start, old, new in pieces(first, second):
+        changed = np.flatnonzero(Viewed(new, old).changed())
+        if not changed.size:
+            continue
+        errors = np.full(changed.size, WHOLLY)
+        if is_float:
+            least = max(floor, _median_size(first)) if least is None else least
+            errors = _errors(_wide(old[changed]), _wide(new[changed]), least)
+        count += int(np.count_nonzero(errors > tolerance))
+        if errors.max() > error:
+            error, place = float(errors.max()), start + int(changed[errors.argmax()])
     if error <= tolerance:
         return Gap(error, "")
-    worst = tuple(map(int, np.unravel_index(changed[errors.argmax()], first.shape)))
+    worst = tuple(map(int, np.unravel_index(place, first.shape)))
     pair = f"{full_text(first[worst])} against {full_text(second[worst])}"
     if first.size == 1:
         return Gap(error, pair)
-    count = np.count_nonzero(errors > tolerance)
     verb = "differs" if count == 1 else "differ"
     return Gap(error, f"{count:,} of {first.size:,} {verb}; {index_text(worst)} is {pair}")
+
+
+def pieces(first: Array, second: Array) -> Iterator[tuple[int, Array, Array]]:
+    """Like stretches of two arrays, and where they start. A mapped array may not fit in memory."""
+    old, new = (it.reshape(-1) if it.flags.c_contiguous else it.flat for it in (first, second))
+    for start in range(0, first.size, _PIECE):
+        check_cancelled()
+        yield start, old[start : start + _PIECE], new[start : start + _PIECE]
 
 
 def error_text(error: float) -> str:

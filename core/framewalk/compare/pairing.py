@@ -8,6 +8,7 @@ from framewalk.debug.run import Run
 from framewalk.engine.request import Request
 from framewalk.errors import UsageError
 from framewalk.graph.nodes import canonical
+from framewalk.graph.traits import Role
 from framewalk.loaded_model import LoadedModel
 
 Pair = tuple[str, str]  # a tensor of the first model, and one of the second
@@ -19,11 +20,25 @@ def counterpart(
     """The tensor of `other` that has the same public name, or else the same path."""
     site, port = home.requests.find(name, is_input)
     tensor = f"{site.path}:{port}"
-    for signature in home.file.signatures.values():
-        for key, it in (signature.inputs if is_input else signature.outputs).items():
-            if canonical(it) == tensor and (found := _exactly(other, key, is_input)):
-                return found
+    ours, theirs = _public(home, is_input), _public(other, is_input)
+    keys = [key for key, it in ours.items() if it == tensor]
+    for signature, key in keys:
+        if found := theirs.get((signature, key)) or _exactly(other, key, is_input):
+            return found
+    if keys and theirs and site.node.role is Role.CALL:
+        # An exporter numbers its calls as it goes, so the same path may be the save function's.
+        alike = {it for (signature, _), it in theirs.items() if signature == keys[0][0]}
+        return tensor if tensor in alike else None
     return _exactly(other, tensor, is_input) or _exactly(other, site.path, is_input, public=True)
+
+
+def _public(model: LoadedModel, is_input: bool) -> dict[tuple[str, str], str]:
+    """Its inputs or its outputs, by signature and key."""
+    return {
+        (name, key): canonical(tensor)
+        for name, signature in model.file.signatures.items()
+        for key, tensor in (signature.inputs if is_input else signature.outputs).items()
+    }
 
 
 def _exactly(model: LoadedModel, name: str, is_input: bool, public: bool = False) -> str | None:

@@ -4,29 +4,37 @@ Calls and the names of frames play no part, so a function also matches its inlin
 """
 
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from framewalk.cancellation import check_cancelled
-from framewalk.compare.gaps import Gap, error_text, gap_between
+from framewalk.compare.gaps import WHOLLY, Gap, error_text, gap_between
 from framewalk.compare.pairing import Pair
 from framewalk.compare.side_by_side import outcome
+from framewalk.compare.weights import portable
 from framewalk.debug.numerics import results_of
 from framewalk.debug.recording import Recording
 from framewalk.debug.run import Run
 from framewalk.debug.steps import Step
 from framewalk.dtypes import Array
+from framewalk.errors import AccessRefused, FileError, LimitError, OpError, UnsupportedError
 from framewalk.graph.nodes import TensorRef
 from framewalk.graph.traits import LITERALS, PASSING_ON, Role, Trait
-from framewalk.ops.values import DEAD, Value
+from framewalk.ops.strings.tables import LookupTable
+from framewalk.ops.values import DEAD, Value, Variable
 from framewalk.presentation.text import describe_when
+from framewalk.wording import counted
 
 TOLERANCE = 1e-5
 # A changed weight travels through these, but affects nothing until a node computes with it.
 _CARRIERS = (PASSING_ON - {Role.EXIT}) | LITERALS
+# These say nothing of what the model computes, only that Framewalk did not get to see it.
+_OBSTACLES = (UnsupportedError, LimitError, AccessRefused, FileError)
+_Measure = Callable[[Value, Value], Gap]
 
 
 @dataclass(frozen=True)
@@ -52,25 +60,35 @@ class RunComparison:
     positions: Array  # in the first run, of each step that was compared
     errors: Array
     suspects: list[str]  # the second run's nodes where it goes wrong, the likeliest first
+    not_compared: list[str]  # what kept a run or an output from being compared
+    both_failed: bool
 
     @property
-    def differs(self) -> bool:
-        outputs_differ = any(gap.text for _, gap in self.outputs)
-        return bool(self.divergences) or outputs_differ or not self.end_alike
+    def differs(self) -> bool | None:
+        """None if no difference was found, but not everything could be compared."""
+        if self.divergences or any(gap.text for _, gap in self.outputs):
+            return True
+        if self.not_compared and (self.end_alike or self.both_failed):
+            return None
+        return not self.end_alike
 
     @property
     def verdict(self) -> str:
         if self.divergences:
             first = self.divergences[0]
             return f"The first to differ is {first.node}{first.when}: {first.gap.text}."
-        shared = f"{len(self.errors):,} step{'s' * (len(self.errors) != 1)} compared"
+        outputs = f" and {counted(len(self.outputs), 'output')}" if self.outputs else ""
+        shared = f"{counted(len(self.errors), 'step')}{outputs} compared"
+        if self.differs is None:
+            return f"Could not compare the runs in full. Nothing differs so far ({shared})."
         if self.differs:
             what = "the outputs do" if self.end_alike else "the runs end differently"
             return f"No node that both have differs, but {what} ({shared})."
+        until = " up to where both fail, in the same way" * self.both_failed
         if largest := max([self.errors.max(initial=0), *(gap.error for _, gap in self.outputs)]):
             margin = f"with errors of up to {error_text(largest)}"
-            return f"The runs agree within the tolerance, {margin} ({shared})."
-        return f"The runs are the same ({shared})."
+            return f"The runs agree within the tolerance{until}, {margin} ({shared})."
+        return f"The runs are the same{until} ({shared})."
 
     def curve(self, points: int) -> tuple[Array, Array]:
         """Positions and errors along the run, thinned to the worst of each stretch."""
@@ -95,9 +113,10 @@ def compare_runs(
     second.record_all()
     positions, errors = array("q"), array("d")
     divergences: dict[str, Divergence] = {}
+    measure = partial(_gap, first, second, tolerance)
     for step, other in _paired_steps(first.recording, second.recording):
         check_cancelled()
-        if (gap := _gap_of_steps(step, other, tolerance)) is None:
+        if (gap := _gap_of_steps(step, other, measure)) is None:
             continue
         positions.append(step.position)
         errors.append(gap.error)
@@ -106,10 +125,16 @@ def compare_runs(
             divergences[step.path] = Divergence(step.path, *place, gap)
     faults = first.final_fault, second.final_fault
     pairs = list(outputs or ((str(it), str(it)) for it in first.spec.request.fetches))
-    gaps = {} if any(faults) else _output_gaps(first, second, pairs, tolerance)
+    gaps = {} if any(faults) else _output_gaps(first, second, pairs, measure)
     end_alike = not any(faults) or (all(faults) and _failure(first) == _failure(second))
     wrong_ends = [TensorRef.parse(other).node for (_, other), gap in gaps.items() if gap.text]
     failed = [faults[1].node] if faults[1] and faults[1].node and not end_alike else []
+    not_compared = [*_obstacle("A", first), *_obstacle("B", second)]
+    if not any(faults):
+        left = [name for name, other in pairs if (name, other) not in gaps]
+        not_compared += [f"{name} is not a tensor in both. Choose another output." for name in left]
+    if not (errors or gaps or not_compared or any(faults)):
+        not_compared.append("The runs have no value in common. Choose outputs that both have.")
     return RunComparison(
         tolerance,
         list(divergences.values()),
@@ -119,6 +144,35 @@ def compare_runs(
         np.array(positions),
         np.array(errors),
         list(dict.fromkeys([*divergences, *failed, *wrong_ends])),
+        not_compared,
+        all(faults),
+    )
+
+
+def _obstacle(side: str, run: Run) -> list[str]:
+    """Why a run stopped short, unless the model itself fails there."""
+    fault = run.final_fault
+    if fault and (isinstance(fault, _OBSTACLES) or any(it in fault.message for it in _lacks(run))):
+        return [f"{side} could not be run past {fault.node}. {fault.message}"]
+    return []
+
+
+def _lacks(run: Run) -> Iterator[str]:
+    """What a step says when it needs a variable or table that has no contents."""
+    yield from run.state.unready.values()
+    for resource in run.state.resources.values():
+        try:
+            if isinstance(resource, Variable | LookupTable):
+                resource.read()
+        except OpError as error:
+            yield error.message
+
+
+def _gap(first: Run, second: Run, tolerance: float, old: Value, new: Value) -> Gap:
+    folders = first.spec.sandbox.model_folder, second.spec.sandbox.model_folder
+    gap = gap_between(old, new, tolerance)
+    return (
+        gap_between(*map(portable, (old, new), folders), tolerance) if gap.error == WHOLLY else gap
     )
 
 
@@ -159,12 +213,12 @@ def _iterations(step: Step) -> tuple[int, ...]:
     return tuple([it.number for it in step.iteration.outwards() if it.visit.is_loop][::-1])
 
 
-def _gap_of_steps(first: Step, second: Step, tolerance: float) -> Gap | None:
+def _gap_of_steps(first: Step, second: Step, measure: _Measure) -> Gap | None:
     """None if there is nothing to compare, as between handles or between two dead steps."""
     if first.has_failed or second.has_failed or (first.is_dead and second.is_dead):
         return None
     pairs = zip(results_of(first), results_of(second), strict=False)
-    gaps = [gap_between(*pair, tolerance) for pair in pairs if all(map(_is_tensor, pair))]
+    gaps = [measure(*pair) for pair in pairs if all(map(_is_tensor, pair))]
     return max(gaps, key=lambda gap: gap.error, default=None)
 
 
@@ -173,11 +227,11 @@ def _is_tensor(value: Value) -> bool:
 
 
 def _output_gaps(
-    first: Run, second: Run, pairs: Iterable[Pair], tolerance: float
+    first: Run, second: Run, pairs: Iterable[Pair], measure: _Measure
 ) -> dict[Pair, Gap]:
     old, new = _results(first), _results(second)
     return {
-        (name, other): gap_between(old[name], new[other], tolerance)
+        (name, other): measure(old[name], new[other])
         for name, other in pairs
         if _is_tensor(old[name]) and _is_tensor(new.get(other))
     }

@@ -9,10 +9,10 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
+from framewalk.analysis.weights import resource_of, unread_weights
 from framewalk.cancellation import check_cancelled
-from framewalk.compare.gaps import gap_between
+from framewalk.compare.weights import portable, shared_assets, table_change, tensor_change
 from framewalk.errors import FramewalkError
-from framewalk.extract.state import resource_of
 from framewalk.formats.graph_defs import TensorFlowLibrary, proto_of
 from framewalk.graph.attrs import FunctionRef
 from framewalk.graph.calls import Body, Site, uncalled_functions
@@ -25,8 +25,9 @@ from framewalk.graph.types import TensorType, format_shape
 from framewalk.inference import infer
 from framewalk.loaded_model import LoadedModel
 from framewalk.ops.strings.tables import LookupTable
-from framewalk.ops.values import Value
-from framewalk.presentation.text import cell_text, describe_value
+from framewalk.ops.values import Resource, Value
+from framewalk.presentation.text import describe_value
+from framewalk.wording import listed
 
 Kind = Literal["weights", "changed", "removed", "added", "type", "device"]  # the weightiest first
 
@@ -44,10 +45,29 @@ class Change:
     subject: Literal["node", "function", "signature"] = "node"
 
 
-def compare_structure(first: LoadedModel, second: LoadedModel) -> list[Change]:
-    """How `second` departs from `first`."""
-    changes = _Comparer(first, second).changes()
-    return sorted(changes, key=lambda change: get_args(Kind).index(change.kind))
+@dataclass(frozen=True)
+class StructureComparison:
+    """How a second model departs from a first, and what that leaves out."""
+
+    changes: list[Change]
+    not_compared: list[str]  # what could not be read, and why
+    unsaved: int  # the variables and tables to which neither model's files give a value
+
+    @property
+    def sameness(self) -> str:
+        """What can be said if there are no changes."""
+        if self.not_compared:
+            return "the same as far as they were read, but could not compare everything."
+        if self.unsaved:
+            count = f"{self.unsaved:,} of their variables and tables"
+            return f"the same, but for {count} neither has a saved value."
+        return "the same, weights included."
+
+
+def compare_structure(first: LoadedModel, second: LoadedModel) -> StructureComparison:
+    comparer = _Comparer(first, second)
+    changes = sorted(comparer.changes(), key=lambda change: get_args(Kind).index(change.kind))
+    return StructureComparison(changes, comparer.not_compared, comparer.unsaved)
 
 
 class _Comparer:
@@ -58,6 +78,9 @@ class _Comparer:
         self._types = [infer(model.root) for model in self._models]
         self._bodies = [(first.root, second.root)]  # grows as calls are met
         self._paired: set[tuple[str, str]] = set()  # the names of functions
+        self.not_compared = [*_unread("A", first), *_unread("B", second)]
+        self.unsaved = 0
+        self._met: set[Resource | None] = set()  # the first model's variables and tables
 
     def changes(self) -> Iterator[Change]:
         yield from _signature_changes(*self._models)
@@ -67,6 +90,21 @@ class _Comparer:
         for first, second in self._bodies:
             yield from self._body_changes(first, second)
         yield from self._unpaired_functions()
+        yield from self._other_state_changes()
+        for node, name, are_alike in shared_assets(*self._models):
+            if are_alike is None:
+                self.not_compared.append(f"The asset {name} cannot be read. Copy the whole folder.")
+            elif not are_alike:
+                yield Change("weights", node, f"the asset {name} has other contents")
+
+    def _other_state_changes(self) -> Iterator[Change]:
+        """A function is walked once, but may have variables and tables of its own at each call."""
+        old, new = (model.loaded_state.resources for model in self._models)
+        for key, resource in old.items():
+            if key in new and resource not in self._met:
+                change = table_change if isinstance(resource, LookupTable) else tensor_change
+                if text := change(*map(_contents, (resource, new[key]), self._models)):
+                    yield Change("weights", resource.name, text)
 
     def _pair(self, first: Body, second: Body) -> None:
         """By their callers, since TensorFlow numbers the functions anew at each export."""
@@ -120,13 +158,13 @@ class _Comparer:
     def _weight_change(self, first: Site, second: Site) -> str:
         """A variable is also compared with the constant that it was frozen to."""
         roles = {first.node.role, second.node.role}
-        if roles == {Role.TABLE}:
-            return _table_change(*map(_held, (first, second), self._models))
-        if not roles <= LITERALS or (
-            roles == {Role.CONSTANT} and _is_copy(first.node, second.node)
-        ):
+        is_copy = roles == {Role.CONSTANT} and _is_copy(first.node, second.node)
+        if is_copy or not (roles == {Role.TABLE} or roles <= LITERALS):
             return ""
-        return _tensor_change(*map(_held, (first, second), self._models))
+        self._met.add(resource_of(first.node, first.path, self._models[0].loaded_state))
+        old, new = map(_held, (first, second), self._models)
+        self.unsaved += old is None and new is None and roles <= {Role.VARIABLE, Role.TABLE}
+        return table_change(old, new) if roles == {Role.TABLE} else tensor_change(old, new)
 
     def _type_change(self, site: Site) -> str:
         names = [f"{site.path}:{i}" for i in range(len(site.body.graph.output_dtypes(site.node)))]
@@ -135,6 +173,13 @@ class _Comparer:
             for types in self._types
         )
         return "; ".join(_differences(old, new))
+
+
+def _unread(side: str, model: LoadedModel) -> list[str]:
+    """In one line, since each of a corrupt file's variables has a reason of its own."""
+    unread = unread_weights(model.graph, model.loaded_state)
+    names = [name for group in unread.values() for name in group]
+    return [f"{side}'s {listed(names)} could not be read. {next(iter(unread))}"] if unread else []
 
 
 def _definitions(graph: Graph) -> Mapping[str, object]:
@@ -200,7 +245,7 @@ def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str
     for name in dict.fromkeys([*old, *new]):
         first, second = old.get(name), new.get(name)
         if isinstance(first, TensorLiteral) and isinstance(second, TensorLiteral):
-            if text := _tensor_change(_elements(first), _elements(second)):
+            if text := tensor_change(_elements(first), _elements(second)):
                 yield f"{name}: {text}"
         elif _comparable(first) != _comparable(second):
             yield f"{name}: {_shown(first)} → {_shown(second)}"
@@ -240,31 +285,13 @@ def _elements(literal: Any) -> Value:
 def _held(site: Site, model: LoadedModel) -> Value:
     if site.node.role is Role.CONSTANT:
         return _elements(site.node.attrs.get("value"))
-    resource = resource_of(site.node, site.path, model.loaded_state)
-    return (
-        resource.entries if isinstance(resource, LookupTable) else getattr(resource, "value", None)
-    )
+    return _contents(resource_of(site.node, site.path, model.loaded_state), model)
 
 
-def _tensor_change(first: Value, second: Value) -> str:
-    if not (isinstance(first, np.ndarray) and isinstance(second, np.ndarray)):
-        if first is None or second is None:
-            return "" if first is second else f"only {'B' if first is None else 'A'} has a value"
-        is_same = type(first) is type(second) and str(first) == str(second)
-        return "" if is_same else "differs, in a form that cannot be read"
-    text = gap_between(first, second).text
-    if not text and first.dtype == second.dtype != object and first.tobytes() != second.tobytes():
-        return "differs in the sign of a zero, or in the bits of a NaN"
-    return text
-
-
-def _table_change(first: dict[Any, Any] | None, second: dict[Any, Any] | None) -> str:
-    old, new = first or {}, second or {}
-    keys = [key for key in {**old, **new} if repr(old.get(key)) != repr(new.get(key))]
-    if not keys:
-        return ""
-    pair = [cell_text(side.get(keys[0], "absent")) for side in (old, new)]
-    return f"{len(keys):,} of its keys differ; {cell_text(keys[0])} is {' against '.join(pair)}"
+def _contents(resource: Resource | None, model: LoadedModel) -> Value:
+    if isinstance(resource, LookupTable):
+        return resource.entries
+    return portable(getattr(resource, "value", None), model.sandbox.model_folder)
 
 
 def _without_symbols(found: TensorType | None) -> TensorType | None:

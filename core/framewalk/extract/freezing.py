@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from framewalk import dtypes
+from framewalk.analysis.weights import resource_of
 from framewalk.engine.state import State
 from framewalk.errors import UsageError
 from framewalk.extract.draft import called_functions, constant_def, node_def, unused_name
-from framewalk.extract.state import resource_of
 from framewalk.formats.graph_defs import library_of, proto_of, read_graph, role_of
 from framewalk.graph.calls import Body
 from framewalk.graph.graph import Graph

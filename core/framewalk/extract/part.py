@@ -5,12 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from framewalk.analysis.weights import resource_of, unread_weights
 from framewalk.engine.binding import why_it_cannot_run
 from framewalk.errors import FramewalkError, GraphError, UsageError
 from framewalk.extract import freezing
 from framewalk.extract.draft import PartDraft, node_def
 from framewalk.extract.edges import Edges, is_merge_of_branches
-from framewalk.extract.state import add_initialisers, contents_of, resource_of
+from framewalk.extract.state import add_initialisers, contents_of
 from framewalk.extract.writing import write_graph
 from framewalk.formats.graph_defs import TensorFlowNode, role_of
 from framewalk.graph.calls import Body, Site
@@ -21,6 +22,7 @@ from framewalk.graph.traits import INPUTS, PASSING_ON, Role
 from framewalk.graph.types import TensorType
 from framewalk.loaded_model import LoadedModel
 from framewalk.schemas import Proto
+from framewalk.wording import listed
 
 _DECLARATIONS = TENSORFLOW.ops_with(Role.VARIABLE, Role.TABLE)
 
@@ -39,9 +41,16 @@ class Part:
 
 
 def extract(
-    model: LoadedModel, fetches: Iterable[str], inputs: Iterable[str] = (), freeze: bool = False
+    model: LoadedModel,
+    fetches: Iterable[str],
+    inputs: Iterable[str] = (),
+    freeze: bool = False,
+    replaced: Iterable[str] = (),
 ) -> Part:
-    """All that `fetches` need, back to `inputs`, which become placeholders."""
+    """All that `fetches` need, back to `inputs`, which become placeholders.
+
+    `replaced` names the tensors that the user's runs take from elsewhere, which the part does not.
+    """
     body, wanted, targets, cut = _resolve(model, list(fetches), list(inputs))
     edges = Edges(body)
     needed = nodes_of_part(edges, [*(t.node for t in wanted if t not in cut), *targets], cut)
@@ -51,6 +60,7 @@ def extract(
     draft = PartDraft(body)
     sources = _copy_nodes(draft, edges, needed, cut, types)
     notes = _missing_weights(draft, model) if not freeze else []
+    notes += _unread_tables(draft, model) + _still_computed(model, replaced, body, needed, cut)
     if first := add_initialisers(draft, model.loaded_state, variables=not freeze):
         notes.append(f"In TensorFlow, run {first} first: it gives the variables their values.")
     graph_def = draft.graph_def()
@@ -234,6 +244,34 @@ def _placeholders(draft: PartDraft) -> dict[str, TensorType]:
         f"{node.name}:0": TensorType(node.attrs.get("dtype"), node.attrs.get("shape"))
         for node in (TensorFlowNode(proto, draft.library.signature(proto.op)) for proto in found)
     }
+
+
+def _still_computed(
+    model: LoadedModel, replaced: Iterable[str], body: Body, needed: set[str], cut: list[TensorRef]
+) -> list[str]:
+    inputs = {body.prefix + str(tensor) for tensor in cut}
+    names = [
+        name.removesuffix(":0")
+        for name in dict.fromkeys(replaced)
+        if name not in inputs and (site := model.site(TensorRef.parse(name).node))
+        if any(it.body is body and it.node.name in needed for it in site.outwards())
+    ]
+    if not names:
+        return []
+    return [
+        f"The value that you gave to {listed(names)} is not in the file, which computes it as "
+        "the model does. To supply your own, make it an input of the part."
+    ]
+
+
+def _unread_tables(draft: PartDraft, model: LoadedModel) -> list[str]:
+    tables = {name for name, it in draft.nodes.items() if role_of(it) is Role.TABLE}
+    unread = unread_weights(model.graph, model.loaded_state) if tables else {}
+    return [
+        f"Written without entries: {listed(empty)}. {reason}"
+        for reason, names in unread.items()
+        if (empty := [name for name in names if name in tables])
+    ]
 
 
 def _missing_weights(draft: PartDraft, model: LoadedModel) -> list[str]:

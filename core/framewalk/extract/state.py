@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from framewalk import dtypes
+from framewalk.analysis.weights import resource_of
 from framewalk.dtypes import Array
 from framewalk.engine.state import State
 from framewalk.errors import UnsupportedError
@@ -14,21 +15,9 @@ from framewalk.formats.model_file import INITIALISER_MARK
 from framewalk.graph.nodes import Node
 from framewalk.graph.traits import Role
 from framewalk.ops.state.tensor_list import Optional, TensorList
-from framewalk.ops.state.variables import variable_name
 from framewalk.ops.strings.tables import LookupTable, MutableTable, export
 from framewalk.ops.values import Resource, Value, Variable
 from framewalk.schemas import Proto, message_class
-
-
-def resource_of(node: Node, path: str, state: State) -> Resource | None:
-    """The variable or table that a node declares, if a run has made it."""
-    if node.role not in (Role.VARIABLE, Role.TABLE):
-        return None
-    container, shared_name = str(node.attrs["container"]), str(node.attrs["shared_name"])
-    if node.role is Role.VARIABLE:
-        return state.resources.get(variable_name(path, container, shared_name))
-    ending = f"table {container}/{shared_name or path}"
-    return state.resources.get(ending) or state.resources.get(f"private {ending}")
 
 
 def contents_of(resource: Resource | None) -> Value:

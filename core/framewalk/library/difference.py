@@ -5,7 +5,7 @@ from typing import Any
 
 from framewalk.compare.models import compare_values
 from framewalk.compare.runs import RunComparison
-from framewalk.compare.structure import Change, compare_structure
+from framewalk.compare.structure import Change, StructureComparison, compare_structure
 from framewalk.library.model import Model, load
 from framewalk.loaded_model import PathLike
 from framewalk.wording import counted
@@ -29,21 +29,29 @@ def diff(
 class Difference:
     """How a second model departs from a first. `diff` gives one."""
 
-    def __init__(self, changes: list[Change], values: RunComparison | None) -> None:
-        self._changes, self._values = changes, values
+    def __init__(self, structure: StructureComparison, values: RunComparison | None) -> None:
+        self._structure, self._values = structure, values
 
     def __repr__(self) -> str:
+        unread = " Some weights could not be compared." * bool(self._structure.not_compared)
         values = self._values.verdict if self._values else "Values were not compared."
-        return f"<Difference: {counted(len(self._changes), 'change')} of structure. {values}>"
+        return (
+            f"<Difference: {counted(len(self.changes), 'change')} of structure.{unread} {values}>"
+        )
 
     @property
     def changes(self) -> list[Change]:
         """Of structure and weights, each with `kind`, `subject`, `name` and `text`."""
-        return self._changes
+        return self._structure.changes
+
+    @property
+    def not_compared(self) -> list[str]:
+        """What could not be read or run, and why. The other members say nothing of that."""
+        return self._structure.not_compared + (self._values.not_compared if self._values else [])
 
     @property
     def values_differ(self) -> bool | None:
-        """Whether the runs differ beyond rounding; None if there were no feeds."""
+        """Whether the runs differ beyond rounding; None without feeds, or if that is not known."""
         return self._values.differs if self._values else None
 
     @property

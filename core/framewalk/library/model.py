@@ -104,7 +104,7 @@ class Model:
         return TensorTypes(self._loaded.infer(inputs))
 
     def check(self) -> list[Problem]:
-        """What is wrong with the graph, as far as can be told without a run. Errors come first."""
+        """What is wrong with the graph or its weights, found without a run. Errors come first."""
         return self._loaded.check()
 
     def reset(self) -> None:

@@ -7,7 +7,7 @@ from framewalk.analysis.problems import Problem
 from framewalk.engine.request import Request
 from framewalk.loaded_model import LoadedModel
 from framewalk.session.bundled import examples
-from framewalk.session.events import Event, Message
+from framewalk.session.events import Event, Message, RunResult
 from framewalk.session.inputs import read_input
 from framewalk.session.jobs import Job
 from framewalk.session.runs import Move
@@ -22,6 +22,7 @@ __all__ = [
     "Move",
     "Problem",
     "Request",
+    "RunResult",
     "Session",
     "examples",
     "read_input",

@@ -22,6 +22,8 @@ class Analysis:
         self._model, self._events, self._scheduler, self._inputs = model, events, scheduler, inputs
         self.types = Types(model.root)  # empty until `refresh` has ended
         self.problems: list[Problem] | None = None  # None until then
+        self.has_checked_weights = not model.has_saved_state
+        self._weight_problems: list[Problem] = []
         self._shapes: dict[str, Shape] = {}
         self._job: Job | None = None
 
@@ -56,7 +58,16 @@ class Analysis:
         return self.types.fact(tensor).value if tensor in self.types else None
 
     def _show(self, found: tuple[Types, list[Problem]]) -> None:
-        self.types, self.problems = found
+        self.types, self.problems = found[0], found[1] + self._weight_problems
         if not self._shapes:
             self._inputs.inferred = self.types
+        self._events.emit(Event.TYPES)
+        if not self.has_checked_weights:  # afterwards, so that the types do not wait for the disk
+            work = self._model.check_weights
+            self._job = Job("Reading the weights", work, self._add_weights, is_deferred=True)
+            self._scheduler.submit(self._job)
+
+    def _add_weights(self, problems: list[Problem]) -> None:
+        self.has_checked_weights, self._weight_problems = True, problems
+        self.problems = [*(self.problems or ()), *problems]
         self._events.emit(Event.TYPES)

@@ -6,7 +6,7 @@ from typing import Any
 
 from framewalk.compare.pairing import same_run
 from framewalk.compare.runs import TOLERANCE, RunComparison, compare_runs
-from framewalk.compare.structure import Change, compare_structure
+from framewalk.compare.structure import StructureComparison, compare_structure
 from framewalk.debug.run import Run
 from framewalk.debug.runner import RunSpec
 from framewalk.errors import FramewalkError
@@ -27,7 +27,7 @@ class Comparison:
         self._compared: RunSpec | None = None  # of the run that `values` tells of
         self.title = ""  # of B
         self.tolerance = TOLERANCE
-        self.changes: list[Change] | None = None  # None unless B is another model
+        self.structure: StructureComparison | None = None  # None unless B is another model
         self.values: RunComparison | None = None
         self.error = ""
 
@@ -42,13 +42,16 @@ class Comparison:
         return run is not None and run.spec is self._compared
 
     def choose_model(self, path: Path) -> None:
-        def work() -> tuple[LoadedModel, list[Change]]:
+        def work() -> tuple[LoadedModel, StructureComparison]:
             other = LoadedModel.read(path)
+            if (tags := self._model.file.tags) in other.file.other_tags:
+                other = LoadedModel.read(path, tags=tags)
             return other, compare_structure(self._model, other)
 
-        def show(found: tuple[LoadedModel, list[Change]]) -> None:
+        def show(found: tuple[LoadedModel, StructureComparison]) -> None:
             self._choose(f"{path.parent.name}/{path.name}", *found)
-            self.error = " ".join(found[0].file.notes)
+            file = found[0].file  # missing weights are told of with what was not compared
+            self.error = " ".join(note for note in file.notes if note != file.missing_weights)
             if self._runs.current is not None and not self._runs.is_stale:
                 self.compare_values()
 
@@ -64,8 +67,10 @@ class Comparison:
         if self._other is not None:
             self._runs.with_run(self._compare)
 
-    def _choose(self, title: str, other: LoadedModel | Run, changes: list[Change] | None) -> None:
-        self.title, self._other, self.changes = title, other, changes
+    def _choose(
+        self, title: str, other: LoadedModel | Run, structure: StructureComparison | None
+    ) -> None:
+        self.title, self._other, self.structure = title, other, structure
         self.values = self._compared = None
 
     def _compare(self, run: Run) -> None:

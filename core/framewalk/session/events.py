@@ -1,9 +1,13 @@
 """How a session tells its view what has changed, and what it has to say to the user."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal, NamedTuple
+from weakref import ReferenceType
 
+from framewalk.debug.run import Run
+from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError
 
 
@@ -31,12 +35,22 @@ class Event(Enum):
     FOLDER_NEEDED = auto()  # the AccessRefused that stopped the run
 
 
+@dataclass(eq=False)
+class RunResult:
+    """What a line of the log keeps of the run that it tells of, which it outlives."""
+
+    run: ReferenceType[Run]
+    title: str  # such as "run 2"
+    value: Array | None = None  # of an output, for as long as there is room
+
+
 class Message(NamedTuple):
     """A line of a session's log."""
 
     text: str
     kind: Literal["heading", "info", "result", "warning", "error"] = "info"
     subject: str = ""  # the node or tensor that the line is about
+    result: RunResult | None = None
 
 
 class Events:

@@ -1,6 +1,6 @@
 """A session's set-up, and how its recipes become a request with real tensors."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,6 +9,7 @@ from framewalk.analysis.interface import writes_files
 from framewalk.dtypes import Array
 from framewalk.engine.request import Request
 from framewalk.errors import FramewalkError, UsageError
+from framewalk.graph.nodes import TensorRef
 from framewalk.graph.types import TensorType
 from framewalk.loaded_model import LoadedModel
 from framewalk.session.events import Event, Events
@@ -52,8 +53,33 @@ class Inputs:
 
     def blank(self) -> list[str]:
         """The inputs and stand-ins that still lack a value."""
-        sources = {name: self.source_of(name) for name in self.needed()} | {**self.setup.stand_ins}
-        return [name for name, source in sources.items() if source.is_blank]
+        return [name for name, source in self._sources().items() if source.is_blank]
+
+    def unused(self, tensors: Iterable[str]) -> list[str]:
+        """Those whose feed or stand-in the outputs do not depend on."""
+        graph, setup = self._model.graph, self.setup
+        fed = set(map(TensorRef.parse, setup.fed(graph)))
+        outputs = set(map(TensorRef.parse, setup.outputs))
+        ends = [*(it.node for it in outputs - fed), *map(self._node_of, setup.targets)]
+        needed = graph.ancestors(ends, fed)
+        used = needed | {it.node for it in outputs}
+        for node in map(graph.nodes.__getitem__, needed & graph.nodes.keys()):
+            used.update((it.node for it in node.inputs), node.control_inputs)
+        return [it for it in tensors if self._node_of(it) not in used]
+
+    def _node_of(self, name: str) -> str:
+        """The top-level node that it belongs to."""
+        return self._model.requests.find_node(name).top_level.node.name
+
+    def doubts(self) -> dict[str, str]:
+        """Warnings about the values of the next run, by tensor."""
+        sources = self._sources().items()
+        return {
+            it: text for it, source in sources if (text := source.doubt(self.declared_type(it)))
+        }
+
+    def _sources(self) -> dict[str, InputSource]:
+        return {name: self.source_of(name) for name in self.needed()} | {**self.setup.stand_ins}
 
     @property
     def may_write_files(self) -> bool:

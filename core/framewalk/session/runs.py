@@ -73,6 +73,26 @@ class Runs:
         """Whether the next run starts from what an earlier one left."""
         return self._inputs.setup.carry_variables and not self._variables.are_as_loaded
 
+    @property
+    def replaced(self) -> list[str]:
+        """The tensors whose values come from the user, although the graph could compute them."""
+        setup, run = self._inputs.setup, self.current
+        changes = run.spec.changes if run else ()
+        altered = [
+            f"{run.recording.instructions[it.step].path}:{it.port}"
+            for it in changes
+            if run and it.step < len(run.recording)
+        ]
+        return [*setup.stand_ins, *setup.chosen_inputs(self._model.graph), *altered]
+
+    def inspect(self, line: Message) -> None:
+        """Select what a line of the log is about, and never with the values of another run."""
+        result, run = line.result, self._run
+        if result is None or (result.run() is run if run else result.value is None):
+            self._selection.select(line.subject)
+        else:
+            self._selection.look_back(line.subject, result)
+
     # Breakpoints
 
     def set_breakpoints(self, breakpoints: Iterable[Breakpoint]) -> None:
@@ -141,6 +161,7 @@ class Runs:
             return
         self.stop()
         model, setup, read_request = self._model, self._inputs.setup, self._inputs.reader()
+        doubts = self._inputs.doubts()
         carried = self._variables.snapshot() if self.carries_variables else None
 
         def work() -> Run:
@@ -152,6 +173,8 @@ class Runs:
             self._count += 1
             origin = f", with the variables of run {self._last_finished}" if carried else ""
             self._events.log(Message(f"Run {self._count}{origin}", "heading"))
+            for tensor, doubt in doubts.items():
+                self._events.alert(Message(doubt, "warning", tensor))
             self.adopt(run)
             if not self._is_pausing:
                 use(run)
@@ -235,7 +258,8 @@ class Runs:
         if not run.at_end or self._has_reported_end:
             return
         self._has_reported_end = True
-        reporting.report_end(self._events, run)
+        title = f"{'a what-if of ' * bool(run.spec.changes)}run {self._count}"
+        reporting.report_end(self._events, run, title)
         if run.fault is None and not run.spec.changes:  # a what-if is not carried on
             self._last_finished = self._count
             self._variables.keep(run.spec.state, run.state)

@@ -3,7 +3,7 @@
 from framewalk.graph.calls import Site
 from framewalk.graph.nodes import TensorRef
 from framewalk.loaded_model import LoadedModel
-from framewalk.session.events import Event, Events
+from framewalk.session.events import Event, Events, RunResult
 
 
 class Selection:
@@ -13,6 +13,7 @@ class Selection:
         self._model, self._events = model, events
         self.node: str | None = None  # its path
         self.tensor: str | None = None  # as "path:port"
+        self.earlier: tuple[str, RunResult] | None = None  # to show until the next selection
 
     @property
     def name(self) -> str | None:
@@ -27,14 +28,20 @@ class Selection:
         """Empty for a node in a function that nothing calls, which takes no part in a run."""
         return (self.name or "") if self.node and self._model.root.site_at(self.node) else ""
 
+    def look_back(self, name: str, result: RunResult) -> None:
+        """At a run that is not on show. Nothing is selected, since that would show this one's."""
+        self.node, self.tensor, self.earlier = None, None, (name, result)
+        self._events.emit(Event.SELECTION)
+        self._events.emit(Event.REVEAL, TensorRef.parse(name).node)
+
     def select(self, name: str | None, *, reveal: bool = True) -> None:
         """Select a node by its path, or a tensor by "path:port". A name that is neither clears."""
         ref = TensorRef(name) if name and self._model.site(name) else TensorRef.parse(name or "")
         site = self._model.site(ref.node)
         has_output = site is not None and ref.port < len(site.body.graph.output_dtypes(site.node))
         chosen = (ref.node if site else None, str(ref) if has_output else None)
-        if chosen != (self.node, self.tensor):
-            self.node, self.tensor = chosen
+        if chosen != (self.node, self.tensor) or self.earlier:
+            (self.node, self.tensor), self.earlier = chosen, None
             self._events.emit(Event.SELECTION)
         if reveal and self.node:
             self._events.emit(Event.REVEAL, self.node)

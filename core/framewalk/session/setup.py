@@ -1,5 +1,6 @@
 """What the user chose to run, and where each input comes from. It holds recipes, not tensors."""
 
+import mimetypes
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -21,6 +22,7 @@ from framewalk.graph.traits import Role
 from framewalk.graph.types import Dim, Shape, TensorType, format_shape
 
 _FILE_SUFFIXES = (*IMAGE_SUFFIXES, ".npy", ".npz", ".json", ".csv", ".tsv", ".wav")
+_MAX_PATH_LETTERS = 1024
 _SHAPE_ADVICE = "Type sizes such as 1, 28, 28; a name or ? leaves an axis open."
 
 
@@ -50,9 +52,19 @@ class InputSource:
         """What one word of a command line stands for: a file, a fill or a literal."""
         if os.path.isfile(word) or Path(word).suffix.lower() in _FILE_SUFFIXES:  # noqa: PTH113 (a literal may be too long)
             return cls("file", path=Path(word))
-        if wanted.dtype == "string":
-            return cls(text=word or '""')
-        return cls(word) if word in feeds.FILLS else cls(text=word)
+        takes_several = any(isinstance(dim, int) and dim != 1 for dim in wanted.shape or ())
+        if word in feeds.FILLS and (wanted.dtype != "string" or takes_several):
+            return cls(word)
+        return cls(text=word or '""' * (wanted.dtype == "string"))
+
+    def doubt(self, wanted: TensorType) -> str:
+        """A warning, if this is text that may have been meant as a file's name."""
+        text = self.text
+        if self.kind != "literal" or wanted.dtype != "string" or not _looks_like_path(text):
+            return ""
+        if any(map(os.path.exists, (text, f"{text}.index"))):
+            return ""
+        return f"There is no file {text}, so this text itself is fed. Correct it, or quote it."
 
     def image_options(self, wanted: TensorType) -> ImageOptions | None:
         """How its picture is read, if it is a picture that becomes numbers."""
@@ -169,6 +181,15 @@ class RunSetup:
                 with suppress(UsageError):
                     shapes[name] = source.narrowed(declared[name]).shape
         return shapes
+
+
+def _looks_like_path(text: str) -> bool:
+    if len(text) > _MAX_PATH_LETTERS or re.search(r"""^["'\[{<]|://|\n""", text):
+        return False
+    suffix = Path(text).suffix.lower()
+    has_folder = re.match(r"[^ ]*[/\\]", text) and re.fullmatch(r"\.[a-z]\w{0,9}", suffix)
+    is_named_file = " " not in text and suffix in mimetypes.MimeTypes().types_map[True]
+    return bool(has_folder or is_named_file or re.match(r"(\.{0,2}|~|[A-Za-z]:)[/\\]\w", text))
 
 
 def has_default(graph: Graph, tensor: str) -> bool:

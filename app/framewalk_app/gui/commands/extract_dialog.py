@@ -78,10 +78,10 @@ class ExtractDialog(QDialog):
         self.save.setFocus()
 
     def _extract(self) -> None:
+        session = self._document.session
         choices = self.outputs.names, self.inputs.names, self.freeze.isChecked()
-        self._submit(
-            Job("Extracting", partial(extract, self._document.session.model, *choices), self._ask)
-        )
+        work = partial(extract, session.model, *choices, session.runs.replaced)
+        self._submit(Job("Extracting", work, self._ask))
 
     def _ask(self, part: Part) -> None:
         path = dialogs.choose_destination(self, "Save the part", Path("part.pb"), GRAPHS)

@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtWidgets import QLineEdit
 
-from framewalk.compare import Change, Divergence, RunComparison, error_text, parse_tolerance
+from framewalk.compare import (
+    Change,
+    Divergence,
+    RunComparison,
+    StructureComparison,
+    error_text,
+    parse_tolerance,
+)
 from framewalk.errors import FramewalkError
 from framewalk.wording import counted
 from framewalk_app.gui.document import Document
@@ -98,20 +105,22 @@ class ComparePanel(Panel):
                 or "Choose Tools › Compare with Another Model, or Keep This Run to Compare."
             )
             return
-        if comparison.changes is None or (
+        if comparison.structure is None or (
             comparison.values and comparison.values is not self._shown
         ):
             self.view.choose("Values")
         self._shown = comparison.values
-        self.view.buttons["Structure"].setEnabled(comparison.changes is not None)
-        self.error.say(comparison.error)
+        self.view.buttons["Structure"].setEnabled(comparison.structure is not None)
+        shown = comparison.structure if self.view.title == "Structure" else comparison.values
+        left_out = [f"Could not compare: {it}" for it in shown.not_compared] if shown else []
+        self.error.say("\n".join(filter(None, [comparison.error, *left_out])))
         self.summary.say(f"A is this one, and B is {comparison.title}.")
         self._beside.setVisible(self.view.title == "Values")
-        if self.view.title == "Structure":
-            self._show_changes(comparison.changes or [])
+        if self.view.title == "Structure" and comparison.structure:
+            self._show_changes(comparison.structure)
         elif comparison.values is not None:
             self._show_values(comparison.values)
-        elif comparison.changes is None:
+        elif comparison.structure is None:
             self._say("The run is kept. Change an input or a value, then choose Compare Values.")
         else:
             self._say("Compare Values runs both models on the inputs in the Inputs form.")
@@ -122,8 +131,9 @@ class ComparePanel(Panel):
         self.note.setVisible(bool(note))
         self._results.setVisible(not note)
 
-    def _show_changes(self, changes: list[Change]) -> None:
-        self._say("" if changes else "The models are the same, weights included.")
+    def _show_changes(self, structure: StructureComparison) -> None:
+        changes = structure.changes
+        self._say("" if changes else f"The models are {structure.sameness}")
         self.summary.say(f"{counted(len(changes), 'change')} in {self.comparison.title} (B).")
         self.table.show_cells(
             _CHANGES, len(changes), lambda number, column: self._change(changes[number])[column]

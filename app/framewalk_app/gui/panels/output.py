@@ -43,11 +43,11 @@ class OutputPanel(Panel):
         if not message.subject:
             return ""
         name = shortened(self.session.model.public_name(message.subject))
-        return self.page.link(name, partial(self._inspect, message.subject), message.subject)
+        return self.page.link(name, partial(self._inspect, message), message.subject)
 
-    def _inspect(self, tensor: str) -> None:
-        self.session.selection.select(tensor)
-        self.document.panel_wanted.emit("inspector")
+    def _inspect(self, message: Message) -> None:
+        self.session.runs.inspect(message)
+        self.document.panel_wanted.emit("tensor" if self.session.selection.earlier else "inspector")
 
 
 def _styled(message: Message) -> str:

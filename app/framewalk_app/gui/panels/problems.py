@@ -37,6 +37,8 @@ class ProblemsPanel(Panel):
         self.table.show_cells(_COLUMNS, len(rows), lambda row, column: _cell(rows[row], column))
         if problems is None:
             self.show_hint("The graph has not been checked yet. Choose Graph › Check the Graph.")
+        elif not problems and not self.session.analysis.has_checked_weights:
+            self.show_hint("No problems were found in the graph. Its weights are not checked yet.")
         elif not problems:
             self.show_hint("No problems were found in this graph.")
 

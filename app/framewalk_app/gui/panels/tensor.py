@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt
 
 from framewalk.errors import FramewalkError
 from framewalk.presentation import TensorReading
+from framewalk.session import RunResult
 from framewalk.wording import shortened
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
@@ -44,6 +45,9 @@ class TensorPanel(Panel):
 
     def refresh(self) -> None:
         tensor, run = self.pinned or self.session.selection.tensor, self.session.run
+        if earlier := self.session.selection.earlier:
+            self._show_earlier(*earlier)
+            return
         if tensor is None:
             self.view.show_message("")
             has_node = self.session.selection.node is not None
@@ -53,10 +57,7 @@ class TensorPanel(Panel):
                 else "Select a node to see its value. Constants show even before a run."
             )
             return
-        self.title.say(shortened(tensor, 30))
-        self.title.setToolTip(tooltip(tensor))
-        self.when.say("")
-        self.why_dead.hide()
+        self._begin(tensor)
         try:
             reading = TensorReading.at(run.now, tensor) if run else None
             if reading is None:
@@ -69,6 +70,22 @@ class TensorPanel(Panel):
         self.trace.setVisible(reading is not None and not self.view.offenders.isHidden())
         for link in (self.trace, self.why_dead):
             set_text_colour(link, current_theme().accent)
+
+    def _begin(self, tensor: str, when: str = "") -> None:
+        self.title.say(shortened(tensor, 30))
+        self.title.setToolTip(tooltip(tensor))
+        self.when.say(when)
+        self.why_dead.hide()
+
+    def _show_earlier(self, name: str, result: RunResult) -> None:
+        self._begin(name, f"at the end of {result.title}")
+        self.trace.hide()
+        if result.value is None:
+            self.view.show_message(
+                f"Its value in {result.title} is gone. Repeat that run to see it."
+            )
+        else:
+            self.view.show_tensor(name, result.value)
 
     def _show_constant(self, tensor: str) -> None:
         if (value := self.session.analysis.constant(tensor)) is not None:

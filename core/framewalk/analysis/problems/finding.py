@@ -10,10 +10,13 @@ from framewalk.analysis.problems.mistakes import likely_mistakes
 from framewalk.analysis.problems.problem import Problem
 from framewalk.analysis.problems.support import unsupported_ops
 from framewalk.analysis.problems.wiring import wiring_faults
+from framewalk.analysis.weights import unread_weights
+from framewalk.engine.state import State
 from framewalk.graph.calls import Body, uncalled_functions
 from framewalk.graph.graph import Graph
 from framewalk.inference import Types
 from framewalk.limits import MAX_PROBLEMS_OF_A_KIND
+from framewalk.wording import listed
 
 
 def find_problems(root: Body, types: Types) -> list[Problem]:
@@ -35,6 +38,15 @@ def find_problems(root: Body, types: Types) -> list[Problem]:
         for problem in wiring_faults(body)
     ]
     return sorted(_abridged(problems), key=lambda problem: problem.severity != "error")
+
+
+def weight_problems(graph: Graph, loaded: State) -> list[Problem]:
+    """One warning for each reason why saved variables or tables could not be read."""
+    problems = []
+    for reason, (first, *others) in unread_weights(graph, loaded).items():
+        more = f" The same goes for {listed(others, 2)}." if others else ""
+        problems.append(Problem("warning", first, reason + more, "unreadable-weights"))
+    return list(_abridged(problems))
 
 
 def _conflicts(bodies: list[Body], types: Types, miswired: set[str]) -> Iterable[Problem]:

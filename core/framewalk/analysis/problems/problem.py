@@ -24,6 +24,7 @@ Kind: TypeAlias = Literal[
     "training-flag",
     "too-large",
     "endless-recursion",
+    "unreadable-weights",
 ]
 
 
