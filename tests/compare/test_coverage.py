@@ -9,14 +9,17 @@ import pytest
 
 import framewalk
 from framewalk import GraphBuilder
+from framewalk.compare import compare_structure
 from framewalk.compare.gaps import gap_between
 from framewalk.compare.weights import table_change, tensor_change
 from framewalk.errors import LimitError
 from framewalk.formats.checkpoints.reader import Checkpoint
 from framewalk.graph.attrs import FunctionRef
+from framewalk.ops.values import Variable
 from framewalk_app.cli import main
 from tests.compare.damaged import DAMAGE, damaged
 from tests.formats import samples
+from tests.internals import loaded
 from tests.ops.harness import add_node
 
 
@@ -184,6 +187,27 @@ def test_lone_outputs_pair_off_although_another_call_has_the_path(tmp_path):
     first = exported(tmp_path / "a", "result", "call", "call_1")
     second = exported(tmp_path / "b", "output_0", "call_1", "call")
     assert framewalk.diff(first, second, {"question": 3}).values_differ is False
+
+
+def test_an_inner_tensor_is_not_paired_with_the_others_lone_output(tmp_path, capsys):
+    first = samples.write_saved_model(tmp_path)
+    second = written(tmp_path / "b.pb", samples.frozen_graph())
+    assert main(["diff", str(first), str(second), "--feed", "x=1", "--fetch", "ax"]) == 2
+    assert "The second model has no ax" in capsys.readouterr().err
+
+
+def test_calls_beyond_the_limit_are_not_the_same(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("framewalk.graph.calls.MAX_REPEATED_CALLS", 0)
+    model = exported(tmp_path, "result", "call", "call_1")
+    status, said, _ = diff(capsys, model, model)
+    assert status == 2 and "types in 1 call are beyond the limit" in said
+
+
+def test_state_that_no_walked_node_declares_is_compared(tmp_path):
+    models = [loaded(framewalk.load(samples.write_saved_model(tmp_path))) for _ in range(2)]
+    for model, value in zip(models, (1, 2), strict=True):
+        model.loaded_state.resources["v"] = Variable("call_1/v", "int64", (), np.array(value))
+    assert [it.name for it in compare_structure(*models).changes] == ["call_1/v"]
 
 
 def test_a_table_is_compared_in_full():

@@ -70,7 +70,7 @@ def pair_outputs(first: LoadedModel, second: LoadedModel, wanted: Sequence[str] 
         # The smaller model knows best: the other may be a training graph with many more ends.
         is_second_smaller = len(second.file.graph.nodes) < len(first.file.graph.nodes)
         pairs = (shared or pairs) if is_second_smaller else (pairs or shared)
-    if not pairs and len(ours) == len(theirs) == 1:
+    if not pairs and len(ours) == len(theirs) == 1 and ours == default_outputs(first.file):
         return [(ours[0], theirs[0])]
     if wanted and len(pairs) < len(wanted):
         missing = next(name for name, found in forwards if not found)

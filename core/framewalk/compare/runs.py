@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 
 from framewalk.cancellation import check_cancelled
-from framewalk.compare.gaps import WHOLLY, Gap, error_text, gap_between
+from framewalk.compare.gaps import Gap, error_text, gap_between
 from framewalk.compare.pairing import Pair
 from framewalk.compare.side_by_side import outcome
 from framewalk.compare.weights import portable
@@ -169,11 +169,11 @@ def _lacks(run: Run) -> Iterator[str]:
 
 
 def _gap(first: Run, second: Run, tolerance: float, old: Value, new: Value) -> Gap:
-    folders = first.spec.sandbox.model_folder, second.spec.sandbox.model_folder
     gap = gap_between(old, new, tolerance)
-    return (
-        gap_between(*map(portable, (old, new), folders), tolerance) if gap.error == WHOLLY else gap
-    )
+    ours = portable(old, first.spec.sandbox.model_folder) if gap.text else old
+    if ours is old:
+        return gap
+    return gap_between(ours, portable(new, second.spec.sandbox.model_folder), tolerance)
 
 
 def _paired_steps(first: Recording, second: Recording) -> Iterator[tuple[Step, Step]]:

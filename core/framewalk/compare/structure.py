@@ -27,7 +27,7 @@ from framewalk.loaded_model import LoadedModel
 from framewalk.ops.strings.tables import LookupTable
 from framewalk.ops.values import Resource, Value
 from framewalk.presentation.text import describe_value
-from framewalk.wording import listed
+from framewalk.wording import counted, listed
 
 Kind = Literal["weights", "changed", "removed", "added", "type", "device"]  # the weightiest first
 
@@ -175,11 +175,13 @@ class _Comparer:
         return "; ".join(_differences(old, new))
 
 
-def _unread(side: str, model: LoadedModel) -> list[str]:
-    """In one line, since each of a corrupt file's variables has a reason of its own."""
-    unread = unread_weights(model.graph, model.loaded_state)
-    names = [name for group in unread.values() for name in group]
-    return [f"{side}'s {listed(names)} could not be read. {next(iter(unread))}"] if unread else []
+def _unread(side: str, model: LoadedModel) -> Iterator[str]:
+    """The weights get one line, since each of a corrupt file's has a reason of its own."""
+    if unread := unread_weights(model.graph, model.loaded_state):
+        names = listed([name for group in unread.values() for name in group])
+        yield f"{side}'s {names} could not be read. {next(iter(unread))}"
+    if calls := len(model.root.left_out):
+        yield f"{side}'s types in {counted(calls, 'call')} are beyond the limit on call paths."
 
 
 def _definitions(graph: Graph) -> Mapping[str, object]:

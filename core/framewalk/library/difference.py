@@ -33,7 +33,7 @@ class Difference:
         self._structure, self._values = structure, values
 
     def __repr__(self) -> str:
-        unread = " Some weights could not be compared." * bool(self._structure.not_compared)
+        unread = " Some of it could not be compared." * bool(self._structure.not_compared)
         values = self._values.verdict if self._values else "Values were not compared."
         return (
             f"<Difference: {counted(len(self.changes), 'change')} of structure.{unread} {values}>"
