@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import cast
 
-import numpy as np
-
 from framewalk.debug.logs import ResourceLog
 from framewalk.debug.recording import Alias, Dropped, Recording
 from framewalk.debug.visits import Frames, Iteration
@@ -14,6 +12,7 @@ from framewalk.graph.calls import Body, Site
 from framewalk.graph.nodes import TensorRef
 from framewalk.graph.traits import Role, Trait
 from framewalk.ops.context import RunContext
+from framewalk.ops.pool import computing
 from framewalk.ops.values import DEAD, Value, Variable
 
 
@@ -192,8 +191,8 @@ class Output:
         step = self.step
         inputs = [source and source.value_at(step.index) for source in step.inputs()]
         execute = step.recording.instructions[step.index].execute
-        with np.errstate(all="ignore"):
-            return execute(inputs, cast(RunContext, None))[0]  # a pure kernel takes no context
+        context = cast(RunContext, None)  # a pure kernel takes none
+        return computing(lambda: execute(inputs, context))[0]
 
 
 def read_only(value: Value) -> Value:

@@ -6,6 +6,7 @@ little more than its kernel.
 
 from collections.abc import Callable
 from functools import partial
+from operator import is_
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +14,7 @@ from numpy import ndarray
 
 from framewalk import dtypes
 from framewalk.engine.guard import Guard
+from framewalk.engine.large import LargeKernel, is_pure, large_size
 from framewalk.errors import FramewalkError, OpError, UnsupportedError
 from framewalk.graph.nodes import Node, Span
 from framewalk.graph.traits import FORWARDING, Role, Trait
@@ -32,6 +34,7 @@ Outputs: TypeAlias = tuple[Value, ...] | Dead
 Execute: TypeAlias = Callable[[list[Value], RunContext], Outputs]
 
 _SLIVER = 8
+_MAX_REMEMBERED_ELEMENTS = 2**14
 
 
 def why_it_cannot_run(node: Node) -> UnsupportedError | None:
@@ -135,6 +138,32 @@ def _remembered(execute: Execute) -> Execute:
     return remembered
 
 
+def depends_only_on_inputs(node: Node) -> bool:
+    declared = declaration_of(node)
+    return declared is not None and declared.kernel is not None and is_pure(node, declared)
+
+
+def remembering(execute: Execute) -> Execute:
+    """For a pure node that reads only constants: the same small arrays give the same outputs."""
+    last: tuple[list[Value], Outputs] | None = None
+
+    def recall(inputs: list[Value], context: RunContext) -> Outputs:
+        nonlocal last
+        known = last
+        if known is not None and all(map(is_, inputs, known[0])):
+            return known[1]
+        outputs = execute(inputs, context)
+        if isinstance(outputs, tuple) and all(map(_is_small, (*inputs, *outputs))):
+            last = inputs, outputs
+        return outputs
+
+    return recall
+
+
+def _is_small(value: Value) -> bool:
+    return type(value) is ndarray and value.size <= _MAX_REMEMBERED_ELEMENTS
+
+
 def _bind_kernel(node: Node, declared: Op, spans: list[Span]) -> Execute:
     assert declared.kernel is not None and node.signature is not None
     attributes = attributes_for(declared.kernel, node)
@@ -144,38 +173,50 @@ def _bind_kernel(node: Node, declared: Op, spans: list[Span]) -> Execute:
     takes_refs = any(arg.is_ref for arg in node.signature.inputs)
     resolve = _ref_resolver(node) if takes_refs else _read_refs
     finish = _finisher(node)
-    guard = None if _needs_no_guard(node, declared) else Guard(node, declared.rule).check
+    guard = None if _needs_no_guard(node, declared) else Guard(node, declared).check
+    large = large_size(node, declared)
+    large_kernel: LargeKernel | None = None
 
     def execute(inputs: list[Value], context: RunContext) -> Outputs:
+        nonlocal large_kernel
         for value in inputs:
             if type(value) is not ndarray or takes_refs:
                 if any_dead(inputs):
                     return DEAD
                 inputs = resolve(inputs)
                 break
-        if guard is not None:
-            guard(inputs)
+        if guard is not None and (size := guard(inputs)) >= large:
+            large_kernel = large_kernel or LargeKernel(node, declared, kernel)
+            return finish(large_kernel.run(inputs, size, context))
         if regroups:
             inputs = [None if span is None else inputs[span] for span in spans]
         return finish(kernel(*inputs, context=context) if takes_context else kernel(*inputs))
 
-    if not declared.only_broadcasts or len(spans) != 2 or takes_context or takes_refs or regroups:
+    if not declared.only_broadcasts or takes_context or takes_refs or regroups:
         return execute
 
-    def execute_elementwise(inputs: list[Value], context: RunContext) -> Outputs:
+    def execute_unary(inputs: list[Value], context: RunContext) -> Outputs:
+        (x,) = inputs
+        if type(x) is ndarray and x.size < large:
+            return finish(kernel(x))
+        return execute(inputs, context)
+
+    def execute_binary(inputs: list[Value], context: RunContext) -> Outputs:
         x, y = inputs
-        if type(x) is ndarray is type(y) and (not y.ndim or not x.ndim or x.shape == y.shape):
+        if type(x) is ndarray is type(y) and (
+            x.size < large and (not y.ndim or x.shape == y.shape) if x.ndim else y.size < large
+        ):
             return finish(kernel(x, y))  # shapes that can neither conflict nor grow
         return execute(inputs, context)
 
-    return execute_elementwise
+    return {1: execute_unary, 2: execute_binary}.get(len(spans), execute)
 
 
 def _bind_variant_mover(node: Node, declared: Op) -> Execute:
     """An op such as Tile or Gather moves variants as it would move their numbers."""
     assert declared.kernel is not None and node.signature is not None
     kernel = partial(declared.kernel, **attributes_for(declared.kernel, node))
-    guard = Guard(node, declared.rule)
+    guard = Guard(node, declared)
     gives_list = node.signature.outputs[0].is_list
 
     def execute(inputs: list[Value], _context: RunContext) -> Outputs:
@@ -192,8 +233,7 @@ def _bind_variant_mover(node: Node, declared: Op) -> Execute:
 
 def _needs_no_guard(node: Node, declared: Op) -> bool:
     """A rule that needs a context reasons about whole runs, so its kernel checks for itself."""
-    is_unary = declared.only_broadcasts and len(node.inputs) == 1
-    return is_unary or node.role is Role.CONSTANT or "context" in keywords_of(declared.rule)
+    return node.role is Role.CONSTANT or "context" in keywords_of(declared.rule)
 
 
 def _read_refs(inputs: list[Value]) -> list[Value]:

@@ -30,6 +30,8 @@ class Instruction:
     frees: tuple[int, ...] = ()  # slots that nothing needs after this step
     is_feed: bool = False
     is_repeatable: bool = False  # a recording may drop its output, and run it again when asked
+    is_private: bool = False  # its output is a new array, which only its readers hold
+    spare_inputs: tuple[int, ...] = ()  # the places of private values that only this step reads
     computes: bool = True  # False if its outputs are values that exist anyway
 
 

@@ -1,5 +1,6 @@
 """Runs an op's type rule on its real inputs, to refuse bad shapes and huge results beforehand."""
 
+import math
 from collections.abc import Hashable
 from typing import Any
 
@@ -11,7 +12,7 @@ from framewalk.graph.traits import Trait
 from framewalk.limits import check_tensor_size
 from framewalk.ops import shapes
 from framewalk.ops.facts import Fact
-from framewalk.ops.registry import Rule, attributes_for
+from framewalk.ops.registry import Op, attributes_for
 from framewalk.ops.state.handles import Handle
 from framewalk.ops.values import Value, Variable, shape_of
 
@@ -22,29 +23,37 @@ _MAX_REMEMBERED = 64
 class Guard:
     """Remembers the inputs that passed, since a rule costs more than a small kernel."""
 
-    def __init__(self, node: Node, rule: Rule) -> None:
+    def __init__(self, node: Node, declared: Op) -> None:
         self._node = node
-        self._rule = rule
+        self._declared = declared
         self._key = shape_of if Trait.SAFE_FOR_ANY_VALUE in node.traits else _key
-        self._passed: set[Hashable] = set()
+        self._passed: dict[Hashable, int] = {}
 
-    def check(self, inputs: list[Value]) -> None:
+    def check(self, inputs: list[Value]) -> int:
+        """Returns the number of elements in the largest tensor that the kernel will go through."""
         key = tuple(map(self._key, inputs))
-        if key not in self._passed:
-            self._apply_rule(inputs)
-            if len(self._passed) == _MAX_REMEMBERED:
+        size = self._passed.get(key)
+        if size is None:
+            size = self._apply_rule(inputs)
+            if len(self._passed) >= _MAX_REMEMBERED:
                 self._passed.clear()
-            self._passed.add(key)
+            self._passed[key] = size
+        return size
 
-    def _apply_rule(self, inputs: list[Value]) -> None:
-        node = self._node
+    def _apply_rule(self, inputs: list[Value]) -> int:
+        node, rule = self._node, self._declared.rule
         facts = list(map(_fact, inputs, node.input_dtypes))
-        result = self._rule(*node.group_inputs(facts), **attributes_for(self._rule, node))
+        result = rule(*node.group_inputs(facts), **attributes_for(rule, node))
         outputs = result if isinstance(result, list) else [result]
+        sizes = []
         for output, dtype in zip(outputs, node.output_dtypes, strict=False):
             shape = shapes.known(output.shape if isinstance(output, Fact) else output)
             if shape is not None and dtype in dtypes.NUMPY:
                 check_tensor_size(shape, dtypes.NUMPY[dtype].itemsize)
+                sizes.append(math.prod(shape))
+        if not self._declared.moves:  # which reads no more than it gives
+            sizes += [value.size for value in inputs if type(value) is np.ndarray]
+        return max(sizes, default=0)
 
 
 def _may_set_a_shape(value: Any) -> bool:

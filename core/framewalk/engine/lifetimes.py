@@ -1,5 +1,7 @@
 """Works out how long each value must stay in memory, in a plain run and in a recording."""
 
+from collections import Counter
+
 from framewalk.engine.code import Call, Code, FrameCode, Instruction
 from framewalk.graph.traits import Trait
 
@@ -10,6 +12,7 @@ def plan_lifetimes(code: Code, kept: set[int]) -> None:
     """`kept` are the slots that are read after the code has run."""
     _free_after_last_use(code, kept)
     _mark_repeatable(code, kept)
+    _mark_spare_inputs(code)
 
 
 def read_between_iterations(loop: FrameCode) -> set[int]:
@@ -31,6 +34,18 @@ def _free_after_last_use(code: Code, kept: set[int]) -> None:
     for slot, item in last_use.items():
         if slot not in kept:
             item.frees += (slot,)
+
+
+def _mark_spare_inputs(code: Code) -> None:
+    """An earlier reader might have kept the array or a view of it, so there must be no other."""
+    private = {item.slot for item in code if isinstance(item, Instruction) and item.is_private}
+    steps = [item for item in code if not isinstance(item, FrameCode)]
+    readers = Counter([slot for item in steps for slot, _ in item.inputs if slot in private])
+    for item in steps if readers else ():
+        if isinstance(item, Instruction):
+            for place, (slot, _) in enumerate(item.inputs):
+                if slot in item.frees and readers[slot] == 1:
+                    item.spare_inputs += (place,)
 
 
 def _mark_repeatable(code: Code, kept: set[int]) -> None:

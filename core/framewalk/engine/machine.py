@@ -23,6 +23,8 @@ from framewalk.engine.request import Request
 from framewalk.engine.state import Sandbox, State
 from framewalk.errors import FramewalkError, LimitError, OpError
 from framewalk.ops.context import R
+from framewalk.ops.pool import computing
+from framewalk.ops.subnormals import NOT_FLUSHED_NOTE, can_flush_subnormals
 from framewalk.ops.values import DEAD, Access, Resource, Value
 
 
@@ -70,12 +72,16 @@ class Machine:
 
         If it is cancelled, it can go on later from the step that it gave up.
         """
-        with np.errstate(all="ignore"):
-            try:
-                while steps and self._stack and self.fault is None:
-                    steps = self._run_code(self._stack[-1], steps, stops)
-            except Exception as error:
-                self._fail(error)
+        computing(lambda: self._advance(steps, stops))
+
+    def _advance(self, steps: int, stops: Container[str]) -> None:
+        try:
+            if self._current is None and not can_flush_subnormals():
+                self.emit(NOT_FLUSHED_NOTE)
+            while steps and self._stack and self.fault is None:
+                steps = self._run_code(self._stack[-1], steps, stops)
+        except Exception as error:
+            self._fail(error)
 
     def _run_code(self, frame: Activation, steps: int, stops: Container[str]) -> int:
         """The hot loop. Returns how many steps may still be done."""
@@ -103,7 +109,7 @@ class Machine:
                     inputs.append(slots[slot][port])
                 try:
                     outputs = item.execute(inputs, self)
-                except Cancelled:
+                except (Cancelled, KeyboardInterrupt):
                     frame.next = index
                     raise
             slots[item.slot] = outputs
@@ -193,6 +199,11 @@ class Machine:
     def node(self) -> str:
         assert self._current is not None
         return self._current.path
+
+    @property
+    def spare_inputs(self) -> tuple[int, ...]:
+        assert self._current is not None
+        return self._current.spare_inputs if self.recorder is None else ()
 
     def shared(self, name: str, create: Callable[[], R]) -> R:
         if name in self.state.unready:

@@ -5,15 +5,25 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from framewalk.dtypes import Array
-from framewalk.engine.binding import Execute, Outputs, any_dead, bind, failing
+from framewalk.engine.binding import (
+    Execute,
+    Outputs,
+    any_dead,
+    bind,
+    depends_only_on_inputs,
+    failing,
+    remembering,
+)
 from framewalk.engine.code import ARGUMENTS, Address, Call, Code, FrameCode, Instruction, Routine
 from framewalk.engine.lifetimes import plan_lifetimes, read_between_iterations
 from framewalk.errors import FramewalkError, GraphError
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.frames import Frame, schedule
 from framewalk.graph.nodes import Node, TensorRef
-from framewalk.graph.traits import PASSING_ON, Role, Trait
+from framewalk.graph.traits import FORWARDING, PASSING_ON, Role, Trait
 from framewalk.ops.context import RunContext
+from framewalk.ops.strips import gives_new_array
+from framewalk.ops.subnormals import keeping_subnormals
 from framewalk.ops.values import DEAD, Value
 
 StandIns = Mapping[str, Mapping[int, Array]]  # by path, then by port
@@ -32,7 +42,7 @@ class Goal:
 
 
 def plan(body: Body, goal: Goal) -> Routine:
-    return _Planner(body, goal).routine
+    return keeping_subnormals(lambda: _Planner(body, goal).routine)  # a call is planned in a run
 
 
 def _hand_on(inputs: list[Value], _context: RunContext) -> Outputs:
@@ -50,6 +60,7 @@ class _Planner:
         self.fed = {tensor: index for index, tensor in enumerate(goal.fed)}
         self.feed_slots: dict[str, int] = {}
         self.back_edges: dict[str, int] = {}
+        self.constant_slots: set[int] = set()  # of constants, and what is made from them alone
 
         needed = self._needed()
         planned = schedule(self.graph, needed, self.fed)
@@ -161,9 +172,22 @@ class _Planner:
             code = self._call(node, inputs, gates)
         else:
             code = [self._instruction(node, _bind_or_fail(node), inputs, gates)]
+            if not stand_ins and isinstance(step := code[0], Instruction):
+                self._note_origin(step)
         if stand_ins and isinstance(step := code[-1], Instruction):
             step.execute = _standing_in(stand_ins, step.execute)
         return code
+
+    def _note_origin(self, step: Instruction) -> None:
+        node = step.site.node
+        is_fixed = bool(step.inputs) and all(slot in self.constant_slots for slot, _ in step.inputs)
+        if node.role is Role.CONSTANT or (is_fixed and node.role in FORWARDING):
+            self.constant_slots.add(step.slot)
+        elif is_fixed and depends_only_on_inputs(node):
+            self.constant_slots.add(step.slot)
+            step.execute = remembering(step.execute)
+        else:
+            step.is_private = gives_new_array(node)
 
     def _used_ports(self, node: Node) -> list[int]:
         count = len(self.graph.output_dtypes(node))

@@ -1,6 +1,7 @@
 """Types one node from the facts of its inputs: its rule first, then its kernel on small values."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from framewalk.ops.registry import (
     declaration_of,
     keywords_of,
 )
+from framewalk.ops.subnormals import flushing_subnormals
 
 _MAX_FOLDED_FLOATS = 16  # floats matter to shapes only as scales and ranges
 # What a rule or kernel may raise on attributes of the wrong kind, which only a damaged file has.
@@ -83,7 +85,8 @@ def _is_pure(node: Node, declared: Op) -> bool:
 def _call_kernel(node: Node, declared: Op, values: list[Any]) -> Sequence[Any]:
     assert node.signature is not None and declared.kernel is not None
     check_attributes(declared, node)
-    result = declared.kernel(*node.group_inputs(values), **attributes_for(declared.kernel, node))
+    keywords = attributes_for(declared.kernel, node)
+    result = flushing_subnormals(partial(declared.kernel, *node.group_inputs(values), **keywords))
     args = node.signature.outputs
     return result if len(args) > 1 or args[0].is_list else (result,)
 

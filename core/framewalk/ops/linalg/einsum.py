@@ -1,5 +1,6 @@
 """Einstein summation."""
 
+import math
 import re
 from functools import lru_cache
 
@@ -9,6 +10,7 @@ from framewalk.dtypes import Array
 from framewalk.errors import ShapeError
 from framewalk.graph.types import Dim, Shape, format_shape
 from framewalk.ops.facts import Fact
+from framewalk.ops.linalg.blocked import product
 from framewalk.ops.maths.precision import widen
 from framewalk.ops.registry import Category, op
 from framewalk.ops.shapes import broadcast, concat, merge_dim
@@ -58,12 +60,34 @@ def einsum_type(inputs: list[Fact], *, equation: str) -> Shape:
     return concat(tuple(map(sizes.get, before)), middle, tuple(map(sizes.get, after)))
 
 
+def _as_product(a: Array, b: Array, terms: tuple[str, ...], output: str) -> Array:
+    """Each label is an axis of the batch, the rows, the columns or the sum between them."""
+    first, second = (dict.fromkeys(term.replace(".", "")) for term in terms)
+    batch = "".join(label for label in first if label in second and label in output)
+    inner = "".join(label for label in first if label in second and label not in output)
+    rows = "".join(label for label in first if label not in second and label in output)
+    columns = "".join(label for label in second if label not in first and label in output)
+    sizes: dict[str, int] = {}
+
+    def matrices(x: Array, term: str, down: str, across: str) -> Array:
+        x = np.einsum(f"{term}->...{batch}{down}{across}", x)
+        start = x.ndim - len(down + across)
+        sizes.update(zip(down + across, x.shape[start:], strict=True))
+        return x.reshape(*x.shape[:start], -1, math.prod(sizes[label] for label in across))
+
+    result = product(matrices(a, terms[0], rows, inner), matrices(b, terms[1], inner, columns))
+    result = result.reshape(result.shape[:-2] + tuple(sizes[label] for label in rows + columns))
+    return np.einsum(f"...{batch}{rows}{columns}->{output}", result)
+
+
 @op("Einsum", Category.LINALG, rule=einsum_type)
 def einsum(inputs: list[Array], *, equation: str) -> Array:
     terms, output = _parse(equation)
     distinct = "".join(dict.fromkeys(output)).replace(".", "...")
-    use_blas = len(inputs) == 2 and inputs[0].size * inputs[1].size >= _MIN_WORK_FOR_BLAS
-    result = np.einsum(f"{','.join(terms)}->{distinct}", *map(widen, inputs), optimize=use_blas)
+    if len(inputs) == 2 and inputs[0].size * inputs[1].size >= _MIN_WORK_FOR_BLAS:
+        result = _as_product(widen(inputs[0]), widen(inputs[1]), terms, distinct)
+    else:
+        result = np.einsum(f"{','.join(terms)}->{distinct}", *map(widen, inputs))
     if distinct == output:
         return result
     # A label that the output repeats makes a diagonal, which einsum can give a writable view of.

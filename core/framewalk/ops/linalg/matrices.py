@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from framewalk.cancellation import check_cancelled
 from framewalk.dtypes import Array
 from framewalk.graph.types import Dim, Shape
+from framewalk.ops.blas import scipy_module
 from framewalk.ops.facts import Fact
 from framewalk.ops.shapes import concat, merge_dim, with_min_rank
 
@@ -38,11 +40,10 @@ def each_matrix(function: Callable[..., Array], *inputs: Array) -> Array:
     result = np.empty(batched[-1].shape, inputs[-1].dtype)
     if result.size:
         for index in np.ndindex(batch):
+            check_cancelled()
             result[index] = function(*[x[index] for x in batched])
     return result
 
 
 def scipy_linalg() -> Any:
-    import scipy.linalg
-
-    return scipy.linalg
+    return scipy_module("linalg")

@@ -1,12 +1,11 @@
 """Matrix products."""
 
-import numpy as np
-
 from framewalk import dtypes
 from framewalk.dtypes import Array
 from framewalk.errors import ShapeError
 from framewalk.graph.types import Dim, Shape, format_shape
 from framewalk.ops.facts import Fact
+from framewalk.ops.linalg.blocked import product
 from framewalk.ops.linalg.matrices import adjoint_of, split_matrix
 from framewalk.ops.maths.precision import widen
 from framewalk.ops.registry import Category, op
@@ -38,7 +37,7 @@ def matmul_type(a: Fact, b: Fact, *, transpose_a: bool, transpose_b: bool) -> Sh
     ignores=("a_is_sparse", "b_is_sparse"),
 )
 def matmul(a: Array, b: Array, *, transpose_a: bool, transpose_b: bool) -> Array:
-    return widen(a.T if transpose_a else a) @ widen(b.T if transpose_b else b)
+    return product(widen(a.T if transpose_a else a), widen(b.T if transpose_b else b))
 
 
 def batch_matmul_type(x: Fact, y: Fact, *, op: str, adj_x: bool, adj_y: bool) -> Shape:
@@ -58,5 +57,5 @@ def batch_matmul(x: Array, y: Array, *, adj_x: bool, adj_y: bool, Tout: str | No
         x, y = (factor.astype(dtypes.to_numpy(Tout), copy=False) for factor in (x, y))
     x, y = widen(adjoint_of(x) if adj_x else x), widen(adjoint_of(y) if adj_y else y)
     if y.ndim == 2 and x.size and x.flags.c_contiguous:  # one large product beats many small
-        return (x.reshape(-1, x.shape[-1]) @ y).reshape(*x.shape[:-1], y.shape[1])
-    return np.matmul(x, y)
+        return product(x.reshape(-1, x.shape[-1]), y).reshape(*x.shape[:-1], y.shape[1])
+    return product(x, y)

@@ -5,18 +5,20 @@ one group per input channel.
 """
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from framewalk.dtypes import Array
+from framewalk.ops.linalg.blocked import product, product_cost
 from framewalk.ops.nn.windows import Grid, Ints, steps_of, taps, windows
+from framewalk.ops.pool import Block, block_count, cut, in_blocks
 
 # The patches gathered for one matrix product. BLAS repacks the filter for each product, so fewer
 # would be slower; more would only take memory.
 _PATCH_BYTES = 2 * 2**20
 _RUN_BYTES = 32 * 2**10  # the longest inner loop of a depthwise convolution
+_DEPTHWISE_COST = 12  # of a multiply-add, as `ops/pool.py` counts
 
 
 def correlate(x: Array, weights: Array, grid: Grid) -> Array:
@@ -35,26 +37,20 @@ def correlate(x: Array, weights: Array, grid: Grid) -> Array:
 def _dense(x: Array, weights: Array, grid: Grid) -> Array:
     matrix = weights.reshape(-1, weights.shape[-1])
     if len(matrix) == x.shape[-1] and all(t.stride == 1 and t.steps == t.extent for t in grid):
-        return x.reshape(-1, len(matrix)) @ matrix
+        return product(x.reshape(-1, len(matrix)), matrix)
     patches = windows(x, grid)
     places = patches.shape[: 1 + len(grid)]
+    if math.prod(places) < matrix.shape[1]:  # so it is the filter that is worth cutting
+        return product(np.ascontiguousarray(patches).reshape(-1, len(matrix)), matrix)
     result = np.empty((*places, matrix.shape[1]), x.dtype)
-    for block in _blocks(places, max(_PATCH_BYTES // (len(matrix) * x.itemsize), 1)):
+
+    def multiply(block: Block) -> None:
         rows = np.ascontiguousarray(patches[block]).reshape(-1, len(matrix))
         np.matmul(rows, matrix, out=result[block].reshape(len(rows), -1))
+
+    count = block_count(product_cost(math.prod(places), *matrix.shape, x.dtype))
+    in_blocks(multiply, cut(places, max(count, math.ceil(patches.nbytes / _PATCH_BYTES))))
     return result
-
-
-def _blocks(shape: Ints, limit: int) -> Iterator[tuple[int | slice, ...]]:
-    """Indices that cut an array into contiguous, even blocks of at most `limit` elements."""
-    inner = math.prod(shape[1:])
-    if inner > limit:
-        for index in range(shape[0]):
-            yield from ((index, *block) for block in _blocks(shape[1:], limit))
-        return
-    count = math.ceil(shape[0] / (limit // inner))
-    step = math.ceil(shape[0] / count)
-    yield from ((slice(start, start + step),) for start in range(0, shape[0], step))
 
 
 def _depthwise(x: Array, weights: Array, grid: Grid) -> Array:
@@ -71,9 +67,14 @@ def _depthwise(x: Array, weights: Array, grid: Grid) -> Array:
         shape = (*starts.shape[:-1], weights.shape[-1])
         patches = as_strided(starts, shape, starts.strides, writeable=False)
     places, window, channel = [*range(rank + 1)], [*range(rank + 1, 2 * rank + 1)], 2 * rank + 1
-    return np.einsum(
-        patches, [*places, *window, channel], weights, [*window, channel], [*places, channel]
-    )
+    result = np.empty((*patches.shape[: rank + 1], patches.shape[-1]), x.dtype)
+
+    def multiply(block: Block) -> None:
+        operands = patches[block], [*places, *window, channel], weights, [*window, channel]
+        np.einsum(*operands, [*places, channel], out=result[block])
+
+    in_blocks(multiply, cut(result.shape[:-1], block_count(patches.size * _DEPTHWISE_COST)))
+    return result
 
 
 def _largest_divisor(number: int, limit: int) -> int:
@@ -85,7 +86,9 @@ def input_gradient(shape: Ints, weights: Array, gradient: Array, grid: Grid) -> 
     if result.size and gradient.size:
         groups = shape[-1] // weights.shape[-2]
         for tap, outputs, inputs in taps(grid):
-            products = _by_group(gradient[outputs], groups) @ _by_group(weights[tap], groups).mT
+            products = product(
+                _by_group(gradient[outputs], groups), _by_group(weights[tap], groups).mT
+            )
             covered = result[inputs]
             covered += products.swapaxes(0, 1).reshape(covered.shape)
     return result
@@ -96,7 +99,9 @@ def filter_gradient(x: Array, shape: Ints, gradient: Array, grid: Grid) -> Array
     if x.size and gradient.size:
         groups = x.shape[-1] // shape[-2]
         for tap, outputs, inputs in taps(grid):
-            products = _by_group(x[inputs], groups).mT @ _by_group(gradient[outputs], groups)
+            products = product(
+                _by_group(x[inputs], groups).mT, _by_group(gradient[outputs], groups)
+            )
             result[tap] = products.swapaxes(0, 1).reshape(shape[-2:])
     return result
 

@@ -11,8 +11,10 @@ from framewalk.errors import OpError, ShapeError, UnsupportedError
 from framewalk.graph.types import Dim, Shape
 from framewalk.limits import check_tensor_size
 from framewalk.ops import shapes
+from framewalk.ops.blas import scipy_module
 from framewalk.ops.facts import Fact
 from framewalk.ops.images.resizing import resize_linear, resize_type
+from framewalk.ops.linalg.products import matmul
 from framewalk.ops.maths.precision import widen
 from framewalk.ops.maths.unary import sigmoid
 from framewalk.ops.nn import activations
@@ -23,9 +25,7 @@ from framewalk.ops.registry import Category, all_ops, op
 
 
 def _gelu(x: Array) -> Array:
-    from scipy.special import ndtr
-
-    return x * ndtr(x)
+    return x * scipy_module("special").ndtr(x)
 
 
 def _approximate_gelu(x: Array) -> Array:
@@ -113,7 +113,7 @@ def fused_product(
     epsilon: float,
     leakyrelu_alpha: float,
 ) -> Array:
-    product = widen(a.T if transpose_a else a) @ widen(b.T if transpose_b else b)
+    product = matmul(a, b, transpose_a=transpose_a, transpose_b=transpose_b)
     return _finish(product, arguments, fused_ops, epsilon, leakyrelu_alpha)
 
 

@@ -18,15 +18,18 @@ from framewalk.ops.nn.windows import (
     Grid,
     Ints,
     Sweep,
+    Track,
     read_sweep,
     steps_of,
     sweeping,
     taps,
 )
+from framewalk.ops.pool import Block, block_count, cut, in_blocks
 from framewalk.ops.registry import Category, op
 
 _GRADIENT = "The shapes of the pool's output and its gradient"
 _TIE = 1e-5
+_POOL_COST = 8  # of one tap of one window, as `ops/pool.py` counts
 
 
 def pool_type(x: Fact, sweep: Sweep) -> Dims:
@@ -37,13 +40,25 @@ def pool_type(x: Fact, sweep: Sweep) -> Dims:
 def _pool(x: Array, grid: Grid, combine: np.ufunc, start: Any) -> Array:
     """One axis at a time, which takes 6 passes and not 9 for a 3×3 window."""
     for axis, track in enumerate(grid, 1):
-        leading = (slice(None),) * axis
-        pooled = np.full((*x.shape[:axis], track.steps, *x.shape[axis + 1 :]), start, x.dtype)
-        for _, outputs, inputs in track.taps():
-            covered = pooled[(*leading, outputs)]
-            combine(covered, x[(*leading, inputs)], out=covered)
-        x = pooled
+        x = _pool_along(x, axis, track, combine, start)
     return x
+
+
+def _pool_along(x: Array, axis: int, track: Track, combine: np.ufunc, start: Any) -> Array:
+    pooled = np.empty((*x.shape[:axis], track.steps, *x.shape[axis + 1 :]), x.dtype)
+    whole = (slice(None),) * axis
+
+    def fill(block: Block) -> None:
+        index = (*block[:axis], slice(None), *block[axis:])
+        source, target = x[index], pooled[index]
+        target[...] = start
+        for _, outputs, inputs in track.taps():
+            covered = target[(*whole, outputs)]
+            combine(covered, source[(*whole, inputs)], out=covered)
+
+    count = block_count(pooled.size * min(track.size, track.extent) * _POOL_COST)
+    in_blocks(fill, cut(x.shape[:axis] + x.shape[axis + 1 :], count))
+    return pooled
 
 
 def _split_depth(ksize: Ints, strides: Ints, data_format: str) -> tuple[int, Ints, Ints]:

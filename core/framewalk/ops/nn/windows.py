@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from framewalk.cancellation import check_cancelled
 from framewalk.dtypes import Array
 from framewalk.errors import OpError, ShapeError, UnsupportedError
 from framewalk.graph.types import Dim, Shape
@@ -195,6 +196,7 @@ def steps_of(grid: Grid) -> Ints:
 def taps(grid: Grid) -> Iterator[tuple[Ints, Index, Index]]:
     """`Track.taps` over all axes, in row-major order. The indices take in the batch axis."""
     for combination in itertools.product(*[track.taps() for track in grid]):
+        check_cancelled()
         tap, outputs, inputs = zip(*combination, strict=True)
         yield tap, (slice(None), *outputs), (slice(None), *inputs)
 
