@@ -6,7 +6,8 @@ MODELS_DIR holds ResNet50.pb and MobileNetV2.pb, frozen from keras.applications,
 input x:0 and the output Identity:0. This needs the `oracle` extra.
 
 Every measurement is a fresh process with its library's default settings. The two libraries take
-turns, so that a change in the machine's load reaches both, and the table gives medians.
+turns, so that a change in the machine's load reaches both, and the table gives medians. The last
+row is Framewalk beside itself: with another process spinning, and without.
 """
 
 import argparse
@@ -26,8 +27,8 @@ INPUT, OUTPUT = "x:0", "Identity:0"
 WARM_UP_RUNS, TIMED_RUNS = 3, 15
 ROWS = (
     ("Process start to first ResNet50 result", "ResNet50", "first", "{:.2f} s", "0.17"),
-    ("Warm ResNet50", "ResNet50", "warm", "{:.1f} ms", "2"),
-    ("Warm MobileNetV2", "MobileNetV2", "warm", "{:.1f} ms", "3"),
+    ("Warm ResNet50", "ResNet50", "warm", "{:.1f} ms", "1.5"),
+    ("Warm MobileNetV2", "MobileNetV2", "warm", "{:.1f} ms", "2"),
     ("Peak memory, ResNet50", "ResNet50", "memory", "{:.0f} MiB", "0.5"),
 )
 
@@ -78,6 +79,24 @@ def measure_in_child(library, path):
     return json.loads(child.stdout)
 
 
+def measure_beside_busy_core(path):
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as spinner:
+        try:
+            return measure_in_child("framewalk", path)
+        finally:
+            spinner.kill()
+
+
+def busy_row(path, rounds):
+    pairs = [
+        (measure_beside_busy_core(path)["warm"], measure_in_child("framewalk", path)["warm"])
+        for _ in range(rounds)
+    ]
+    busy, quiet = map(statistics.median, zip(*pairs, strict=True))
+    figures = f"{busy:.1f} ms | ours, quiet: {quiet:.1f} ms | {busy / quiet:.2f}"
+    return f"| Warm {path.stem} with one core busy | {figures} | at most 2 |"
+
+
 def compare(path, rounds):
     """Each library's measurements, once their results are seen to agree."""
     samples = {library: [] for library in LIBRARIES}
@@ -100,6 +119,7 @@ def print_table(folder, rounds):
         )
         figures = f"{style.format(ours)} | {style.format(theirs)} | {ours / theirs:.2f}"
         print(f"| {title} | {figures} | at most {target} |")
+    print(busy_row(folder / "ResNet50.pb", rounds))
 
 
 def main():

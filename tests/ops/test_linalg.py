@@ -4,7 +4,7 @@ import pytest
 from framewalk.errors import OpError, UnsupportedError
 from framewalk.ops.facts import Fact
 from framewalk.ops.registry import all_ops
-from tests.ops.harness import run_op
+from tests.ops.harness import OpGraph, model_of, run_op
 
 SINGULAR = [[1.0, 2.0], [2.0, 4.0]]
 
@@ -64,3 +64,18 @@ def test_perturbing_a_singular_system_is_refused():
     diagonals = [[1.0, 0.0], [1.0, 1.0], [0.0, 1.0]]
     with pytest.raises(UnsupportedError, match="perturb"):
         run_op("TridiagonalSolve", diagonals, [[1.0], [2.0]], perturb_singular=True)
+
+
+@pytest.mark.parametrize(
+    ("op", "attrs"),
+    [
+        ("Svd", {"compute_uv": False}),
+        ("SelfAdjointEigV2", {"compute_v": False}),
+        ("Eig", {"compute_v": False, "Tout": "complex64"}),
+    ],
+)
+def test_an_output_that_is_turned_off_is_a_scalar_inferred_and_run(op, attrs):
+    built = OpGraph(op, [np.eye(3, dtype=np.float32)], attrs)
+    model, unused = model_of(built.graph_def({0: (3, 3)})), built.outputs[1:]
+    assert {model.infer()[name].shape for name in unused} == {()}
+    assert {value.shape for value in model.run(unused, {"in0": np.eye(3)})} == {()}

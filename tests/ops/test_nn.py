@@ -136,3 +136,15 @@ HUGE_PADDING = {"padding": "EXPLICIT", "explicit_paddings": [0, 0, *[2**20] * 4,
 def test_bad_inputs_are_named(op, inputs, attrs, message):
     with pytest.raises(FramewalkError, match=message):
         run_op(op, *inputs, **attrs)
+
+
+def test_a_fused_convolution_from_before_targs():
+    x, weights = np.ones((1, 2, 2, 1), np.float32), np.ones((1, 1, 1, 2), np.float32)
+    attrs = {"strides": [1] * 4, "padding": "SAME", "fused_ops": ["BiasAdd", "Relu"], "num_args": 1}
+    graph = OpGraph("_FusedConv2D", [x, weights, [[1.0, -3.0]], []], attrs).graph_def()
+    for name in ("TArgs", "num_host_args"):
+        del graph.node[-1].attr[name]
+    model = model_of(graph)
+    assert model.run(["op"], {})[0].tolist() == [[[[2, 0]] * 2] * 2]
+    assert model.infer()["op:0"].shape == (1, 2, 2, 2)
+    assert [problem for problem in model.check() if problem.node == "op"] == []

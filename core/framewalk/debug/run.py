@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable
 from numbers import Integral
 from typing import Any
 
-from framewalk.cancellation import check_cancelled, current_token
+from framewalk.cancellation import Cancelled, check_cancelled, current_token
 from framewalk.debug.breakpoints import Breakpoint, BreakpointMatcher
 from framewalk.debug.moment import Moment
 from framewalk.debug.runner import Replacement, Runner, RunSpec
@@ -216,8 +216,12 @@ class Run:
         instructions = self.recording.instructions
         for index in steps if matcher.breakpoints else ():
             if matcher.sees_every_step or instructions[index].path in matcher.paths:
-                self._position = index + 1
-                self.hit = matcher.hit(self.now)
+                before, self._position = self._position, index + 1
+                try:
+                    self.hit = matcher.hit(self.now)
+                except Cancelled:  # so that the next move asks about this step again
+                    self._position = max(before, index)
+                    return True
                 if self.hit or _is_pausing():
                     return True
         return False

@@ -1,7 +1,7 @@
 """Op signatures. TensorFlow's come from its own op list."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -23,6 +23,7 @@ class Arg:
     number_attr: str = ""
     type_list_attr: str = ""
     is_ref: bool = False
+    formerly: "Arg | None" = None  # in files from before the op had `type_list_attr`
 
     @property
     def is_list(self) -> bool:
@@ -32,6 +33,8 @@ class Arg:
         """One entry per tensor; None where the node does not say."""
         if self.type_list_attr:
             listed = attrs.get(self.type_list_attr)
+            if self.formerly and not listed:
+                return self.formerly.dtypes(attrs)
             if not isinstance(listed, tuple) or not all(isinstance(name, str) for name in listed):
                 raise GraphError(f"Attribute {self.type_list_attr} must be a list of dtypes.")
             return listed
@@ -91,9 +94,19 @@ def op_defs() -> Mapping[str, Proto]:
     return {op_def.name: op_def for op_def in listed.op}
 
 
+# A public op only ever gains attributes that have defaults. TensorFlow's private ops need not.
+_FORMER_INPUTS = {"_FusedConv2D": Arg("args", type_attr="T", number_attr="num_args")}
+
+
 @cache
 def _known_signature(op: str) -> Signature:
-    return Signature.from_proto(op_defs()[op])
+    signature = Signature.from_proto(op_defs()[op])
+    if op not in _FORMER_INPUTS:
+        return signature
+    former = _FORMER_INPUTS[op]
+    inputs = [replace(a, formerly=former) if a.name == former.name else a for a in signature.inputs]
+    gained = {arg.type_list_attr: () for arg in inputs if arg.formerly}
+    return replace(signature, inputs=tuple(inputs), defaults={**signature.defaults, **gained})
 
 
 def signature_of(op: str) -> Signature | None:

@@ -1,5 +1,7 @@
 """A recorded run, as Python programs see it."""
 
+import signal
+import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -51,10 +53,33 @@ def _place(output: Output) -> str:
     return f", in {frames}" if frames else ""
 
 
+def _interruptibly(token: CancellationToken, move: Callable[[], _T]) -> _T:
+    """Ctrl+C pauses the move, and is raised only then, when no step is half recorded."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        return token.run(move)
+    is_interrupted = False
+
+    def interrupt(*_: object) -> None:
+        nonlocal is_interrupted
+        is_interrupted = True
+        token.cancel()
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a second does not wait
+
+    signal.signal(signal.SIGINT, interrupt)
+    try:
+        return token.run(move)
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        if is_interrupted:
+            raise KeyboardInterrupt from None
+
+
 class Debugger:
     """A position in a run. Moving forwards runs the graph as far as needed, and records it.
 
     A fault is not raised: the debugger stops on the failing step, and `fault` tells why.
+    After Ctrl+C it stands where it had got to, and can go on.
     """
 
     def __init__(self, run: Run) -> None:
@@ -164,7 +189,10 @@ class Debugger:
 
     def step(self) -> None:
         """Go one step on, unless the run has ended."""
-        self._run.step()
+        if self._token.is_cancelled:  # that pause is for a longer move
+            self._run.step()
+        else:
+            self._pausably(self._run.step)
 
     def step_back(self) -> None:
         """Go one step back, unless this is the start."""
@@ -212,7 +240,7 @@ class Debugger:
 
     def _pausably(self, move: Callable[[], _T]) -> _T:
         try:
-            return self._token.run(move)
+            return _interruptibly(self._token, move)
         finally:
             if self._token.is_cancelled:
                 self._token = CancellationToken()

@@ -20,7 +20,8 @@ from framewalk.ops.maths.precision import widen
 from framewalk.ops.registry import Category, op
 from framewalk.ops.shapes import concat, merge
 
-_NOT_COMPUTED = np.zeros(())  # for an output that an attribute turns off
+# For an output that an attribute turns off. TensorFlow gives a scalar, although it infers [0].
+_NOT_COMPUTED = np.zeros(())
 
 
 @op("Cholesky", Category.LINALG, rule=square_type)
@@ -106,7 +107,7 @@ def svd_type(x: Fact, *, compute_uv: bool, full_matrices: bool) -> list[Shape]:
     batch, rows, columns = split_matrix(x)
     count = _shorter(rows, columns)
     if not compute_uv:
-        return [concat(batch, (count,)), None, None]
+        return [concat(batch, (count,)), (), ()]
     bases = [concat(batch, (size, size if full_matrices else count)) for size in (rows, columns)]
     return [concat(batch, (count,)), *bases]
 
@@ -125,7 +126,7 @@ def svd(x: Array, *, compute_uv: bool, full_matrices: bool) -> tuple[Array, Arra
 
 def eig_type(x: Fact, *, compute_v: bool) -> list[Shape]:
     batch, order = split_square(x)
-    return [concat(batch, (order,)), concat(batch, (order, order)) if compute_v else None]
+    return [concat(batch, (order,)), concat(batch, (order, order)) if compute_v else ()]
 
 
 def _refuse_non_finite(x: Array) -> None:

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from framewalk.cancellation import check_cancelled
 from framewalk.dtypes import Array
 from framewalk.errors import OpError
 from framewalk.graph.types import Dim, Shape
 from framewalk.ops import shapes
 from framewalk.ops.facts import Fact
+from framewalk.ops.linalg.blocked import product
 from framewalk.ops.maths.precision import widen
 from framewalk.ops.maths.unary import sigmoid
 from framewalk.ops.registry import Category, op
@@ -65,7 +67,8 @@ def lstm_cell(
     *inputs: Array, op: str, forget_bias: float, cell_clip: float, use_peephole: bool
 ) -> tuple[Array, ...]:
     x, cs_prev, h_prev, weights, wci, wcf, wco, bias = map(widen, inputs)
-    gates = np.split(np.concatenate([x, h_prev], 1) @ weights + bias, 4, 1)
+    check_cancelled()
+    gates = np.split(product(np.concatenate([x, h_prev], 1), weights) + bias, 4, 1)
     i, ci, f, o = (gates[place] for place in _gate_order(op))
     if use_peephole:
         _check_peepholes((wci, wcf, wco), cs_prev.shape[1])
@@ -166,6 +169,7 @@ def block_lstm_gradient(length: Array, *inputs: Array, op: str, use_peephole: bo
     to_x, to_cs, to_h = (np.zeros_like(tensor) for tensor in (x, cs_first, h_first))
     to_parameters = [np.zeros_like(parameter) for parameter in parameters]
     for step in reversed(_steps(length, x)):
+        check_cancelled()
         cs_prev, h_prev = (saved[1][step - 1], h[step - 1]) if step else (cs_first, h_first)
         to_cs, to_gates, *to_peepholes = lstm_cell_gradient(
             *(x[step], cs_prev, h_prev, *parameters),
@@ -174,8 +178,9 @@ def block_lstm_gradient(length: Array, *inputs: Array, op: str, use_peephole: bo
             op=op,
             use_peephole=use_peephole,
         )
-        to_x[step], to_h = np.split(to_gates @ parameters[0].T, [x.shape[2]], 1)
-        shares = np.concatenate([x[step], h_prev], 1).T @ to_gates, *to_peepholes, to_gates.sum(0)
+        to_x[step], to_h = np.split(product(to_gates, parameters[0].T), [x.shape[2]], 1)
+        to_weights = product(np.concatenate([x[step], h_prev], 1).T, to_gates)
+        shares = to_weights, *to_peepholes, to_gates.sum(0)
         for total, share in zip(to_parameters, shares, strict=True):
             total += share
     return [to_x, to_cs, to_h, *to_parameters]
@@ -199,8 +204,8 @@ def _gru_type(x: Fact, *others: Fact) -> list[Shape]:
 def gru_cell(
     x: Array, h_prev: Array, w_ru: Array, w_c: Array, b_ru: Array, b_c: Array
 ) -> tuple[Array, ...]:
-    reset, update = np.split(sigmoid(np.concatenate([x, h_prev], 1) @ w_ru + b_ru), 2, 1)
-    candidate = np.tanh(np.concatenate([x, h_prev * reset], 1) @ w_c + b_c)
+    reset, update = np.split(sigmoid(product(np.concatenate([x, h_prev], 1), w_ru) + b_ru), 2, 1)
+    candidate = np.tanh(product(np.concatenate([x, h_prev * reset], 1), w_c) + b_c)
     return reset, update, candidate, update * (h_prev - candidate) + candidate
 
 
@@ -213,9 +218,9 @@ def _gru_gradient_type(x: Fact, *others: Fact) -> list[Shape]:
 def gru_cell_gradient(*inputs: Array) -> tuple[Array, ...]:
     x, h_prev, w_ru, w_c, _, _, reset, update, candidate, to_h = inputs
     to_candidate = to_h * (1 - update) * (1 - candidate * candidate)
-    to_x, to_reset_h = np.split(to_candidate @ w_c.T, [x.shape[1]], 1)
+    to_x, to_reset_h = np.split(product(to_candidate, w_c.T), [x.shape[1]], 1)
     to_reset = to_reset_h * h_prev * reset * (1 - reset)
     to_gates = np.concatenate([to_reset, to_h * (h_prev - candidate) * update * (1 - update)], 1)
-    gates_to_x, gates_to_h = np.split(to_gates @ w_ru.T, [x.shape[1]], 1)
+    gates_to_x, gates_to_h = np.split(product(to_gates, w_ru.T), [x.shape[1]], 1)
     to_previous = gates_to_h + to_reset_h * reset + to_h * update
     return to_x + gates_to_x, to_previous, to_candidate, to_gates

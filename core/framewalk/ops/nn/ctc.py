@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from framewalk.cancellation import check_cancelled
 from framewalk.dtypes import Array
 from framewalk.errors import OpError, ShapeError
 from framewalk.graph.types import Dim, Shape
@@ -115,6 +116,7 @@ def decode_by_beam(
     for item, sequence in enumerate(_sequences(logits, lengths)):
         beams: dict[Labels, _Beam] = {(): _Beam(0, 0, -np.inf)}
         for row in log_softmax(sequence).tolist():
+            check_cancelled()
             beams = _advance(beams, row, beam_width)
         if len(beams) < top_paths:
             raise OpError(f"Sequence {item} has only {len(beams)} paths. Lower top_paths.")
@@ -144,6 +146,7 @@ def _arrivals(emissions: Array, states: Array, merge_repeated: bool) -> Array:
     arrivals = np.full(emissions.shape, -np.inf)
     arrivals[0, :2] = 0
     for step in range(1, len(emissions)):
+        check_cancelled()
         last = arrivals[step - 1] + emissions[step - 1]
         arrivals[step] = last + stay
         arrivals[step, 1:] = np.logaddexp(arrivals[step, 1:], last[:-1])
