@@ -48,6 +48,27 @@ def draw(rng, shape, dtype="float32", low=-4, high=4, edges=False):
     return values
 
 
+def draw_extremes(rng, shape, dtype):
+    """Values of every size that the dtype holds, with many at its very ends."""
+    held = dtypes.to_numpy(dtype)
+    if dtype == "bool":
+        return draw(rng, shape, dtype)
+    if dtypes.is_integer(dtype):
+        info = np.iinfo(held)
+        ends = np.array([info.min, info.min + 1, info.max - 1, info.max, 0, 1], held)
+        shifts = rng.integers(info.bits, size=shape).astype(held)
+        spread = rng.integers(info.min, info.max, shape, held) >> shifts
+        return np.where(rng.random(shape) < 0.4, rng.choice(ends, shape), spread)
+    info = ml_dtypes.finfo(held)
+    ends = [np.nan, np.inf, 0, 0.5, 1, 2, float(info.max), float(info.tiny), float(info.tiny) / 4]
+    sizes = np.select(
+        [rng.random(shape) < 0.3, rng.random(shape) < 0.4],
+        [rng.choice(ends, shape), 2 ** rng.uniform(info.minexp, info.maxexp - 1, shape)],
+        2 ** rng.uniform(-6, 9, shape),
+    )
+    return (sizes * rng.choice([-1, 1], shape)).astype(held)
+
+
 def import_graph(graph_def):
     with tf.Graph().as_default() as graph:
         tf.import_graph_def(
@@ -103,6 +124,13 @@ def check_op(op, /, *inputs, tolerance=None, values=True, **attrs):
             assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape), f"{op} {name}"
     _check_rule(built, got)
     return got, want
+
+
+def run_both(op, /, *inputs, **attrs):
+    """Our first result and TensorFlow's, with no check of either."""
+    built = OpGraph(op, inputs, attrs)
+    graph_def, first = built.graph_def(), built.fetches[:1]
+    return model_of(graph_def).run(first)[0], run_tensorflow(graph_def, first)[0]
 
 
 def check_op_fails(op, /, *inputs, **attrs):

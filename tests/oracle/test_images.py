@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 from PIL import Image, PngImagePlugin
 
+from tests.ops.pictures import AWKWARD_CHUNKS, with_chunk
 from tests.oracle.harness import check_op, check_op_fails, draw, seeded
+from tests.oracle.verdicts import check_op_or_refusal
 
 PIXELS = ("float32", "uint8", "float64", "int32", "float16")
 ALIGNMENTS = [{}, {"align_corners": True}, {"half_pixel_centers": True}]
@@ -272,3 +274,36 @@ def test_gradients_of_crops(trial):
         check_op(
             "CropAndResizeGradImage", gradient, boxes, owners, shape, T="float32", method=method
         )
+
+
+@pytest.mark.parametrize("ratio", [1, 2])
+@pytest.mark.parametrize("subsampling", [0, 1, 2])
+def test_cropping_a_jpeg_at_and_between_its_blocks(subsampling, ratio):
+    file = file_of(picture("RGB", (70, 150)), "JPEG", subsampling=subsampling)
+    for left, width in (16, 20), (32, 16), (8, 24), (5, 26), (17, 9), (16, 1), (16, 2), (16, 4):
+        check_op("DecodeAndCropJpeg", file, [left // 2, left, 16, width], ratio=ratio)
+
+
+@pytest.mark.parametrize("mode", ["L", "P", "RGB", "RGBA"])
+def test_decoding_each_depth_of_bmp(mode):
+    for channels in 0, 3, 4:
+        check_op("DecodeBmp", file_of(picture(mode), "BMP"), channels=channels)
+    check_op_fails("DecodeBmp", file_of(picture(mode), "BMP")[:-9])
+
+
+@pytest.mark.parametrize("frames", [1, 3])
+@pytest.mark.parametrize("mode", ["RGB", "RGBA"])
+def test_decoding_webp(mode, frames):
+    first, *others = (picture(mode, seed=seed) for seed in range(frames))
+    for lossless in False, True:
+        file = file_of(first, "WEBP", lossless=lossless, save_all=True, append_images=others)
+        for channels in 0, 1, 3, 4:
+            check_op_or_refusal("DecodeWebP", file, channels=channels)
+        for expand in False, True:
+            check_op("DecodeImage", file, expand_animations=expand)
+    check_op_fails("DecodeImage", file, dtype="float32")
+
+
+@pytest.mark.parametrize("name", AWKWARD_CHUNKS)
+def test_a_png_is_decoded_whatever_its_text(name):
+    check_op("DecodePng", with_chunk(file_of(picture("RGB"), "PNG"), AWKWARD_CHUNKS[name]))

@@ -16,6 +16,7 @@ from framewalk import GraphBuilder
 from framewalk.formats.model_file import from_graph_def
 from framewalk.ops import registry
 from framewalk.schemas import message_class
+from framewalk.session import Session
 from framewalk.verify import child, process
 from framewalk.verify.verdict import verify
 from framewalk_app.cli import main
@@ -31,8 +32,7 @@ def check(monkeypatch):
 
     def run_here(_python, folder):
         with chdir(folder):
-            answer = child.run(json.loads((folder / "job.json").read_text()))
-        (folder / "answer.json").write_text(json.dumps(answer))
+            child.main()
         return 0
 
     def check(model, feeds=None, fetches=("out",), targets=()):
@@ -96,6 +96,8 @@ def test_a_saved_model_with_variables_and_a_table(check, tmp_path):
     tf.saved_model.save(module, tmp_path, signatures=module.scaled)
     verdict = check(framewalk.load(tmp_path), {"x": [[1, 2]]})
     assert verdict.agrees and "agrees on" in verdict.text
+    (note,) = verdict.notes
+    assert "inside of loops and calls" in note and "took from Framewalk" in note
 
 
 def test_a_meta_graph_and_a_training_step(check, tmp_path):
@@ -107,7 +109,9 @@ def test_a_meta_graph_and_a_training_step(check, tmp_path):
         tf1.train.Saver().save(session, str(tmp_path / "model"))
     model = framewalk.load(tmp_path / "model.meta")
     assert check(model, fetches=["out", "weight"]).agrees
-    assert check(model, fetches=[], targets=["train"]).agrees
+    trained = check(model, fetches=[], targets=["train"])
+    assert trained.agrees and "what the run leaves in its variables" in trained.notes[-1]
+    assert "no tensor could be compared" in check(model, fetches=["weight"]).text
     assert model.run(["weight"])[0].tolist() == [1, 2]
 
 
@@ -136,6 +140,7 @@ def test_random_ops_in_a_loop_are_compared_only_with_a_seed(check, seed):
     verdict = check(model)
     assert verdict.agrees
     assert any("not compared" in note for note in verdict.notes) == (seed == 0)
+    assert ("That leaves out out:0" in verdict.text) == (seed == 0)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
@@ -159,7 +164,8 @@ def test_what_tensorflow_leaves_open_is_no_disagreement(check):
     g.op("Empty", [500], dtype="float32").named("empty")
     feeds = {"x": np.random.default_rng(0).random((4, 9))}
     verdict = check(g, feeds, ["top", "basis", "empty"])
-    assert verdict.agrees and len(verdict.notes) == 3
+    assert verdict.agrees and len(verdict.notes) == 4
+    assert "Not compared: 3 nodes (Empty, Svd and TopKV2)" in verdict.notes[-1]
 
 
 def test_strings_and_a_fed_tensor_cross_unchanged(check):
@@ -168,6 +174,56 @@ def test_strings_and_a_fed_tensor_cross_unchanged(check):
     g.op("StringJoin", [text, g.placeholder("string", None, name="more")], name="out")
     verdict = check(g, {"text": b"a\0", "more": np.array([b"\xff\0", b""], object)})
     assert verdict.agrees and "1 top-level tensor, exactly" in verdict.text
+
+
+def test_a_nan_that_follows_from_a_tiny_difference_is_a_disagreement(check, monkeypatch):
+    g = GraphBuilder()
+    p = g.op("Exp", g.placeholder("float32", [], name="x"))
+    (p * g.op("Log", p, name="log")).named("out")
+    assert check(g, {"x": -200.0}).agrees
+    break_op(monkeypatch, "Exp", lambda x: np.exp(x) + np.float32(1e-30))
+    verdict = check(g, {"x": -200.0})
+    assert (verdict.agrees, verdict.node) == (False, "log") and "against -inf" in verdict.notes[0]
+
+
+def test_a_nan_that_a_default_session_optimises_away_is_reported(check):
+    g = GraphBuilder()
+    x, y = (g.placeholder("float32", [1, 2], name=name) for name in "xy")
+    loss = (-g.op("Sum", y * g.op("Log", g.op("Softmax", x)), [0, 1])).named("out")
+    g.op("CheckNumerics", loss, message="loss", name="checked")
+    healthy = check(g, {"x": [[0, -1]], "y": [[1, 0]]})
+    assert healthy.agrees and "default" not in healthy.text and not healthy.notes
+    feeds = {"x": [[0, -110]], "y": [[1, 0]]}
+    verdict = check(g, feeds)
+    assert verdict.agrees and "A default session" in verdict.text
+    assert (
+        verdict.notes[0].startswith("out:0 in a default")
+        and "against nan" in verdict.notes[0].lower()
+    )
+    assert "A default session finishes" in check(g, feeds, ["checked"]).notes[-1]
+
+
+def test_a_dead_tensor_is_not_counted_as_agreeing(check):
+    g = GraphBuilder()
+    x = g.placeholder("float32", [], name="x")
+    g.cond(x > 0, lambda: g.op("Sin", g.op("Sin", g.op("Sin", x))), lambda: -x).named("out")
+    long, short = (check(g, {"x": x}) for x in (1.0, -1.0))
+    assert int(long.text.split()[4]) == int(short.text.split()[4]) + 2
+    assert "branches that were not taken" in short.notes[-1]
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_function_that_xla_compiles_has_a_note(check, tmp_path, compiled):
+    module = tf.Module()
+    spec = [tf.TensorSpec([2], name="x")]
+    module.f = tf.function(lambda x: {"out": x * 2}, spec, jit_compile=compiled)
+    tf.saved_model.save(module, tmp_path, signatures=module.f)
+    model = framewalk.load(tmp_path)
+    assert any("jit_compile" in note for note in check(model, {"x": [1, 2]}).notes) == compiled
+    assert (
+        bool(Session(loaded(model)).analysis.caveats(loaded(model).root.find("mul").path))
+        == compiled
+    )
 
 
 def test_faults_are_compared(check, monkeypatch):

@@ -1,5 +1,6 @@
 """A picture as a tensor. A wrong choice here is silent, so each one is an option."""
 
+import io
 import math
 import warnings
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import numpy as np
 from framewalk import dtypes
 from framewalk.dtypes import Array
 from framewalk.errors import FileError, LimitError, UsageError
+from framewalk.formats.image_bytes import bmp_pixels, without_png_metadata
 from framewalk.graph.types import Dim, TensorType
 from framewalk.limits import check_tensor_size
 
@@ -96,13 +98,11 @@ def _check_options(options: ImageOptions, dtype: str | None) -> None:
 
 
 def _decode(file: IO[bytes], options: ImageOptions) -> Array:
-    from PIL import Image, ImageOps
+    from PIL import Image
 
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(file, formats=_FORMATS) as image:
-            check_tensor_size((image.height, image.width, 4), 4)
-            upright = _eight_bits(ImageOps.exif_transpose(image) or image)
-            converted = upright.convert(_MODES[options.channel_order])
+        with warnings.catch_warnings(action="ignore"):
+            converted = _upright(file, options).convert(_MODES[options.channel_order])
             if options.size is not None:
                 converted = converted.resize(options.size[::-1], Image.Resampling.BILINEAR)
             return np.asarray(converted)
@@ -112,6 +112,24 @@ def _decode(file: IO[bytes], options: ImageOptions) -> Array:
         raise FileError(
             "The image is damaged, or of a kind that cannot be read. Save it as PNG or JPEG."
         ) from error
+
+
+def _upright(file: IO[bytes], options: ImageOptions) -> "Image":
+    from PIL import Image, ImageOps
+
+    def read(data: bytes) -> "Image.Image":
+        with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
+            check_tensor_size((image.height, image.width, 4), 4)
+            has_spare_byte = image.format == "BMP" and "BGRX" in (image.tile[0].args or ())
+            if has_spare_byte and options.channel_order == "RGBA":  # which is TensorFlow's alpha
+                return Image.fromarray(bmp_pixels(data))
+            return _eight_bits(ImageOps.exif_transpose(image))
+
+    data = file.read()
+    try:
+        return read(data)  # whole, since its text may say which way is up
+    except (OSError, ValueError, SyntaxError):
+        return read(without_png_metadata(data))
 
 
 def _eight_bits(image: "Image") -> "Image":

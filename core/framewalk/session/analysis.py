@@ -1,5 +1,6 @@
 """What is known of a session's model without a run."""
 
+from framewalk.analysis.caveats import caveats_of
 from framewalk.analysis.problems import Problem, find_problems
 from framewalk.dtypes import Array
 from framewalk.graph.nodes import TensorRef
@@ -48,6 +49,11 @@ class Analysis:
 
     def why_this_shape(self, tensor: str) -> list[Reason]:
         return why_this_shape(self.types, tensor)
+
+    def caveats(self, path: str) -> list[str]:
+        """How TensorFlow's result for a node may differ from ours."""
+        site = self._model.site(path)
+        return caveats_of(site, self.types) if site else []
 
     def constant(self, tensor: str) -> Array | None:
         """A tensor's value, if it is the same in every run and is known without one."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from framewalk.analysis.caveats import model_notes
 from framewalk.debug.run import Run
 from framewalk.debug.runner import RunSpec
 from framewalk.dtypes import Array
@@ -47,7 +48,8 @@ class Session:
         self.comparison = Comparison(model, events, jobs, self.runs)
         self.costs = RunCosts(events, jobs, self.runs)
         self.watches = Watches(events, jobs)
-        for note in model.file.notes:
+        self.caveats = model_notes(model.graph)  # what anybody who runs it must be told
+        for note in (*model.file.notes, *self.caveats):
             events.log(Message(note, "warning"))
 
     @property

@@ -1,7 +1,7 @@
 """Runs in the user's own Python, which has TensorFlow, may be old, and need not have Framewalk.
 
-It reads graph.pb and job.json from the current folder. It writes a TensorProto for each fetch,
-and last of all answer.json.
+It reads graph.pb and job.json from the current folder. It runs the graph as it is written, and then
+as a default session would. Each run writes a TensorProto for each fetch, and last its answer.
 """
 
 from __future__ import annotations
@@ -12,27 +12,39 @@ from pathlib import Path
 from typing import Any
 
 
-def run(job: dict[str, Any]) -> dict[str, Any]:
+def main() -> None:
+    if not find_spec("tensorflow"):
+        Path("answer.json").write_text("{}")
+        return
+    job = json.loads(Path("job.json").read_text())
+    Path("answer.json").write_text(json.dumps(run(job, job["fetches"], "")))
+    optimised = run(job, job["outputs"], "optimised-")
+    Path("optimised-answer.json").write_text(json.dumps(optimised))
+
+
+def run(job: dict[str, Any], fetches: list[str], prefix: str) -> dict[str, Any]:
     import tensorflow
 
     tf = tensorflow.compat.v1
     answer = {"version": tensorflow.__version__}
-    # The graph as it is written, one op at a time, on the processor.
     config = tf.ConfigProto(device_count={"GPU": 0}, inter_op_parallelism_threads=1)
-    config.graph_options.rewrite_options.disable_meta_optimizer = True
-    config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
+    if not prefix:  # the graph as it is written, one op at a time
+        config.graph_options.rewrite_options.disable_meta_optimizer = True
+        config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
     try:
         with tf.Graph().as_default():
             tf.import_graph_def(tf.GraphDef.FromString(Path("graph.pb").read_bytes()), name="")
             with tf.Session(config=config) as session:
                 session.run(job["setup"])
-                tensors = [session.graph.get_tensor_by_name(name) for name in job["fetches"]]
-                values, _ = session.run([tensors, job["targets"]])
+                # The inputs are in the graph, where the optimisers would fold them as constants.
+                feeds = session.run({name: name for name in job["inputs"]}) if prefix else None
+                tensors = [session.graph.get_tensor_by_name(name) for name in fetches]
+                values, _ = session.run([tensors, job["targets"]], feeds)
     except (tf.errors.OpError, ValueError) as error:
         node = getattr(getattr(error, "node_def", None), "name", "")
         return {**answer, "fault": str(getattr(error, "message", error)), "node": node}
     for index, tensor in enumerate(tensors):
-        Path(f"{index}.tensor").write_bytes(serialised(values[index], tensor.dtype))
+        Path(f"{prefix}{index}.tensor").write_bytes(serialised(values[index], tensor.dtype))
     return answer
 
 
@@ -52,5 +64,4 @@ def serialised(value: Any, dtype: Any) -> bytes:
 
 
 if __name__ == "__main__":
-    found = run(json.loads(Path("job.json").read_text())) if find_spec("tensorflow") else {}
-    Path("answer.json").write_text(json.dumps(found))
+    main()

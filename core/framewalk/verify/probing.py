@@ -10,7 +10,7 @@ from framewalk.errors import GraphError
 from framewalk.extract.draft import PartDraft, edge_name, node_def
 from framewalk.extract.state import add_initialisers
 from framewalk.graph.calls import Site
-from framewalk.graph.nodes import Node, TensorRef
+from framewalk.graph.nodes import Node, TensorRef, canonical
 from framewalk.graph.traits import Role
 from framewalk.ops.values import DEAD, Value
 from framewalk.verify.process import Answer, TensorFlowJob
@@ -26,8 +26,10 @@ class Probes:
         ends = [tensor.node for tensor in request.fetches if tensor not in request.fed]
         self._needed = graph.ancestors([*ends, *targets], request.fed)
         refuse_unsafe(request.root, self._needed)
-        self._copy_nodes()
+        inputs = self._copy_nodes()
         setup = add_initialisers(self._draft, state)
+        nodes = [graph.nodes[name] for name in self._needed]
+        self.has_state = bool(setup) or any(node.role is Role.TABLE for node in nodes)
 
         switches = [name for name in self._needed if graph.nodes[name].role is Role.SWITCH]
         conditional = graph.descendants(switches)
@@ -40,8 +42,14 @@ class Probes:
                 self._places[tensor] = self._ask(str(tensor)), None
         # A fetch that is no array, such as a list, must still run.
         unasked = [it.node for it in request.fetches if it not in self and it not in request.fed]
+        self.outputs = [tensor for tensor in request.fetches if tensor in self]
         self.job = TensorFlowJob(
-            self._draft.graph_def(), [setup] if setup else [], self._fetches, [*targets, *unasked]
+            self._draft.graph_def(),
+            [setup] if setup else [],
+            self._fetches,
+            [*targets, *unasked],
+            inputs,
+            list(map(str, self.outputs)),
         )
 
     def __contains__(self, tensor: TensorRef) -> bool:
@@ -52,7 +60,8 @@ class Probes:
         place, flag = self._places[tensor]
         return DEAD if flag is not None and answer.value(flag) else answer.value(place)
 
-    def _copy_nodes(self) -> None:
+    def _copy_nodes(self) -> list[str]:
+        """Returns the tensors that stand for the feeds."""
         draft, graph = self._draft, self._root.graph
         sources = {}
         for tensor, value in zip(self._request.fed, self._request.feeds, strict=True):
@@ -70,6 +79,7 @@ class Probes:
         for name, node in graph.nodes.items():
             if name in self._needed and name not in draft.nodes:
                 draft.copy(Site(self._root, node), sources, self._needed)
+        return [canonical(name) for name in sources.values()]
 
     def _tensors(self) -> Iterator[tuple[TensorRef, str]]:
         """An unused output is left out: asking for it could make more of a function run."""

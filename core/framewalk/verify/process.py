@@ -46,6 +46,8 @@ class TensorFlowJob:
     setup: Sequence[str]  # nodes to run first
     fetches: Sequence[str]
     targets: Sequence[str]
+    inputs: Sequence[str]  # the tensors that stand for feeds
+    outputs: Sequence[str]  # all that the default session fetches, as a fetch hinders optimising
 
 
 @dataclass(frozen=True)
@@ -55,9 +57,17 @@ class Answer:
     version: str
     fault: OpError | None
     folder: Path
+    prefix: str = ""  # of its files
+
+    @property
+    def optimised(self) -> "Answer | None":
+        """That of a default session, or None if the process did not live to give it."""
+        with suppress(OSError, ValueError):
+            return _answer_in(self.folder, "optimised-")
+        return None
 
     def value(self, index: int) -> Array:
-        data = (self.folder / f"{index}.tensor").read_bytes()
+        data = (self.folder / f"{self.prefix}{index}.tensor").read_bytes()
         return TensorLiteral(message_class("TensorProto").FromString(data)).array
 
 
@@ -92,7 +102,7 @@ def _write(job: TensorFlowJob, folder: Path) -> None:
             f"With its variables and inputs the graph is over {format_bytes(MAX_FILE_BYTES)}, "
             "which TensorFlow cannot import. Verify an earlier output."
         )
-    names = {"setup": job.setup, "fetches": job.fetches, "targets": job.targets}
+    names = {key: value for key, value in vars(job).items() if key != "graph_def"}
     try:
         # A copy, since Python would otherwise find this package's modules beside the script.
         (folder / "child.py").write_bytes(files(__package__).joinpath("child.py").read_bytes())
@@ -128,7 +138,7 @@ def _run(python: str, folder: Path) -> int:
 
 def _read_answer(python: str, folder: Path, status: int) -> Answer:
     try:
-        answer = json.loads((folder / "answer.json").read_text())
+        answer = _answer_in(folder, "")
     except (OSError, ValueError):
         lines = (folder / "log").read_text("utf-8", "replace").strip().splitlines() or ["nothing"]
         raise FramewalkError(
@@ -136,10 +146,15 @@ def _read_answer(python: str, folder: Path, status: int) -> Answer:
             f"{lines[-1][-_LAST_LETTERS:]}\nCheck that it can import tensorflow, "
             "and that there is enough memory."
         ) from None
-    if "version" not in answer:
+    if not answer.version:
         raise NoTensorFlow(f"{python} has no TensorFlow.")
-    fault = _fault(answer["fault"], answer["node"]) if "fault" in answer else None
-    return Answer(answer["version"], fault, folder)
+    return answer
+
+
+def _answer_in(folder: Path, prefix: str) -> Answer:
+    said = json.loads((folder / f"{prefix}answer.json").read_text())
+    fault = _fault(said["fault"], said["node"]) if "fault" in said else None
+    return Answer(said.get("version", ""), fault, folder, prefix)
 
 
 def _fault(message: str, node: str) -> OpError:

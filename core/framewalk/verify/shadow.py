@@ -11,14 +11,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from framewalk.compare.gaps import Gap, gap_between, is_inexact, sizes_in
+from framewalk.compare.gaps import NO_GAP, Gap, gap_between, is_inexact, sizes_in
 from framewalk.engine.binding import Outputs
 from framewalk.engine.code import Instruction
 from framewalk.engine.machine import Machine
 from framewalk.engine.request import Request
 from framewalk.engine.state import Sandbox, State
 from framewalk.graph.nodes import Node, TensorRef
-from framewalk.graph.traits import Role
+from framewalk.graph.traits import Role, Trait
 from framewalk.ops.maths.precision import float_info
 from framewalk.ops.registry import Category, declaration_of
 from framewalk.ops.values import DEAD, Access, Ref, Resource, Value
@@ -79,12 +79,19 @@ class Shadow(QuietRun):
         self.compared: set[TensorRef] = set()
         self.largest_error = 0.0  # of those that agree
         self.unjudged: set[str] = set()  # the top-level nodes that cannot be judged
-        self._root, self._reference, self._tolerance = request.root, reference, tolerance
+        self.dead: set[TensorRef] = set()  # of those compared
+        self.has_nested_steps = False  # in a loop or a call, where nothing is compared
+        self.traits: set[Trait] = set()  # of all that ran
+        self._root, self.reference, self._tolerance = request.root, reference, tolerance
         self._fed = dict(zip(request.fed, request.feeds, strict=True))
         self._depth = 0
         self._last: tuple[Node, Outputs] | None = None
         self._met: set[Instruction] = set()
         self._astray: set[str] = set()
+
+    def after_unjudged(self) -> set[str]:
+        """The top-level nodes that two sound runs may differ on."""
+        return self._root.graph.descendants(self.unjudged)
 
     def open_frame(self, name: str, is_loop: bool) -> None:
         self._depth += 1
@@ -96,11 +103,14 @@ class Shadow(QuietRun):
         site = instruction.site
         if outputs is None or instruction.is_feed:
             return False
-        if outputs is not DEAD and self._is_new(instruction) and is_nondeterministic(site.node):
+        if outputs is not DEAD and self._is_new(instruction):
             top = site.top_level.node.name
-            if self._depth:  # these draws cannot be replaced, so all that follows them differs
-                self._astray |= self._root.graph.descendants([top])
-            self.unjudged |= {top, *self._astray}
+            self.traits |= site.node.traits
+            self.has_nested_steps |= self._depth > 0
+            if is_nondeterministic(site.node):
+                if self._depth:  # these draws cannot be replaced, so all that follows them differs
+                    self._astray |= self._root.graph.descendants([top])
+                self.unjudged |= {top, *self._astray}
         is_followed = not self._depth and site.node.name not in self._astray
         self._last = (site.node, outputs) if is_followed else None
         return self._last is not None
@@ -119,7 +129,7 @@ class Shadow(QuietRun):
     def _follow(self, node: Node, outputs: Outputs) -> None:
         for port in range(len(self._root.graph.output_dtypes(node))):
             tensor = TensorRef(node.name, port)
-            if (theirs := self._reference(tensor)) is None:
+            if (theirs := self.reference(tensor)) is None:
                 continue
             ours = outputs[port]
             if isinstance(ours, np.ndarray) or ours is DEAD:
@@ -132,6 +142,8 @@ class Shadow(QuietRun):
         if node.name in self.unjudged or tensor in self.compared or isinstance(ours, Ref):
             return
         self.compared.add(tensor)
+        if ours is DEAD:
+            self.dead.add(tensor)
         gap = self.gap(node, ours, theirs)
         if gap.text:
             self.disagreements.append(Disagreement(str(tensor), node.op, gap))
@@ -154,13 +166,34 @@ class Shadow(QuietRun):
         if category in _MIXING or node.role is Role.EXIT or self._root.calls_functions(node):
             sizes.append(_root_mean_square(result))
         if category in _SUMMING:
-            inputs = [self._fed.get(it, self._reference(it)) for it in node.inputs]
+            inputs = [self._fed.get(it, self.reference(it)) for it in node.inputs]
             terms: list[Value] = list(filter(is_inexact, inputs))
             if terms:
                 count = max(value.size for value in terms) / max(result.size, 1)
                 growth = math.sqrt(count) if node.op.endswith("Sum") else 1
                 sizes.append(math.prod(map(_root_mean_square, terms)) * growth)
         return max(size for size in sizes if math.isfinite(size))
+
+
+class Unaided(Shadow):
+    """A run that keeps its own values. It looks only for a NaN or an infinity on one side.
+
+    A difference that is too small to report, such as 1e-42 against 0, can still lead to one.
+    """
+
+    def _follow(self, node: Node, outputs: Outputs) -> None:
+        for port in range(len(self._root.graph.output_dtypes(node))):
+            tensor = TensorRef(node.name, port)
+            theirs = self.reference(tensor)
+            if theirs is not None and (gap := gap_in_kind(outputs[port], theirs)).text:
+                self.disagreements.append(Disagreement(str(tensor), node.op, gap))
+
+
+def gap_in_kind(first: Value, second: Value) -> Gap:
+    """Over the elements that are NaN or infinite in either."""
+    if not (is_inexact(first) and is_inexact(second) and first.shape == second.shape):
+        return NO_GAP
+    return gap_between(np.where(np.isfinite(first) & np.isfinite(second), second, first), second)
 
 
 def _root_mean_square(array: Value) -> float:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from framewalk.compare.gaps import error_text
+from framewalk.analysis.caveats import model_notes
 from framewalk.engine.request import Request, Requests
 from framewalk.engine.state import State
 from framewalk.errors import FramewalkError, UsageError
@@ -12,9 +12,10 @@ from framewalk.graph.graph import Graph
 from framewalk.graph.nodes import TensorRef
 from framewalk.ops.random.stateful import StreamPosition
 from framewalk.ops.values import Value
+from framewalk.verify.coverage import agreement, default_session_differences, left_out
 from framewalk.verify.probing import Probes
 from framewalk.verify.process import ask_tensorflow, find_python
-from framewalk.verify.shadow import QuietRun, Shadow
+from framewalk.verify.shadow import QuietRun, Shadow, Unaided
 
 TOLERANCE = 1e-4
 
@@ -44,24 +45,39 @@ def verify(
     probes = Probes(request, state)
     with ask_tensorflow(probes.job, find_python(python)) as answer:
         name = f"TensorFlow {answer.version}"
-        if answer.fault is not None:
-            return _of_faults(name, answer.fault, request, state)
 
         def reference(tensor: TensorRef) -> Value:
             return probes.value(tensor, answer) if tensor in probes else None
 
         shadow = Shadow(request, state, reference, tolerance)
-        shadow.finish()
-        for tensor, value in _results(shadow).items():  # a variable that is fetched is read last
-            if (theirs := reference(tensor)) is not None:
-                shadow.judge(tensor, value, theirs)
-        if shadow.disagreements:
-            return _of_disagreement(name, shadow)
-        if fault := _fault(shadow):
-            return Verdict(False, f"{name} finishes, but Framewalk fails at {fault}", fault.node)
-        alone = QuietRun(request, state)
-        alone.finish()
-        return _of_agreement(name, shadow, _drift(alone, shadow))
+        if answer.fault is not None:
+            verdict = _of_faults(name, answer.fault, request, state)
+        else:
+            alone = Unaided(request, state, reference, tolerance)
+            verdict = _of_values(name, shadow, alone, probes)
+        if differences := default_session_differences(answer, probes, shadow):
+            text = f"{verdict.text} A default session, which optimises, gives another result."
+            verdict = replace(verdict, text=text, notes=(*verdict.notes, *differences))
+        elif answer.optimised is None:
+            note = "TensorFlow ended before a default session had run, so that is not covered."
+            verdict = replace(verdict, notes=(*verdict.notes, note))
+        return replace(verdict, notes=(*verdict.notes, *model_notes(request.root.graph)))
+
+
+def _of_values(name: str, shadow: Shadow, alone: Unaided, probes: Probes) -> Verdict:
+    shadow.finish()
+    for tensor, value in _results(shadow).items():  # a variable that is fetched is read last
+        if (theirs := shadow.reference(tensor)) is not None:
+            shadow.judge(tensor, value, theirs)
+    if shadow.disagreements:
+        return _of_disagreement(name, shadow)
+    if fault := _fault(shadow):
+        return Verdict(False, f"{name} finishes, but Framewalk fails at {fault}", fault.node)
+    alone.finish()
+    if verdict := _of_divergence(name, alone, shadow):
+        return verdict
+    notes = (*_drift(alone, shadow), *left_out(shadow, probes))
+    return Verdict(True, f"{name} {agreement(shadow)}", None, notes)
 
 
 def _fault(run: QuietRun) -> FramewalkError | None:
@@ -136,22 +152,27 @@ def _of_disagreement(name: str, shadow: Shadow) -> Verdict:
     return Verdict(False, text, TensorRef.parse(first.tensor).node, tuple(notes))
 
 
-def _of_agreement(name: str, shadow: Shadow, notes: list[str]) -> Verdict:
-    count = len(shadow.compared)
-    if not count:
-        return Verdict(
-            True, f"{name} finishes too, but no tensor could be compared.", None, tuple(notes)
-        )
-    error = shadow.largest_error
-    margin = f"with errors of up to {error_text(error)}" if error else "exactly"
-    counted = f"{count:,} top-level tensor{'s' * (count > 1)}"
-    return Verdict(True, f"{name} agrees on {counted}, {margin}.", None, tuple(notes))
+def _of_divergence(name: str, alone: Unaided, shadow: Shadow) -> Verdict | None:
+    """Every node agrees to rounding, yet a NaN or a fault comes of it on one side alone."""
+    downstream = shadow.after_unjudged()
+    cause = "Each node agrees on the same inputs, so the cause is a smaller difference before it."
+    if (fault := _fault(alone)) and not shadow.unjudged:
+        text = f"{name} finishes, but Framewalk fails at {fault}"
+        return Verdict(False, text, fault.node, (cause,))
+    for first in alone.disagreements:
+        if (node := TensorRef.parse(first.tensor).node) not in downstream:
+            text = (
+                f"{name} first disagrees at {first.tensor} ({first.op}), where one is not finite."
+            )
+            gap = f"Framewalk against TensorFlow: {first.gap.text}."
+            return Verdict(False, text, node, (gap, cause))
+    return None
 
 
 def _drift(alone: QuietRun, shadow: Shadow) -> list[str]:
     """Every node agrees, yet a run that is left to itself may end elsewhere."""
     graph = alone.machine.request.root.graph
-    downstream, followed = graph.descendants(shadow.unjudged), _results(shadow)
+    downstream, followed = shadow.after_unjudged(), _results(shadow)
     notes = []
     if fault := _fault(alone):
         notes.append(f"Left to its own rounding and random numbers, Framewalk fails at {fault}")

@@ -64,6 +64,7 @@ class InspectorPanel(Panel):
         self._add_reasons()
         self._add_inputs(site, step)
         self._add_outputs(site, moment if step else None)
+        self._add_caveats(site)
         self._add_attributes(site)
         self.page.end(keep_place=path == self._shown and self._explained is None)
         self._shown = path
@@ -154,6 +155,12 @@ class InspectorPanel(Panel):
                 why if tensor in self.session.analysis.types and tensor != self._explained else "",
             )
         self._add_more(count)
+
+    def _add_caveats(self, site: Site) -> None:
+        if caveats := self.session.analysis.caveats(site.path):
+            self.page.heading("May differ in TensorFlow")
+            for caveat in caveats:
+                self.page.paragraph(caveat)
 
     def _add_attributes(self, site: Site) -> None:
         node = site.node

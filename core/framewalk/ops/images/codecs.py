@@ -9,6 +9,7 @@ import numpy as np
 
 from framewalk.dtypes import Array
 from framewalk.errors import OpError, ShapeError, UnsupportedError
+from framewalk.formats.image_bytes import bmp_pixels, without_png_metadata
 from framewalk.graph.attrs import as_bytes
 from framewalk.graph.types import Shape, format_shape
 from framewalk.limits import check_tensor_size
@@ -17,14 +18,15 @@ from framewalk.ops.facts import Fact
 from framewalk.ops.images.jpeg import decode_jpeg
 from framewalk.ops.registry import Category, op
 
-_PICTURES = ("JPEG", "PNG", "GIF")  # most decoding ops take any of these, whatever their name
+_PICTURES = ("JPEG", "PNG", "GIF", "WEBP")  # most decoding ops take any, whatever their name
 _FORMATS = {
     "DecodeBmp": ("BMP",),
     "DecodeImage": (*_PICTURES, "BMP"),
+    "DecodeWebP": ("WEBP", "JPEG", "PNG"),
     "DecodeAndCropJpeg": ("JPEG",),
     "ExtractJpegShape": ("JPEG",),
 }
-_PNG_BIT_DEPTH, _BMP_BIT_DEPTH = 24, 28  # the offset of that byte in each kind of file
+_PNG_BIT_DEPTH = 24  # the offset of that byte in the file
 _PNG_GREY_WEIGHTS = (9797, 19234, 3737)  # libpng's, out of 2**15
 _SRGB_GAMMA = 0.45455
 _WORKING_BYTES = 16  # per pixel, while an image is converted
@@ -36,7 +38,8 @@ def _opened(contents: Array, op: str) -> Iterator[Any]:
 
     formats = _FORMATS.get(op, _PICTURES)
     try:
-        with Image.open(io.BytesIO(contents.item()), formats=formats) as image:
+        file = io.BytesIO(without_png_metadata(contents.item()))
+        with Image.open(file, formats=formats) as image:
             yield image
     except UnidentifiedImageError:
         raise OpError(
@@ -96,15 +99,29 @@ def _decode_gif(image: Any, channels: int, op: str, animated: bool) -> Array:
     return _decode_frames(image, 1)[0]
 
 
-def _decode_bmp(image: Any, channels: int, bits: int) -> Array:
-    channels = channels or bits // 8
-    lacks_alpha = (bits, channels) == (32, 4) and image.mode != "RGBA"
-    is_plain = image.mode == "L" if bits == 8 else bits in (24, 32) and channels > 2
-    if lacks_alpha or not is_plain:
-        raise UnsupportedError(
-            f"Framewalk cannot decode this {bits}-bit BMP image to {channels} channels. Use a PNG."
-        )
-    return np.asarray(image.convert("RGBA"))[..., :channels]
+def _decode_webp(image: Any, channels: int, dtype: str, animated: bool) -> Array:
+    held = len(image.getbands())
+    if channels not in (0, held) or (channels == 3 and image.is_animated) or dtype != "uint8":
+        raise OpError("A WebP image decodes only to uint8 and to its own channels. Set channels=0.")
+    count, mode = image.n_frames if animated else 1, "RGBA" if image.is_animated else image.mode
+    check_tensor_size((count, image.height, image.width), _WORKING_BYTES)
+    frames = np.empty((count, image.height, image.width, len(mode)), np.uint8)
+    for number in range(count):
+        image.seek(number)
+        frames[number] = image.convert(mode)
+    return frames if animated else frames[0]
+
+
+def _decode_bmp(data: bytes, channels: int) -> Array:
+    """TensorFlow ignores a palette, and takes any fourth byte for alpha."""
+    pixels = bmp_pixels(data)
+    if channels in (0, pixels.shape[-1]):
+        return pixels
+    if channels < 3:
+        raise OpError(f"This BMP image cannot be decoded to {channels} channels. Use 0, 3 or 4.")
+    rgba = np.full((*pixels.shape[:2], 4), 255, np.uint8)
+    rgba[..., :3] = pixels[..., :3]
+    return rgba[..., :channels]
 
 
 def _rescale(pixels: Array, dtype: str, is_png: bool) -> Array:
@@ -123,6 +140,8 @@ def _decoded_type(
         raise ShapeError(f"channels must be from 0 to 4, but is {channels}.")
     if op == "DecodeGif":
         return (None, None, None, 3)
+    if op == "DecodeWebP":
+        return (None, None, None, channels or None)
     return None if expand_animations else (None, None, channels or None)
 
 
@@ -130,7 +149,7 @@ _RECOVERY = ("try_recover_truncated", "acceptable_fraction")  # a damaged file i
 
 
 @op(
-    "DecodeJpeg DecodePng DecodeGif DecodeBmp DecodeImage",
+    "DecodeJpeg DecodePng DecodeGif DecodeBmp DecodeWebP DecodeImage",
     Category.IMAGE,
     rule=_decoded_type,
     ignores=_RECOVERY,
@@ -154,7 +173,9 @@ def decode(
         elif image.format == "GIF":
             pixels = _decode_gif(image, channels, op, expand_animations or op == "DecodeGif")
         elif image.format == "BMP":
-            pixels = _decode_bmp(image, channels, contents.item()[_BMP_BIT_DEPTH])
+            pixels = _decode_bmp(contents.item(), channels)
+        elif image.format == "WEBP":
+            pixels = _decode_webp(image, channels, dtype, expand_animations or op != "DecodeImage")
         else:
             pixels = decode_jpeg(image, channels, ratio, fancy_upscaling, dct_method)
         pixels = _rescale(pixels, dtype, image.format == "PNG")
@@ -178,10 +199,11 @@ def decode_and_crop(
     fancy_upscaling: bool,
     dct_method: str,
 ) -> Array:
+    top, left, height, width = window.tolist()
     with _opened(contents, op) as image:
         check_tensor_size(image.size, _WORKING_BYTES)
-        pixels = decode_jpeg(image, channels, ratio, fancy_upscaling, dct_method)
-    top, left, height, width = window.tolist()
+        columns = range(left, left + width)
+        pixels = decode_jpeg(image, channels, ratio, fancy_upscaling, dct_method, columns)
     crop = pixels[top : top + height, left : left + width]
     if crop.shape[:2] != (height, width) or not crop.size:
         raise OpError(f"The window {window.tolist()} is not inside the image, {[*pixels.shape]}.")

@@ -11,13 +11,24 @@ import numpy as np
 from framewalk.dtypes import Array
 from framewalk.errors import OpError, UnsupportedError
 
+_BLOCK = 8
 _FIXED_POINT = 2**16
 # What Cb and Cr add to red, green and blue, by the JFIF standard.
 _CHROMA_TO_RGB = ((0, -0.34414, 1.772), (1.402, -0.71414, 0))
 
 
-def decode_jpeg(image: Any, channels: int, ratio: int, smooth: bool, dct_method: str) -> Array:
-    """The pixels of a JPEG file that Pillow has opened, shrunk by `ratio`."""
+def decode_jpeg(
+    image: Any,
+    channels: int,
+    ratio: int,
+    smooth: bool,
+    dct_method: str,
+    columns: range | None = None,
+) -> Array:
+    """The pixels of a JPEG file that Pillow has opened, shrunk by `ratio`.
+
+    If only some `columns` are wanted, those are as libjpeg gives them when it decodes no others.
+    """
     if ratio not in (1, 2, 4, 8):
         raise OpError(f"ratio must be 1, 2, 4 or 8, but is {ratio}.")
     if dct_method not in ("", "INTEGER_FAST", "INTEGER_ACCURATE"):
@@ -38,7 +49,14 @@ def decode_jpeg(image: Any, channels: int, ratio: int, smooth: bool, dct_method:
     image.decoderconfig = (ratio, int(fast))
     pixels = np.atleast_3d(image)
     if smooth_here:
-        return _to_rgb(pixels[..., 0], _upsample(pixels[..., 1:], *factors))
+        chroma = _upsample(pixels[..., 1:], *factors)
+        if columns and factors[1] == 2 and columns.start >= 0 and columns.stop <= pixels.shape[1]:
+            # Decoding starts at a whole block, and smoothing sees nothing beyond what is decoded.
+            block = _BLOCK * image.layer[0][1] // ratio
+            part = np.s_[:, columns.start - columns.start % block : columns.stop]
+            seen = pixels[..., 1:][part]
+            chroma[part] = _upsample(seen, *factors) if seen.shape[1] > 2 else seen
+        return _to_rgb(pixels[..., 0], chroma)
     return pixels.repeat(3, -1) if grey and channels == 3 else pixels
 
 

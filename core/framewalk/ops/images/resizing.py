@@ -83,8 +83,7 @@ def _area(scaling: Scaling) -> Taps:
     first, last = np.floor(edges[:-1]), np.ceil(edges[1:]) - 1
     pixels = first + np.arange(max(int((last - first).max()), 0) + 1, dtype=np.float32)[:, None]
     covered = np.minimum(pixels + 1, edges[1:]) - np.maximum(pixels, edges[:-1])
-    # A tap with no weight repeats a pixel that has some, so that no NaN leaks in from beside it.
-    return scaling.inside(np.minimum(pixels, last)), np.maximum(covered, 0) / scaling.ratio
+    return scaling.inside(pixels), np.maximum(covered, 0) / scaling.ratio
 
 
 def _scalings(
@@ -107,12 +106,19 @@ def _take(images: Array, pixels: Array, axis: int) -> Array:
     return images.take(pixels, axis)
 
 
-def resample(images: Array, method: Method, scalings: dict[int, Scaling]) -> Array:
+def resample(
+    images: Array, method: Method, scalings: dict[int, Scaling], skip_unweighted: bool = False
+) -> Array:
+    """A pixel whose weight is zero still spreads its NaN or infinity, unless it is skipped."""
+
+    def term(images: Array, axis: int, pixels: Array, weights: Array) -> Array:
+        taken = _take(images, pixels, axis).astype(np.float32, copy=False)
+        if skip_unweighted:
+            taken.swapaxes(0, axis)[weights == 0] = 0
+        return taken * _along(weights, axis)
+
     for axis, scaling in scalings.items():
-        terms = (
-            _take(images, pixels, axis).astype(np.float32, copy=False) * _along(weights, axis)
-            for pixels, weights in zip(*method(scaling), strict=True)
-        )
+        terms = (term(images, axis, *tap) for tap in zip(*method(scaling), strict=True))
         images = sum(terms, next(terms))
     return images
 
@@ -187,7 +193,8 @@ def resize_cubic(
 
 @op("ResizeArea", Category.IMAGE, rule=resize_type)
 def resize_area(images: Array, size: Array, *, align_corners: bool) -> Array:
-    return resample(images, _area, _scalings(images.shape, size, align_corners, False))
+    scalings = _scalings(images.shape, size, align_corners, False)
+    return resample(images, _area, scalings, skip_unweighted=True)
 
 
 @op("ResizeNearestNeighborGrad", Category.IMAGE, rule=resize_type)

@@ -17,6 +17,8 @@ from framewalk.ops.shapes import broadcast_shape, merge, merge_dim, with_min_ran
 from framewalk.ops.state.tensor_list import OptionalContent
 from framewalk.ops.values import Value, Variant
 
+_TERMS_AT_ONCE = 8
+
 op("Add AddV2", Category.MATH, rule=sizes.add_type)(np.add)
 op("Sub", Category.MATH, rule=sizes.subtract_type)(np.subtract)
 op("Mul", Category.MATH, rule=sizes.multiply_type)(np.multiply)
@@ -132,7 +134,12 @@ def _summed_content(inputs: list[Fact]) -> Any:
 def add_n(inputs: list[Value]) -> Value:
     if isinstance(inputs[0], Variant):
         return reduce(lambda total, term: total.add(term), inputs)
-    return reduce(np.add, map(widen, inputs))
+    # TensorFlow's order, which decides how halves round: a first group, and then eight at a time.
+    first = (len(inputs) - 2) % _TERMS_AT_ONCE + 2
+    total = reduce(np.add, inputs[:first])
+    for start in range(first, len(inputs), _TERMS_AT_ONCE):
+        total = total + reduce(np.add, inputs[start : start + _TERMS_AT_ONCE])
+    return total
 
 
 def cross_type(a: Fact, b: Fact) -> Shape:

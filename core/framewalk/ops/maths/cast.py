@@ -10,6 +10,7 @@ from framewalk.limits import check_tensor_size
 from framewalk.ops.facts import Fact
 from framewalk.ops.maths.precision import float_info
 from framewalk.ops.maths.sizes import SIZE_DTYPES, without_overflow
+from framewalk.ops.maths.to_integer import to_integer
 from framewalk.ops.registry import Category, op
 from framewalk.ops.shapes import elementwise
 from framewalk.ops.values import Value
@@ -37,6 +38,8 @@ def cast(x: Value, *, SrcT: str, DstT: str, Truncate: bool) -> Value:
         check_tensor_size(x.shape, target.itemsize)
     if x.dtype.kind == "c" and not dtypes.is_complex(DstT):
         x = x.real
+    if target.kind in "iu" and dtypes.is_float(dtypes.name_of(x.dtype)):
+        return to_integer(x, SrcT, target)
     if Truncate and _can_truncate(SrcT, DstT):
         x = _drop_low_bits(x, float_info(target).nmant)
     if x.dtype.kind == "V":  # ml_dtypes cannot convert between every pair of its own types

@@ -1,4 +1,4 @@
-"""Half-precision tensors are computed in float32, and rounded once, by the executor."""
+"""Most ops on half-precision tensors are computed in float32, and rounded once, by the executor."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +11,10 @@ from framewalk.dtypes import Array
 _HALVES = frozenset({np.dtype(np.float16), np.dtype(ml_dtypes.bfloat16)})
 
 float_info: Callable[[np.dtype[Any]], Any] = ml_dtypes.finfo  # np.finfo lacks bfloat16
+
+
+def is_half(x: Array) -> bool:
+    return x.dtype in _HALVES
 
 
 def widen(x: Array) -> Array:

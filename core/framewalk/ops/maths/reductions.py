@@ -69,6 +69,8 @@ def reduce_sum(x: Array, axes: Array, *, keep_dims: bool) -> Array:
 @op("Mean", Category.REDUCTION, rule=reduction_type)
 def reduce_mean(x: Array, axes: Array, *, keep_dims: bool) -> Array:
     count = math.prod([x.shape[axis] for axis in _listed(axes)])
+    if x.dtype == np.float16:  # both the sum and the count can overflow
+        return reduce_sum(x, axes, keep_dims=keep_dims).astype(x.dtype) / np.float16(count)
     if x.dtype.kind not in "iu":
         return reduce_sum(x, axes, keep_dims=keep_dims) / count
     total = _reduce(np.add, x.astype(f"{x.dtype.kind}8"), axes, keep_dims)
@@ -77,6 +79,8 @@ def reduce_mean(x: Array, axes: Array, *, keep_dims: bool) -> Array:
 
 @op("EuclideanNorm", Category.REDUCTION, rule=reduction_type)
 def euclidean_norm(x: Array, axes: Array, *, keep_dims: bool) -> Array:
+    if x.dtype == np.float16:  # the squares and their sum can overflow
+        return np.sqrt(reduce_sum(x * x, axes, keep_dims=keep_dims).astype(x.dtype))
     x = widen(x)
     total = reduce_sum((x * x.conj()).real, axes, keep_dims=keep_dims)
     return np.sqrt(total, dtype=np.float64)
@@ -151,11 +155,12 @@ _SCANS: dict[str, np.ufunc] = {
 
 @op(" ".join(_SCANS), Category.REDUCTION, rule=scan_type)
 def scan(x: Array, axis: Array, *, op: str, exclusive: bool, reverse: bool) -> Array:
+    """Each step is rounded to the dtype, so a float16 sum of ones stops at 2048."""
     combine, step = _SCANS[op], -1 if reverse else 1
-    terms = widen(x).swapaxes(int(axis), 0)[::step]
+    terms = x.swapaxes(int(axis), 0)[::step]
     result = np.empty_like(terms)
     if exclusive:
-        result[:1] = combine.identity
+        result[:1] = float(combine.identity)
         combine.accumulate(terms[:-1], 0, terms.dtype, result[1:])
     else:
         combine.accumulate(terms, 0, terms.dtype, result)

@@ -1,5 +1,7 @@
 """Reductions of the rows that share a segment id."""
 
+import math
+
 import numpy as np
 
 from framewalk.dtypes import Array
@@ -8,10 +10,12 @@ from framewalk.graph.types import Dim, Shape
 from framewalk.limits import check_tensor_size
 from framewalk.ops.facts import Fact
 from framewalk.ops.maths.arithmetic import divide
-from framewalk.ops.maths.precision import finite_range, widen
+from framewalk.ops.maths.precision import finite_range, is_half, widen
 from framewalk.ops.registry import Category, op
 from framewalk.ops.shapes import concat, merge, merge_dim, with_min_rank, with_rank
 
+_HALVES_IN_A_VECTOR = 8
+_ROUNDING = ("SegmentSum", "SegmentProd")
 _COMBINERS: dict[str, np.ufunc] = {
     "Sum": np.add,
     "Mean": np.add,
@@ -62,8 +66,18 @@ def _reduce_sorted(rows: Array, ids: Array, count: int, reduction: str, empty: f
     return result
 
 
+def _reduce_in_turn(rows: Array, ids: Array, count: int, reduction: str) -> Array:
+    """A sum, mean or product of halves, rounded after each row as TensorFlow rounds it."""
+    check_tensor_size((count, *rows.shape[1:]), rows.itemsize)
+    result = np.full((count, *rows.shape[1:]), reduction == "Prod", rows.dtype)
+    _COMBINERS[reduction].at(result, ids, rows)
+    return _averaged(result, np.bincount(ids, minlength=count).clip(1), reduction)
+
+
 def _reduce_unsorted(rows: Array, ids: Array, count: int, reduction: str) -> Array:
     """Every segment starts from the reduction's finite identity."""
+    if is_half(rows) and reduction in ("Sum", "Prod"):
+        return _reduce_in_turn(rows, ids, count, reduction)
     order = np.argsort(ids, kind="stable")
     if reduction not in ("Max", "Min"):
         return _reduce_sorted(rows[order], ids[order], count, reduction, reduction == "Prod")
@@ -99,6 +113,10 @@ def segment_type(data: Fact, ids: Fact, count: Fact | None = None) -> Shape:
     rule=segment_type,
 )
 def segment(data: Array, ids: Array, *, op: str) -> Array:
+    # Whole vectors of columns are summed in another order, whose result is nearer to the truth.
+    is_narrow = math.prod(data.shape[1:]) < _HALVES_IN_A_VECTOR
+    if is_half(data) and (op == "SegmentMean" or (is_narrow and op in _ROUNDING)):
+        return _reduce_in_turn(data, ids, _count_sorted(ids), _reduction_in(op))
     return _reduce_sorted(data, ids, _count_sorted(ids), _reduction_in(op), op == "SegmentProd")
 
 

@@ -12,10 +12,9 @@ from framewalk.ops.maths.precision import widen
 from framewalk.ops.registry import Category, op
 from framewalk.ops.shapes import broadcast_shape, merge, same_shape
 
+_FRESNEL_SETTLES = 36974  # beyond which TensorFlow gives the limit
 _SCIPY_NAMES = {
-    "BesselI0": "i0",
     "BesselI0e": "i0e",
-    "BesselI1": "i1",
     "BesselI1e": "i1e",
     "BesselJ0": "j0",
     "BesselJ1": "j1",
@@ -42,6 +41,13 @@ for _name, _scipy_name in _SCIPY_NAMES.items():
     op(_name, Category.MATH, rule=same_shape)(_kernel_for(_scipy_name))
 
 
+@op("BesselI0 BesselI1", Category.MATH, rule=same_shape)
+def modified_bessel(x: Array, *, op: str) -> Array:
+    """It overflows where the exponential does, a little before it must."""
+    x = widen(x)
+    return np.exp(abs(x)) * getattr(_special(), f"i{op[-1]}e")(x)
+
+
 @op("BesselK0 BesselK0e BesselK1 BesselK1e BesselY0 BesselY1", Category.MATH, rule=same_shape)
 def bessel_of_second_kind(x: Array, *, op: str) -> Array:
     """A negative number counts as 0, where these are infinite."""
@@ -63,14 +69,11 @@ def expint(x: Array) -> Array:
     return np.where(x < 0, np.nan, _special().expi(widen(x)))
 
 
-@op("FresnelSin", Category.MATH, rule=same_shape)
-def fresnel_sin(x: Array) -> Array:
-    return _special().fresnel(widen(x))[0]
-
-
-@op("FresnelCos", Category.MATH, rule=same_shape)
-def fresnel_cos(x: Array) -> Array:
-    return _special().fresnel(widen(x))[1]
+@op("FresnelSin FresnelCos", Category.MATH, rule=same_shape)
+def fresnel(x: Array, *, op: str) -> Array:
+    x = widen(x)
+    integral = _special().fresnel(x)[op == "FresnelCos"]
+    return np.where(abs(x) > _FRESNEL_SETTLES, np.copysign(0.5, x), integral)
 
 
 @op("Igamma", Category.MATH, rule=broadcast_shape)

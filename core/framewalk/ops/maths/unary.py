@@ -94,16 +94,17 @@ def gradient_type(y: Fact, dy: Fact) -> Shape:
     return merge(y.shape, dy.shape, "The shapes of the result and its gradient")
 
 
+# Each keeps TensorFlow's dtype and order of products, which decide where it overflows.
+
+
 @op("SigmoidGrad", Category.MATH, rule=gradient_type)
 def sigmoid_grad(y: Array, dy: Array) -> Array:
-    y = widen(y)
-    return dy * y * (1 - y)
+    return dy * (y * (np.ones((), y.dtype) - y))
 
 
 @op("TanhGrad", Category.MATH, rule=gradient_type)
 def tanh_grad(y: Array, dy: Array) -> Array:
-    y = widen(y)
-    return dy * (1 - y * y)
+    return dy * (np.ones((), y.dtype) - y * y)
 
 
 # These three have poles, where a gradient of zero must stay zero.
@@ -111,16 +112,16 @@ def tanh_grad(y: Array, dy: Array) -> Array:
 
 @op("SqrtGrad", Category.MATH, rule=gradient_type)
 def sqrt_grad(y: Array, dy: Array) -> Array:
-    return np.where(dy == 0, 0, 0.5 * widen(dy) / widen(y).conj())
+    return np.where(dy == 0, 0, dy * (np.array(0.5, y.dtype) / y.conj()))
 
 
 @op("RsqrtGrad", Category.MATH, rule=gradient_type)
 def rsqrt_grad(y: Array, dy: Array) -> Array:
-    y = widen(y).conj()
-    return np.where(dy == 0, 0, -0.5 * (dy * y) * (y * y))
+    y = y.conj()
+    return np.where(dy == 0, 0, np.array(-0.5, y.dtype) * (y * y) * (y * dy))
 
 
 @op("ReciprocalGrad InvGrad", Category.MATH, rule=gradient_type)
 def reciprocal_grad(y: Array, dy: Array) -> Array:
-    y = widen(y).conj()
-    return np.where(dy == 0, 0, -dy * y * y)
+    y = y.conj()
+    return np.where(dy == 0, 0, -dy * (y * y))

@@ -199,12 +199,14 @@ def fill_from_file(
     lines = _read_lines(filename.item(), vocab_size, context)
 
     def column(index: int, dtype: str) -> Array:
+        """TensorFlow adds the offset to line numbers and to int32 fields, but to no others."""
         if index == _LINE_NUMBER:
             return np.arange(len(lines), dtype=np.int64) + offset
         fields = [_field(line, index, as_bytes(delimiter)) for line in lines]
         if dtype == "string":
             return vector(fields)
-        return vector((parse_number(field, dtype) for field in fields), dtypes.to_numpy(dtype))
+        numbers = vector((parse_number(field, dtype) for field in fields), dtypes.to_numpy(dtype))
+        return numbers + np.int64(offset).astype(np.int32) if dtype == "int32" else numbers
 
     if table.entries is None or isinstance(table, MutableTable):
         key_dtype, value_dtype, _ = table.declared
