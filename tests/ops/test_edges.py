@@ -1,4 +1,4 @@
-"""TensorFlow's values at the edges. tests/oracle/test_edges.py draws many more."""
+"""TensorFlow's values at the edges. tests/oracle/test_extremes.py draws many more."""
 
 import io
 

@@ -42,3 +42,14 @@ def test_a_vocabulary_is_read_only_from_an_allowed_folder(tmp_path):
     model = model_of(table.graph_def, tmp_path)
     model.run([], targets=[fill])
     assert model.run([found])[0] == 1
+
+
+def test_an_offset_is_added_to_int32_values_from_a_file(tmp_path):
+    (tmp_path / "words").write_text("a\t1\nb\t2\n")
+    table = TableGraph("HashTableV2", "string", "int32")
+    columns = {"key_index": 0, "value_index": 1, "offset": 10}
+    fill = table.add("InitializeTableFromTextFile", bytes(tmp_path / "words"), **columns)
+    found = table.add("LookupTableFind", [b"a", b"b"], -1)
+    model = model_of(table.graph_def, tmp_path)
+    model.run([], targets=[fill])
+    assert model.run([found])[0].tolist() == [11, 12]

@@ -120,7 +120,7 @@ def test_cast(source):
     rng = seeded(source)
     for target in PLAIN:
         if target != "string":
-            # test_edges.py has the floats that are outside an integer's range.
+            # test_extremes.py has the floats that are outside an integer's range.
             lowest = 0 if target.startswith("u") else -100
             with_edges = dtypes.is_integer(source) or not dtypes.is_integer(target)
             check_op("Cast", draw(rng, (20,), source, lowest, 100, with_edges), DstT=target)

@@ -97,6 +97,7 @@ def test_mutable_tables(key, value, element, version):
         (b"a\nb\nc\n", "int64", "string", {"key_index": -1, "value_index": -2, "vocab_size": 2}),
         (b"a\nb\n", "int64", "string", {"key_index": -1, "value_index": -2, "vocab_size": 3}),
         (b"1.5,a\n2,\n", "string", "float32", {"key_index": 1, "value_index": 0, "delimiter": ","}),
+        (b"1\t5\n2\t6", "int64", "int32", {"key_index": 0, "value_index": 1, "offset": 10}),
         (b"7\n9\n", "int64", "int64", {"key_index": -2, "value_index": -1}),
         (b"a\t1\nb\n", "string", "int64", {"key_index": 0, "value_index": 1}),
         (b"a\tx\n", "string", "int64", {"key_index": 0, "value_index": 1}),

@@ -183,7 +183,7 @@ def test_a_nan_that_follows_from_a_tiny_difference_is_a_disagreement(check, monk
     assert check(g, {"x": -200.0}).agrees
     break_op(monkeypatch, "Exp", lambda x: np.exp(x) + np.float32(1e-30))
     verdict = check(g, {"x": -200.0})
-    assert (verdict.agrees, verdict.node) == (False, "log") and "against -inf" in verdict.notes[0]
+    assert (verdict.agrees, verdict.node) == (False, "log") and "against -Inf" in verdict.notes[0]
 
 
 def test_a_nan_that_a_default_session_optimises_away_is_reported(check):

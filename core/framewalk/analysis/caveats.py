@@ -22,9 +22,13 @@ _XLA = (
     "XLA clamps an index that is out of range, drops assertions, rounds otherwise and draws other "
     "random numbers. Framewalk runs the ops as TensorFlow does without XLA."
 )
-_HALVES = ("float16", "bfloat16")
-_SUMS_IN_FLOAT16 = "Sum Mean Prod EuclideanNorm"
-_SUMS_IN_HALVES = "SegmentSum SegmentProd SparseReduceSum"
+_REDUCTIONS = ("Sum", "Mean", "Prod", "EuclideanNorm")
+_SUMS_IN_BOTH = (
+    *("SegmentSum", "SegmentProd", "SparseTensorDenseMatMul", "BiasAddGrad", "Einsum"),
+    *("AvgPool", "AvgPool3D", "DepthwiseConv2dNative", "Softmax", "LogSoftmax"),
+)
+# The ops whose running total TensorFlow keeps in that dtype.
+_SUMS_IN = {"bfloat16": _SUMS_IN_BOTH, "float16": (*_SUMS_IN_BOTH, *_REDUCTIONS, "SparseReduceSum")}
 _BY_OP = {
     "CumulativeLogsumexp SparseReduceMax": "A NaN spreads here. In TensorFlow it may vanish.",
     "RGBToHSV HSVToRGB AdjustHue AdjustSaturation": (
@@ -106,23 +110,22 @@ def _may_saturate(source: str | None, target: str | None) -> bool:
 
 def _of_precision(site: Site, types: Types) -> Iterator[str]:
     node, dtype = site.node, site.node.attrs.get("T")
-    if dtype not in _HALVES:
+    if not isinstance(dtype, str) or dtype not in _SUMS_IN:
         return
     if Trait.APPLIES_GRADIENT in node.traits:
         yield f"TensorFlow rounds to {dtype} after each operation, and Framewalk only once."
-    sums = f"{_SUMS_IN_HALVES} {_SUMS_IN_FLOAT16 if dtype == 'float16' else ''}".split()
-    if node.op in sums and not _has_few_terms(site, types):
-        limit = ", or overflow on the way, at 65,504" if dtype == "float16" else ""
+    if node.op in _SUMS_IN[dtype] and not _has_few_terms(site, types):
+        limit = " or overflow past 65,504" if dtype == "float16" else ""
         yield (
-            f"TensorFlow keeps its running total in {dtype}, in an order that depends on the shape "
-            f"and its threads. So it may lose small terms{limit}. Framewalk may keep it in "
-            "float32. Cast to float32 first to be sure of both."
+            f"TensorFlow keeps a running total in {dtype} here, so it may lose small terms{limit}. "
+            "That depends on the shape and on its threads, and Framewalk may not show it. "
+            "Casting to float32 first avoids it."
         )
 
 
 def _has_few_terms(site: Site, types: Types) -> bool:
     """Whether each element of a reduction's result is known to come from two terms at most."""
-    if site.node.op not in _SUMS_IN_FLOAT16.split() or not site.node.inputs:
+    if site.node.op not in _REDUCTIONS or not site.node.inputs:
         return False
     names = site.body.prefix + str(site.node.inputs[0]), site.path
     terms, results = (types.fact(name).size if name in types else None for name in names)

@@ -151,4 +151,4 @@ def cross_type(a: Fact, b: Fact) -> Shape:
 
 @op("Cross", Category.MATH, rule=cross_type)
 def cross(a: Array, b: Array) -> Array:
-    return np.cross(widen(a), widen(b))
+    return np.cross(a, b)
