@@ -38,6 +38,7 @@ _BY_OP = {
         "At the very ends of its domain TensorFlow may give NaN or infinity, where Framewalk "
         "gives the true value."
     ),
+    "Atan2 Lgamma": "TensorFlow may give another result for an input that is subnormal.",
     "RandomGamma RandomPoisson RandomPoissonV2 Multinomial ParameterizedTruncatedNormal": (
         "TensorFlow draws other numbers from the same distribution, even with a seed."
     ),

@@ -11,7 +11,7 @@ from framewalk.graph.types import Shape, format_shape
 from framewalk.ops.facts import Fact
 from framewalk.ops.joins import join_facts
 from framewalk.ops.maths import sizes
-from framewalk.ops.maths.precision import widen
+from framewalk.ops.maths.precision import flushed, widen
 from framewalk.ops.registry import Category, op
 from framewalk.ops.shapes import broadcast_shape, merge, merge_dim, with_min_rank
 from framewalk.ops.state.tensor_list import OptionalContent
@@ -63,7 +63,7 @@ def truncate_mod(x: Array, y: Array) -> Array:
 @op("FloorMod", Category.MATH, rule=broadcast_shape)
 def floor_mod(x: Array, y: Array) -> Array:
     _refuse_zero_divisor(x, y)
-    return np.remainder(x, y)
+    return np.remainder(widen(x), flushed(y))
 
 
 @op("Pow", Category.MATH, rule=broadcast_shape)
@@ -72,7 +72,7 @@ def power(x: Array, y: Array) -> Array:
         raise OpError(
             f"An integer cannot be raised to the negative power {y.min()}. Cast it to a float."
         )
-    return np.power(x, y)
+    return np.power(flushed(x), flushed(y))
 
 
 @op("SquaredDifference", Category.MATH, rule=broadcast_shape)

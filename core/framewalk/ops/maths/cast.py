@@ -40,6 +40,8 @@ def cast(x: Value, *, SrcT: str, DstT: str, Truncate: bool) -> Value:
         x = x.real
     if target.kind in "iu" and dtypes.is_float(dtypes.name_of(x.dtype)):
         return to_integer(x, SrcT, target)
+    if (SrcT, DstT) == ("bfloat16", "bool"):  # by its bits, so a subnormal is true
+        return x.view(np.uint16) << 1 != 0
     if Truncate and _can_truncate(SrcT, DstT):
         x = _drop_low_bits(x, float_info(target).nmant)
     if x.dtype.kind == "V":  # ml_dtypes cannot convert between every pair of its own types

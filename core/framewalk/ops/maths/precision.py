@@ -21,6 +21,11 @@ def widen(x: Array) -> Array:
     return x.astype(np.float32) if x.dtype in _HALVES else x
 
 
+def flushed(x: Array) -> Array:
+    """With subnormals as zero, during a run. Some of NumPy's functions would read their bits."""
+    return x if x.dtype.kind in "iuc" else widen(x) * 1
+
+
 def finite_range(x: Array) -> tuple[float, float]:
     """The lowest and the highest finite number of a tensor's dtype."""
     if x.dtype.kind in "iu":

@@ -31,11 +31,9 @@ _UFUNCS: dict[str, Callable[[Array], Array]] = {
     "IsFinite": np.isfinite,
     "IsInf": np.isinf,
     "IsNan": np.isnan,
-    "Log": np.log,
     "Log1p": np.log1p,
     "LogicalNot": np.logical_not,
     "Neg": np.negative,
-    "Sign": np.sign,
     "Sin": np.sin,
     "Sinh": np.sinh,
     "Sqrt": np.sqrt,
@@ -45,6 +43,12 @@ _UFUNCS: dict[str, Callable[[Array], Array]] = {
 }
 for _names, _ufunc in _UFUNCS.items():
     op(_names, Category.MATH, rule=same_shape)(_ufunc)
+
+
+@op("Log Sign", Category.MATH, rule=same_shape)
+def log_or_sign(x: Array, *, op: str) -> Array:
+    """In bfloat16 itself, a subnormal would not count as zero."""
+    return (np.log if op == "Log" else np.sign)(widen(x))
 
 
 @op("Round Rint", Category.MATH, rule=same_shape)

@@ -66,7 +66,8 @@ def quantise(
         levels = np.clip(levels, first, min(last, 2**31 - 128))  # the last int32 that is a float32
     else:
         levels = round_half_away((np.clip(x, bottom, top) - bottom) * scale + first)
-    return np.fmax(levels, first).astype(dtypes.to_numpy(T)), low, high  # NaN is the lowest level
+    levels = np.where(np.isnan(x), 0 if mode == "MIN_FIRST" else first, levels)
+    return levels.astype(dtypes.to_numpy(T)), low, high
 
 
 def dequantise_type(x: Fact, low: Fact, high: Fact, *, axis: int) -> Shape:
