@@ -29,6 +29,7 @@ _SUMS_IN_BOTH = (
 )
 # The ops whose running total TensorFlow keeps in that dtype.
 _SUMS_IN = {"bfloat16": _SUMS_IN_BOTH, "float16": (*_SUMS_IN_BOTH, *_REDUCTIONS, "SparseReduceSum")}
+_UNEVEN = (("Log", "bfloat16"), ("Pow", "float64"))  # whose remainder differs from their vectors
 _BY_OP = {
     "CumulativeLogsumexp SparseReduceMax": "A NaN spreads here. In TensorFlow it may vanish.",
     "RGBToHSV HSVToRGB AdjustHue AdjustSaturation": (
@@ -94,6 +95,8 @@ def _of_op(node: Node) -> Iterator[str]:
         yield _ALWAYS[node.op]
     if node.op == "Erf" and node.attrs.get("T") == "float64":
         yield "For infinity or a huge number TensorFlow gives NaN, where Framewalk gives ±1."
+    if node.op == "SigmoidGrad" or (node.op, node.attrs.get("T")) in _UNEVEN:
+        yield "For a subnormal or a huge number, TensorFlow's last few elements may differ."
     if node.op == "DecodeAndCropJpeg" and node.attrs["dct_method"] == "INTEGER_ACCURATE":
         yield "TensorFlow may give other colours in the window's first and last columns."
     if node.op == "Cast" and _may_saturate(*node.input_dtypes, *node.output_dtypes):

@@ -63,7 +63,7 @@ def truncate_mod(x: Array, y: Array) -> Array:
 @op("FloorMod", Category.MATH, rule=broadcast_shape)
 def floor_mod(x: Array, y: Array) -> Array:
     _refuse_zero_divisor(x, y)
-    return np.remainder(widen(x), flushed(y))
+    return np.remainder(x, flushed(y))
 
 
 @op("Pow", Category.MATH, rule=broadcast_shape)

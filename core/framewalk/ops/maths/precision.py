@@ -23,7 +23,7 @@ def widen(x: Array) -> Array:
 
 def flushed(x: Array) -> Array:
     """With subnormals as zero, during a run. Some of NumPy's functions would read their bits."""
-    return x if x.dtype.kind in "iuc" else widen(x) * 1
+    return x * 1 if x.dtype in (np.float32, np.float64) else x
 
 
 def finite_range(x: Array) -> tuple[float, float]:
