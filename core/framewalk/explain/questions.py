@@ -4,8 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from framewalk.debug.run import Run
-from framewalk.explain import answers
 from framewalk.explain.answers import Link
+from framewalk.explain.dead import why_dead
+from framewalk.explain.empty import why_empty
+from framewalk.explain.endless import why_endless
+from framewalk.explain.fault import why_failed
+from framewalk.explain.nan import nan_origin
+from framewalk.explain.origin import value_origin
 
 
 @dataclass(frozen=True)
@@ -28,30 +33,36 @@ QUESTIONS = {
         "Why did it fail?",
         "The run has not failed",
         lambda run, _: run.final_fault is not None,
-        lambda run, _: answers.why_failed(run),
+        lambda run, _: why_failed(run),
     ),
     "nan": Question(
         "Where did this NaN start?",
         "Select a node that has run",
         _has_run,
-        lambda run, name: answers.nan_origin(run.now, name),
+        nan_origin,
     ),
     "origin": Question(
         "Where did this value come from?",
         "Select a node that has run",
         _has_run,
-        lambda run, name: answers.value_origin(run.now, name),
+        lambda run, name: value_origin(run.now, name),
     ),
     "dead": Question(
         "Why is this dead?",
         "Select a node",
         lambda _, name: bool(name),
-        lambda run, name: answers.why_dead(run.now, name),
+        lambda run, name: why_dead(run.now, name),
     ),
     "endless": Question(
         "Why won't this loop end?",
         "Pause or stop inside a loop",
         lambda run, _: run.now.iteration.loop is not None,
-        lambda run, _: answers.why_endless(run.now),
+        lambda run, _: why_endless(run.now),
+    ),
+    "empty": Question(
+        "Why is this empty?",
+        "Select a node that has run",
+        _has_run,
+        lambda run, name: why_empty(run.now, name),
     ),
 }

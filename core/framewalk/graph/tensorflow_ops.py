@@ -60,11 +60,12 @@ _TRAITS = {
     Trait.MULTIPLIES_MATRICES: "MatMul SparseMatMul BatchMatMul BatchMatMulV2 BatchMatMulV3",
     Trait.CONTRACTS: "Einsum",
     Trait.REARRANGES: """
-        GatherNd Pad MirrorPad MatrixBandPart DepthToSpace SpaceToDepth
+        Pad MirrorPad MatrixBandPart DepthToSpace SpaceToDepth
         BatchToSpace BatchToSpaceND SpaceToBatch SpaceToBatchND
     """,
     Trait.OVERWRITES: "TensorScatterUpdate PadV2",
     Trait.GATHERS: "Gather GatherV2 GatherNd ResourceGather ResourceGatherNd",
+    Trait.TAKES_COORDINATES: "*GatherNd *ScatterNd* TensorScatter*",
     Trait.COPIES: "IdentityN StopGradient",
     Trait.ADDS: "Add AddV2",
     Trait.SUBTRACTS: "Sub",
@@ -75,8 +76,7 @@ _TRAITS = {
     Trait.SELECTS_ROWS: "Select",
     Trait.COMPARES: "Equal NotEqual Greater GreaterEqual Less LessEqual ApproximateEqual",
     Trait.CONVERTS: "Cast",
-    Trait.SCALES: "Mul Div RealDiv Sqrt Square Abs Neg",
-    Trait.MULTIPLIES: "Mul",
+    Trait.MULTIPLIES: "Mul Prod",
     Trait.DIVIDES: "Div RealDiv FloorDiv TruncateDiv Mod FloorMod TruncateMod Reciprocal Inv Rsqrt",
     Trait.AND: "LogicalAnd",
     Trait.OR: "LogicalOr",
@@ -89,7 +89,6 @@ _TRAITS = {
     """,
     Trait.FINDS: "Where",
     Trait.SUPPRESSES: "NonMaxSuppression*",
-    Trait.COUNTS_UP: "Range",
     Trait.SAFE_FOR_ANY_VALUE: "StridedSlice Pack",  # which loops feed a counter
     Trait.READS_VARIABLE: "ReadVariableOp",
     Trait.CHANGES_VARIABLE: "Assign*",
@@ -103,6 +102,11 @@ _TRAITS = {
     Trait.USES_ARRAY: "TensorArray*",
     Trait.MAKES_FLOW: "TensorArrayV3",
     Trait.WRITES_ARRAY: "TensorArrayWrite* TensorArrayScatter* TensorArraySplit*",
+    Trait.READS_LIST: """
+        TensorListGetItem TensorListGather TensorListStack TensorListConcat TensorListConcatV2
+        TensorListPopBack
+    """,
+    Trait.POPS: "TensorListPopBack",
     Trait.PUSHES: "StackPush StackPushV2",
     Trait.BOOKKEEPING: """
         Assign* Apply* SparseApply* TensorArrayWrite* TensorArrayScatter*

@@ -72,6 +72,7 @@ class Trait(Enum):
     REARRANGES = auto()  # as `moves` says of an op's first input, but only for arrays of numbers
     OVERWRITES = auto()  # the same, of its first and last inputs
     GATHERS = auto()  # from its first input, at the indices in its second
+    TAKES_COORDINATES = auto()  # the last axis of its indices holds one for each axis
     COPIES = auto()  # each output is the input of the same number
     ADDS = auto()
     SUBTRACTS = auto()
@@ -82,8 +83,7 @@ class Trait(Enum):
     SELECTS_ROWS = auto()  # and a vector picks whole rows
     COMPARES = auto()
     CONVERTS = auto()  # to another dtype
-    SCALES = auto()  # gives 0 where its first input is 0
-    MULTIPLIES = auto()  # and where its second is
+    MULTIPLIES = auto()  # its inputs, or the elements of one
     DIVIDES = auto()  # by its last input
     AND = auto()
     OR = auto()
@@ -95,7 +95,6 @@ class Trait(Enum):
     SIZED_BY_KERNEL = auto()  # only its result tells its size, which its inputs' sizes bound
     FINDS = auto()  # the places where its input is true
     SUPPRESSES = auto()  # keeps the best of the boxes whose scores, its second input, are enough
-    COUNTS_UP = auto()  # from its first input to its second, in steps of its third
     SAFE_FOR_ANY_VALUE = auto()  # no value makes its result large or its kernel unsafe
 
     # State
@@ -108,6 +107,8 @@ class Trait(Enum):
     USES_ARRAY = auto()  # works on a TensorArray
     MAKES_FLOW = auto()  # gives a new TensorArray and its first flow
     WRITES_ARRAY = auto()
+    READS_LIST = auto()  # gives items of a TensorList
+    POPS = auto()  # the last item of one
     PUSHES = auto()  # on a stack
     BOOKKEEPING = auto()  # its output is no result of the model
 

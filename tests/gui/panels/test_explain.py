@@ -125,3 +125,12 @@ def test_an_answer_goes_with_its_run(user):
     assert panel.links
     user.press("Shift+F5")
     assert not panel.chain.isVisible() and not panel.buttons["origin"].isEnabled()
+
+
+def test_an_empty_result_leads_to_the_comparison_that_kept_nothing(user):
+    g = GraphBuilder()
+    g.op("Where", g.op("Greater", [0.25, 0.125], 0.5, name="keep"), name="out")
+    run_graph(user, g)
+    user.click(user.panel("explain").buttons["empty"])
+    assert "The nearest to true was Greater(0.25, 0.5)" in go_to_cause(user)
+    assert user.session.selection.node == "keep"
