@@ -1,9 +1,14 @@
 """How much Framewalk accepts. docs/limits.md states these figures for users."""
 
+import ctypes
 import math
+import os
+import re
+import sys
 from collections.abc import Iterable
+from functools import cache
 
-from framewalk.errors import LimitError
+from framewalk.errors import LimitError, UsageError
 
 MAX_FILE_BYTES = 2**31 - 1  # protobuf's own ceiling
 MAX_TEXT_FEED_BYTES = 2**27  # a CSV or JSON file, which takes many times its size to parse
@@ -15,7 +20,8 @@ MAX_CALL_DEPTH = 100  # functions within functions
 MAX_REPEATED_CALLS = 5_000
 MAX_REPEATED_NODES = 200_000
 MAX_RUN_CALLS = 100_000  # further call paths that runs may enter, each with a plan of its own
-MAX_TENSOR_BYTES = 2**30
+TENSOR_LIMIT_SETTING = "FRAMEWALK_TENSOR_LIMIT"  # the environment variable behind `tensor_limit`
+MAX_UNMAPPED_BYTES = 2**28  # a larger tensor of a checkpoint is mapped, and has no limit
 MAX_RANK = 64  # NumPy's own ceiling
 MAX_SLOTS = 10_000_000  # of one TensorArray or TensorList
 MAX_RESTORING_STEPS = 2_000_000  # to restore the variables and fill the tables
@@ -34,16 +40,53 @@ MAX_WORKSPACE_BYTES = 2**24
 MAX_HANDOVER_BYTES = 2**16  # of the paths that a second launch sends to the running window
 
 
+_chosen_tensor_limit: int | None = None
+
+
+def tensor_limit() -> int:
+    """The most bytes that one tensor may take."""
+    return _chosen_tensor_limit or default_tensor_limit()
+
+
+def set_tensor_limit(size: int | None) -> None:
+    """For the whole process, in bytes. None goes back to the default."""
+    global _chosen_tensor_limit
+    if size is not None and size < 1:
+        raise UsageError("The limit on a tensor must be above zero. Give a size in bytes.")
+    _chosen_tensor_limit = size
+
+
+@cache
+def default_tensor_limit() -> int:
+    """What the environment says, or else a quarter of the memory: an op holds several tensors."""
+    text = os.environ.get(TENSOR_LIMIT_SETTING, "").strip()
+    if not text:
+        return max(_physical_memory() // 4, 2**30)
+    parts = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) *([KMGT])(?:I?B)?", text.upper())
+    if parts and (size := int(float(parts[1]) * 1024 ** " KMGT".index(parts[2]))):
+        return size
+    raise UsageError(f"{TENSOR_LIMIT_SETTING} is {text!r}. Set it to a size such as 8GiB.")
+
+
+def _physical_memory() -> int:
+    if sys.platform == "win32":
+        kibibytes = ctypes.c_ulonglong()
+        ctypes.windll.kernel32.GetPhysicallyInstalledSystemMemory(ctypes.byref(kibibytes))
+        return kibibytes.value * 1024
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
 def check_tensor_size(shape: Iterable[int], itemsize: int) -> None:
     """Refuse a tensor that is too large, before its memory is taken."""
     dims = [int(dim) for dim in shape]
     if len(dims) > MAX_RANK:
         raise LimitError(f"A tensor of rank {len(dims)} is beyond the limit of {MAX_RANK} axes.")
     size = math.prod(dims) * itemsize
-    if size > MAX_TENSOR_BYTES:
+    if size > tensor_limit():
         raise LimitError(
             f"A tensor of shape {dims} would take {format_bytes(size)}, and the limit is "
-            f"{format_bytes(MAX_TENSOR_BYTES)}. Check the inputs that set this shape."
+            f"{format_bytes(tensor_limit())}. Check the inputs that set this shape, or raise the "
+            f"limit with {TENSOR_LIMIT_SETTING}."
         )
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from framewalk import dtypes
 from framewalk.engine.machine import Machine
-from framewalk.errors import FileError, LimitError, OpError
+from framewalk.errors import FileError, OpError
 from framewalk.formats.checkpoints import bundle, table
 from framewalk.formats.checkpoints.reader import Checkpoint
 from framewalk.formats.checkpoints.slices import Slice
@@ -132,7 +132,7 @@ def test_a_small_index_cannot_declare_a_huge_tensor(tmp_path):
     entry.shape.dim[0].size = 2**50
     entries[b"v"] = entry.SerializeToString()
     (tmp_path / "c.index").write_bytes(table.build_table(entries))
-    with pytest.raises(LimitError, match="Cannot read v"):
+    with pytest.raises(FileError, match="its size does not match its shape"):
         Checkpoint(tmp_path / "c").read("v")
 
 

@@ -355,3 +355,26 @@ def test_generated_wav():
     with wave.open(io.BytesIO(generated_wav(8000, 0.5))) as sound:
         assert sound.getparams()[:4] == (1, 2, 8000, 4000)
         assert np.frombuffer(sound.readframes(4000), "<i2").max() > 16000
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"1,200.25","-3,000",0.5',
+        'a,b,c\n"1,200.25","-3,000",0.5',
+        "1,200.25\t-3,000\t.5",
+        "1.200,25;-3.000;0,5",
+    ],
+)
+def test_separators_between_thousands(feed, text):
+    assert_same(feed(text), [[1200.25, -3000, 0.5]], "float32")
+
+
+@pytest.mark.parametrize("text", ["1,200.25;2,5;3", "1.200,25;2.5;3", "1,200.25;1.200,25;3"])
+def test_separators_that_disagree(feed, text):
+    with pytest.raises(UsageError, match="is not written like"):
+        feed(text)
+
+
+def test_zeros_for_strings_are_empty():
+    assert_same(filled("zeros", TensorType("string", (10,)), [10]), [b""] * 10, "string")

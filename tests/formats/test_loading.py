@@ -18,6 +18,14 @@ from tests.formats import samples
 
 BINARY = samples.frozen_graph().SerializeToString()
 TEXT = text_format.MessageToString(samples.frozen_graph())
+
+
+def refusal(path):
+    with pytest.raises(FileError) as raised:
+        read_model(path)
+    return str(raised.value)
+
+
 META = samples.meta_graph().SerializeToString()
 SAVED = samples.saved_model().SerializeToString()
 EVENTS = samples.event_log({"graph_def": BINARY}, {"step": 1, "summary": {}})
@@ -184,11 +192,6 @@ def test_each_wrong_file_is_named(tmp_path, message, index):
 
 
 def test_wrong_places(tmp_path):
-    def refusal(path):
-        with pytest.raises(FileError) as raised:
-            read_model(path)
-        return str(raised.value)
-
     assert "does not exist" in refusal(tmp_path / "absent" / "model.pb")
     assert "does not exist" in refusal(tmp_path / "a\0b")
     assert "Cannot read" in refusal(tmp_path / ("n" * 300))
@@ -242,3 +245,30 @@ def test_a_damaged_file_opens_or_gets_a_message(tmp_path_factory, content, seed)
         assert error.message.startswith(str(path))
     else:
         assert graph.nodes or graph.library
+
+
+def test_a_folder_opens_its_only_model_one_level_down(tmp_path):
+    samples.write_saved_model(tmp_path / "export")
+    (tmp_path / "pictures").mkdir()
+    assert framewalk.load(tmp_path).run(["answer"], {"question": 4})[0] == 4
+    samples.write_meta_graph(tmp_path / "training" / "model")
+    assert "holds 2 models, such as export, training" in refusal(tmp_path)
+
+
+def test_a_chunked_saved_model_is_named(tmp_path):
+    samples.write_saved_model(tmp_path)
+    (tmp_path / "saved_model.pb").rename(tmp_path / "saved_model.cpb")
+    for path in (tmp_path, tmp_path / "variables", tmp_path / "saved_model.cpb"):
+        assert "without experimental_image_format" in refusal(path)
+
+
+def test_a_newer_attribute_is_ignored_with_a_warning(tmp_path):
+    graph = samples.frozen_graph()
+    graph.node[-1].attr["invented_later"].b = True
+    (tmp_path / "future.pb").write_bytes(graph.SerializeToString())
+    model = framewalk.load(tmp_path / "future.pb")
+    assert model.run(["y"], {"x": 2})[0] == 6
+    (problem,) = model.check()
+    assert (problem.severity, problem.node) == ("warning", "y")
+    assert "Mul has no attribute invented_later" in problem.message
+    assert read_model(tmp_path / "future.pb").notes == (f"y: {problem.message}",)

@@ -1,15 +1,16 @@
 """Checks what a caller asks to run, and plans it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
 
+from framewalk.cancellation import CancellationToken
 from framewalk.dtypes import Array
-from framewalk.engine.code import Call, Routine
+from framewalk.engine.code import Call, Code, FrameCode, Routine
 from framewalk.engine.feeding import as_tensor
 from framewalk.engine.planner import Goal, plan
 from framewalk.errors import FramewalkError, UsageError
@@ -47,9 +48,31 @@ class Request:
         return arrays
 
 
-def _checked_plan(root: Body, goal: Goal) -> Routine:
-    """Refuses at once a run that is sure to come to the limit on call paths."""
+def _plan(root: Body, goal: Goal) -> Routine:
     routine = plan(root, goal)
+    _shield_calls(routine.code)
+    if root.left_out and not goal.stand_ins:  # which may spare a run some of its calls
+        _refuse_certain_excess(routine, root)
+    return routine
+
+
+def _shield_calls(code: Code) -> None:
+    """A function is planned as the machine enters it, and from there a pause could not go on."""
+    for item in code:
+        if isinstance(item, FrameCode):
+            _shield_calls(item.code)
+        elif isinstance(item, Call):
+            item.routine = cache(partial(_shielded_routine, item.routine))
+
+
+def _shielded_routine(plan_callee: Callable[[int], Routine], callee: int) -> Routine:
+    routine = CancellationToken().run(partial(plan_callee, callee))
+    _shield_calls(routine.code)
+    return routine
+
+
+def _refuse_certain_excess(routine: Routine, root: Body) -> None:
+    """Refuses at once a run that is sure to come to the limit on call paths."""
     counts: dict[object, int] = {}  # by function, and by which of its results are used
 
     def certain_calls(routine: Routine) -> int:
@@ -73,9 +96,7 @@ def _checked_plan(root: Body, goal: Goal) -> Routine:
                 raise too_many_calls(site)
         return total
 
-    if root.left_out:
-        certain_calls(routine)
-    return routine
+    certain_calls(routine)
 
 
 class Requests:
@@ -88,7 +109,7 @@ class Requests:
         for signature in reversed(list(signatures)):
             self._inputs.update(signature.inputs)
             self._outputs.update(signature.outputs)
-        self._plan = lru_cache(_PLANS_KEPT)(lambda *parts: _checked_plan(root, Goal(*parts)))
+        self._plan = lru_cache(_PLANS_KEPT)(lambda *parts: _plan(root, Goal(*parts)))
 
     @property
     def public_names(self) -> dict[str, str]:
@@ -146,7 +167,7 @@ class Requests:
                 raise UsageError("It is fed twice, under two names. Leave one out.", site.path)
             values[tensor] = as_tensor(value, site, port)
         if replaced := self._stand_ins(stand_ins or {}):
-            routine = plan(self.root, Goal(wanted, ran, tuple(values), replaced))
+            routine = _plan(self.root, Goal(wanted, ran, tuple(values), replaced))
         else:
             routine = self._plan(wanted, ran, tuple(values))
         arrays = list(values.values())

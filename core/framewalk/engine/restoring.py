@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from framewalk.dtypes import Array
 from framewalk.engine.binding import Execute, any_dead
 from framewalk.engine.code import Call, Code, FrameCode, Instruction, Routine
 from framewalk.engine.machine import Machine
@@ -31,6 +32,7 @@ from framewalk.limits import MAX_RESTORING_STEPS
 from framewalk.ops.context import RunContext
 from framewalk.ops.files import restored
 from framewalk.ops.state.variables import variable_name
+from framewalk.ops.strings.tables import MutableTable
 from framewalk.ops.values import Ref, Resource, Value, Variable
 
 _NOT_SAVED = "The checkpoint does not hold it. Run its initialiser first, or feed its value."
@@ -56,14 +58,17 @@ class _ReadOnly(Sandbox):
 def loaded_state(file: ModelFile, root: Body, sandbox: Sandbox) -> State:
     restorer = _Restorer(file, root, sandbox)
     reason = file.missing_weights
+    variables = [node.name for node in file.graph.nodes.values() if node.role is Role.VARIABLE]
+    if file.is_restored_by_object:  # first, since the init op may read them
+        restorer.run(variables, {})
+        restorer.restore_by_object(file)
+        restorer.restore_tables(file)
     for run in file.initialisers:
         reason = restorer.run(run.targets, run.feeds) or reason
-    if file.initialisers or reason:
-        nodes = file.graph.nodes.values()
-        restorer.run([node.name for node in nodes if node.role is Role.VARIABLE], {})
+    if file.initialisers or file.is_restored_by_object or reason:
+        restorer.run(variables, {})
         if not reason:
-            with suppress(FramewalkError):
-                restorer.restore_by_object(file)
+            restorer.restore_by_object(file)
         for variable in restorer.state.variables.values():
             if variable.value is None:
                 variable.why_missing = variable.why_missing or reason or _NOT_SAVED
@@ -99,10 +104,7 @@ class _Restorer:
         """Fill the variables that the restore op never came to."""
         variables = self.state.variables.items()
         missed = {name: it for name, it in variables if it.value is None and not it.why_missing}
-        if not (missed and file.objects and file.checkpoint):
-            return
-        checkpoint = self._open(os.fsencode(file.checkpoint))
-        for name, key in checkpoint_keys(file.graph, file.objects, checkpoint).items():
+        for name, key in self._keys(file).items() if missed else ():
             node = file.graph.nodes.get(name)
             if (
                 node is None
@@ -113,9 +115,42 @@ class _Restorer:
             shared = variable_name(name, node.attrs["container"], node.attrs["shared_name"])
             if variable := missed.get(shared):
                 try:
-                    variable.value = restored(checkpoint, key.encode(), b"", variable.dtype)
+                    variable.value = self._saved(file, key, variable.dtype)
                 except FramewalkError as error:
                     variable.why_missing = error.message
+
+    def restore_tables(self, file: ModelFile) -> None:
+        """Fill the mutable tables, which would otherwise pass for empty."""
+        keys = self._keys(file)
+        for node in file.graph.nodes.values():
+            is_handle = file.graph.output_dtypes(node) == ("resource",)
+            if not is_handle or node.role not in (Role.TABLE, Role.COMPUTE):
+                continue
+            table = None
+            try:
+                machine = Machine(self._requests.make([node.name], {}), self.state, self._sandbox)
+                machine.advance()
+                (table,) = machine.results()
+                if not isinstance(table, MutableTable):
+                    continue
+                if node.name not in keys:
+                    raise OpError("Its entries cannot be read. Copy the checkpoint again.")
+                table.fill(
+                    self._saved(file, f"{keys[node.name]}-keys", table.declared.key_dtype),
+                    self._saved(file, f"{keys[node.name]}-values", table.declared.value_dtype),
+                )
+            except FramewalkError as error:
+                self._mark(table, error.message)
+
+    def _keys(self, file: ModelFile) -> dict[str, str]:
+        with suppress(FramewalkError):
+            if file.objects and file.checkpoint:
+                checkpoint = self._open(os.fsencode(file.checkpoint))
+                return checkpoint_keys(file.graph, file.objects, checkpoint)
+        return {}
+
+    def _saved(self, file: ModelFile, key: str, dtype: str) -> Array:
+        return restored(self._open(os.fsencode(file.checkpoint or "")), key.encode(), b"", dtype)
 
     def _make_tolerant(self, code: Code) -> None:
         for item in code:

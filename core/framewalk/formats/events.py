@@ -12,7 +12,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 
 from framewalk.errors import FileError
 from framewalk.formats.checksums import masked_crc
-from framewalk.formats.reading import size_of
+from framewalk.formats.reading import read_next, size_of
 from framewalk.limits import MAX_FILE_BYTES
 from framewalk.schemas import Proto, message_class
 
@@ -81,7 +81,7 @@ def _records(file: BinaryIO) -> Iterator[bytes]:
         end = start + _HEADER.size + length + _CRC_BYTES
         if end > size or length > MAX_FILE_BYTES:
             break
-        record = file.read(length)
+        record = read_next(file, length)
         if int.from_bytes(file.read(_CRC_BYTES), "little") != masked_crc(record):
             break
         yield record

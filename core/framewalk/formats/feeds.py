@@ -15,11 +15,11 @@ from framewalk.errors import FileError, FramewalkError, UsageError
 from framewalk.formats import fitting, numpy_files
 from framewalk.formats.images import IMAGE_SUFFIXES, ImageOptions, read_image
 from framewalk.formats.literals import parse_literal
-from framewalk.formats.reading import decode_text, opened, read_bytes
+from framewalk.formats.reading import decode_text, opened, read_as_tensor, read_bytes
 from framewalk.formats.spreadsheets import parse_table
 from framewalk.formats.wrong_files import LFS_POINTER
 from framewalk.graph.types import TensorType, format_shape
-from framewalk.limits import MAX_TENSOR_BYTES, MAX_TEXT_FEED_BYTES, check_tensor_size
+from framewalk.limits import MAX_TEXT_FEED_BYTES, check_tensor_size
 
 __all__ = ["FILLS", "ImageOptions", "filled", "generated_wav", "parse_literal", "read_feed"]
 
@@ -122,7 +122,7 @@ def _read(
 
 def _read_strings(path: Path, wanted: TensorType) -> Array:
     """The whole file as one string, unless it is a JSON list and the input takes several."""
-    data = read_bytes(path, MAX_TENSOR_BYTES)
+    data = read_as_tensor(path)
     if path.suffix.lower() == ".json" and wanted.shape != ():
         nested = _parse_json(decode_text(data, path))
         if isinstance(nested, list):

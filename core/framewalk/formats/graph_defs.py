@@ -6,6 +6,7 @@ from functools import cache
 
 from framewalk.errors import GraphError, LimitError, UnsupportedError
 from framewalk.graph.attrs import Attrs
+from framewalk.graph.batches import checked
 from framewalk.graph.graph import Function, Graph
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.graph.signatures import Signature, signature_of
@@ -30,7 +31,7 @@ class TensorFlowNode(Node):
         # Not through Node's own, which would slow the reading of a large graph.
         self.proto = proto
         self.name = proto.name
-        self.op = proto.op
+        self.op = signature.name if signature else proto.op  # one string for all its nodes
         self.dialect = TENSORFLOW
         self.role, self.traits = TENSORFLOW.meaning(self.op)
         self.signature = signature
@@ -45,6 +46,13 @@ class TensorFlowNode(Node):
     @property
     def stated_attributes(self) -> Collection[str]:
         return self.proto.attr
+
+    @property
+    def unknown_attributes(self) -> list[str]:
+        if self.signature is None or self.role is Role.FUNCTION:
+            return []
+        known = self.signature.attr_kinds
+        return [name for name in self.proto.attr if name not in known and name[:1] != "_"]
 
     @property
     def declared_shape(self) -> Shape:
@@ -130,7 +138,7 @@ class TensorFlowLibrary(Mapping[str, Function]):
 
     def nodes(self, protos: Iterable[Proto]) -> list[TensorFlowNode]:
         signature = cache(self.signature)  # quicker than a call for each node
-        nodes = [TensorFlowNode(proto, signature(proto.op)) for proto in protos]
+        nodes = [TensorFlowNode(proto, signature(proto.op)) for proto in checked(protos)]
         if self.graph_def.versions.producer < _FIRST_VERSION_WITH_SCALAR_PLACEHOLDERS:
             nodes = [
                 _EarlyPlaceholder(node.proto, node.signature) if node.op == "Placeholder" else node
@@ -162,7 +170,7 @@ class TensorFlowLibrary(Mapping[str, Function]):
 
 
 def _connect(nodes: Iterable[TensorFlowNode], resolve: Callable[[str], TensorRef]) -> None:
-    for node in nodes:
+    for node in checked(nodes):
         if names := node.proto.input[:]:
             node.inputs = tuple([resolve(name) for name in names if name[:1] != "^"])
             if len(node.inputs) < len(names):

@@ -10,9 +10,9 @@ from framewalk.formats import events, meta_graphs, protos
 from framewalk.formats.graph_defs import read_graph
 from framewalk.formats.locating import Location, checkpoint_for, locate
 from framewalk.formats.model_file import ModelFile, from_graph_def
+from framewalk.formats.notes import notes_on
 from framewalk.formats.reading import file_errors, opened, read_bytes
 from framewalk.formats.wrong_files import describe_wrong_file
-from framewalk.graph.calls import Body, describe_left_out
 from framewalk.schemas import Proto
 
 _HEAD_BYTES = 12
@@ -34,8 +34,7 @@ def read_model(path: Path, tags: Collection[str] | None = None) -> ModelFile:
         model = next(it for it in READERS if it.recognises(head)).read(location, tags)
     if tags and set(tags) != set(model.tags):
         raise UsageError(f"{path} has only one graph, and not with these tags. Leave them out.")
-    notes = (*model.notes, describe_left_out(Body(model.graph)))
-    return replace(model, notes=tuple(filter(None, notes)))
+    return replace(model, notes=(*model.notes, *notes_on(model.graph)))
 
 
 def _from_event(location: Location, _tags: Collection[str] | None) -> ModelFile:
@@ -53,6 +52,11 @@ def _from_event(location: Location, _tags: Collection[str] | None) -> ModelFile:
 
 def _from_protobuf(location: Location, tags: Collection[str] | None) -> ModelFile:
     path = location.graph_file
+    if path.suffix == ".cpb":
+        raise FileError(
+            f"{path} is a chunked SavedModel, which neither Framewalk nor the public "
+            "tf.saved_model.load reads. Save it again without experimental_image_format."
+        )
     message, encoding = _parse(path)
     match message.DESCRIPTOR.name:
         case "SavedModel":

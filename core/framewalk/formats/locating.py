@@ -5,13 +5,14 @@ import re
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
+from framewalk.cancellation import check_cancelled
 from framewalk.errors import FileError
 from framewalk.formats.checkpoints.reader import find_v1_files
 from framewalk.formats.checkpoints.table import is_table
 from framewalk.formats.protos import parse_text_as
 from framewalk.formats.reading import read_bytes
 
-_SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
+_SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt", "saved_model.cpb")
 _SAVED_MODEL_PARTS = {"variables", "assets", "assets.extra", "fingerprint.pb", "keras_metadata.pb"}
 _STATE_FILE = "checkpoint"
 _CHECKPOINT_SUFFIX = re.compile(r"(\.index|(\.data)?-[\d?]{5}-of-\d{5})$", re.IGNORECASE)
@@ -107,6 +108,37 @@ def _latest_prefix(folder: Path) -> Path | None:
 
 
 def _in_folder(folder: Path) -> Location:
+    if location := _directly_in(folder):
+        return location
+    holders = [entry for entry in sorted(folder.iterdir()) if _holds_a_model(entry)]
+    if len(holders) == 1:
+        return _in_folder(holders[0])
+    if holders:
+        raise _several(folder, holders)
+    if indexes := sorted(folder.glob("?*.index")):
+        return _of_checkpoint(indexes[-1].with_suffix(""))
+    raise FileError(
+        f"{folder} holds no model. Open a folder with a saved_model.pb or a checkpoint, "
+        "or a .pb, .pbtxt, .meta or event file."
+    )
+
+
+def _holds_a_model(entry: Path) -> bool:
+    check_cancelled()
+    try:
+        return entry.name[0] != "." and entry.is_dir() and _directly_in(entry) is not None
+    except FileError:
+        return True  # several, or a broken one, which opening it explains
+    except OSError:
+        return False
+
+
+def _several(folder: Path, found: list[Path]) -> FileError:
+    names = ", ".join(path.name for path in found[:_MAX_LISTED])
+    return FileError(f"{folder} holds {len(found)} models, such as {names}. Open one of them.")
+
+
+def _directly_in(folder: Path) -> Location | None:
     entries = sorted(folder.iterdir())
     # TensorFlow Serving keeps each version in a folder named by its number.
     versions = sorted((e for e in entries if e.name.isdecimal()), key=lambda e: -int(e.name))
@@ -120,14 +152,6 @@ def _in_folder(folder: Path) -> Location:
     if metas and len(_series(metas[0].with_suffix(""), ".meta")) == len(metas):
         return Location(max(metas, key=lambda meta: _step(meta.with_suffix(""))))
     found = (metas + graphs) or [entry for entry in entries if ".tfevents." in entry.name]
-    if len(found) == 1:
-        return Location(found[0])
-    if found:
-        names = ", ".join(file.name for file in found[:_MAX_LISTED])
-        raise FileError(f"{folder} holds {len(found)} models, such as {names}. Open one of them.")
-    if indexes := [entry for entry in entries if entry.suffix == ".index"]:
-        return _of_checkpoint(indexes[-1].with_suffix(""))
-    raise FileError(
-        f"{folder} holds no model. Open a folder with a saved_model.pb or a checkpoint, "
-        "or a .pb, .pbtxt, .meta or event file."
-    )
+    if len(found) > 1:
+        raise _several(folder, found)
+    return Location(found[0]) if found else None

@@ -66,6 +66,8 @@ def with_checkpoint(
             {**assets, saver.filename_tensor_name: os.fsencode(prefix)},
         )
         model = replace(model, initialisers=(restore,))
+    elif meta_graph.HasField("object_graph_def"):
+        model = replace(model, is_restored_by_object=True)
     if not has_checkpoint(prefix):
         return without_weights(model, f"{prefix}.index does not exist. Copy the checkpoint there.")
     try:
@@ -73,7 +75,7 @@ def with_checkpoint(
     except FramewalkError as error:
         return without_weights(model, error.message)
     model = replace(model, checkpoint=prefix)
-    if not saver.restore_op_name:
+    if not saver.restore_op_name and not model.is_restored_by_object:
         return without_weights(model, "The graph has no saver. Export it with tf.train.Saver.")
     if fault := next(checkpoint.shard_faults(), None):
         return without_weights(model, fault)

@@ -42,6 +42,7 @@ class ModelFile:
     other_tags: tuple[tuple[str, ...], ...] = ()  # of its other graphs
     missing_weights: str = ""  # why variables cannot be restored; also among the notes
     objects: Proto | None = None  # a TF2 SavedModel's SavedObjectGraph
+    is_restored_by_object: bool = False  # alone, since the graph has no restore op
 
 
 def from_graph_def(message: Proto, format: str = "GraphDef", path: Path | None = None) -> ModelFile:

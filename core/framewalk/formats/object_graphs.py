@@ -1,7 +1,8 @@
 """Finds a TF2 SavedModel's variables in its checkpoint as tf.saved_model.load does: by object.
 
 The graph's own restore op misses some. Keras 3 models saved by tf.saved_model.save have it
-restore copies, and leave the variables that their signatures read without a value.
+restore copies, and leave the variables that their signatures read without a value. A model
+saved with experimental_skip_saver has no restore op at all.
 """
 
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ _OBJECTS_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
 
 
 def checkpoint_keys(graph: Graph, objects: Proto, checkpoint: Checkpoint) -> dict[str, str]:
-    """For each node whose variable a call captures, the name of its value in the checkpoint."""
+    """For each node whose variable or table a call captures, its name in the checkpoint."""
     try:
         stored = message_class("TrackableObjectGraph").FromString(
             checkpoint.read(_OBJECTS_KEY).item()
@@ -28,7 +29,7 @@ def checkpoint_keys(graph: Graph, objects: Proto, checkpoint: Checkpoint) -> dic
         number: attribute.checkpoint_key
         for number, twin in _paired(objects, stored).items()
         for attribute in stored.nodes[twin].attributes
-        if attribute.name == "VARIABLE_VALUE"
+        if attribute.name in ("VARIABLE_VALUE", "table")
     }
     return {node: keys[number] for node, number in _captured(graph, objects) if number in keys}
 

@@ -2,11 +2,14 @@
 most protobufs parse as most others, so a message counts only if it holds plausible nodes."""
 
 import re
+from array import array
+from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 
 from google.protobuf.message import DecodeError
 
+from framewalk.cancellation import check_cancelled
 from framewalk.errors import FileError, LimitError
 from framewalk.formats.reading import decode_text
 from framewalk.schemas import Proto, message_class, pool
@@ -17,10 +20,64 @@ _NODES_SAMPLED = 100
 _OP_NAME = re.compile(r"[A-Za-z_][\w>.\-/<]*")
 _FIRST_FIELD = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|#[^\r\n]*+)*+(\w+)\s*[:{<]")
 _MAX_DETAIL = 200
+_LINE = re.compile(r"^.*", re.MULTILINE)
+_MAX_LINE = 2**14
+# Up to 1,024 runs of a string, and never half of an escape.
+_OF_STRING = {q: re.compile(rf"(?:\\.[0-9a-fA-F]{{0,8}}|[^\\{q}]{{1,8}}){{0,1024}}") for q in "\"'"}
+_OUTSIDE_STRINGS = re.compile(r"""#.*|[^"'#]{1,4096}[^"'#\s,]*""")
+
+
+class _ShortLines:
+    """A text's lines for protobuf's parser, which takes a hundred times a string's size to read it.
+
+    A long line comes in pieces, and a long string as adjacent strings, which mean the same.
+    """
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._starts = array("q")  # in the text, of each line that was handed over
+
+    def __iter__(self) -> Iterator[str]:
+        for line in _LINE.finditer(self._text):
+            start, end = line.span()
+            for at, piece in (
+                [(start, line[0])] if end - start < _MAX_LINE else self._split(start, end)
+            ):
+                check_cancelled()
+                self._starts.append(at)
+                yield piece
+
+    def _split(self, at: int, end: int) -> Iterator[tuple[int, str]]:
+        text = self._text
+        while at < end:
+            if plain := _OUTSIDE_STRINGS.match(text, at, end):
+                yield at, plain[0]
+                at = plain.end()
+                continue
+            quote, at = text[at], at + 1
+            while True:
+                part = _OF_STRING[quote].match(text, at, end)
+                assert part is not None
+                start, at = at - 1, part.end()
+                is_closed = text.startswith(quote, at)
+                if not is_closed and not part[0]:
+                    yield start, quote  # for the parser to report
+                    return
+                yield start, quote + part[0] + quote
+                if is_closed:
+                    at += 1
+                    break
+
+    def place(self, line: int, column: int) -> str:
+        """Where in the file the parser means."""
+        at = self._starts[min(line, len(self._starts)) - 1] + column - 1
+        line, column = self._text.count("\n", 0, at) + 1, at - self._text.rfind("\n", 0, at)
+        return f" at line {line}, column {column}"
 
 
 def parse_binary(data: bytes) -> Proto | None:
     for kind in reversed(_KINDS) if data.startswith(_SAVED_MODEL_START) else _KINDS:
+        check_cancelled()
         try:
             message = message_class(kind).FromString(data)
         except (DecodeError, UnicodeDecodeError):
@@ -42,12 +99,12 @@ def parse_text(data: bytes, path: Path) -> Proto | None:
 def parse_text_as(kind: str, data: bytes, path: Path) -> Proto:
     from google.protobuf import text_format
 
-    message = message_class(kind)()
+    message, lines = message_class(kind)(), _ShortLines(decode_text(data, path))
     try:
-        return text_format.Parse(decode_text(data, path), message, descriptor_pool=pool())
+        return text_format.ParseLines(lines, message, descriptor_pool=pool())  # type: ignore[attr-defined]
     except (text_format.ParseError, ValueError) as error:
         place = re.match(r"(\d+):(\d+) : (?:'.*': )?(.*)", str(error), re.DOTALL)
-        where = f" at line {place[1]}, column {place[2]}" if place else ""
+        where = lines.place(int(place[1]), int(place[2])) if place else ""
         detail = (place[3] if place else str(error))[:_MAX_DETAIL].rstrip(".")
         raise FileError(
             f"{path} has a syntax error{where}: {detail}. Correct it, or export the file again."

@@ -6,8 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from framewalk.cancellation import check_cancelled
 from framewalk.errors import FileError, LimitError
-from framewalk.limits import MAX_FILE_BYTES, format_bytes
+from framewalk.limits import MAX_FILE_BYTES, TENSOR_LIMIT_SETTING, format_bytes, tensor_limit
+
+_BLOCK_BYTES = 2**22
 
 
 @contextmanager
@@ -41,14 +44,34 @@ def size_of(file: BinaryIO) -> int:
     return size
 
 
-def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+def blocks(file: BinaryIO, size: int) -> Iterator[bytes]:
+    """The next `size` bytes, or as many as there are, with a chance to stop before each block."""
+    while size > 0:
+        check_cancelled()
+        if not (block := file.read(min(size, _BLOCK_BYTES))):
+            return
+        size -= len(block)
+        yield block
+
+
+def read_next(file: BinaryIO, size: int) -> bytes:
+    data = io.BytesIO()  # unlike a join, it never holds the bytes twice
+    data.writelines(blocks(file, size))
+    return data.getvalue()
+
+
+def read_as_tensor(path: Path) -> bytes:
+    return read_bytes(path, tensor_limit(), f", or raise the limit with {TENSOR_LIMIT_SETTING}")
+
+
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES, other_remedy: str = "") -> bytes:
     with opened(path) as file:
         if (size := size_of(file)) > limit:
             raise LimitError(
                 f"{path} takes {format_bytes(size)}, and the limit for such a file is "
-                f"{format_bytes(limit)}. Choose a smaller one."
+                f"{format_bytes(limit)}. Choose a smaller one{other_remedy}."
             )
-        return file.read()
+        return read_next(file, size)
 
 
 def decode_text(data: bytes, path: Path) -> str:

@@ -7,15 +7,23 @@ import re
 from itertools import dropwhile
 from typing import NamedTuple
 
+from framewalk.cancellation import check_cancelled
 from framewalk.dtypes import Array
 from framewalk.errors import UsageError
 from framewalk.formats.fitting import Number, from_items, parse_number, quoted
+from framewalk.graph.batches import checked
 from framewalk.graph.types import Dim, Shape, TensorType
 from framewalk.limits import MAX_RANK
 
 _SEPARATORS = "\t;|,"  # the comma last, since beside any other it is a decimal mark
 _DECIMAL_COMMA = re.compile(r"[-+−]?\d*,\d+([eE][-+]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
+# Digits in threes. Each has two marks, so it shows which one separates thousands.
+_GROUPED = {
+    ",": re.compile(r"[-+−]?[1-9]\d{0,2}(,\d{3})+(\.\d+|,\d{3})"),
+    ".": re.compile(r"[-+−]?[1-9]\d{0,2}(\.\d{3})+(,\d+|\.\d{3})"),
+}
+_IN_THREES = re.compile(r"[-+−]?[1-9]\d{0,2}([,.])\d{3}(?:\1\d{3})*(?:(?!\1)[,.]\d+)?")
 # A mistyped or missing number in the first row must not pass for a title.
 _LIKE_DATA = re.compile(r"[-+−.(\[$€£]*\d[^ ]*|#?(n/?a|null|none|\S+[!?])|[-?]", re.IGNORECASE)
 
@@ -31,6 +39,7 @@ def parse_table(text: str, wanted: TensorType) -> Array:
         raise UsageError("There is no row of numbers. Check that it is the right file.")
     width = len(rows[0].cells)
     _check_first_row(rows)
+    rows = _without_thousands(rows)
     decimal_comma = _has_decimal_commas(rows)
     numbers = [number for row in rows for number in _numbers(row, rows[0], decimal_comma)]
     shape = _table_shape(len(rows), width, wanted.shape)
@@ -47,6 +56,7 @@ def _rows(text: str) -> list[_SheetRow]:
     rows = []
     try:
         for cells in reader:
+            check_cancelled()
             # A leading apostrophe is how a spreadsheet keeps -inf from being a formula.
             cells = [cell.strip().removeprefix("'") for cell in cells]
             # A lone "" is not a blank line, but a missing value in a table of one column.
@@ -77,6 +87,32 @@ def _check_first_row(rows: list[_SheetRow]) -> None:
         )
 
 
+def _without_thousands(rows: list[_SheetRow]) -> list[_SheetRow]:
+    """One cell such as 1,200.25 settles what 1,200 means, unless another says the opposite."""
+    cells = [(row.line, cell) for row in rows for cell in row.cells if "," in cell or "." in cell]
+    shown = (
+        (mark, cell)
+        for _, cell in checked(cells)
+        for mark in _GROUPED
+        if _GROUPED[mark].fullmatch(cell)
+    )
+    mark, proof = next(shown, ("", ""))
+    if not mark:
+        return rows
+    plain = {}
+    for line, cell in checked(cells):
+        if (grouped := _IN_THREES.fullmatch(cell)) and grouped[1] == mark:
+            plain[cell] = cell.replace(mark, "").replace(",", ".")
+        elif mark in cell:
+            raise UsageError(
+                f"Line {line}: {quoted(cell)} is not written like {quoted(proof)}. "
+                "Save the file with decimal points, and no separator between thousands."
+            )
+        else:
+            plain[cell] = cell.replace(",", ".")
+    return [_SheetRow(line, [plain.get(cell, cell) for cell in row]) for line, row in checked(rows)]
+
+
 def _has_decimal_commas(rows: list[_SheetRow]) -> bool:
     cells = [(row.line, cell) for row in rows for cell in row.cells]
     commas = [(line, cell) for line, cell in cells if _DECIMAL_COMMA.fullmatch(cell)]
@@ -93,6 +129,7 @@ def _has_decimal_commas(rows: list[_SheetRow]) -> bool:
 
 
 def _numbers(row: _SheetRow, first: _SheetRow, decimal_comma: bool) -> list[Number]:
+    check_cancelled()
     numbers = []
     for column, cell in enumerate(row.cells, 1):
         number = parse_number(cell.replace(",", ".") if decimal_comma else cell)

@@ -12,6 +12,7 @@
 
 import operator
 from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from framewalk import dtypes
@@ -44,7 +45,7 @@ _DECODERS: dict[str, Callable[[Any], Any]] = {
     "i": int,
     "f": float,
     "b": bool,
-    "type": dtypes.from_enum,
+    "type": lru_cache(dtypes.from_enum),
     "shape": decode_shape,
     "tensor": TensorLiteral,
     "func": lambda function: FunctionRef(function.name),
@@ -93,12 +94,20 @@ class Attrs(Mapping[str, Any]):
         self._decoded: dict[str, Any] = {}
 
     def __getitem__(self, name: str) -> Any:
-        if name not in self._decoded:
-            stated = self._node.attr
-            self._decoded[name] = (
-                decode_attr(stated[name]) if name in stated else self._defaults[name]
-            )
-        return self._decoded[name]
+        if (value := self.get(name, self)) is self:
+            raise KeyError(name)
+        return value
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._defaults or name in self._node.attr
+
+    def get(self, name: str, default: Any = None) -> Any:
+        """Mapping's own costs a second call, and this is asked of every node."""
+        if name in self._decoded:
+            return self._decoded[name]
+        if name in (stated := self._node.attr):
+            return self._decoded.setdefault(name, decode_attr(stated[name]))
+        return self._defaults.get(name, default)
 
     def is_misstated(self, name: str, kind: str) -> bool:
         """Whether the file gives it a value of another kind than its signature's."""

@@ -8,6 +8,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias, TypeVar
 
+from framewalk.cancellation import check_cancelled
+from framewalk.graph.batches import checked
 from framewalk.graph.graph import Graph
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.graph.traits import CROSSING, Role
@@ -85,6 +87,7 @@ def _post_order(
             continue
         path, on_path = [(start, sources_of(start))], {start: 0}
         while path:
+            check_cancelled()
             item, sources = path[-1]
             for source in sources:
                 if source in on_path:
@@ -107,12 +110,13 @@ class _Scheduler:
         self, graph: Graph, needed: Collection[str] | None, fed: Collection[TensorRef]
     ) -> None:
         self.nodes = {n: node for n, node in graph.nodes.items() if needed is None or n in needed}
+        self.is_flat = not any(node.role in CROSSING for node in self.nodes.values())
         self.root = Frame()
         self.flaws: list[Flaw] = []
         self.runs_in: dict[Node, Frame] = {}  # the frame of each node's inputs
         self.frame_of: dict[str, Frame] = {}
         self.sources: dict[Node, list[Node]] = {}
-        for node in self.nodes.values():
+        for node in checked(self.nodes.values()):
             names = [t.node for t in node.inputs if t not in fed]
             names += node.control_inputs
             self.sources[node] = [self.nodes[name] for name in names if name in self.nodes]
@@ -126,9 +130,9 @@ class _Scheduler:
         if self.root.children:
             self._check_edges(self.nodes.values())
         members: dict[Frame, dict[_Unit, None]] = {frame: {} for frame in self.root.walk()}
-        for node in self.nodes.values():
+        for node in checked(self.nodes.values()):
             frame = self.runs_in[node]
-            if not self._leaves(node):
+            if self.is_flat or not self._leaves(node):
                 members[frame][node] = None
             while frame.parent is not None and frame not in members[frame.parent]:
                 members[frame.parent][frame] = None
@@ -142,7 +146,7 @@ class _Scheduler:
 
     def _assign_frames(self) -> None:
         """Spread frames along the forward edges."""
-        if not any(n.role in CROSSING for n in self.sources):
+        if self.is_flat:
             self.runs_in = dict.fromkeys(self.sources, self.root)
             self.frame_of = dict.fromkeys(self.nodes, self.root)
             return
@@ -185,7 +189,7 @@ class _Scheduler:
         self.flaws.append(Flaw("malformed-loop", node.name, message))
 
     def _check_edges(self, nodes: Collection[Node]) -> None:
-        for node in nodes:
+        for node in checked(nodes):
             frames = {self.frame_of[source.name]: source for source in self.sources[node]}
             if len(frames) > 1:
                 sides = " and ".join(f"{s.name} from {_describe(f)}" for f, s in frames.items())
@@ -215,6 +219,8 @@ class _Scheduler:
         ]
 
         def siblings_awaited(unit: _Unit) -> Iterator[_Unit]:
+            if self.is_flat and isinstance(unit, Node):
+                return iter(self.sources[unit])
             return (source for source in self._waits_for(unit) if source in units)
 
         for unit in _post_order((*eager, *units), siblings_awaited, self._report_cycle):

@@ -6,7 +6,9 @@ from functools import cached_property
 from typing import Concatenate, ParamSpec, TypeVar
 from weakref import WeakKeyDictionary
 
+from framewalk.cancellation import check_cancelled
 from framewalk.errors import GraphError
+from framewalk.graph.batches import checked
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.limits import MAX_OUTPUTS
 
@@ -21,7 +23,7 @@ class Graph:
         self.library = library  # the functions that all graphs of one file share
         self.nodes: dict[str, Node] = {}
         self.duplicates: list[Node] = []  # later nodes whose name was taken
-        for node in nodes:
+        for node in checked(nodes):
             if self.nodes.setdefault(node.name, node) is not node:
                 self.duplicates.append(node)
 
@@ -29,7 +31,7 @@ class Graph:
     def consumers(self) -> Mapping[str, list[Node]]:
         """For each node, the nodes that wait for it by data or control, each listed once."""
         consumers: dict[str, list[Node]] = {name: [] for name in self.nodes}
-        for node in self.nodes.values():
+        for node in checked(self.nodes.values()):
             for source in dict.fromkeys(node.sources):
                 if source in consumers:
                     consumers[source].append(node)
@@ -50,6 +52,7 @@ class Graph:
         found = {name for name in roots if name in self.nodes}
         pending = list(found)
         while pending:
+            check_cancelled()
             node = self.nodes[pending.pop()]
             for name in (*[t.node for t in node.inputs if t not in cut], *node.control_inputs):
                 if name not in found and name in self.nodes:
@@ -62,6 +65,7 @@ class Graph:
         found = {name for name in roots if name in self.nodes}
         pending = list(found)
         while pending:
+            check_cancelled()
             for consumer in self.consumers[pending.pop()]:
                 if consumer.name not in found:
                     found.add(consumer.name)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+from framewalk.cancellation import check_cancelled
 from framewalk.errors import GraphError
 from framewalk.graph.signatures import Arg, Signature, positional_signature
 from framewalk.graph.traits import Dialect
@@ -96,6 +97,11 @@ class Node:
         return self.attrs.keys()
 
     @property
+    def unknown_attributes(self) -> list[str]:
+        """Those that it states but its op does not have, where a format can tell."""
+        return []
+
+    @property
     def declared_shape(self) -> Shape:
         """The shape that an input asks for."""
         shape = self.attrs.get("shape")
@@ -138,6 +144,7 @@ class Node:
 
     def input_spans(self) -> list[Span]:
         """Where each of the signature's arguments lies among the inputs."""
+        check_cancelled()  # for the passes that ask this of each node: checking and planning
         spans: list[Span] = []
         end = 0
         for arg in self._given_args():
@@ -155,4 +162,11 @@ class Node:
 
     def group_inputs(self, inputs: Sequence[T]) -> list[Any]:
         """One item per argument, as kernels and rules take them: a value, a list, or None."""
+        args = self._given_args()
+        if len(args) == len(inputs) == len(self.inputs) and not self.absent_inputs:
+            for arg in args:
+                if arg.is_list:
+                    break
+            else:  # as most ops are
+                return list(inputs)
         return [None if span is None else inputs[span] for span in self.input_spans()]

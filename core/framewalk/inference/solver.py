@@ -16,6 +16,7 @@ import numpy as np
 
 from framewalk.cancellation import check_cancelled
 from framewalk.errors import FramewalkError, OpError, UnsupportedError
+from framewalk.graph.batches import checked
 from framewalk.graph.calls import Body, Site, uncalled_functions
 from framewalk.graph.frames import Frame
 from framewalk.graph.nodes import Node, TensorRef
@@ -86,7 +87,7 @@ class _Solver:
 
     def result(self) -> Types:
         for body, outputs in reversed(self.outputs.items()):  # on a clash, the top level wins
-            for name, facts in outputs.items():
+            for name, facts in checked(outputs.items()):
                 self.types.facts[body.prefix + name] = [fact or Fact() for fact in facts]
         return self.types
 

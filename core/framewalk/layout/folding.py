@@ -127,7 +127,7 @@ class Folder:
         if not self._raw and self._fold(level, site):
             return
         route = level.route(node, node.name)
-        if site.path in self._leftovers and level.container.parent is None:
+        if level.container.parent is None and node.name in self._leftovers:
             route = (_LEFTOVERS, Descent(Kind.SCOPE, site.path))
         if callees := self._callees(site):
             self._add_caller(site, callees, level.container, route)
@@ -150,6 +150,8 @@ class Folder:
         elif node in level.conditionals.switches:
             data = BodyTensor(body, node.inputs[0])
             self.wiring.pass_on(site, (data, data), self._predicate(level, node))
+        elif node.role is Role.COMPUTE and Trait.READS_VARIABLE not in node.traits:
+            return False
         elif _hands_out(body, node) and self.wiring.is_opened(body, node.inputs[0].node):
             data = BodyTensor(body, node.inputs[0])
             self.wiring.pass_on(site, (data,), self.wiring.source_of(*data) or level.container)

@@ -13,6 +13,7 @@ from math import ceil
 import networkx as nx
 
 from framewalk.cancellation import check_cancelled
+from framewalk.graph.batches import checked
 from framewalk.graph.traits import LITERALS
 from framewalk.layout.items import ROWS, Connection, Descent, Flow, Item, Kind, fork
 from framewalk.layout.wiring import Member
@@ -39,7 +40,7 @@ def group_members(
 def _sibling_sources(links: Iterable[Connection]) -> dict[Item, list[Item]]:
     """For each item, the earlier items of its container that it waits for."""
     sources = defaultdict(list)
-    for source, target, flow, _ in links:
+    for source, target, flow, _ in checked(links):
         if source.parent is not target.parent:
             down, up = source.lineage(), target.lineage()
             depth = fork(down, up)
@@ -88,7 +89,7 @@ class _Grouper:
     def _pieces(self, members: list[Member], depth: int) -> list[list[Member]]:
         """Gather the members by their next step, sources first."""
         by_step: dict[Descent | Item, list[Member]] = {}
-        for member in members:
+        for member in checked(members):
             item, route = member
             by_step.setdefault(route[depth] if depth < len(route) else item, []).append(member)
         buckets = list(by_step.values())

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
+from framewalk.graph.batches import checked
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.layout.items import ROWS, Connection, Descent, Flow, Item, Kind, Literal
@@ -112,7 +113,7 @@ class Wiring:
     def finish(self) -> list[Connection]:
         """Make the links, and give every folded node a home."""
         links = []
-        for body, tensor, reader, place in self._reads:
+        for body, tensor, reader, place in checked(self._reads):
             source, name, passed = self._trace(body, tensor)
             for path in passed:
                 # What hands a value out of a row belongs to that row, and not to its readers.

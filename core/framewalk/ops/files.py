@@ -13,10 +13,9 @@ from framewalk.formats.checkpoints.bundle import index_name
 from framewalk.formats.checkpoints.reader import Checkpoint
 from framewalk.formats.checkpoints.slices import Slice
 from framewalk.formats.checkpoints.writer import SavedTensor, merge_checkpoints, write_checkpoint
-from framewalk.formats.reading import read_bytes
+from framewalk.formats.reading import read_as_tensor
 from framewalk.graph.attrs import as_text
 from framewalk.graph.types import Shape, format_shape
-from framewalk.limits import MAX_TENSOR_BYTES
 from framewalk.ops import shapes
 from framewalk.ops.context import RunContext
 from framewalk.ops.facts import Fact
@@ -167,7 +166,7 @@ def merge(
 @op("ReadFile", Category.IO, rule=scalars_type)
 def read_file(name: Array, *, context: RunContext) -> Array:
     with _as_op_errors():
-        return np.array(read_bytes(context.readable(name.item()), MAX_TENSOR_BYTES), object)
+        return np.array(read_as_tensor(context.readable(name.item())), object)
 
 
 def write_type(name: Fact, contents: Fact) -> list[Shape]:

@@ -177,7 +177,7 @@ def attributes_for(function: Callable[..., Any], node: Node) -> dict[str, Any]:
     for name, required in keywords_of(function).items():
         if name == "op":
             keywords[name] = node.op
-        elif name in node.attrs:
+        elif name in node.attrs and (required or name not in node.unknown_attributes):
             node.check_attribute(name)
             keywords[name] = node.attrs[name]
         elif required and name != "context":
@@ -197,9 +197,7 @@ def check_attributes(declared: Op, node: Node) -> None:
             continue
         kind = signature.attr_kinds.get(name)
         if kind is None:
-            raise UnsupportedError(
-                f"{node.op} has no attribute {name} in the TensorFlow that Framewalk follows."
-            )
+            continue  # newer than our op list: TensorFlow ignores it too, and a note says so
         value = node.attrs[name]
         if kind in ("string", "type") and value not in signature.allowed.get(name, (value,)):
             choices = ", ".join(signature.allowed[name])

@@ -6,6 +6,8 @@ from framewalk.analysis.interface import suggested_outputs
 from framewalk.analysis.problems.problem import Kind, Problem
 from framewalk.engine.binding import why_it_cannot_run
 from framewalk.errors import GraphError, LimitError, UnsupportedError
+from framewalk.formats.notes import ignored_attributes
+from framewalk.graph.batches import checked
 from framewalk.graph.calls import Body, Site, describe_left_out
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.inference import Types
@@ -20,7 +22,7 @@ def unsupported_ops(root: Body, bodies: Iterable[Body], types: Types) -> Iterato
     blocking: dict[str, list[Site]] = {}
     untyped: dict[str, list[Site]] = {}
     for body in bodies:
-        for node in body.graph.nodes.values():
+        for node in checked(body.graph.nodes.values()):
             if node not in obstacles:
                 obstacles[node] = None if body.calls_functions(node) else _obstacle(node)
             if reason := obstacles[node]:
@@ -29,6 +31,8 @@ def unsupported_ops(root: Body, bodies: Iterable[Body], types: Types) -> Iterato
                 error := types.errors.get(body.prefix + node.name), UnsupportedError | LimitError
             ):
                 untyped.setdefault(error.message, []).append(Site(body, node))
+    for site, message in ignored_attributes(root):
+        yield Problem("warning", site.path, message, "unsupported")
     needs = _needs(root) if blocking else {}
     for reason, sites in blocking.items():
         tops = {site.top_level.node.name for site in sites}

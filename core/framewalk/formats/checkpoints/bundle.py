@@ -1,21 +1,26 @@
 """What the reader and the writer of a bundle share: its file names, index and tensor encoding."""
 
+import io
 import math
+import mmap
 import os
 import struct
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TypeAlias
+from typing import IO, TypeAlias
 
 import numpy as np
 from google.protobuf.message import DecodeError
 
 from framewalk import dtypes
+from framewalk.cancellation import check_cancelled
 from framewalk.dtypes import Array
 from framewalk.errors import FileError
 from framewalk.formats.checkpoints.table import read_table, varint
-from framewalk.formats.checksums import masked_crc
+from framewalk.formats.checksums import masked_crc, masked_crc_of_stream
 from framewalk.graph.tensors import read_varint
+from framewalk.limits import MAX_UNMAPPED_BYTES, check_tensor_size, tensor_limit
 from framewalk.schemas import Proto, message_class
 
 # Turns the name of a file into its path, or raises if that file must not be touched.
@@ -71,28 +76,56 @@ def encode(array: Array) -> tuple[bytes, int]:
     return b"".join(map(varint, lengths)) + rest, masked_crc(packed, rest)
 
 
-def decode(data: bytes, dtype: str, shape: tuple[int, ...], checksum: int) -> Array:
-    """Raises ValueError if the bytes are not those that were saved."""
+def decode(stored: Iterable[bytes], dtype: str, shape: tuple[int, ...], entry: Proto) -> Array:
+    """From the blocks of a shard. Raises ValueError if they are not those that were saved."""
+    count, held = math.prod(shape), dtypes.to_numpy(dtype)
     if dtype == "string":
-        return _decode_strings(data, math.prod(shape), checksum).reshape(shape)
-    held = dtypes.to_numpy(dtype)
-    if len(data) != math.prod(shape) * held.itemsize:
+        check_tensor_size((entry.size,), 1)
+        return _decode_strings(b"".join(stored), count, entry.crc32c).reshape(shape)
+    if entry.size != count * held.itemsize:
         raise ValueError("its size does not match its shape")
-    _verify(checksum, data)
-    return np.frombuffer(data, held).reshape(shape)
+    if entry.size > min(MAX_UNMAPPED_BYTES, tensor_limit()):
+        return np.frombuffer(_mapped(stored, entry.crc32c), held).reshape(shape)
+    data = io.BytesIO()
+    _verify(entry.crc32c, _copied(stored, data))
+    return np.frombuffer(data.getvalue(), held).reshape(shape)
+
+
+def _mapped(stored: Iterable[bytes], checksum: int) -> mmap.mmap:
+    """Of a private copy, made as it is checked. A map of the shard itself would change if that
+    were overwritten, and would kill the process if that were cut short.
+    """
+    try:
+        with tempfile.TemporaryFile() as copy:
+            _verify(checksum, _copied(stored, copy))
+            copy.flush()
+            return mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_READ)
+    except OSError as error:
+        raise FileError(
+            f"A tensor this large is mapped from a temporary copy, which failed: {error.strerror}. "
+            "Free some space, or set TMPDIR to a folder on a larger disk."
+        ) from error
+
+
+def _copied(blocks: Iterable[bytes], file: IO[bytes]) -> Iterator[bytes]:
+    for block in blocks:
+        file.write(block)
+        yield block
 
 
 def _decode_strings(data: bytes, count: int, checksum: int) -> Array:
     lengths, offset = [], 0
     for _ in range(count):
+        check_cancelled()
         length, offset = read_varint(data, offset)
         lengths.append(length)
     if offset + _CRC_BYTES + sum(lengths) != len(data):
         raise ValueError("the lengths of its strings do not match its size")
-    _verify(checksum, _as_uint32s(lengths), data[offset:])
+    _verify(checksum, (_as_uint32s(lengths), data[offset:]))
     offset += _CRC_BYTES
     strings = np.empty(count, object)
     for index, length in enumerate(lengths):
+        check_cancelled()
         strings[index] = data[offset : offset + length]
         offset += length
     return strings
@@ -103,6 +136,6 @@ def _as_uint32s(lengths: list[int]) -> bytes:
     return struct.pack(f"<{len(lengths)}I", *lengths)
 
 
-def _verify(checksum: int, *parts: bytes) -> None:
-    if masked_crc(*parts) != checksum:
+def _verify(checksum: int, parts: Iterable[bytes]) -> None:
+    if masked_crc_of_stream(parts) != checksum:
         raise ValueError("it fails its checksum")

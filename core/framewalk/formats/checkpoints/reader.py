@@ -2,21 +2,23 @@
 
 import os
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from google.protobuf.message import DecodeError
 
 from framewalk import dtypes
+from framewalk.cancellation import check_cancelled
 from framewalk.dtypes import Array
 from framewalk.errors import FileError, LimitError, UnsupportedError
 from framewalk.formats.checkpoints import bundle
 from framewalk.formats.checkpoints.slices import Slice
 from framewalk.formats.checkpoints.table import read_table
-from framewalk.formats.reading import file_errors, opened, size_of
+from framewalk.formats.reading import blocks, file_errors, opened, size_of
 from framewalk.formats.wrong_files import LFS_POINTER
 from framewalk.graph.attrs import as_bytes, as_text
 from framewalk.graph.tensors import TensorLiteral, encode_shape
@@ -92,13 +94,15 @@ class Checkpoint:
         """What is wrong with the data files, as far as can be told without reading them."""
         for shard, end in sorted(self._shard_ends.items()):
             try:
-                self._read_shard(shard, end, 0)
+                with self._shard(shard, end):
+                    pass
             except FileError as error:
                 yield error.message
 
     def _list_bundle(self, index: Path) -> None:
         self._shard_count, entries = bundle.read_index(index)
         for key, entry in entries.items():
+            check_cancelled()
             if not entry.slices:
                 end = max(self._shard_ends.get(entry.shard_id, 0), entry.offset + entry.size)
                 self._shard_ends[entry.shard_id] = end
@@ -117,10 +121,12 @@ class Checkpoint:
     def _read_entry(self, entry: Proto, dtype: str, region: Slice) -> Array:
         if min(entry.offset, entry.size) < 0:
             raise ValueError("its place in the data file is impossible")
-        data = self._read_shard(entry.shard_id, entry.offset, entry.size)
-        return bundle.decode(data, dtype, region.shape, entry.crc32c)
+        with self._shard(entry.shard_id, entry.offset + entry.size) as file:
+            file.seek(entry.offset)
+            return bundle.decode(blocks(file, entry.size), dtype, region.shape, entry)
 
-    def _read_shard(self, shard: int, offset: int, size: int) -> bytes:
+    @contextmanager
+    def _shard(self, shard: int, end: int) -> Iterator[BinaryIO]:
         path = self._resolve(bundle.shard_name(self._prefix, shard, self._shard_count))
         if not os.path.exists(path):  # noqa: PTH110 (unlike Path.exists, it never raises)
             raise FileError(f"The shard {path} is missing. Copy it beside the .index file.")
@@ -129,11 +135,9 @@ class Checkpoint:
                 raise FileError(
                     f"{path} is a Git LFS pointer. Run `git lfs pull` in its repository."
                 )
-            if offset + size > size_of(file):
+            if end > size_of(file):
                 raise FileError(f"The shard {path} is cut short. Download or copy it again.")
-            check_tensor_size((size,), 1)
-            file.seek(offset)
-            return file.read(size)
+            yield file
 
     def _list_v1(self, path: Path) -> None:
         """In the first version, each file is a table that holds the values themselves."""
@@ -177,11 +181,12 @@ def _assemble(stored: _Stored, wanted: Slice) -> Array:
     if not all(region.is_valid for region in (wanted, *(piece.region for piece in stored.pieces))):
         raise ValueError("its shape or a slice is impossible")
     itemsize = dtypes.to_numpy(stored.dtype).itemsize
-    check_tensor_size(filter(None, wanted.shape), itemsize)
     check_tensor_size(wanted.shape, 0)
-    for piece in stored.pieces:
-        if piece.region.bounds == wanted.bounds:
-            return piece.read()
+    whole = next((it for it in stored.pieces if it.region.bounds == wanted.bounds), None)
+    if whole is None or 0 in wanted.shape:  # a piece's own reader maps it or checks its size
+        check_tensor_size(filter(None, wanted.shape), itemsize)
+    if whole is not None:
+        return whole.read()
     array = np.empty(wanted.shape, dtypes.to_numpy(stored.dtype))
     covered = np.zeros(wanted.shape, bool)
     for region, read in stored.pieces:

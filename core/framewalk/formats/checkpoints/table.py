@@ -7,6 +7,7 @@ import struct
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from framewalk.cancellation import check_cancelled
 from framewalk.errors import FileError
 from framewalk.formats.checksums import masked_crc
 from framewalk.formats.reading import opened, read_bytes, size_of
@@ -118,6 +119,7 @@ def _entries(block: bytes) -> Iterator[tuple[bytes, bytes]]:
         raise ValueError("a block is too short")
     offset, key, budget = 0, b"", _MAX_EXPANSION * len(block)
     while offset < end:
+        check_cancelled()
         (shared, added, size), start = _read_varints(block, offset, 3)
         offset = start + added + size
         budget -= shared
