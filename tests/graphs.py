@@ -53,6 +53,10 @@ CALLING = """
 
 
 def from_text(text):
+    return model_of(graph_def_of(text))
+
+
+def graph_def_of(text):
     graph = message_class("GraphDef")()
     nodes = graph.node
     for line in filter(None, map(str.strip, text.splitlines())):
@@ -65,7 +69,7 @@ def from_text(text):
         for key, value in stated.items():
             kind = signature_of(op).attr_kinds[key]
             node.attr[key].CopyFrom(encode_attr(_value(value, kind, stated.get("dtype")), kind))
-    return model_of(graph)
+    return graph
 
 
 def _value(text, kind, dtype):

@@ -17,6 +17,7 @@ from framewalk.errors import MissingInputs
 from framewalk.formats.loading import read_model
 from framewalk.formats.model_file import ModelFile
 from framewalk.graph.calls import Body, Site, uncalled_functions
+from framewalk.graph.naming import Naming
 from framewalk.graph.nodes import TensorRef, canonical
 from framewalk.graph.traits import INPUTS, Role
 from framewalk.graph.types import Dim, TensorType
@@ -33,15 +34,22 @@ class LoadedModel:
         self.file = file
         self.graph = file.graph
         self.root = Body(file.graph)
-        self.requests = Requests(self.root, file.signatures.values())
+        self.requests = Requests(self.root, file.signatures)  # of the chosen signature
         self.writable = None if writable is None else Path(writable).absolute()
 
     @classmethod
     def read(
-        cls, path: PathLike, writable: PathLike | None = None, tags: str | Iterable[str] | None = ()
+        cls,
+        path: PathLike,
+        writable: PathLike | None = None,
+        tags: str | Iterable[str] | None = (),
+        signature: str | None = None,
     ) -> Self:
         chosen = tags.split(",") if isinstance(tags, str) else list(tags or ())
-        return cls(read_model(Path(path), chosen or None), writable)
+        model = cls(read_model(Path(path), chosen or None), writable)
+        if signature is not None:
+            model.choose_signature(signature)
+        return model
 
     @cached_property
     def has_variables(self) -> bool:
@@ -57,6 +65,18 @@ class LoadedModel:
         return loaded_state(self.file, self.root, self.sandbox)
 
     # Names
+
+    @property
+    def naming(self) -> Naming:
+        """Of the chosen signature."""
+        return self.requests.naming
+
+    def choose_signature(self, key: str) -> None:
+        self.requests = self.requests.of_signature(key)
+
+    def follow(self, names: Iterable[str]) -> None:
+        """Choose the signature that these fetches and feeds belong to, if that is another."""
+        self.requests = self.requests.running(names)
 
     def site(self, path: str) -> Site | None:
         """The node at this path, even in a function that nothing calls."""
@@ -74,27 +94,29 @@ class LoadedModel:
         return f"{site.path}:{port}"
 
     def signature_key(self, tensor: str, *, is_input: bool = False) -> str | None:
-        for signature in self.file.signatures.values():
+        for signature in (self.naming.signature, *self.file.signatures.values()):
             for key, each in (signature.inputs if is_input else signature.outputs).items():
                 if canonical(each) == tensor:
                     return key
         return None
 
     def public_name(self, tensor: str, *, is_input: bool = False) -> str:
-        """Its key in a signature, or else its own name."""
-        return self.signature_key(tensor, is_input=is_input) or tensor.removesuffix(":0")
+        """Its key in any signature, or else its name in the chosen one."""
+        return self.signature_key(tensor, is_input=is_input) or self.naming.name(tensor)
 
     def default_fetches(self) -> list[str]:
-        """The default signature's outputs by their keys, or else the likely outputs."""
-        for signature in self.file.signatures.values():
-            return list(signature.outputs)
-        return likely_outputs(self.graph)
+        """The chosen signature's outputs by their keys, or else the likely outputs."""
+        return list(self.naming.signature.outputs) or likely_outputs(self.graph)
 
     # Types and problems
 
-    def infer(self, inputs: Mapping[str, Sequence[Dim] | None] | None = None) -> Types:
-        types = infer(self.root, self.requests.given_shapes(inputs or {}))
-        types.aliases = self.requests.public_names
+    def infer(
+        self, inputs: Mapping[str, Sequence[Dim] | None] | None = None, *, uncalled: bool = False
+    ) -> Types:
+        requests = self.requests.running(inputs or ())
+        given = requests.given_shapes(inputs or {})
+        types = infer(self.root, given, uncalled=uncalled, namings=requests.namings)
+        types.aliases = requests.public_names
         return types
 
     def check(self) -> list[Problem]:
@@ -134,11 +156,12 @@ class LoadedModel:
 
     def debug(
         self,
-        fetches: Iterable[str],
+        fetches: Sequence[str],
         feeds: Mapping[str, Any] | None = None,
-        targets: Iterable[str] = (),
+        targets: Sequence[str] = (),
     ) -> Run:
         """A recorded run from the saved variables, at its start."""
-        request = self.requests.make(fetches, feeds or {}, targets)
+        requests = self.requests.running([*fetches, *(feeds or ()), *targets])
+        request = requests.make(fetches, feeds or {}, targets)
         spec = RunSpec(request, self.loaded_state, self.sandbox, RECORDING_BUDGET)
-        return Run(spec, self.requests)
+        return Run(spec, requests)

@@ -1,6 +1,9 @@
 """Small turns of phrase that messages share."""
 
+import re
 from collections.abc import Sequence
+
+_WRAPPER = re.compile(r"(Stateful)?PartitionedCall(_\d+)?")
 
 
 def counted(count: int, noun: str) -> str:
@@ -18,7 +21,11 @@ def shortened(path: str, length: int = 48) -> str:
     return path if len(path) <= length else f"…{path[1 - length :]}"
 
 
+def is_wrapper_name(name: str) -> bool:
+    return _WRAPPER.fullmatch(name) is not None
+
+
 def short_path(path: str) -> str:
     """Without the calls that a SavedModel wraps around everything."""
     *scopes, name = path.split("/")
-    return "/".join([*(scope for scope in scopes if "PartitionedCall" not in scope), name])
+    return "/".join([*(scope for scope in scopes if not is_wrapper_name(scope)), name])

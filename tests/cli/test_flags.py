@@ -1,4 +1,4 @@
-"""Every flag of every command is honoured or refused."""
+"""No flag of any command is passed over in silence."""
 
 import shlex
 
@@ -16,6 +16,9 @@ from tests.formats import samples
 HONOURED = [
     ("info two", "--tags train"),
     ("info two", "--json"),
+    ("info two", "--signature half"),
+    ("run two --feed x=1", "--signature half"),
+    ("extract two --fetch answer --out out.pb", "--signature half"),
     ("shapes two", "--tags train"),
     ("shapes two", "--json"),
     ("shapes open.pb", "--input x=3"),
@@ -42,27 +45,31 @@ HONOURED = [
     ("ops", "--json"),
 ]
 REFUSED = [
-    ("info two --tags train --tags serve", "--tags is given twice"),
-    ("info two --tags ''", "--tags is empty"),
     ("check two --tags gpu", "No graph has the tags"),
     ("shapes open.pb --input x=1 --input x:0=2", "x:0 is given twice"),
     ("shapes two --input x=1,2", "x"),
     ("run two --feed x=1 --feed question=2", "question is given twice"),
     ("run two --feed x=1 --feed ax=1 --stand-in ax=2", "both a feed and a stand-in"),
-    ("run two --feed x=1 --out a.npz --out b.npz", "--out is given twice"),
-    ("run two --feed x=1 --allow-write one --allow-write two", "--allow-write is given twice"),
     ("run two --feed x=1 --python python", "belong to --verify"),
     (f"run two --feed x=1 --tolerance {parser_of('run').get_default('tolerance')}", "--verify"),
     ("run two --feed x=1 --verify --python absent", "absent"),
-    ("render two -o a.svg --out b.svg", "--out is given twice"),
-    ("diff two two --tolerance 1e-5", "--tolerance applies to a run"),
-    ("diff two two --feed x=1 --tolerance 0.1 --tolerance 0.2", "--tolerance is given twice"),
     ("diff three.pb three.pb --tags train", "only one graph"),
     ("diff two one --tags serve", "No graph has the tags"),
     ("extract three.pb --fetch y -o a.pb --tags train", "only one graph"),
-    ("extract two --fetch y -o a.pb -o b.pb", "-o is given twice"),
     ("extract two --fetch ax --input b -o a.pb", "do not need this input"),
     ("--version three.pb", "opens no model"),
+    ("info two --signature absent", "serving_default"),
+    ("run three.pb --signature half", "It has none"),
+]
+# Scripts may rely on these, so they are carried out.
+NOTED = [
+    ("info two --tags train --tags serve", "--tags is given twice"),
+    ("run two --feed x=1 --out a.npz --out b.npz", "--out is given twice"),
+    ("run two --feed x=1 --allow-write one --allow-write two", "--allow-write is given twice"),
+    ("render two -o a.svg --out b.svg", "--out is given twice"),
+    ("diff two two --tolerance 1e-5", "--tolerance applies to a run"),
+    ("diff two two --feed x=1 --tolerance 0.1 --tolerance 0.2", "--tolerance is given twice"),
+    ("extract two --fetch y -o a.pb -o b.pb", "-o is given twice"),
 ]
 
 
@@ -73,7 +80,10 @@ def folder(tmp_path, monkeypatch):
     train = samples.meta_graph("train")
     train.graph_def.node[-1].op = "Sub"
     train.graph_def.node.add(name="custom", op="SomebodysOwn")
-    samples.write_saved_model(tmp_path / "two", train, samples.meta_graph("serve"))
+    serve = samples.meta_graph("serve")
+    serve.signature_def["half"].inputs["question"].name = "x:0"
+    serve.signature_def["half"].outputs["answer"].name = "ax:0"
+    samples.write_saved_model(tmp_path / "two", train, serve)
     samples.write_saved_model(tmp_path / "one", train)
     (tmp_path / "three.pb").write_bytes(samples.frozen_graph().SerializeToString())
     g = GraphBuilder()
@@ -104,9 +114,15 @@ def test_a_flag_that_cannot_be_honoured_is_refused(capsys, line, message):
     assert message in said.err and not said.out
 
 
+@pytest.mark.parametrize(("line", "message"), NOTED)
+def test_a_flag_that_has_no_effect_gets_a_note(qapp, capsys, line, message):
+    assert main(shlex.split(line)) == 0
+    assert f"note: {message}" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_the_tables_have_every_flag(command):
-    lines = [*map(" ".join, HONOURED), *(line for line, _ in REFUSED)]
+    lines = [*map(" ".join, HONOURED), *(line for line, _ in REFUSED + NOTED)]
     tried = {word for line in lines if line.split()[0] == command for word in line.split()}
     flags = [it.option_strings for it in parser_of(command)._actions if it.dest != "help"]
     assert [names for names in flags if names and tried.isdisjoint(names)] == []

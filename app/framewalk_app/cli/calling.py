@@ -33,9 +33,7 @@ class _Once(argparse.Action):
         self, parser: argparse.ArgumentParser, into: Any, value: Any, flag: str | None = None
     ) -> None:
         if flag and into.given.setdefault(self.dest, value) != value:
-            raise UsageError(f"{flag} is given twice, with different values. Leave one out.")
-        if flag and value == "" != self.default:
-            raise UsageError(f"{flag} is empty. Give it a value, or leave it out.")
+            say_error(f"note: {flag} is given twice, and the last one counts.")
         setattr(into, self.dest, value)
 
 

@@ -18,7 +18,6 @@ from framewalk.compare import (
     is_only_in,
 )
 from framewalk.dtypes import Array
-from framewalk.errors import UsageError
 from framewalk.session import LoadedModel, read_input
 from framewalk_app.cli import options
 from framewalk_app.cli.output import say, say_json, say_notes, say_table
@@ -48,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     is_run = arguments.feed or arguments.fetch
     if "tolerance" in arguments.given and not is_run:
-        raise UsageError("--tolerance applies to a run. Add --feed or --fetch, or leave it out.")
+        say_notes(["--tolerance applies to a run, and there is none without --feed or --fetch."])
     first, second = _open([arguments.first, arguments.second], arguments.tags)
     values = _compare_values(first, second, arguments) if is_run else None
     structure = compare_structure(first, second)

@@ -10,6 +10,7 @@ from framewalk_app.cli.output import say, say_table
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser)
+    options.add_signature(parser)
     parser.add_argument(
         "--fetch",
         action="extend",
@@ -32,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    model = options.open_model(arguments.model, tags=arguments.tags)
+    model = options.open_model(arguments.model, tags=arguments.tags, signature=arguments.signature)
     check_destination(arguments.out, model)
     part = extract(model, arguments.fetch, arguments.input, arguments.freeze)
     part.write(arguments.out)

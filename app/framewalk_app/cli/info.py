@@ -13,11 +13,14 @@ _MAX_LISTED = 20
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser)
+    options.add_signature(parser)
     options.add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    summary = summary_of(LoadedModel.read(arguments.model, tags=arguments.tags))
+    summary = summary_of(
+        LoadedModel.read(arguments.model, tags=arguments.tags, signature=arguments.signature)
+    )
     (say_json if arguments.json else _say_summary)(summary)
     return 0
 
@@ -30,17 +33,20 @@ def _say_summary(summary: dict[str, Any]) -> None:
     if summary["other_tags"]:
         others = [[",".join(tags), ""] for tags in summary["other_tags"]]
         _say_section("Tags", [[",".join(summary["tags"]), "(open; --tags picks another)"], *others])
-    _say_section("Signatures", [[name] for name in summary["signatures"]])
+    chosen = summary["signature"] or {**summary, "key": "", "loops": summary["frames"]}
+    mark = "(shown; --signature picks another)" * (len(summary["signatures"]) > 1)
+    _say_section(
+        "Signatures", [[key, mark * (key == chosen["key"])] for key in summary["signatures"]]
+    )
     _say_section("Inputs", list(map(_tensor_row, summary["inputs"])))
     _say_section("Outputs", list(map(_tensor_row, summary["outputs"])))
-    _say_section("Loops", [[name] for name in summary["frames"]])
-    _say_section("Ops", [[op, f"{count:,}"] for op, count in summary["ops"].items()])
-    _say_section("Cannot run", [[op, f"{count:,}"] for op, count in summary["cannot_run"].items()])
+    _say_section("Loops", [[name] for name in chosen["loops"]])
+    _say_section("Ops", [[op, f"{count:,}"] for op, count in chosen["ops"].items()])
+    _say_section("Cannot run", [[op, f"{count:,}"] for op, count in chosen["cannot_run"].items()])
 
 
 def _tensor_row(item: dict[str, Any]) -> list[str]:
-    tensor = "" if item["name"] == item["tensor"] else item["tensor"]
-    return [item["name"], str(TensorType(item["dtype"], item["shape"])), tensor]
+    return [item["name"], str(TensorType(item["dtype"], item["shape"]))]
 
 
 def _say_section(title: str, rows: list[list[str]]) -> None:

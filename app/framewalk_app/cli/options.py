@@ -22,6 +22,10 @@ def add_tags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--tags", metavar="TAG,...", help="choose among a SavedModel's graphs")
 
 
+def add_signature(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--signature", metavar="KEY", help="choose among a model's signatures")
+
+
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 
@@ -47,8 +51,10 @@ def add_tolerance(parser: argparse.ArgumentParser, default: float) -> None:
     )
 
 
-def open_model(path: Path, writable: Path | None = None, tags: str | None = None) -> LoadedModel:
-    model = LoadedModel.read(path, writable, tags)
+def open_model(
+    path: Path, writable: Path | None = None, tags: str | None = None, signature: str | None = None
+) -> LoadedModel:
+    model = LoadedModel.read(path, writable, tags, signature)
     say_notes(model.file.notes)
     return model
 

@@ -19,6 +19,7 @@ from framewalk_app.cli.output import say, say_notes
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser, "MODEL|WORKSPACE")
+    options.add_signature(parser)
     options.add_feeds(parser)
     parser.add_argument(
         "--fetch",
@@ -69,12 +70,20 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _open(arguments: argparse.Namespace) -> Session:
     if not is_workspace(arguments.model):
-        return Session(options.open_model(arguments.model, arguments.allow_write, arguments.tags))
+        choices = arguments.allow_write, arguments.tags, arguments.signature
+        session = Session(options.open_model(arguments.model, *choices))
+        if arguments.signature is None:
+            session.model.follow(
+                [*arguments.fetch, *(it.partition("=")[0] for it in arguments.feed)]
+            )
+        return session
     opened = Opened.read(arguments.model, arguments.tags)
     assert opened.saved is not None
     fitted, warnings = opened.fitted(replace(opened.saved, breakpoints=(), position=None))
     say_notes([*opened.model.file.notes, *warnings])
     session = Session(opened.model, fitted.setup)
+    if arguments.signature is not None:
+        session.inputs.call_signature(arguments.signature)
     if arguments.allow_write:
         session.inputs.grant_folder(arguments.allow_write)
     return session

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from framewalk.engine.restoring import _NOT_SAVED
+from framewalk.engine.restoring import NOT_SAVED
 from framewalk.engine.state import State
 from framewalk.graph.graph import Graph
 from framewalk.graph.nodes import Node
@@ -25,7 +25,7 @@ def unread_weights(graph: Graph, state: State) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for key, resource in state.resources.items():
         reason = state.unready.get(key, "")
-        if isinstance(resource, Variable) and resource.why_missing != _NOT_SAVED:
+        if isinstance(resource, Variable) and resource.why_missing != NOT_SAVED:
             reason = resource.why_missing
         if reason:
             found.setdefault(reason, []).append(declarers.get(key, resource.name))

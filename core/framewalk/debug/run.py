@@ -146,7 +146,7 @@ class Run:
 
     def run_to(self, name: str) -> None:
         """Go to the next time that a node runs, or to a breakpoint before that."""
-        self._forwards(lambda: None, extra=[Breakpoint("node", self.requests.root.find(name).path)])
+        self._forwards(lambda: None, extra=[Breakpoint("node", self.requests.find_node(name).path)])
 
     def next_iteration(self) -> None:
         if loop := self.now.iteration.loop:

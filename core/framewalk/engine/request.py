@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from typing import Any, TypeVar
@@ -14,8 +15,8 @@ from framewalk.engine.code import Call, Code, FrameCode, Routine
 from framewalk.engine.feeding import as_tensor
 from framewalk.engine.planner import Goal, plan
 from framewalk.errors import FramewalkError, UsageError
-from framewalk.formats.model_file import ModelSignature
 from framewalk.graph.calls import Body, Site, too_many_calls
+from framewalk.graph.naming import ModelSignature, Naming
 from framewalk.graph.nodes import TensorRef
 from framewalk.graph.traits import Role
 from framewalk.limits import MAX_REPEATED_CALLS, MAX_RUN_CALLS
@@ -100,16 +101,50 @@ def _refuse_certain_excess(routine: Routine, root: Body) -> None:
 
 
 class Requests:
-    """Makes requests for one model, planning each combination of names once."""
+    """Makes requests for one model, planning each combination of names once.
 
-    def __init__(self, root: Body, signatures: Iterable[ModelSignature] = ()) -> None:
+    A key or a short name that several signatures share means the one in `naming`'s signature.
+    """
+
+    def __init__(self, root: Body, signatures: Mapping[str, ModelSignature] | None = None) -> None:
         self.root = root
-        self._inputs: dict[str, str] = {}
-        self._outputs: dict[str, str] = {}
-        for signature in reversed(list(signatures)):
-            self._inputs.update(signature.inputs)
-            self._outputs.update(signature.outputs)
+        named = [Naming(root, key, signature) for key, signature in (signatures or {}).items()]
+        self.namings = named or [Naming(root)]
         self._plan = lru_cache(_PLANS_KEPT)(lambda *parts: _plan(root, Goal(*parts)))
+        self._prefer(self.namings[0])
+
+    def _prefer(self, naming: Naming) -> None:
+        self.naming = naming
+        signatures = [each.signature for each in reversed([naming, *self.namings])]
+        self._inputs = {key: it for each in signatures for key, it in each.inputs.items()}
+        self._outputs = {key: it for each in signatures for key, it in each.outputs.items()}
+
+    def of_signature(self, key: str) -> "Requests":
+        """The same model, as this one of its signatures names it."""
+        if key == self.naming.key:
+            return self
+        keys = [naming.key for naming in self.namings]
+        if key not in keys:
+            advice = f"Choose one of {', '.join(keys)}." if keys[0] else "It has none."
+            raise UsageError(f"The model has no signature {key}. {advice}")
+        other = copy(self)
+        other._prefer(self.namings[keys.index(key)])
+        return other
+
+    def running(self, names: Iterable[str]) -> "Requests":
+        """Of the signature that these fetches and feeds belong to; this one if that is unclear."""
+        if len(self.namings) == 1:
+            return self
+        listed = [name for name in names if isinstance(name, str)]
+        fitting = (it for it in (self.naming, *self.namings) if self._all_in(it, listed))
+        return self.of_signature(next(fitting, self.naming).key)
+
+    def _all_in(self, naming: Naming, names: list[str]) -> bool:
+        own = naming.signature.inputs.keys() | naming.signature.outputs.keys()
+        others = [name for name in names if name not in own]
+        sites = (self.root.site_at(TensorRef.parse(name).node) for name in others)
+        is_foreign = any(name in self._inputs or name in self._outputs for name in others)
+        return not is_foreign and all(map(naming.holds, filter(None, sites)))
 
     @property
     def public_names(self) -> dict[str, str]:
@@ -120,7 +155,7 @@ class Requests:
         return {self._fed(*self.find(name, is_input=True)): s for name, s in inputs.items()}
 
     def find(self, name: str, is_input: bool = False) -> tuple[Site, int]:
-        """The tensor with this public name, path, or unique ending of a path."""
+        """The tensor with this key, path or name, or a unique ending of one."""
         if not isinstance(name, str):
             raise UsageError(f'A tensor is named by a string such as "out:0", not by {name!r}.')
         first, second = (self._inputs, self._outputs) if is_input else (self._outputs, self._inputs)
@@ -128,7 +163,19 @@ class Requests:
             name = first[name]
         elif name not in self.root.graph.nodes:
             name = second.get(name, name)
-        return self.root.find_tensor(name)
+        node, port = TensorRef.parse(name)
+        site = self._site(node)
+        count = len(site.body.graph.output_dtypes(site.node))
+        if port >= count and site.node.signature is not None:
+            advice = f"The last is {site.path}:{count - 1}." if count else "Run it as a target."
+            raise UsageError(f"This {site.node.op} has no output {port}. {advice}", site.path)
+        return site, port
+
+    def _site(self, name: str) -> Site:
+        if site := self.root.site_at(name):
+            return site
+        is_whole = not self.root.left_out  # or else a name that looks unique may not be
+        return (self.naming.find(name) if is_whole else None) or self.root.find(name)
 
     def has(self, name: str) -> bool:
         try:
@@ -139,13 +186,13 @@ class Requests:
 
     def find_node(self, name: str) -> Site:
         """The node with this name, or that makes the tensor with it."""
-        return self.root.find(name) if self.has_no_outputs(name) else self.find(name)[0]
+        return self._site(name) if self.has_no_outputs(name) else self.find(name)[0]
 
     def has_no_outputs(self, name: str) -> bool:
         """Whether this names a node that can only be a target."""
         if name in self.public_names or name != TensorRef.parse(name).node:
             return False
-        site = self.root.find(name)
+        site = self._site(name)
         return not site.body.graph.output_dtypes(site.node)
 
     def make(
@@ -157,8 +204,11 @@ class Requests:
     ) -> Request:
         if isinstance(fetches, str) or isinstance(targets, str):
             raise UsageError('Give fetches and targets as lists of names, such as ["out:0"].')
+        fetches, targets = list(fetches), list(targets)
+        if (other := self.running([*fetches, *feeds, *targets])) is not self:
+            return other.make(fetches, feeds, targets, stand_ins)
         wanted = tuple(self._fetched(*self.find(name)) for name in fetches)
-        ran = tuple(self._target(self.root.find(TensorRef.parse(name).node)) for name in targets)
+        ran = tuple(self._target(self._site(TensorRef.parse(name).node)) for name in targets)
         values: dict[TensorRef, Array] = {}
         for name, value in feeds.items():
             site, port = self.find(name, is_input=True)

@@ -35,7 +35,7 @@ from framewalk.ops.state.variables import variable_name
 from framewalk.ops.strings.tables import MutableTable
 from framewalk.ops.values import Ref, Resource, Value, Variable
 
-_NOT_SAVED = "The checkpoint does not hold it. Run its initialiser first, or feed its value."
+NOT_SAVED = "The checkpoint does not hold it. Run its initialiser first, or feed its value."
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def loaded_state(file: ModelFile, root: Body, sandbox: Sandbox) -> State:
             restorer.restore_by_object(file)
         for variable in restorer.state.variables.values():
             if variable.value is None:
-                variable.why_missing = variable.why_missing or reason or _NOT_SAVED
+                variable.why_missing = variable.why_missing or reason or NOT_SAVED
     return restorer.state
 
 

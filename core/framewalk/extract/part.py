@@ -77,7 +77,7 @@ def _resolve(
     if not fetches:
         raise UsageError("A part needs an output. Name one.")
     requests = model.requests
-    ran = [model.root.find(name) for name in fetches if requests.has_no_outputs(name)]
+    ran = [requests.find_node(name) for name in fetches if requests.has_no_outputs(name)]
     wanted = [requests.find(name) for name in fetches if not requests.has_no_outputs(name)]
     given = [requests.find(name, is_input=True) for name in inputs]
     sites = [*(site for site, _ in (*wanted, *given)), *ran]

@@ -12,7 +12,8 @@ from framewalk.errors import FramewalkError, UsageError
 from framewalk.formats.checkpoints.reader import Checkpoint
 from framewalk.formats.graph_defs import read_graph
 from framewalk.formats.locating import has_checkpoint
-from framewalk.formats.model_file import InitialiserRun, ModelFile, ModelSignature
+from framewalk.formats.model_file import InitialiserRun, ModelFile
+from framewalk.graph.naming import ModelSignature
 from framewalk.graph.nodes import TensorRef
 from framewalk.graph.traits import Role
 from framewalk.schemas import Proto, message_class

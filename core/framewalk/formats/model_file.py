@@ -6,17 +6,10 @@ from pathlib import Path
 
 from framewalk.formats.graph_defs import read_graph
 from framewalk.graph.graph import Graph
+from framewalk.graph.naming import ModelSignature
 from framewalk.schemas import Proto
 
 INITIALISER_MARK = "_runs_at_startup"  # the attribute of the NoOp that initialises a built graph
-
-
-@dataclass(frozen=True)
-class ModelSignature:
-    """Public names for the tensors of one way to call a model."""
-
-    inputs: Mapping[str, str]
-    outputs: Mapping[str, str]
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from framewalk.errors import FramewalkError, GraphError, LimitError, Unsupported
 from framewalk.graph.attrs import FunctionRef
 from framewalk.graph.frames import Schedule, schedule
 from framewalk.graph.graph import Function, Graph, per_graph
-from framewalk.graph.nodes import Node, TensorRef
+from framewalk.graph.nodes import Node
 from framewalk.graph.traits import BRANCHING, CALLING, Role
 from framewalk.limits import (
     MAX_CALL_DEPTH,
@@ -212,18 +212,6 @@ class Body:
         close = get_close_matches(name, list(sites)[:_MAX_NAMES_TO_SUGGEST_FROM], n=3, cutoff=0.7)
         hint = f"Did you mean {' or '.join(close)}?" if close else "`framewalk shapes` lists them."
         raise UsageError(f"The graph has no node named {name}. {hint}")
-
-    def find_tensor(self, name: str) -> tuple[Site, int]:
-        """The node and port of "path:port"; the path may be a unique ending."""
-        tensor = TensorRef.parse(name)
-        site = self.find(tensor.node)
-        count = len(site.body.graph.output_dtypes(site.node))
-        if tensor.port >= count and site.node.signature is not None:
-            advice = f"The last is {site.path}:{count - 1}." if count else "Run it as a target."
-            raise UsageError(
-                f"This {site.node.op} has no output {tensor.port}. {advice}", site.path
-            )
-        return site, tensor.port
 
 
 class _Reach(NamedTuple):

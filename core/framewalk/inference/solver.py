@@ -19,6 +19,7 @@ from framewalk.errors import FramewalkError, OpError, UnsupportedError
 from framewalk.graph.batches import checked
 from framewalk.graph.calls import Body, Site, uncalled_functions
 from framewalk.graph.frames import Frame
+from framewalk.graph.naming import Naming
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.graph.traits import INPUTS, Role
 from framewalk.inference.evaluate import MISHAPS, evaluate
@@ -40,9 +41,10 @@ def infer(
     given: GivenShapes | None = None,
     *,
     uncalled: bool = False,
+    namings: Sequence[Naming] = (),
 ) -> Types:
-    """`uncalled` adds the functions that nothing calls."""
-    solver = _Solver(root, given or {})
+    """`uncalled` adds the functions that nothing calls. `namings` name the unknown sizes."""
+    solver = _Solver(root, given or {}, namings)
     with np.errstate(all="ignore"):
         solver.solve(root)
         for body in uncalled_functions(root) if uncalled else ():
@@ -57,9 +59,9 @@ class _Waiting(Exception):
 class _Solver:
     """Also the `RuleContext` of the rules that it calls."""
 
-    def __init__(self, root: Body, given: GivenShapes) -> None:
+    def __init__(self, root: Body, given: GivenShapes, namings: Sequence[Naming]) -> None:
         self.types = Types(root, given={str(tensor) for tensor in given})
-        self.input_shapes = input_shapes(root, given)
+        self.input_shapes = input_shapes(root, given, namings)
         self.input_nodes = {tensor.node for tensor in self.input_shapes}
         self.outputs: dict[Body, dict[str, Sequence[Known]]] = {}
         self.inputs_seen: dict[Body, dict[str, list[Fact]]] = {}

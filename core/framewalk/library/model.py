@@ -17,20 +17,26 @@ _TYPES_SHOWN = 3
 
 
 def load(
-    path: PathLike, writable: PathLike | None = None, *, tags: str | Iterable[str] | None = None
+    path: PathLike,
+    writable: PathLike | None = None,
+    *,
+    tags: str | Iterable[str] | None = None,
+    signature: str | None = None,
 ) -> "Model":
     """Open a model's file or folder. `writable` is the one folder in which its ops may write.
 
-    `tags`, such as "train" or ["serve", "gpu"], choose among a SavedModel's graphs.
+    `tags`, such as "train" or ["serve", "gpu"], choose among a SavedModel's graphs. A key or a
+    short name that several signatures share means the one in the signature being run; where a call
+    leaves that open, it is `signature`, or else the default one.
     """
-    return Model(LoadedModel.read(path, writable, tags))
+    return Model(LoadedModel.read(path, writable, tags, signature))
 
 
 class TensorTypes(Mapping[str, TensorType]):
-    """The type of every tensor, by "path:port". A path or a signature's key serves as a key too."""
+    """The type of every tensor, by "path:port". Any other name of a tensor serves as a key too."""
 
-    def __init__(self, types: Mapping[str, TensorType]) -> None:
-        self._types = types
+    def __init__(self, types: Mapping[str, TensorType], loaded: LoadedModel) -> None:
+        self._types, self._loaded = types, loaded
 
     def __repr__(self) -> str:
         shown = [f"{name} {self[name]}" for name in islice(self, _TYPES_SHOWN)]
@@ -38,6 +44,8 @@ class TensorTypes(Mapping[str, TensorType]):
         return f"<Types of {counted(len(self), 'tensor')}: {', '.join(shown)}{more}>"
 
     def __getitem__(self, name: str) -> TensorType:
+        if name not in self._types and self._loaded.requests.has(name):
+            name = self._loaded.tensor_name(name)
         return self._types[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -50,8 +58,8 @@ class TensorTypes(Mapping[str, TensorType]):
 class Model:
     """A graph with its variables, to run, type, check and debug. `load` gives one.
 
-    A tensor goes by a signature's key, by its path such as "while/body/add:0", or by any unique
-    ending of its path.
+    A tensor goes by a signature's key, by its path such as "while/body/add:0", by that path
+    without a SavedModel's nameless calls, or by any unique ending of either.
     """
 
     def __init__(self, loaded: LoadedModel) -> None:
@@ -101,7 +109,7 @@ class Model:
 
     def infer(self, inputs: Mapping[str, Sequence[Dim] | None] | None = None) -> TensorTypes:
         """The type of every tensor. `inputs` gives shapes to inputs, to narrow the rest."""
-        return TensorTypes(self._loaded.infer(inputs))
+        return TensorTypes(self._loaded.infer(inputs), self._loaded)
 
     def check(self) -> list[Problem]:
         """What is wrong with the graph or its weights, found without a run. Errors come first."""

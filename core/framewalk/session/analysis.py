@@ -7,7 +7,7 @@ from framewalk.graph.nodes import TensorRef
 from framewalk.graph.tensors import TensorLiteral
 from framewalk.graph.traits import Role
 from framewalk.graph.types import Shape
-from framewalk.inference import Reason, Types, infer, why_this_shape
+from framewalk.inference import Reason, Types, why_this_shape
 from framewalk.loaded_model import LoadedModel
 from framewalk.session.events import Event, Events
 from framewalk.session.inputs import Inputs
@@ -33,7 +33,7 @@ class Analysis:
         model, shapes = self._model, self._shapes
 
         def work() -> tuple[Types, list[Problem]]:
-            types = infer(model.root, model.requests.given_shapes(shapes), uncalled=True)
+            types = model.infer(shapes, uncalled=True)
             return types, find_problems(model.root, types)
 
         self._job = Job("Inferring shapes", work, self._show, is_deferred=True)

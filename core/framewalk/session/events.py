@@ -16,6 +16,7 @@ class Event(Enum):
 
     TYPES = auto()  # the types and problems are new
     SETUP = auto()
+    SIGNATURE = auto()  # another is chosen, so other nodes and names are on show
     SELECTION = auto()
     BREAKPOINTS = auto()
     WATCHES = auto()

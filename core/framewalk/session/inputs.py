@@ -31,6 +31,7 @@ class Inputs:
     def __init__(self, model: LoadedModel, events: Events, setup: RunSetup) -> None:
         self._model, self._events = model, events
         self.setup = setup
+        model.follow(setup.outputs + setup.targets)
         self.inferred: Mapping[str, TensorType] = {}  # before any shape was typed, once known
 
     def declared_type(self, tensor: str) -> TensorType:
@@ -98,8 +99,17 @@ class Inputs:
 
     def set_setup(self, setup: RunSetup) -> None:
         if setup != self.setup:
-            self.setup = setup
+            self.setup, before = setup, self._model.naming
+            self._model.follow(setup.outputs + setup.targets)
+            if self._model.naming is not before:
+                self._events.emit(Event.SIGNATURE)
             self._events.emit(Event.SETUP)
+
+    def call_signature(self, key: str) -> None:
+        """Show this signature, and run its outputs."""
+        self._model.choose_signature(key)
+        self._events.emit(Event.SIGNATURE)
+        self.set_setup(self.setup.calling(self._model.graph, self._model.naming.signature))
 
     def set_source(
         self, tensor: str, source: InputSource | None, *, is_stand_in: bool = False

@@ -75,7 +75,8 @@ class Session:
     def record(self, request: Request, memory_budget: int) -> Run:
         """A run at its start, which leaves the variables as they are."""
         spec = RunSpec(request, self.variables.snapshot(), self.model.sandbox, memory_budget)
-        return Run(spec, self.model.requests)
+        ends = [*map(str, request.fetches + request.fed), *request.targets]
+        return Run(spec, self.model.requests.running(ends))
 
     # Questions about the run on show
 

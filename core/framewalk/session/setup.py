@@ -14,9 +14,10 @@ from framewalk.dtypes import Array
 from framewalk.errors import UsageError
 from framewalk.formats import feeds
 from framewalk.formats.images import IMAGE_SUFFIXES, ImageOptions
-from framewalk.formats.model_file import ModelFile, ModelSignature
+from framewalk.formats.model_file import ModelFile
 from framewalk.graph.calls import Body
 from framewalk.graph.graph import Graph
+from framewalk.graph.naming import ModelSignature
 from framewalk.graph.nodes import TensorRef, canonical
 from framewalk.graph.traits import Role
 from framewalk.graph.types import Dim, Shape, TensorType, format_shape

@@ -6,8 +6,9 @@ from dataclasses import asdict
 from typing import Any
 
 from framewalk.engine.binding import why_it_cannot_run
-from framewalk.graph.calls import Site
-from framewalk.graph.nodes import canonical
+from framewalk.graph.calls import Body, Site
+from framewalk.graph.naming import is_wrapper
+from framewalk.graph.nodes import Node, canonical
 from framewalk.graph.traits import Role
 from framewalk.graph.types import TensorType
 from framewalk.loaded_model import LoadedModel
@@ -16,8 +17,9 @@ from framewalk.session.setup import RunSetup
 
 def summary_of(model: LoadedModel) -> dict[str, Any]:
     file, graph, types = model.file, model.root.graph, model.infer()
-    setup = RunSetup.suggested(file)
-    default = next(iter(file.signatures.values()), None)
+    naming, chosen = model.naming, model.naming.signature
+    setup = RunSetup().calling(graph, chosen) if naming.key else RunSetup.suggested(file)
+    own = list(naming.sites())
     sites = list(model.root.sites())
     graphs = [graph, *(function.graph for function in graph.library.values())]
     every = (node for part in graphs for node in part.nodes.values())
@@ -33,11 +35,19 @@ def summary_of(model: LoadedModel) -> dict[str, Any]:
             name: {"inputs": dict(signature.inputs), "outputs": dict(signature.outputs)}
             for name, signature in file.signatures.items()
         },
-        "inputs": _tensors(setup.offered(graph), default.inputs if default else {}, types),
-        "outputs": _tensors(setup.outputs, default.outputs if default else {}, types),
-        "frames": _frames(model, sites),
+        "inputs": _tensors(setup.offered(graph), chosen.inputs, types),
+        "outputs": _tensors(setup.outputs, chosen.outputs, types),
+        "frames": _frames(model.root.walk(), sites),
         "ops": dict(ops.most_common()),
         "cannot_run": dict(Counter(site.node.op for site in sites if _cannot_run(site))),
+        "signature": {
+            "key": naming.key,
+            "loops": [naming.name(path) for path in _frames(naming.bodies(), own)],
+            "ops": dict(Counter(it.node.op for it in own if _is_own_op(it.node)).most_common()),
+            "cannot_run": dict(Counter(site.node.op for site in own if _cannot_run(site))),
+        }
+        if naming.key
+        else None,
         "notes": file.notes,
     }
 
@@ -52,11 +62,15 @@ def _tensors(
     ]
 
 
-def _frames(model: LoadedModel, sites: list[Site]) -> list[str]:
+def _frames(bodies: Iterable[Body], sites: list[Site]) -> list[str]:
     """The loops of both dialects."""
-    frames = (frame for body in model.root.walk() for frame in body.schedule.root.walk())
+    frames = (frame for body in bodies for frame in body.schedule.root.walk())
     whiles = [site.path for site in sites if site.node.role is Role.WHILE]
     return [frame.name for frame in frames if frame.parent] + whiles
+
+
+def _is_own_op(node: Node) -> bool:
+    return node.role is not Role.PARAMETER and not is_wrapper(node)
 
 
 def _cannot_run(site: Site) -> bool:

@@ -18,6 +18,7 @@ class Document(QObject):
     # Each of these stands for an `Event`, which says what it means.
     types_changed = Signal()
     setup_changed = Signal()
+    signature_changed = Signal()
     selection_changed = Signal()
     breakpoints_changed = Signal()
     watches_changed = Signal()
@@ -96,6 +97,7 @@ class Document(QObject):
 _SIGNALS = {
     Event.TYPES: "types_changed",
     Event.SETUP: "setup_changed",
+    Event.SIGNATURE: "signature_changed",
     Event.SELECTION: "selection_changed",
     Event.BREAKPOINTS: "breakpoints_changed",
     Event.WATCHES: "watches_changed",

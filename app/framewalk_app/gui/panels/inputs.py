@@ -126,7 +126,7 @@ class InputsPanel(Panel):
         self.signature.setAccessibleName("Signature")
         self.signature.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.signature.addItems(list(self.session.model.file.signatures))
-        self.signature.textActivated.connect(self._call_signature)
+        self.signature.textActivated.connect(self.session.inputs.call_signature)
         for widget in (heading_label("Signature"), self.signature):
             self._form.addWidget(widget)
             widget.setVisible(self.signature.count() > 0)
@@ -263,12 +263,6 @@ class InputsPanel(Panel):
     def _tick(self, item: QListWidgetItem) -> None:
         self.session.inputs.set_fetched(
             item.data(_NAME), item.checkState() == Qt.CheckState.Checked
-        )
-
-    def _call_signature(self, name: str) -> None:
-        signature = self.session.model.file.signatures[name]
-        self.session.inputs.set_setup(
-            self.session.inputs.setup.calling(self.session.model.graph, signature)
         )
 
     def _set_carry(self, checked: bool) -> None:
