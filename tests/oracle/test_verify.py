@@ -203,6 +203,13 @@ def test_a_nan_that_a_default_session_optimises_away_is_reported(check):
     assert "A default session finishes" in check(g, feeds, ["checked"]).notes[-1]
 
 
+def test_a_disagreement_gives_the_caveat_of_its_node(check):
+    g = GraphBuilder()
+    g.op("Sum", np.ones((5000, 3), np.float16), 0, name="out")
+    verdict = check(g)
+    assert not verdict.agrees and "running total in float16" in verdict.notes[-1]
+
+
 def test_a_dead_tensor_is_not_counted_as_agreeing(check):
     g = GraphBuilder()
     x = g.placeholder("float32", [], name="x")

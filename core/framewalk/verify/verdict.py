@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from framewalk.analysis.caveats import model_notes
+from framewalk.analysis.caveats import caveats_of, model_notes
 from framewalk.engine.request import Request, Requests
 from framewalk.engine.state import State
 from framewalk.errors import FramewalkError, UsageError
 from framewalk.graph.graph import Graph
 from framewalk.graph.nodes import TensorRef
+from framewalk.inference import Types
 from framewalk.ops.random.stateful import StreamPosition
 from framewalk.ops.values import Value
 from framewalk.verify.coverage import agreement, default_session_differences, left_out
@@ -149,7 +150,8 @@ def _of_disagreement(name: str, shadow: Shadow) -> Verdict:
     notes = [f"Framewalk against TensorFlow: {first.gap.text}."]
     if others:
         notes.append(f"Of {len(shadow.compared):,} tensors, {len(others) + 1:,} disagree.")
-    return Verdict(False, text, TensorRef.parse(first.tensor).node, tuple(notes))
+    root, node = shadow.machine.request.root, TensorRef.parse(first.tensor).node
+    return Verdict(False, text, node, (*notes, *caveats_of(root.find(node), Types(root))))
 
 
 def _of_divergence(name: str, alone: Unaided, shadow: Shadow) -> Verdict | None:
