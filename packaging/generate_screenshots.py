@@ -22,7 +22,6 @@ from framewalk_app.gui.panels.arrays import ArraysPanel
 from framewalk_app.gui.panels.explain import ExplainPanel
 from framewalk_app.gui.panels.loop import LoopPanel
 from framewalk_app.gui.panels.tensor import TensorPanel
-from framewalk_app.gui.panels.timeline import TimelinePanel
 from framewalk_app.gui.panels.what_if import WhatIfPanel
 from framewalk_app.gui.shell.window import MainWindow
 from framewalk_resources import FOLDER
@@ -68,11 +67,9 @@ class Studio:
         self.window.grab(area or self.window.rect()).save(str(IMAGES / f"{name}.png"))
 
     def save_bottom(self, name: str) -> None:
-        """The timeline, and the panel under it."""
-        timeline = self.panel("timeline", TimelinePanel)
-        corner = timeline.mapTo(self.window, QPoint())
-        height = self.window.status.y() - corner.y()
-        self.save(name, QRect(corner.x(), corner.y(), timeline.width(), height))
+        """The panels under the canvas."""
+        group = self.window.context.view.areas.group_of("tensor")
+        self.save(name, QRect(group.mapTo(self.window, QPoint()), group.size()))
 
 
 def tutorial(studio: Studio) -> None:

@@ -131,6 +131,7 @@ def time_scrolls(window, folder, clock, shape):
     window.context.view.areas.bring_forward("tensor")
     view, choose = window.context.view.areas.panel("tensor").view, random.Random(0)
     assert view.viewed.shape == shape
+    view.form.setCurrentText("Table")
     wait(0.3)
 
     def scroll():

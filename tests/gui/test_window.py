@@ -86,11 +86,12 @@ def test_the_palette_runs_a_command(user):
 def test_the_theme_and_the_layout_are_remembered(user):
     user.open_example("counter")
     user.choose("theme-dark")
-    user.press("Ctrl+J")
+    user.press("Ctrl+B")
     user.relaunch()
     user.open_example("rnn")
     assert current_theme().is_dark and user.window.context.canvas.view.theme.is_dark
-    assert not user.window.commands["toggle-bottom"].isChecked()
+    assert not user.window.commands["toggle-left"].isChecked()
+    assert user.window.commands["toggle-right"].isChecked()
 
 
 def test_every_panel_fits_a_small_screen_and_names_its_fields(user):

@@ -61,17 +61,16 @@ class User:
         return "\n".join(f"{line.subject} {line.text}" for line in self.session.events.messages)
 
     def panel(self, id):
-        """Click its tab, and return it."""
-        panel = self.window.context.view.areas.panel(id)
-        for bar in self.window.context.view.areas.findChildren(QTabBar):
-            tabs = bar.parent()
-            if tabs.isAncestorOf(panel):
-                self.click(bar, bar.tabRect(tabs.indexOf(panel.parent())).center())
-        self.window.context.view.areas.bring_forward(
-            id
-        )  # in case its tab has scrolled out of sight
+        """Click its tab, or open it if it has none, and return it."""
+        areas = self.window.context.view.areas
+        slot = areas.panel(id).parent()
+        for bar in areas.findChildren(QTabBar):
+            for index in range(bar.count()):
+                if bar.isVisible() and bar.tabText(index) == slot.title:
+                    self.click(bar, bar.tabRect(index).center())
+        areas.bring_forward(id)
         self.settle()
-        return panel
+        return areas.panel(id)
 
     def field(self, accessible_name):
         widgets = self.window.findChildren(QWidget)
@@ -116,7 +115,8 @@ class User:
 
     def press(self, *keys, wait=True):
         for each in keys:
-            target = QApplication.activePopupWidget() or self.window
+            target = QApplication.activePopupWidget() or QApplication.activeWindow()
+            target = target or self.window
             QTest.keySequence(target.focusWidget() or target, QKeySequence(each))
             if wait:
                 self.settle()

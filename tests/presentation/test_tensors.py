@@ -33,7 +33,9 @@ def strings(*texts):
     ("shape", "roles", "axes"),
     [
         ((), PLANE, (None, None)),
-        ((7,), PLANE, (None, 0)),
+        ((7,), PLANE, (0, None)),
+        ((1, 7), PLANE, (1, None)),
+        ((8, 1, 28, 28), CUBE, (2, 3, 1)),
         ((7, 1), PLANE, (0, None)),
         ((1, 25, 10), PLANE, (1, 2)),
         ((4, 25, 10), PLANE, (1, 2)),

@@ -68,9 +68,9 @@ def set_layout(part: str, state: QByteArray) -> None:
     _store().setValue(f"layout/{part}", state)
 
 
-def hidden_areas() -> list[str]:
-    return _strings("layout/hidden")
+def panel_groups() -> str:
+    return str(_store().value("layout/groups", ""))
 
 
-def set_hidden_areas(names: list[str]) -> None:
-    _store().setValue("layout/hidden", names)
+def set_panel_groups(text: str) -> None:
+    _store().setValue("layout/groups", text)

@@ -5,6 +5,7 @@
 
 from framewalk.presentation.bits import BitField, BitReading, BitView, Word
 from framewalk.presentation.elements import Viewed
+from framewalk.presentation.forms import Form, ViewChoices
 from framewalk.presentation.lookup import TensorReading
 from framewalk.presentation.loops import LoopColumn, LoopTable
 from framewalk.presentation.slicing import AxisRole, Slicing
@@ -18,6 +19,7 @@ __all__ = [
     "BitField",
     "BitReading",
     "BitView",
+    "Form",
     "LoopColumn",
     "LoopTable",
     "Slicing",
@@ -28,6 +30,7 @@ __all__ = [
     "TensorReading",
     "TimelineMarks",
     "VariableEntry",
+    "ViewChoices",
     "Viewed",
     "Word",
 ]

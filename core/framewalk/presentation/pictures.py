@@ -8,8 +8,10 @@ import numpy as np
 from framewalk.dtypes import Array
 from framewalk.presentation.elements import Viewed
 from framewalk.presentation.statistics import sample
+from framewalk.presentation.text import number_text
 
 _BINS = 60
+_PIXEL_SCALES = ((0, 1), (-1, 1), (0, 255))
 MAX_TILES = 1024
 _MOSAIC_SIDE = 700
 
@@ -39,10 +41,16 @@ def histogram(viewed: Viewed) -> tuple[Array, Array]:
 def colour_range(numbers: Array) -> tuple[float, float]:
     """The usual scale of pixels that holds them all, or else their own range."""
     low, high = finite_range(numbers)
-    for bottom, top in ((0, 1), (-1, 1), (0, 255)):
+    for bottom, top in _PIXEL_SCALES:
         if bottom <= low and high <= top and high - low > (top - bottom) / 8:
             return bottom, top
     return low, high
+
+
+def scale_text(low: float, high: float) -> str:
+    """Says what a `colour_range` does to a picture."""
+    ends = f"black is {number_text(low, 4)}, white is {number_text(high, 4)}"
+    return ends if (low, high) in _PIXEL_SCALES else f"Contrast stretched: {ends}"
 
 
 def rgb(numbers: Array, low: float, high: float) -> Array:

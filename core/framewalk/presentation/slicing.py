@@ -78,11 +78,10 @@ def _suggested_axes(shape: tuple[int, ...], roles: tuple[str, ...]) -> tuple[int
         return (max(reversed(long), key=shape.__getitem__, default=None),)
     if len(shape) == 4 and shape[3] == 1 and min(shape[1:3]) > 1:  # a batch of grey pictures
         return (1, 2, 3)[: len(roles)]
+    if len(shape) == 4 and shape[1] == 1 and shape[2] == shape[3] > 1:  # and with channels first
+        return (2, 3, 1)[: len(roles)]
     if len(long) < 3:
-        plane = long if len(long) == 2 else [None, *long] if long else [None, None]
-        if len(long) == 1 and long[0] < len(shape) - 1:
-            plane.reverse()
-        return (*plane, None)[: len(roles)]
+        return (*long, None, None, None)[: len(roles)]  # so a vector runs down the page
     first, middle, last = long[-3:]
     is_channels_first = shape[middle] == shape[last] != shape[first] or (
         shape[first] in COLOUR_COUNTS and shape[last] > max(COLOUR_COUNTS)

@@ -96,7 +96,7 @@ def test_a_checkpoint_is_browsed_and_its_damage_is_reported(user, checkpoint):
     user.click(panel.browse)
     assert rows(panel.table) == [["=kernel", "f32[1,2]"], ["bias", "i32[]"]]
     click_cell(user, panel.table, 0)
-    assert panel.view.grid.visible_texts() == [["1", "2"]]
+    assert panel.view.grid.visible_texts() == [["1"], ["2"]]
     user.press("Ctrl+C")
     assert QGuiApplication.clipboard().text().startswith("'=kernel\t")
     (data,) = checkpoint.parent.glob("model.data*")

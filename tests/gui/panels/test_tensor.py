@@ -9,7 +9,7 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QMessageBox
 
 from framewalk.builder import GraphBuilder
-from framewalk_app.gui.widgets.tensor_view import FORMS
+from framewalk.presentation import Form
 from tests.gui.panels.reach import pick, run_graph, view_of
 
 
@@ -39,7 +39,7 @@ def test_a_slice_is_chosen_and_its_cells_are_copied(user):
 def test_every_form_takes_every_kind_of_tensor(user, value, first):
     view = view_of(user, value)
     assert view.grid.visible_texts()[0][0] == first
-    for form in FORMS[1:]:
+    for form in list(Form)[1:]:
         pick(user, view.form, form)
         assert view.plot.isVisible() and not view.plot.grab().isNull()
 
@@ -52,6 +52,25 @@ def test_an_image_has_its_true_colours(user):
         widget = view.plot.widget
         middle = widget.mapFromScene(view.plot.image.mapToScene(QPointF(4, 4)))
         assert widget.grab().toImage().pixelColor(middle).getRgb()[:3] == (200, 100, 50)
+
+
+def test_each_tensor_opens_as_it_suits_and_on_the_chosen_sample(user):
+    g = GraphBuilder()
+    g.constant(np.linspace(-5, 5, 768).reshape(4, 8, 8, 3), name="picture")
+    g.constant(np.arange(4 * 500.0).reshape(4, 10, 10, 5), name="features")
+    g.constant(np.ones((4, 6, 6, 9)), name="more").named("out")
+    user.open_graph(g)
+    user.find("picture")
+    view = user.panel("tensor").view
+    assert view.form.currentText() == "Image" and "Contrast stretched" in view.figures.text()
+    view.axes.indices[0].setFocus()
+    user.press("Up", "Up")
+    user.find("features")
+    assert (view.form.currentText(), view.axes.indices[0].value()) == ("Channel grid", 2)
+    pick(user, view.form, "Table")
+    assert view.grid.visible_texts()[0][0] == "1000"
+    user.find("more")
+    assert view.grid.isVisible()
 
 
 def test_a_nan_is_counted_and_found_in_another_slice(user):
@@ -74,7 +93,7 @@ def test_a_pinned_tensor_shows_its_change_from_the_last_iteration(user):
     assert "2 changed from iteration 0" in panel.view.figures.text()
     user.click(panel.view.change)
     first, second = (it.value for it in user.run.now.history("new_level"))
-    shown = np.float32(panel.view.grid.visible_texts()[0])
+    shown = np.float32(panel.view.grid.visible_texts())[:, 0]
     assert shown == pytest.approx(second - first, rel=1e-5)
 
 

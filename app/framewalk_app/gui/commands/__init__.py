@@ -9,6 +9,7 @@ from framewalk_app.gui.commands import (
     investigating,
     viewing,
 )
+from framewalk_app.gui.panels.catalogue import PANELS
 
 COMMANDS = (
     *files.COMMANDS,
@@ -42,6 +43,13 @@ TOOLBAR = (
     ("fit", ""),
     ("show-search", ""),
     ("palette", ""),
+)
+
+PANEL_LIST = (*(f"show-{record.id}" for record in PANELS), "", "reset-layout")
+# In the menu of a panel's title bar, under the panels of its group.
+PANEL_MENU = (
+    *("split-panel", "join-panel", "move-left", "move-right", "move-bottom", ""),
+    *("float-panel", "maximise", "close-panel"),
 )
 
 # The canvas's context menus, which leave out what does not apply.

@@ -7,6 +7,7 @@ from framewalk_app.gui.canvas import Aside, ColourBy, GraphCanvas
 from framewalk_app.gui.commands.command import Command, Context
 from framewalk_app.gui.commands.conditions import has_model
 from framewalk_app.gui.panels.catalogue import PANELS, Area, PanelRecord
+from framewalk_app.gui.tabs.docks import PanelDocks
 
 
 def _on_canvas(
@@ -66,7 +67,7 @@ def _panel(record: PanelRecord) -> Command:
     return Command(
         f"show-{record.id}",
         record.title,
-        "Window",
+        "Window/Panel",
         lambda c: c.view.areas.focus(record.id),
         record.shortcut,
         has_model,
@@ -85,6 +86,20 @@ def _area(area: Area, keys: str) -> Command:
         checked=lambda c: has_model(c) and c.view.areas.is_shown(area),
         starts_group=area is Area.LEFT,
     )
+
+
+def _on_panel(id: str, title: str, act: Callable[[PanelDocks, str], None], keys: str) -> Command:
+    def run(context: Context) -> None:
+        if panel := context.view.areas.active:
+            act(context.view.areas, panel)
+
+    return Command(id, title, "Window", run, keys, has_model, starts_group=id == "split-panel")
+
+
+def _move(area: Area, keys: str) -> Command:
+    name = area.name.lower()
+    title = f"Move the Panel to the {area.value}"
+    return _on_panel(f"move-{name}", title, lambda docks, id: docks.move_to(id, area), keys)
 
 
 def _has_tabs(context: Context) -> bool:
@@ -127,8 +142,33 @@ COMMANDS = (
     *map(_aside, Aside),
     *map(_colouring, ColourBy),
     *map(_theme, ("system", "light", "dark")),
-    Command("show-canvas", "Canvas", "Window", lambda c: c.canvas.setFocus(), "Ctrl+L", has_model),
     *map(_panel, PANELS),
+    Command(
+        "show-canvas",
+        "Canvas",
+        "Window",
+        lambda c: c.view.areas.focus_canvas(),
+        "Ctrl+L",
+        has_model,
+    ),
+    _on_panel("split-panel", "&Split the Panel Off", PanelDocks.split, "Ctrl+\\"),
+    _on_panel("join-panel", "&Join Another Group", PanelDocks.join_next, "Ctrl+Shift+J"),
+    _move(Area.LEFT, "Alt+Shift+Left"),
+    _move(Area.RIGHT, "Alt+Shift+Right"),
+    _move(Area.BOTTOM, "Alt+Shift+Down"),
+    _on_panel(
+        "float-panel", "&Float or Dock the Panel", PanelDocks.toggle_floating, "Alt+Shift+Up"
+    ),
+    Command(
+        "maximise",
+        "&Maximise",
+        "Window",
+        lambda c: c.view.areas.toggle_maximised(c.view.areas.focused),
+        "F12",
+        has_model,
+        checked=lambda c: has_model(c) and c.view.areas.is_maximised,
+    ),
+    _on_panel("close-panel", "&Close the Panel", PanelDocks.close_panel, "Shift+Esc"),
     _area(Area.LEFT, "Ctrl+B"),
     _area(Area.RIGHT, "Ctrl+Shift+B"),
     _area(Area.BOTTOM, "Ctrl+J"),

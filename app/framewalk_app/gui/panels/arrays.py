@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QStackedWidget
 from framewalk.debug import Moment, ResourceLog, SlotState, Step
 from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError
-from framewalk.presentation import SlotChart, SlotHistory
+from framewalk.presentation import Form, SlotChart, SlotHistory
 from framewalk.wording import counted, short_path, shortened
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
@@ -25,7 +25,7 @@ from framewalk_app.gui.widgets.controls import (
 from framewalk_app.gui.widgets.slot_chart import SlotChartView, state_colour
 from framewalk_app.gui.widgets.style import current_theme
 from framewalk_app.gui.widgets.table import Cell, Column, Table
-from framewalk_app.gui.widgets.tensor_view import HEAT_MAP, TensorView
+from framewalk_app.gui.widgets.tensor_view import TensorView
 from framewalk_app.gui.widgets.text import tooltip
 
 _COLUMNS = (
@@ -57,7 +57,7 @@ class ArraysPanel(Panel):
         self.table.chosen.connect(self._choose_slot)
         self.chart = SlotChartView()
         self.chart.sought.connect(partial(go_to, document))
-        self.stack, self.slot = TensorView(form=HEAT_MAP), TensorView()
+        self.stack, self.slot = TensorView(form=Form.HEAT_MAP), TensorView()
         self._details = QStackedWidget()
         for widget in (self.chart, self.stack, self.slot):
             self._details.addWidget(widget)

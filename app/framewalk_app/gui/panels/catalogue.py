@@ -29,13 +29,13 @@ from framewalk_app.gui.panels.what_if import WhatIfPanel
 
 
 class Area(Enum):
-    """Where a panel lies around the canvas."""
+    """Where a panel lies until the user moves it."""
 
     LEFT = "Left"
     LOWER_LEFT = "Lower left"
     RIGHT = "Right"
     BOTTOM = "Bottom"
-    STRIP = "Strip"  # under the canvas, with no tab and at its own height
+    STRIP = "Strip"  # along the foot of the tab, with no title and at its own height
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class PanelRecord:
     icon: str = ""
 
 
-# Each area opens on its first.
+FIRST_PANELS = ("outline", "search", "inputs", "inspector")  # the others open when wanted
 PANELS = (
     PanelRecord("outline", "Outline", Area.LEFT, finding.outline, "Ctrl+Shift+E"),
     PanelRecord("search", "Search", Area.LEFT, finding.search, "Ctrl+F", "search"),

@@ -1,7 +1,7 @@
 """The status bar: where the run stands, or what is keeping the window busy."""
 
 from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QProgressBar, QSizePolicy, QStatusBar
+from PySide6.QtWidgets import QProgressBar, QSizePolicy, QStatusBar, QToolButton
 
 from framewalk.debug import Run
 from framewalk.wording import counted, shortened
@@ -24,13 +24,15 @@ class StatusBar(QStatusBar):
         self.state.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.position, self.model = muted_label(wrap=False), muted_label(wrap=False)
         self.model.setContentsMargins(12, 0, 6, 0)
+        self.problems = QToolButton(autoRaise=True)
+        self.problems.setObjectName("problems")
         self._busy = QProgressBar(maximum=0, textVisible=False)
         self._busy.setAccessibleName("Busy")
         self._busy.setFixedSize(90, 8)
         self._timer = QTimer(self, interval=_PROGRESS_MS)
         self._timer.timeout.connect(self._refresh)
         self.addWidget(self.state, 1)
-        for widget in (self._busy, self.position, self.model):
+        for widget in (self._busy, self.problems, self.position, self.model):
             self.addPermanentWidget(widget)
 
     def show_tab(self, tab: ModelTab | None) -> None:
@@ -49,6 +51,9 @@ class StatusBar(QStatusBar):
         if document is not None and document.session.runs.is_busy:
             activity += "   F6 pauses, Shift+F5 stops."
         self.state.setText(activity or (_describe_state(document) if document else ""))
+        problems = len(document.session.analysis.problems or ()) if document else 0
+        self.problems.setText(f"⚠ {counted(problems, 'problem')}")
+        self.problems.setVisible(problems > 0)
         self.position.setText(_describe_position(run) if run else "")
         self.model.setText(_describe_model(document) if document else "")
 

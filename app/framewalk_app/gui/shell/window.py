@@ -58,7 +58,16 @@ class MainWindow(QMainWindow):
         self.status = StatusBar()
         self.setStatusBar(self.status)
         self.commands: Actions = Actions(self, commands.COMMANDS, lambda: self.context)
-        self.addToolBar(self.commands.toolbar(commands.TOOLBAR))
+        toolbar = self.commands.toolbar(commands.TOOLBAR)
+        self.addToolBar(toolbar)
+        self.panels_button = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+        self.panels_button.setText("Panels")
+        self.panels_button.setToolButtonStyle(toolbar.toolButtonStyle())
+        self.panels_button.setMenu(panels := QMenu(self))
+        self.commands.fill(panels, commands.PANEL_LIST)
+        toolbar.addSeparator()
+        toolbar.addWidget(self.panels_button)
+        self.status.problems.clicked.connect(self.commands["show-problems"].trigger)
         self.context_menu = QMenu(self)
         self._add_file_lists()
         self.welcome.browse_requested.connect(self.commands["open"].trigger)
@@ -99,6 +108,7 @@ class MainWindow(QMainWindow):
         tab.changed.connect(self.refresh)
         tab.opened.connect(self._note_opened)
         tab.menu_wanted.connect(self._show_context_menu)
+        tab.panel_menu_wanted.connect(self._show_panel_menu)
         tab.memory_released.connect(self.memory_released)
         tab.close_wanted.connect(self._close_current_tab)
         index = self.tabs.addTab(tab, "")
@@ -133,6 +143,7 @@ class MainWindow(QMainWindow):
         name = self._label(tab).replace("[*]", "[*][*]") if tab else ""  # Qt's own placeholder
         self.setWindowTitle(f"{name} – Framewalk" if tab else "Framewalk")
         self.status.show_tab(tab)
+        self.panels_button.setEnabled(bool(tab and tab.view))
         self.commands.update()
 
     def _label(self, tab: ModelTab) -> str:
@@ -199,6 +210,13 @@ class MainWindow(QMainWindow):
         self.commands.fill(menu, [id for id in ids if not id or self.commands[id].isEnabled()])
         menu.popup(point)
 
+    def _show_panel_menu(self, panels: list[str], point: QPoint) -> None:
+        self.context_menu.clear()
+        self.commands.update()
+        ids = [*(f"show-{id}" for id in panels), "", *commands.PANEL_MENU]
+        self.commands.fill(self.context_menu, ids)
+        self.context_menu.popup(point)
+
     # Theme and layout
 
     def set_theme(self, name: str) -> None:
@@ -210,6 +228,7 @@ class MainWindow(QMainWindow):
         style.apply_palette(theme)
         self.setStyleSheet(style.style_sheet(theme))
         self.commands.update_icons(theme)
+        self.panels_button.setIcon(icon("panels"))
         for button in self.tabs.tabBar().findChildren(QToolButton, "close"):
             button.setIcon(icon("close"))
 

@@ -26,6 +26,7 @@ class ModelTab(QWidget):
     changed = Signal()  # anything that the commands or the status bar depend on
     opened = Signal()  # `view` is new
     menu_wanted = Signal(QPoint)
+    panel_menu_wanted = Signal(list, QPoint)
     close_wanted = Signal()
     memory_released = Signal()
 
@@ -174,7 +175,9 @@ class ModelTab(QWidget):
             document.breakpoints_changed,
             document.watches_changed,
             document.variables_changed,
+            document.types_changed,
             view.canvas.changed,
+            view.areas.changed,
         ):
             signal.connect(self.changed)
         for signal in (
@@ -184,6 +187,7 @@ class ModelTab(QWidget):
             document.position_changed,
         ):
             signal.connect(self._write_draft_soon)
+        view.areas.menu_wanted.connect(self.panel_menu_wanted)
         document.run_dropped.connect(self._note_dropped)
         view.canvas.busy.connect(self._note_change)
         view.canvas.context_requested.connect(self._request_menu)

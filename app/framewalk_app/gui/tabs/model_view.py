@@ -8,7 +8,7 @@ from framewalk.session import Message
 from framewalk_app.gui.canvas import ColourBy, GraphCanvas
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.inputs import InputsPanel
-from framewalk_app.gui.tabs.areas import Areas
+from framewalk_app.gui.tabs.docks import PanelDocks
 from framewalk_app.gui.tabs.loading import Loaded
 from framewalk_app.gui.tabs.run_overlay import overlay
 from framewalk_app.gui.widgets import dialogs
@@ -25,10 +25,14 @@ class ModelView(QWidget):
         canvas = self.canvas = GraphCanvas()
         canvas.set_theme(current_theme())
         canvas.set_graph(document.session.model.root, loaded.picture)
-        self.areas: Areas = Areas(document, canvas)
+        self.areas: PanelDocks = PanelDocks(document, canvas)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self.areas)
+        layout.setSpacing(0)
+        layout.addWidget(self.areas, 1)
+        layout.addWidget(self.areas.strip)
+        self.areas.strip.hide()
+        self._offered: set[str] = set()
         self.setFocusProxy(canvas)
         canvas.changed.connect(self._request_costs)
         canvas.selected.connect(self._pick)
@@ -38,9 +42,10 @@ class ModelView(QWidget):
         document.types_changed.connect(self._show_types)
         document.types_changed.connect(self._show_problems)
         document.breakpoints_changed.connect(self._show_breakpoints)
+        document.position_changed.connect(self._offer_panels)
         document.position_changed.connect(self._show_run)
         document.costs_changed.connect(self._show_costs)
-        document.panel_wanted.connect(self.areas.bring_forward)
+        document.panel_wanted.connect(self._show_panel)
         document.input_wanted.connect(self._focus_input)
         document.folder_wanted.connect(self._ask_for_folder)
 
@@ -58,7 +63,22 @@ class ModelView(QWidget):
     def _pick(self, path: str) -> None:
         self.document.session.selection.select(path, reveal=False)
         if self.document.session.selection.node is not None:
-            self.areas.bring_forward("inspector")
+            self._show_panel("inspector")
+
+    def _show_panel(self, id: str) -> None:
+        """Every click and step wants the Inspector, so it stays away once it is put away."""
+        (self.areas.turn_to if id == "inspector" else self.areas.bring_forward)(id)
+
+    def _offer_panels(self) -> None:
+        """Open those that the run has given something to show, but each only once."""
+        if (run := self.document.session.run) is None:
+            return
+        self.areas.strip.show()
+        is_in_loop = any(visit.is_loop for visit, _ in run.now.iteration.outwards())
+        for id in ("tensor", "frames", "arrays", "loop") if is_in_loop else ("tensor",):
+            if id not in self._offered:
+                self._offered.add(id)
+                self.areas.add_tab(id)
 
     def _show_selection(self) -> None:
         if self.document.session.selection.node is not None:
@@ -71,6 +91,8 @@ class ModelView(QWidget):
         errors_last = sorted(
             self.document.session.analysis.problems or (), key=lambda p: p.severity == "error"
         )
+        count = f" ({len(errors_last):,})" if errors_last else ""
+        self.areas.set_title("problems", f"Problems{count}")
         self.canvas.set_problems({p.node: p.severity for p in errors_last if p.node})
 
     def _show_breakpoints(self) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from PySide6.QtCore import QRect, QSize, Qt, Signal
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtGui import QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import (
     QButtonGroup,
     QComboBox,
@@ -199,6 +199,7 @@ def narrow_combo(name: str) -> QComboBox:
     """Long names in its list do not widen it."""
     box = named(QComboBox(minimumContentsLength=10), name)
     box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    box.setMinimumWidth(50)
     return box
 
 
@@ -211,9 +212,16 @@ def row(*widgets: QWidget, stretch: QWidget | None = None) -> QHBoxLayout:
     return layout
 
 
+class _TurningSplitter(QSplitter):
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        is_upright = self.width() < min(self.height() * 1.2, 700)
+        self.setOrientation(Qt.Orientation.Vertical if is_upright else Qt.Orientation.Horizontal)
+        super().resizeEvent(event)
+
+
 def side_by_side(*parts: tuple[QWidget, int]) -> QSplitter:
-    """Each widget with its share of the width."""
-    splitter = QSplitter(childrenCollapsible=False)
+    """Each widget with its share of the width, or of the height in a narrow and tall panel."""
+    splitter = _TurningSplitter(childrenCollapsible=False)
     for index, (widget, share) in enumerate(parts):
         splitter.addWidget(widget)
         splitter.setStretchFactor(index, share)

@@ -12,7 +12,6 @@ from PySide6.QtWidgets import QVBoxLayout, QWidget
 from framewalk.dtypes import Array
 from framewalk.presentation import Viewed, pictures
 from framewalk.presentation.pictures import thinned
-from framewalk.presentation.text import number_text
 from framewalk_app.gui.widgets.style import current_theme
 
 _PICTURE_SIDE = 600
@@ -96,7 +95,7 @@ class Plot(QWidget):
         self.image.setLevels((0, 255))  # afterwards, or the colour bar's levels would win
         self._mark_pixels(numbers.sum(axis=2), _rectangle(kept))
         self._locate = lambda x, y: _inside((y, x, 0), cube.shape)
-        scale = f"black is {number_text(low, 4)}, white is {number_text(high, 4)}"
+        scale = pictures.scale_text(low, high)
         first = f"first 3 of {cube.shape[2]} channels" if cube.shape[2] > 3 else ""
         self.noted.emit("; ".join(filter(None, (scale, first, _thinning(kept)))))
 

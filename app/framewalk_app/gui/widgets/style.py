@@ -37,6 +37,16 @@ def style_sheet(theme: Theme) -> str:
         QSplitter::handle {{ background: {edge}; }}
         QSplitter::handle:horizontal {{ width: 1px; }}
         QSplitter::handle:vertical {{ height: 1px; }}
+        QMainWindow::separator {{ background: {edge}; width: 1px; height: 1px; }}
+        QMainWindow::separator:hover {{ background: {theme.accent}; }}
+        QDockWidget {{ border: 4px solid {theme.window}; }}
+        QFrame#panelTitle {{ background: {theme.window}; }}
+        QFrame#panelTitle QToolButton, QToolButton#problems {{
+            border: none; border-radius: 4px; padding: 1px; color: {theme.muted}; }}
+        QFrame#panelTitle QToolButton:hover, QToolButton#problems:hover,
+        QToolButton#problems:focus {{ background: {hover}; }}
+        QToolButton#problems {{ color: {theme.warning}; padding: 0 4px; }}
+        QToolBar QToolButton::menu-indicator {{ image: none; }}
         QWidget#surface {{ background: {theme.surface}; }}
         QMenuBar, QStatusBar {{ background: {theme.window}; }}
         QMenuBar::item {{ padding: 3px 8px; }}

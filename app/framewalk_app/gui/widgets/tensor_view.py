@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QSignalBlocker, Qt, QTimer
 from PySide6.QtGui import QGuiApplication, QHideEvent, QShowEvent
 from PySide6.QtWidgets import QComboBox, QStackedWidget, QVBoxLayout, QWidget
 
@@ -14,7 +14,7 @@ from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError, LimitError
 from framewalk.formats import save_array
 from framewalk.graph import TensorType
-from framewalk.presentation import AxisRole, Slicing, Statistics, Viewed
+from framewalk.presentation import AxisRole, Form, Slicing, Statistics, ViewChoices, Viewed
 from framewalk.presentation.text import clipboard_text, figures, full_text, index_text
 from framewalk.session import Job
 from framewalk_app.gui.widgets import dialogs
@@ -36,32 +36,22 @@ from framewalk_app.gui.worker import Worker
 if TYPE_CHECKING:
     from framewalk_app.gui.widgets.plots import Plot
 
-TABLE, HEAT_MAP, IMAGE, CHANNEL_GRID, LINE, HISTOGRAM = FORMS = (
-    "Table",
-    "Heat map",
-    "Image",
-    "Channel grid",
-    "Line",
-    "Histogram",
-)
-_ROLES = {
-    IMAGE: (AxisRole.ROWS, AxisRole.COLUMNS, AxisRole.CHANNELS),
-    CHANNEL_GRID: (AxisRole.ROWS, AxisRole.COLUMNS, AxisRole.CHANNELS),
-    LINE: ("along",),
-}
 _SETTLE_MS = 200  # a huge tensor is measured in full only once the user stops on it
 
 
 class TensorView(QWidget):
     """A tensor with the controls that choose how it is cut and drawn."""
 
-    def __init__(self, *leading: QWidget, form: str = TABLE) -> None:
-        """`leading` are the owner's controls, which go first in the bar."""
+    def __init__(self, *leading: QWidget, form: Form | None = None) -> None:
+        """`leading` are the owner's controls, which go first in the bar.
+
+        With a `form`, tensors open in that one, and not in the one that suits each.
+        """
         super().__init__()
         self.name = ""
         self.viewed: Viewed | None = None
         self.statistics = Statistics()
-        self.slicing = Slicing.suggested((), ())
+        self._choices = ViewChoices(form)
         self._is_blank: Array | None = None
         self._note = self._since = ""
         self._worker = Worker(self)
@@ -79,7 +69,7 @@ class TensorView(QWidget):
         self.offenders = button("", self.go_to_offender, "Go to the first one")
         self.copier = button("Copy", self.copy, "Copy the selected cells, or else this slice")
         self.saver = button("Save", self.save, "Save the whole tensor as .npy or CSV")
-        above, below = self._make_controls(form), (self.copier, self.saver)
+        above, below = self._make_controls(), (self.copier, self.saver)
         self._controls = [*above, *below]
         self.footer = row(self.offenders, self.figures, self.element, *below, stretch=self.figures)
         self.footer.setContentsMargins(6, 0, 6, 0)
@@ -91,12 +81,15 @@ class TensorView(QWidget):
         layout.addLayout(self.footer)
         self.show_message("")
 
-    def _make_controls(self, form: str) -> list[QWidget]:
+    @property
+    def slicing(self) -> Slicing:
+        return self._choices.slicing
+
+    def _make_controls(self) -> list[QWidget]:
         self.kind = ElidedLabel("muted")
         self.form = named(QComboBox(), "Show as")
-        self.form.addItems(FORMS)
-        self.form.setCurrentText(form)
-        self.form.currentIndexChanged.connect(self._draw)
+        self.form.addItems(list(Form))
+        self.form.currentTextChanged.connect(self._choose_form)
         self.part = named(QComboBox(), "Part of the complex numbers")
         self.part.addItems(list(Viewed.PARTS))
         self.part.currentIndexChanged.connect(self._read)
@@ -144,6 +137,7 @@ class TensorView(QWidget):
             return
         self.viewed = Viewed.beside(value, before)
         self._since, self._is_blank = since, is_blank
+        self._choices.turn_to(name, value)
         self.kind.say(TensorType.of(value).label)
         for widget in self._controls:
             widget.setVisible(self._applies(widget, value))
@@ -181,31 +175,34 @@ class TensorView(QWidget):
     def _draw(self) -> None:
         if self.viewed is None:
             return
-        form = self.form.currentText() if self.viewed.values.size > 1 else TABLE
-        self.slicing = self.slicing.adapted(
-            self.viewed.shape, _ROLES.get(form, (AxisRole.ROWS, AxisRole.COLUMNS))
-        )
+        form = self._choices.form
+        with QSignalBlocker(self.form):
+            self.form.setCurrentText(form)
         self.axes.show_slicing(self.slicing)
-        self.axes.setVisible(form != HISTOGRAM and max(self.viewed.shape, default=0) > 1)
+        self.axes.setVisible(form is not Form.HISTOGRAM and max(self.viewed.shape, default=0) > 1)
         cut, is_blank = self.viewed.through(self.slicing.cut), None
         if self._is_blank is not None:
             is_blank = self.slicing.cut(np.broadcast_to(self._is_blank, self.viewed.shape[::-1]).T)
-        self._pages.setCurrentWidget(self.grid if form == TABLE else self.plot)
+        self._pages.setCurrentWidget(self.grid if form is Form.TABLE else self.plot)
         self._set_note("")
-        if form == TABLE:
+        if form is Form.TABLE:
             self.grid.show_plane(cut, is_blank)
-        elif form == HEAT_MAP:
+        elif form is Form.HEAT_MAP:
             self.plot.show_heat_map(cut, is_blank)
-        elif form == HISTOGRAM:
+        elif form is Form.HISTOGRAM:
             self.plot.show_histogram(self._filled(self.viewed))
+        elif form is Form.LINE:
+            self.plot.show_line(cut)
         else:
-            plot = self.plot
-            show = {IMAGE: plot.show_image, CHANNEL_GRID: plot.show_channels, LINE: plot.show_line}
-            show[form](cut)
-        self._describe_element(self.grid.current if form == TABLE else None)
+            (self.plot.show_image if form is Form.IMAGE else self.plot.show_channels)(cut)
+        self._describe_element(self.grid.current if form is Form.TABLE else None)
+
+    def _choose_form(self, title: str) -> None:
+        self._choices.choose_form(Form(title))
+        self._draw()
 
     def _set_slicing(self, slicing: Slicing) -> None:
-        self.slicing = slicing
+        self._choices.choose_slicing(slicing)
         self._draw()
 
     def _set_note(self, note: str) -> None:
@@ -255,7 +252,7 @@ class TensorView(QWidget):
         index = [int(at) for at in np.unravel_index(self.statistics.first_offender, shape)]
         if self._is_blank is not None:
             index[0] = int(np.flatnonzero(~self._is_blank)[index[0]])
-        self.form.setCurrentText(TABLE)
+        self._choices.glance(Form.TABLE)
         self._set_slicing(replace(self.slicing, indices=tuple(index)))
         row, column = self.slicing.place_of(tuple(index))
         self.grid.go_to((row, column))
