@@ -2,7 +2,7 @@
 
 from itertools import count
 
-from PySide6.QtCore import QByteArray, QPoint, QRect, QSize, Qt, QTimer, Signal
+from PySide6.QtCore import QByteArray, QEvent, QPoint, QRect, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QApplication, QMainWindow, QWidget
 
@@ -304,6 +304,8 @@ class PanelDocks(QMainWindow):
             group = self._float(id)
             group.move(self.cursor().pos())
         self.bring_forward(id)
+        # Qt holds the layout still during a drag, so the gap must close first.
+        QApplication.sendEvent(self, QEvent(QEvent.Type.LayoutRequest))
         group.follow_pointer()
 
     def _note_dropped(self, is_floating: bool) -> None:

@@ -138,6 +138,7 @@ class ChoiceButtons(QWidget):
     def __init__(self, *titles: str) -> None:
         super().__init__()
         self.buttons = {title: button(title, self.changed.emit, checkable=True) for title in titles}
+        self.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
         self._group = QButtonGroup(self)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -214,7 +215,7 @@ def row(*widgets: QWidget, stretch: QWidget | None = None) -> QHBoxLayout:
 
 class _TurningSplitter(QSplitter):
     def resizeEvent(self, event: QResizeEvent) -> None:
-        is_upright = self.width() < min(self.height() * 1.2, 700)
+        is_upright = self.width() < min(self.height() * 1.4, 600) and self.height() > 220
         self.setOrientation(Qt.Orientation.Vertical if is_upright else Qt.Orientation.Horizontal)
         super().resizeEvent(event)
 
