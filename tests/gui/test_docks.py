@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from PySide6.QtCore import QByteArray, Qt
+from PySide6.QtCore import QByteArray, QPoint, Qt
 from PySide6.QtTest import QTest
 
 from framewalk_app.gui import settings
@@ -45,6 +45,19 @@ def test_a_run_opens_its_panels_once_and_not_for_the_next_model(user):
     assert in_sight(user) == {"search", "inputs", "tensor"}
     user.open_example("counter")
     assert in_sight(user) == {"outline", "inputs"}
+
+
+def test_a_dragged_edge_is_remembered_for_a_panel_that_opened_by_itself(user):
+    stop_in_loop(user)
+    before = places(user)["tensor"]
+    edge, left = QPoint(before.center().x(), before.top() - 1), Qt.MouseButton.LeftButton
+    QTest.mousePress(docks(user), left, pos=edge)
+    QTest.mouseMove(docks(user), edge - QPoint(0, 90))
+    user.settle()
+    QTest.mouseRelease(docks(user), left, pos=edge - QPoint(0, 90))
+    user.relaunch()
+    stop_in_loop(user)
+    assert places(user)["tensor"].height() == before.height() + 90
 
 
 def test_three_panels_lie_side_by_side_and_do_again_after_a_relaunch(user):

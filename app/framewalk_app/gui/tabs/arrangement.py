@@ -15,6 +15,7 @@ class GroupPlan:
     opened: list[str] = field(default_factory=list)
     current: str = ""
     is_folded: bool = False
+    has_had_room: bool = False
 
 
 def default_plans() -> list[GroupPlan]:

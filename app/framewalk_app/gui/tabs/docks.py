@@ -21,7 +21,7 @@ _SIDES = {
 _ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
 # Each side's share of the window, and its least size in pixels.
 _ROOM = {
-    _SIDES[Area.LEFT]: (0.15, 215),
+    _SIDES[Area.LEFT]: (0.17, 215),
     _SIDES[Area.RIGHT]: (0.19, 300),
     _SIDES[Area.BOTTOM]: (0.36, 200),
     Qt.DockWidgetArea.TopDockWidgetArea: (0.25, 150),
@@ -228,6 +228,7 @@ class PanelDocks(QMainWindow):
                 [slot.record.id for slot in group.open_slots if slot.is_kept],
                 group.current.record.id if group.current and self._is_moved(group) else "",
                 group.is_folded,
+                group.has_had_room,
             )
             for group in self.groups
         ]
@@ -247,7 +248,7 @@ class PanelDocks(QMainWindow):
                 group.add(slot := self._slots[id])
                 slot.is_open = slot.is_kept = id in plan.opened
             group.current = next((it for it in group.slots if it.record.id == plan.current), None)
-            group.is_folded = bool(plan.is_folded)
+            group.is_folded, group.has_had_room = bool(plan.is_folded), bool(plan.has_had_room)
         for group in old:
             self._discard(group)
 
@@ -369,9 +370,7 @@ class PanelDocks(QMainWindow):
         super().showEvent(event)
         if not self._is_arranged:  # only now is the size known
             self._is_arranged = True
-            if self.restoreState(self._saved):
-                for group in self.groups:
-                    group.has_had_room = bool(group.open_slots)
+            self.restoreState(self._saved)
         self._refresh()
 
     def hideEvent(self, event: QHideEvent) -> None:

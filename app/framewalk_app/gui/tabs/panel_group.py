@@ -126,6 +126,7 @@ class PanelGroup(QDockWidget):
     def __init__(self, name: str, parent: QWidget) -> None:
         super().__init__(parent)
         self.setObjectName(name)
+        self.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating)
         self.slots: list[PanelSlot] = []
         self.current: PanelSlot | None = None
         self.is_folded = False  # hidden with the rest of its side

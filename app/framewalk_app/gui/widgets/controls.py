@@ -200,7 +200,7 @@ def narrow_combo(name: str) -> QComboBox:
     """Long names in its list do not widen it."""
     box = named(QComboBox(minimumContentsLength=10), name)
     box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-    box.setMinimumWidth(50)
+    box.setMinimumWidth(80)
     return box
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRectF, Qt, QTimer, Signal
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from framewalk.dtypes import Array
@@ -66,7 +67,7 @@ class Plot(QWidget):
         self._locate: Locator = lambda x, y: None
         self._redraw: Callable[[], None] = lambda: None
         self._timer = QTimer(self, singleShot=True, interval=_ZOOM_PAUSE_MS)
-        self._timer.timeout.connect(lambda: self._redraw())
+        self._timer.timeout.connect(lambda: self.isVisible() and self._redraw())
         self._plot.vb.sigRangeChangedManually.connect(lambda _: self._timer.start())
         self._plot.autoBtn.clicked.connect(lambda _: self._timer.start())
         self.widget.scene().sigMouseMoved.connect(self._point)
@@ -100,7 +101,9 @@ class Plot(QWidget):
         self.noted.emit("; ".join(filter(None, (scale, first, _thinning(kept)))))
 
     def show_channels(self, cube: Viewed) -> None:
-        self._begin(("channels", cube.shape), lambda: None, is_picture=True, square=True)
+        self._begin(
+            ("channels", cube.shape), lambda: self.show_channels(cube), is_picture=True, square=True
+        )
         grid = pictures.mosaic(cube, max(self.width(), 1) / max(self.height(), 1))
         self._paint(
             grid.numbers, grid.is_gutter, QRectF(0, 0, *grid.numbers.shape[::-1]), cube.as_change
@@ -248,6 +251,10 @@ class Plot(QWidget):
                 brush=pg.mkBrush(theme.error),
                 pen=pen,
             )
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        if self.image.isVisible():  # a grid of channels is laid out for the room that it has
+            self._timer.start()
 
     def _place_at(self, point: QPointF) -> tuple[int, ...] | None:
         inside = self._plot.vb.mapSceneToView(point)
