@@ -219,14 +219,14 @@ def _decided(trail: _Trail, truths: ElementSet, blame: _Blame) -> _Onward:
         for operand in used_by(step):
             if is_empty(operand):
                 onward.append(trail.to(operand))
-            elif zero := ElementSet.where(operand, _is_zero):
+            elif zero := ElementSet.where(operand, is_integer_zero):
                 found = _zero(trail, zero)
                 onward += [it for it in found if isinstance(it, _Trail) or not it.blame]
     miss = nearest_miss(made)
     yield from onward or [_End(trail, blame, miss[0] if miss else math.inf)]
 
 
-def _is_zero(x: Array) -> Array:
+def is_integer_zero(x: Array) -> Array:
     return np.asarray(x == 0) if x.dtype.kind in "iu" else np.zeros(x.shape, bool)
 
 
@@ -237,7 +237,7 @@ def _zero_sizes(trail: _Trail) -> _Onward:
         is_data = only_moves(step) and name in ("input", "tensor", "value", "values", "params")
         if name in _NOT_SIZES or is_data or np.ndim(value_of(source)) > 1:
             continue
-        if zeros := ElementSet.where(source, _is_zero):
+        if zeros := ElementSet.where(source, is_integer_zero):
             text = f"{step.path} was given 0 for its {name}{describe_when(step)}."
             for place in zeros.places[:MAX_LINKS]:
                 zero = replace(zeros, places=np.array([place]))
@@ -257,7 +257,7 @@ def _zero(trail: _Trail, zero: ElementSet) -> _Onward:
             yield trail.to(empty[0])
         elif Trait.USES_ARRAY in step.traits and (flow := arguments(step).get("flow_in")):
             yield trail.to(flow)
-        elif Trait.MULTIPLIES in step.traits and (factors := behind(made, _is_zero)):
+        elif Trait.MULTIPLIES in step.traits and (factors := behind(made, is_integer_zero)):
             pending.append(min(factors, key=lambda it: is_constant(it.origin)).first)
         elif Trait.REDUCES in step.traits and not (terms := behind(made)[0]).values.any():
             pending.append(terms)  # a count of what is true

@@ -6,11 +6,11 @@ from framewalk.debug.provenance import Origin, arguments, maker, used_by, value_
 from framewalk.debug.run import Run
 from framewalk.debug.steps import Step
 from framewalk.dtypes import Array
-from framewalk.errors import FramewalkError, ShapeError, UnsupportedError
+from framewalk.errors import FramewalkError, LimitError, ShapeError, UnsupportedError
 from framewalk.explain.answers import MAX_LINKS, Link, link_to, producer, shortened, with_note
 from framewalk.explain.dead import why_dead
 from framewalk.explain.elements import ElementSet, is_constant
-from framewalk.explain.empty import empty_chain, is_empty
+from framewalk.explain.empty import empty_chain, is_empty, is_integer_zero
 from framewalk.explain.making import making_of
 from framewalk.explain.nan import nan_chain
 from framewalk.explain.reach import gathered_axis
@@ -64,11 +64,13 @@ def _offending(step: Step, fault: FramewalkError) -> ElementSet | None:
     inputs = used_by(step)
     if Trait.ASSERTS in step.traits:
         return ElementSet.where(inputs[0], np.logical_not)
-    if Trait.DIVIDES in step.traits and not isinstance(fault, ShapeError):
-        return ElementSet.where(inputs[-1], lambda x: np.asarray(x == 0))
     if Trait.SUBSCRIPTS in step.traits:
         return _bad_subscripts(step)
-    if isinstance(fault, ShapeError) or (bounded := _bounded(step)) is None:
+    if isinstance(fault, ShapeError | LimitError):
+        return None
+    if Trait.DIVIDES in step.traits:
+        return ElementSet.where(inputs[-1], is_integer_zero)
+    if (bounded := _bounded(step)) is None:
         return None
     indices, limit = bounded
     return ElementSet.where(indices, lambda x: (x < 0) | (x >= limit))
