@@ -122,6 +122,16 @@ def test_an_answer_is_hedged_when_an_op_hides_which_elements_it_used():
     assert "may be to blame" in ask(g, "nan")[-1].text
 
 
+def test_a_nan_that_a_what_if_put_there_is_not_blamed_on_the_op():
+    g = GraphBuilder()
+    g.op("Neg", g.op("Sqrt", 4.0, name="root"), name="out")
+    debugger = g.debug(["out"])
+    debugger.resume()
+    altered = debugger.what_if("root", np.nan)
+    altered.resume()
+    assert altered.explain("nan", "out")[-1].text == "A what-if gave root NaN."
+
+
 def test_the_search_can_be_cancelled():
     g = GraphBuilder()
     g.op("Neg", g.op("Sqrt", -1.0), name="out")

@@ -20,6 +20,7 @@ from framewalk.debug.provenance import (
     value_of,
 )
 from framewalk.debug.run import Run
+from framewalk.debug.survey import first_nan
 from framewalk.dtypes import Array
 from framewalk.explain.answers import (
     Link,
@@ -38,7 +39,6 @@ from framewalk.presentation.text import (
     describe_call,
     describe_when,
 )
-from framewalk.wording import counted
 
 _NUMBERINGS_KEPT = 8
 _HOPS_TO_A_FILLER = 16
@@ -79,7 +79,8 @@ def nan_chain(run: Run, origins: Sequence[Origin]) -> list[Link]:
     seen, step = bad[0], bad[0].origin.step
     links = [link_to(seen.origin, f"{step.path} has {_described(seen)}{describe_when(step)}.")]
     while bad:
-        lead, others = _source(bad, test, changed)
+        first = _first_of_run(bad, changed) if test is _is_nan else None
+        lead, others = (_Lead(first), 0) if first else _source(bad, test, changed)
         born = lead.these
         if born.origin == seen.origin:
             links.clear()
@@ -104,6 +105,22 @@ def _is_filler(bad: ElementSet) -> bool:
     """Whether a select's input is there to be bad, and is not data that had gone bad before."""
     *_, (made, _) = islice(carriers(bad.first), _HOPS_TO_A_FILLER)
     return _is_meant(made) or bool(np.isinf(bad.value).all())
+
+
+def _first_of_run(bad: list[ElementSet], changed: set[int]) -> ElementSet | None:
+    """The run's first NaN, if always taking the earliest input leads to it.
+
+    It usually does, and one path through a long loop costs far less than all of them.
+    """
+    count = lru_cache(_NUMBERINGS_KEPT)(np.arange)
+    while bad:
+        check_cancelled()
+        these = min(bad, key=lambda it: it.origin.step.index)
+        step = these.origin.step
+        if not these.is_exact or _is_meant(these):
+            return None
+        bad = [] if step.index in changed else behind(these, _is_nan, count)
+    return these if first_nan(step.recording, range(step.index)) is None else None
 
 
 def _source(start: list[ElementSet], test: Keep, changed: set[int]) -> tuple[_Lead, int]:
@@ -199,9 +216,7 @@ def _birth(born: ElementSet, others: int, *, is_last: bool) -> Link:
         text = f"{step.path} made {bad}{when}, from {call}.{_zero_note(born) if is_last else ''}"
     else:
         text = f"{step.path} made {bad}{when}, in {describe_call(step)}.{_range_note(born)}"
-    if others and born.is_exact:
-        text += f" {counted(others, 'later step')} made more."
-    elif others:
+    if others and not born.is_exact:
         text += (
             f" It is the earliest of {others + 1:,} steps that may be to blame:"
             " an op on the way does not tell which elements it used."

@@ -134,3 +134,17 @@ def test_an_empty_result_leads_to_the_comparison_that_kept_nothing(user):
     user.click(user.panel("explain").buttons["empty"])
     assert "The nearest to true was Greater(0.25, 0.5)" in go_to_cause(user)
     assert user.session.selection.node == "keep"
+
+
+def test_the_cause_of_a_long_chain_is_in_sight(user):
+    g = GraphBuilder()
+    start = [0, g.op("Neg", 1.0, name="minus")]
+    g.while_loop(lambda i, _: i < 20, lambda i, x: (i + 1, x), start)[1].named("out")
+    run_graph(user, g)
+    panel = user.panel("explain")
+    user.click(panel.buttons["origin"])
+    assert len(panel.links) == 8 and panel.links[-1].node == "minus"
+    assert any("more steps" in link.text for link in panel.links)
+    chain = panel.chain
+    assert chain.verticalScrollBar().maximum() > 0
+    assert chain.viewport().rect().contains(chain.visualItemRect(chain.item(7)).center())

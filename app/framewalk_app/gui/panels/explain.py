@@ -103,11 +103,14 @@ class ExplainPanel(Panel):
             self.note.setText(
                 "Choose a question. The answer is a chain of links that ends at the cause."
             )
-        if not self.chain.count():
+        is_new = not self.chain.count()
+        if is_new:
             for number, link in enumerate(self.links, 1):
                 self.chain.addItem(_item(link, is_cause=1 < number == len(self.links)))
         for number in range(self.chain.count()):
             self.chain.item(number).setIcon(_badge(number + 1, self.font()))
+        if is_new:
+            self.chain.scrollToBottom()  # the cause matters most
 
     def _follow(self, item: QListWidgetItem) -> None:
         link = self.links[self.chain.row(item)]
