@@ -42,6 +42,7 @@ from framewalk.presentation.text import (
 
 _NUMBERINGS_KEPT = 8
 _HOPS_TO_A_FILLER = 16
+_STEPS_AT_ONCE = 512
 
 
 class _Lead(NamedTuple):
@@ -120,7 +121,11 @@ def _first_of_run(bad: list[ElementSet], changed: set[int]) -> ElementSet | None
         if not these.is_exact or _is_meant(these):
             return None
         bad = [] if step.index in changed else behind(these, _is_nan, count)
-    return these if first_nan(step.recording, range(step.index)) is None else None
+    for start in range(0, step.index, _STEPS_AT_ONCE):
+        check_cancelled()
+        if first_nan(step.recording, range(start, min(start + _STEPS_AT_ONCE, step.index))):
+            return None
+    return these
 
 
 def _source(start: list[ElementSet], test: Keep, changed: set[int]) -> tuple[_Lead, int]:
