@@ -2,6 +2,7 @@
 
 import errno
 import gc
+import itertools
 import random
 import tracemalloc
 import weakref
@@ -10,7 +11,9 @@ import numpy as np
 import pytest
 
 from framewalk import FramewalkError, GraphBuilder
+from framewalk.debug import survey
 from framewalk.debug.spill import SpillFile
+from framewalk.debug.store import ValueStore
 from tests.internals import run_of
 from tests.programs import random_program
 
@@ -117,3 +120,58 @@ def test_a_recording_goes_with_its_debugger_without_waiting_for_the_collector():
         assert store() is None
     finally:
         gc.enable()
+
+
+def test_the_budget_covers_all_that_small_steps_take():
+    g = GraphBuilder()
+    g.while_loop(lambda i: i > -1, lambda i: (i + 1,), (0,))[0].named("out")
+    debugger, budget = run_of(g.model().debug(["out"], {}, 1_500_000)), 1_500_000
+    debugger.seek(100)
+    tracemalloc.start()
+    try:
+        debugger.seek(40_000)
+        assert tracemalloc.get_traced_memory()[0] < budget
+    finally:
+        tracemalloc.stop()
+
+
+def no_memory(*_):
+    raise MemoryError
+
+
+def test_a_lack_of_memory_to_spill_or_read_back_is_a_message_and_loses_nothing(monkeypatch):
+    model, feeds = growing(5000, 30)
+    debugger = run_of(model.debug(["out"], feeds, 100_000))
+    with monkeypatch.context() as patch:
+        patch.setattr(SpillFile, "_append", no_memory)
+        with pytest.raises(FramewalkError, match=r"too little memory.*nothing is lost"):
+            debugger.resume()
+    debugger.resume()
+    history = debugger.now.history("next")
+    with monkeypatch.context() as patch:
+        patch.setattr(SpillFile, "_read", no_memory)
+        with pytest.raises(FramewalkError, match="too little memory left to read"):
+            _ = history[0].value
+        assert survey.first_nan(debugger.recording) is None
+    assert [it.value[0] for it in history] == list(range(1, 31))
+
+
+@pytest.mark.parametrize("count", range(8, 20))
+def test_memory_that_runs_out_within_a_step_leaves_a_readable_recording(count, monkeypatch):
+    model, feeds = growing(5000, 30)
+    debugger, straight = (run_of(model.debug(["out"], feeds)) for _ in range(2))
+    add, calls = ValueStore.add, itertools.count()
+
+    def add_and_fail(store, entry):
+        add(store, entry)
+        if next(calls) == count:
+            raise MemoryError
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ValueStore, "add", add_and_fail)
+        debugger.resume()
+    assert "run out of memory" in debugger.fault.message and debugger.now.step.has_failed
+    assert debugger.recording.store.resident_bytes < 20_000  # its values have made way
+    debugger.step_back()
+    straight.seek(debugger.position)
+    assert state_of(debugger) == state_of(straight)

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from framewalk.debug.store import ValueStore
+from framewalk.debug.versions import Versions
 from framewalk.dtypes import Array
-from framewalk.ops.values import Access, Resource, Value, Variable
+from framewalk.ops.values import Access, Patch, Resource, Value, Variable
 
 
 class SlotState(IntEnum):
@@ -46,20 +47,39 @@ class ResourceLog:
         self.slots = array("q")
         self._values = array("q")  # indices in the store, for writes
         self._store = store
+        self.versions = Versions(store, initial) if self.is_variable else None  # one for each row
 
     def __repr__(self) -> str:
         return f"{self.kind} {self.name}"
 
-    def append(self, step: int, access: Access, slot: int, value: Value) -> None:
+    def append(
+        self, step: int, access: Access, slot: int, value: Value, patch: Patch | None = None
+    ) -> bool:
+        """`patch` is how a variable came by its value. Returns whether that alone was kept."""
         if access is Access.CREATE:
             self.created_at, self.initial_size = step, slot
-            return
+            return False
         self.steps.append(step)
         self.accesses.append(access)
         self.slots.append(slot)
+        if self.versions is not None:
+            return self.versions.add(value, patch)
         self._values.append(len(self._store))
         if access is Access.WRITE:
             self._store.add((value,))
+        return False
+
+    def forget(self, step: int) -> None:
+        """Take back what the last step did."""
+        count = bisect_left(self.steps, step)
+        for column in (self.steps, self.accesses, self.slots, self._values):
+            del column[count:]
+        if self.versions is not None:
+            self.versions.truncate(count)
+
+    def version_at(self, position: int) -> int:
+        """The number of a variable's version. Only writes to a variable are logged."""
+        return bisect_left(self.steps, position) - 1
 
     def _columns(self, position: int) -> tuple[Array, Array]:
         """The accesses and slots before a position."""
@@ -100,7 +120,9 @@ class ResourceLog:
 
     def _last_write_row(self, position: int, slot: int) -> int | None:
         last = bisect_left(self.steps, position) - 1
-        if last >= 0 and (self.accesses[last], self.slots[last]) == (Access.WRITE, slot):
+        if last < 0:
+            return None
+        if (self.accesses[last], self.slots[last]) == (Access.WRITE, slot):
             return last  # always so for a variable
         accesses, slots = self._columns(position)
         rows = np.flatnonzero((slots == slot) & (accesses == Access.WRITE))
@@ -108,17 +130,18 @@ class ResourceLog:
 
     def value(self, position: int, slot: int = 0, with_elements: bool = True) -> Value:
         """What a slot last held, even if a read has cleared it since; None if nothing."""
+        if self.versions is not None:
+            return self.versions.get(self.version_at(position), with_elements)
         row = self._last_write_row(position, slot)
         if row is None:
-            return self.initial
+            return None
         return self._store.get(self._values[row], with_elements)[0]
 
-    def writes(self, position: int) -> list[tuple[int, int] | None]:
-        """For each slot, the step of its last write and the value's index in the store."""
-        found: list[tuple[int, int] | None] = [None] * len(self.states(position))
-        for row in np.flatnonzero(self._columns(position)[0] == Access.WRITE).tolist():
-            found[self.slots[row]] = self.steps[row], self._values[row]
-        return found
-
     def values(self, position: int) -> list[Value]:
-        return [write and self._store.get(write[1])[0] for write in self.writes(position)]
+        """What each slot last held."""
+        rows: list[int | None] = [None] * len(self.states(position))
+        if self.versions is not None:
+            return [self.value(position) for _ in rows]
+        for row in np.flatnonzero(self._columns(position)[0] == Access.WRITE).tolist():
+            rows[self.slots[row]] = row
+        return [None if row is None else self._store.get(self._values[row])[0] for row in rows]

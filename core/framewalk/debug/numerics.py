@@ -1,15 +1,15 @@
 """Finding NaN and infinity in recorded values."""
 
-from collections.abc import Callable, Iterable
-
 import numpy as np
 
-from framewalk.debug.steps import Step
+from framewalk.debug.spill import reading_back
+from framewalk.debug.steps import Output, Step
+from framewalk.debug.versions import Test, count_offending
 from framewalk.dtypes import Array
 from framewalk.graph.traits import Role
 from framewalk.ops.values import Value
 
-Test = Callable[[Array], Array]  # np.isnan or np.isinf
+__all__ = ["Test", "creates_non_finite", "offending", "results_of", "results_offend"]
 
 
 def offending(value: Value, test: Test) -> Array | None:
@@ -20,8 +20,20 @@ def offending(value: Value, test: Test) -> Array | None:
     return mask if mask.any() else None
 
 
-def _any_offending(values: Iterable[Value], test: Test) -> bool:
-    return any(offending(value, test) is not None for value in values)
+def _offends(output: Output, position: int, test: Test) -> bool:
+    step = output.step
+    if found := step.recording.version_of(step.index, output.port, position):
+        return found[0].offends(found[1], test)
+    return count_offending(output.value_at(position), test) > 0
+
+
+def results_offend(step: Step, test: Test) -> bool:
+    """Whether an element of `results_of` it meets the test, without rebuilding any variable."""
+    with reading_back():
+        return any(_offends(output, step.position, test) for output in step.outputs()) or any(
+            log.versions is not None and log.versions.offends(log.version_at(step.position), test)
+            for log in step.recording.touched_by(step.index)
+        )
 
 
 def results_of(step: Step) -> list[Value]:
@@ -36,12 +48,12 @@ def creates_non_finite(step: Step) -> bool:
 
     A constant infinity is meant, as in a mask, and what is read back from an array is not new.
     """
-    results = results_of(step)
     tests: list[Test] = [np.isnan] if step.role is Role.CONSTANT else [np.isnan, np.isinf]
-    tests = [test for test in tests if _any_offending(results, test)]
+    tests = [test for test in tests if results_offend(step, test)]
     if not tests or step.site.body.calls_functions(step.site.node):
         return False
     if any(log.kind != "variable" for log in step.recording.touched_by(step.index)):
         return False
-    inputs = [source.value_at(step.index) for source in step.inputs() if source]
-    return not all(_any_offending(inputs, test) for test in tests)
+    inputs = [source for source in step.inputs() if source]
+    with reading_back():
+        return not all(any(_offends(it, step.index, test) for it in inputs) for test in tests)

@@ -12,17 +12,28 @@ import numpy as np
 
 from framewalk import dtypes
 from framewalk.debug.logs import ResourceLog
-from framewalk.debug.store import TUPLE_BYTES, ValueStore
+from framewalk.debug.spill import ByIdentity
+from framewalk.debug.store import BARE, MAX_PAGE_VALUES, ValueStore
+from framewalk.debug.versions import Versions
 from framewalk.debug.visits import Iteration, Visit
+from framewalk.dtypes import Array
 from framewalk.engine.binding import Outputs
 from framewalk.engine.code import Instruction
 from framewalk.engine.request import Request
 from framewalk.engine.state import State
 from framewalk.graph.nodes import TensorRef
 from framewalk.graph.traits import Role
-from framewalk.ops.values import Access, Ref, Resource, Value, Variable
+from framewalk.ops.values import Access, Patch, Ref, Resource, Value, Variable
 
 _DROPPED_BYTES = 2**14
+
+# What stays in memory whatever the budget, with the room that a column keeps to grow in.
+_STEP_BYTES = 16
+_ITERATION_BYTES = 9
+_ACCESS_BYTES = 60
+_VISIT_BYTES = 400
+_LOG_BYTES = 1200
+_LINE_BYTES = 150
 
 
 class Alias(NamedTuple):
@@ -38,10 +49,17 @@ class Dropped(NamedTuple):
     dtype: str
 
 
+class Version(NamedTuple):
+    """A read of a patched variable. To keep the array would make the next patch copy it."""
+
+    variable: int  # a place in a list, since its log would put the store in a cycle
+    number: int
+
+
 def _dropped(outputs: Outputs | None) -> Outputs | None:
     if type(outputs) is tuple:
         (value,) = outputs
-        if value.nbytes >= _DROPPED_BYTES and value.dtype.kind == "f":
+        if type(value) is np.ndarray and value.nbytes >= _DROPPED_BYTES and value.dtype.kind == "f":
             return (Dropped(value.shape, dtypes.name_of(value.dtype)),)
     return outputs
 
@@ -53,20 +71,24 @@ class Recording:
         self.request = request
         self.initial = initial
         self.instructions: list[Instruction] = []
-        self.seconds = array("f")
         self.top = Visit("", False, 0, None)
         self.logs: list[ResourceLog] = []
         self.printed_lines: list[tuple[int, str]] = []
         # Weakly, so that a recording's memory goes as soon as its debugger does.
         self.store = ValueStore(memory_budget, partial(Recording.recorded_form, proxy(self)))
+        self.is_readable = True  # until a search has lacked the memory to read a value
         self.wants_stop = False  # makes the machine stop after its next step
         self.watched: Visit | None = None  # sets `wants_stop` when one of its iterations ends
         self._write_steps = array("q")  # in the store, a step's writes come before its outputs
+        self._seconds = array("f")  # of the steps that compute
+        self._indexed = 0  # how many steps are in `_steps_of`
         self._steps_of: dict[Instruction, array[int]] = {}
         self._by_path: dict[tuple[str, bool], Instruction] = {}
         self._log_of: WeakKeyDictionary[Resource, ResourceLog] = WeakKeyDictionary()
         self._touched_steps = array("q")
         self._touched_logs: list[ResourceLog] = []
+        self._patched = ByIdentity()  # the `Version` of each array that a patch has made
+        self._patched_variables: list[Versions] = []
         self._open = self.top
         self._fed = set(map(str, request.fed))
         self._clock = perf_counter()
@@ -77,38 +99,54 @@ class Recording:
     # Recorder
 
     def step(self, instruction: Instruction, outputs: Outputs | None) -> bool:
-        instructions, store = self.instructions, self.store
-        steps = self._steps_of.get(instruction) or self._meet(instruction, outputs)
-        steps.append(len(instructions))
-        instructions.append(instruction)
-        if not instruction.computes:  # most steps of a loop, so they are neither sized nor timed
-            store.page.append(outputs)
-            store.page_room -= TUPLE_BYTES
-            self.seconds.append(0.0)
-        else:
+        """The hot path. Whatever can be done for many steps at once is left to `catch_up`."""
+        store = self.store
+        try:
+            if self._patched_variables and type(outputs) is tuple:
+                outputs = self._patched.replaced(outputs)
+            if not instruction.computes:  # most steps of a loop: they are neither sized nor timed
+                page = store.page
+                page += outputs if type(outputs) is tuple else (BARE, outputs)
+                store.ends.append(len(page))
+                self.instructions.append(instruction)
+                return self.wants_stop
+            if instruction.is_feed:
+                self._pin(outputs)
             store.add(_dropped(outputs) if instruction.is_repeatable else outputs)
-            before, self._clock = self._clock, perf_counter()
-            self.seconds.append(self._clock - before)
+            before = self._clock
+            self._clock = now = perf_counter()
+            self._seconds.append(now - before)
+            self.instructions.append(instruction)
+        except MemoryError:
+            self._forget_step()
+            raise
         return self.wants_stop or store.page_room < 0
 
-    def _meet(self, instruction: Instruction, outputs: Outputs | None) -> "array[int]":
-        """Start the list of an instruction's steps."""
-        self._by_path[instruction.path, instruction.is_feed] = instruction
-        if type(outputs) is tuple and (
-            instruction.is_feed or instruction.site.node.role is Role.CONSTANT
-        ):
-            for value in outputs:
-                self.store.pin(value)
-        return self._steps_of.setdefault(instruction, array("I"))
+    def _forget_step(self) -> None:
+        """Take back the step that was being noted, so that the columns agree when it has failed."""
+        step = len(self.instructions)
+        first = bisect_left(self._touched_steps, step)
+        for log in self._touched_logs[first:]:
+            log.forget(step)
+        del self._touched_steps[first:], self._touched_logs[first:]
+        del self._write_steps[bisect_left(self._write_steps, step) :]
+        self.store.truncate(step + len(self._write_steps))
+
+    def _pin(self, outputs: Outputs | None) -> None:
+        for value in outputs if type(outputs) is tuple else ():
+            self.store.pin(value)
 
     def open_frame(self, name: str, is_loop: bool) -> None:
         parent = Iteration(self._open, len(self._open.starts) - 1)
         self._open = Visit(name, is_loop, len(self), parent)
         parent.visit.children.append(self._open)
+        self.store.reserve(_VISIT_BYTES)
 
     def next_iteration(self) -> None:
         self._open.starts.append(len(self.instructions))
-        if self._open is self.watched:
+        store = self.store
+        store.resident_bytes += _ITERATION_BYTES
+        if self._open is self.watched or len(store.page) > MAX_PAGE_VALUES:
             self.wants_stop = True
 
     def close_frame(self) -> None:
@@ -120,23 +158,77 @@ class Recording:
 
     def access(self, resource: Resource, access: Access, slot: int, value: Value) -> None:
         log, step = self.log_of(resource), len(self.instructions)
-        log.append(step, access, slot, value)
-        if access is Access.WRITE:
-            self._write_steps.append(step)
-        if self._touched_logs[-1:] != [log] or self._touched_steps[-1] != step:
-            self._touched_steps.append(step)
-            self._touched_logs.append(log)
+        patch = None
+        if type(value) is Patch and isinstance(resource, Variable):
+            patch, value = value, resource.value
+        try:
+            if self._touched_logs[-1:] != [log] or self._touched_steps[-1] != step:
+                self._touched_steps.append(step)
+                self._touched_logs.append(log)
+            if log.append(step, access, slot, value, patch) and log.versions:
+                self._patched.set(
+                    value, Version(self._place_of(log.versions), len(log.versions) - 1)
+                )
+            if access is Access.WRITE:
+                self._write_steps.append(step)
+        except MemoryError:
+            self._forget_step()
+            raise
+        self.store.reserve(_ACCESS_BYTES)
+
+    def _place_of(self, versions: Versions) -> int:
+        if versions not in self._patched_variables:
+            self._patched_variables.append(versions)
+        return self._patched_variables.index(versions)
 
     def printed(self, text: str) -> None:
         self.printed_lines.append((len(self), text))
+        self.store.reserve(_LINE_BYTES + len(text))
 
     # For the debugger
 
     def start_clock(self) -> None:
         self._clock = perf_counter()
 
+    def catch_up(self) -> None:
+        """Add the newest steps to their instructions' lists."""
+        first, steps_of = self._indexed, self._steps_of
+        step = first
+        try:
+            for instruction in self.instructions[first:]:
+                try:
+                    steps_of[instruction].append(step)
+                except KeyError:
+                    self._meet(instruction, step)
+                step += 1
+        finally:
+            self._indexed = step
+            self.store.reserve(_STEP_BYTES * (step - first))
+
+    def _meet(self, instruction: Instruction, step: int) -> None:
+        if instruction.is_feed or instruction.site.node.role is Role.CONSTANT:
+            self._pin(self._stored(step, with_elements=True))
+        self._by_path[instruction.path, instruction.is_feed] = instruction
+        self._steps_of[instruction] = array("I", [step])
+
+    def make_room(self) -> None:
+        """Move values to the file, if that is due."""
+        self.catch_up()
+        if self.store.is_page_full or self.store.is_over_budget:
+            self.store.turn_page()
+
+    @property
+    def seconds(self) -> Array:
+        """What each step took. One that only hands values on counts towards the next."""
+        is_timed = np.zeros(len(self), bool)
+        for instruction, steps in self._steps_of.items():
+            is_timed[steps] = instruction.computes
+        seconds = np.zeros(len(self))
+        seconds[is_timed] = self._seconds[: np.count_nonzero(is_timed)]
+        return seconds
+
     def replace_last(self, outputs: Outputs) -> None:
-        self.store.page.pop()
+        self.store.truncate(len(self.store) - 1)
         self.store.add(outputs)
 
     def log_of(self, resource: Resource) -> ResourceLog:
@@ -147,6 +239,7 @@ class Recording:
             self.store.pin(initial)
             log = self._log_of[resource] = ResourceLog(resource, self.store, initial)
             self.logs.append(log)
+            self.store.reserve(_LOG_BYTES)
         return log
 
     def recorded_form(self, value: Value) -> Value:
@@ -157,11 +250,35 @@ class Recording:
 
     def outputs(self, step: int, with_elements: bool = True) -> Outputs | None:
         """None for a step that failed. A port that was not computed holds None."""
-        outputs = self.store.get(step + bisect_right(self._write_steps, step), with_elements)
+        outputs = self._stored(step, with_elements)
         if type(outputs) is tuple and type(outputs[0] if outputs else None) is Dropped:
             shape, dtype = outputs[0]
             return outputs if with_elements else (np.broadcast_to(dtypes.zeros((), dtype), shape),)
-        return tuple(map(self.recorded_form, outputs)) if type(outputs) is tuple else outputs
+        if type(outputs) is not tuple:
+            return outputs
+        return tuple(
+            [
+                self._patched_variables[it.variable].get(it.number, with_elements)
+                if type(it) is Version
+                else self.recorded_form(it)
+                for it in outputs
+            ]
+        )
+
+    def _stored(self, step: int, with_elements: bool) -> Outputs | None:
+        return self.store.get(step + bisect_right(self._write_steps, step), with_elements)
+
+    def version_of(self, step: int, port: int, position: int) -> tuple[Versions, int] | None:
+        """The version of a variable that an output reads as at a position, if it is kept as one."""
+        outputs = self._stored(step, with_elements=False)
+        if type(outputs) is not tuple or port >= len(outputs):
+            return None
+        value = self.recorded_form(outputs[port])
+        if type(value) is Version:
+            return self._patched_variables[value.variable], value.number
+        if type(value) is Alias and value.log.versions is not None:
+            return value.log.versions, value.log.version_at(position)
+        return None
 
     def touched_by(self, step: int) -> list[ResourceLog]:
         steps = self._touched_steps

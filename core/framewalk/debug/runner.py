@@ -1,8 +1,9 @@
 """Extends a recording on demand, by running the machine a little further."""
 
 import sys
-from collections.abc import Container
-from contextlib import suppress
+import traceback
+from collections.abc import Container, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 from framewalk.cancellation import Cancelled
@@ -12,7 +13,7 @@ from framewalk.dtypes import Array
 from framewalk.engine.machine import Machine
 from framewalk.engine.request import Request
 from framewalk.engine.state import Sandbox, State
-from framewalk.errors import FramewalkError, LimitError
+from framewalk.errors import FileError, FramewalkError, LimitError
 from framewalk.limits import MAX_RECORDED_STEPS
 
 
@@ -39,6 +40,17 @@ class RunSpec:
         """Changes to later steps belong to a run that no longer happens."""
         earlier = (old for old in self.changes if old.step <= change.step)
         return replace(self, changes=(*earlier, change))
+
+
+@contextmanager
+def _pausing_without_memory() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise LimitError(
+            "The computer has too little memory left to keep the recording. "
+            "The run is paused and nothing is lost. Close other programs and go on."
+        ) from None
 
 
 class Runner:
@@ -72,8 +84,8 @@ class Runner:
         `watched`.
         """
         recording = self.recording
-        if recording.store.page_room < 0 or recording.store.is_over_budget:
-            recording.store.turn_page()
+        with _pausing_without_memory():
+            recording.make_room()
         if len(recording) >= MAX_RECORDED_STEPS:
             raise LimitError(
                 f"The recording has reached its limit of {MAX_RECORDED_STEPS:,} steps. "
@@ -83,9 +95,24 @@ class Runner:
         self.machine.replaying = bool(self._changes)
         recording.watched = watched
         recording.start_clock()
-        with suppress(Cancelled):
-            self.machine.advance(min(steps, horizon - len(recording)), stops)
-        recording.wants_stop = False
+        try:
+            with suppress(Cancelled):
+                self.machine.advance(min(steps, horizon - len(recording)), stops)
+        except MemoryError:
+            if self.machine.fault is None:  # otherwise only the note of that fault is lost
+                raise
+        finally:
+            recording.wants_stop = False
+            with _pausing_without_memory():
+                recording.catch_up()
+        if self.machine.fault and isinstance(self.machine.fault.__cause__, MemoryError):
+            self._free_memory(self.machine.fault.__cause__)
         while self._changes and self._changes[0].step < len(recording):
             change = self._changes.pop(0)
             recording.replace_last(self.machine.replace_output(change.port, change.value))
+
+    def _free_memory(self, error: MemoryError) -> None:
+        """The run has used it all, and some is needed to look at what happened."""
+        traceback.clear_frames(error.__traceback__)  # they hold the kernel's working arrays
+        with suppress(MemoryError, FileError):
+            self.recording.store.give_way()

@@ -7,6 +7,7 @@ from typing import cast
 
 from framewalk.debug.logs import ResourceLog
 from framewalk.debug.recording import Alias, Dropped, Recording
+from framewalk.debug.spill import reading_back
 from framewalk.debug.visits import Frames, Iteration
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.nodes import TensorRef
@@ -192,7 +193,8 @@ class Output:
         inputs = [source and source.value_at(step.index) for source in step.inputs()]
         execute = step.recording.instructions[step.index].execute
         context = cast(RunContext, None)  # a pure kernel takes none
-        return computing(lambda: execute(inputs, context))[0]
+        with reading_back():
+            return computing(lambda: execute(inputs, context))[0]
 
 
 def read_only(value: Value) -> Value:

@@ -7,12 +7,12 @@ import numpy as np
 
 from framewalk.debug.breakpoints import BreakpointMatcher
 from framewalk.debug.expressions import TooSlow
-from framewalk.debug.numerics import offending, results_of
+from framewalk.debug.numerics import results_offend
 from framewalk.debug.recording import Recording
 from framewalk.debug.run import Run
 from framewalk.debug.steps import Step
 from framewalk.debug.visits import Visit
-from framewalk.errors import FramewalkError
+from framewalk.errors import FramewalkError, LimitError
 from framewalk.graph.loops import Loop, frame_loop, while_loop
 from framewalk.graph.nodes import TensorRef
 from framewalk.graph.traits import PASSING_ON
@@ -48,16 +48,21 @@ def loop_condition(recording: Recording, visit: Visit) -> TensorRef | None:
 
 
 def first_nan(recording: Recording, steps: range | None = None) -> int | None:
-    """The position just after the first step, or first of `steps`, whose result holds a NaN."""
+    """The position just after the first step, or first of `steps`, whose result holds a NaN.
+
+    None also once memory has been too short to look, since a later NaN might not be the first.
+    """
     may_be_nan: dict[object, bool] = {}
     for index in range(len(recording)) if steps is None else steps:
         instruction = recording.instructions[index]
         if instruction not in may_be_nan:
             may_be_nan[instruction] = _may_make_nan(Step(recording, index))
-        if may_be_nan[instruction]:
-            values = results_of(Step(recording, index))
-            if any(offending(value, np.isnan) is not None for value in values):
-                return index + 1
+        if may_be_nan[instruction] and recording.is_readable:
+            try:
+                if results_offend(Step(recording, index), np.isnan):
+                    return index + 1
+            except LimitError:
+                recording.is_readable = False
     return None
 
 
@@ -96,7 +101,7 @@ class Cost:
 
 
 def node_costs(recording: Recording) -> dict[str, Cost]:
-    seconds = np.array(recording.seconds, np.float64)
+    seconds = recording.seconds
     costs = {}
     for path in recording.paths():
         steps = recording.steps_of(path)
@@ -116,7 +121,7 @@ def _latest_bytes(recording: Recording, path: str) -> int:
 
 def frame_costs(recording: Recording) -> dict[str, Cost]:
     """By frame name, over all its visits, including the frames inside it."""
-    elapsed = np.concatenate([[0], np.cumsum(np.array(recording.seconds, np.float64))])
+    elapsed = np.concatenate([[0], np.cumsum(recording.seconds)])
     runs: Counter[str] = Counter()
     seconds: dict[str, float] = {}
     for visit in recording.top.walk():

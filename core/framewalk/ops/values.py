@@ -1,8 +1,11 @@
 """What travels along an edge: an array, or one of the things here."""
 
 import copy
+import sys
+import weakref
+from collections.abc import Callable
 from enum import IntEnum
-from typing import Any, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -11,6 +14,7 @@ from framewalk.errors import OpError
 from framewalk.graph.types import Shape
 
 Value: TypeAlias = Any  # Array | Resource | Ref | Variant | Dead
+Index: TypeAlias = tuple[Any, ...]  # NumPy's, which names no element twice
 
 
 class Dead:
@@ -53,14 +57,49 @@ class Resource:
         return copy.copy(self)
 
 
-class Variable(Resource):
+class Patch(NamedTuple):
+    """A write to part of a variable."""
+
+    where: Index
+    before: Array
+    after: Array
+
+
+class Overwritable:
+    """Holds a value whose parts can be replaced, though an array that anyone holds never changes.
+
+    As in TensorFlow, the array is written in place if nothing else refers to it, and is otherwise
+    copied first. Only such a copy is ever written. Each version is a new read-only view of it, so
+    what is noted about an array by its identity stays true.
+    """
+
+    def __init__(self, value: Value = None) -> None:
+        self.value = value
+        self._made: Callable[[], Value] | None = None  # the last version that `overwrite` made
+
+    def _is_sole_holder(self) -> bool:
+        if self._made is None or self._made() is not self.value:
+            return False
+        # One reference is ours, and one is the argument. Any view of a view refers to the base.
+        return sys.getrefcount(self.value) == 2 and sys.getrefcount(self.value.base) == 2
+
+    def overwrite(self, where: Index, items: Array) -> None:
+        """A caller that still has the value in a local name pays for a copy."""
+        buffer = self.value.base if self._is_sole_holder() else np.array(self.value, order="C")
+        buffer[where] = items
+        version = buffer.view()
+        version.flags.writeable = False
+        self.value, self._made = version, weakref.ref(version)
+
+
+class Variable(Resource, Overwritable):
     kind = "variable"
 
     def __init__(self, name: str, dtype: str, shape: Shape, value: Value = None) -> None:
-        super().__init__(name)
+        Resource.__init__(self, name)
+        Overwritable.__init__(self, value)  # None until it is initialised
         self.dtype = dtype
         self.shape = shape  # as declared
-        self.value = value  # None until it is initialised
         self.why_missing = ""  # set on loading, when a checkpoint should have supplied it
 
     def read(self) -> Array:

@@ -2,11 +2,23 @@
 
 import numpy as np
 
-from framewalk.debug.numerics import offending
+from framewalk.debug.versions import count_offending
 from framewalk.engine.state import State
 from framewalk.loaded_model import LoadedModel
 from framewalk.ops.values import Value
 from framewalk.session.events import Event, Events
+
+_BLOCK_ELEMENTS = 2**20
+
+
+def _differ(new: Value, old: Value) -> bool:
+    """In blocks, since either may be a table that is larger than the memory to spare."""
+    if new is old:
+        return False
+    if getattr(new, "size", 0) <= _BLOCK_ELEMENTS or np.shape(old) != new.shape:
+        return not np.array_equal(new, old)
+    parts = (it if len(it) == 1 else np.array_split(it, 2) for it in (new, old))
+    return any(map(_differ, *parts))
 
 
 class CarriedVariables:
@@ -37,14 +49,12 @@ class CarriedVariables:
         self._state.runs += 1
         old: dict[str, Value] = {name: it.value for name, it in before.variables.items()}
         pairs = ((name, it.value, old.get(name, ())) for name, it in after.variables.items())
-        self.changed = [
-            name for name, new, was in pairs if new is not was and not np.array_equal(new, was)
-        ]
+        self.changed = [name for name, new, was in pairs if _differ(new, was)]
         self._events.emit(Event.VARIABLES)
 
     def changed_to_nan(self) -> list[str]:
         variables = self.state.variables
-        return [it for it in self.changed if offending(variables[it].value, np.isnan) is not None]
+        return [it for it in self.changed if count_offending(variables[it].value, np.isnan)]
 
     def reset(self) -> None:
         self._state, self.changed = None, []

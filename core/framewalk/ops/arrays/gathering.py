@@ -40,6 +40,13 @@ def gathered_shape(params: Shape, indices: Fact, axis: int | None, batch_dims: i
     return shape
 
 
+def _take(params: Array, rows: Array, axis: int) -> Array:
+    if params.flags.c_contiguous and params.flags.aligned:
+        return params.take(rows, axis)
+    # `take` is quicker, but would first copy all of a table that is mapped at an odd offset.
+    return np.ascontiguousarray(params[(slice(None),) * axis + (rows,)])
+
+
 def gather_along(params: Array, indices: Array, axis: int, batch_dims: int) -> Array:
     count, axis = _batch_count(batch_dims, indices.ndim), shapes.normalise_axis(axis, params.ndim)
     shape = (*params.shape[:axis], *indices.shape[count:], *params.shape[axis + 1 :])
@@ -47,7 +54,7 @@ def gather_along(params: Array, indices: Array, axis: int, batch_dims: int) -> A
         return np.empty(shape, params.dtype)
     check_indices(indices, params.shape[axis])
     if count == 0:
-        return params.take(indices.ravel(), axis).reshape(shape)
+        return _take(params, indices.ravel(), axis).reshape(shape)
     batch = math.prod(params.shape[:count])
     blocks = params.reshape(batch, math.prod(params.shape[count:axis]), params.shape[axis], -1)
     picked = blocks[np.arange(batch)[:, None], :, indices.reshape(batch, -1)]
@@ -110,7 +117,7 @@ def gather_nd_type(params: Fact, indices: Fact) -> Shape:
 def gather_nd(params: Array, indices: Array, *, bad_indices_policy: str = "") -> Array:
     table, rows, valid = locate(params, indices, bad_indices_policy)
     if len(rows) == len(valid):
-        picked = table.take(rows, 0)
+        picked = _take(table, rows, 0)
     else:
         picked = zeros_as(params, (len(valid), table.shape[1]))
         picked[valid] = table[rows]

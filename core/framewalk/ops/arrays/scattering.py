@@ -13,6 +13,7 @@ from framewalk.ops.arrays.arguments import check_indices, zeros_as
 from framewalk.ops.arrays.gathering import addressed_shape, locate
 from framewalk.ops.facts import Fact
 from framewalk.ops.registry import Category, op
+from framewalk.ops.values import Index
 
 # By the last three letters of the op's name. Any other op overwrites.
 _COMBINERS: dict[str, np.ufunc] = {
@@ -56,11 +57,18 @@ def _combined(table: Array, rows: Array, updates: Array, op: str) -> Array:
         result[rows] = updates
     elif combiner is np.divide and table.dtype.kind in "iu":
         _divide_integers(result, rows, updates)
-    elif table.ndim > 1 and len(np.unique(rows)) == len(rows):
+    elif table.ndim > 1 and (len(rows) == 1 or len(np.unique(rows)) == len(rows)):
         result[rows] = combiner(table[rows], updates)  # ufunc.at is slow on whole rows
     else:
         combiner.at(result, rows, updates)
     return result
+
+
+def distinct(rows: Array) -> tuple[Array, Array]:
+    """Each row that is named, once, and the place among those of each of `rows`."""
+    if len(rows) == 1:  # as in most loops, where sorting would be most of the cost
+        return rows, np.zeros(1, np.intp)
+    return np.unique(rows, return_inverse=True)
 
 
 def _check_updates(updates: Shape, expected: Shape, shape: Shape, indices: Shape) -> None:
@@ -78,12 +86,21 @@ def scatter_rows_type(x: Fact, indices: Fact, updates: Fact) -> Shape:
     return shape
 
 
-def scatter_rows(x: Array, indices: Array, updates: Array, op: str) -> Array:
+def _by_row(x: Array, indices: Array, updates: Array) -> tuple[Array, Array]:
     """Each index names a row. A scalar update goes to every one."""
     check_indices(indices, len(x))
-    limits.check_tensor_size((indices.size, *x.shape[1:]), x.itemsize)
-    spread = np.broadcast_to(updates, (*indices.shape, *x.shape[1:]))
-    return _combined(x, indices.ravel(), spread.reshape(indices.size, *x.shape[1:]), op)
+    shape = (indices.size, *x.shape[1:])
+    if not updates.ndim:
+        limits.check_tensor_size(shape, x.itemsize)
+        updates = np.broadcast_to(updates, shape)
+    return indices.ravel(), updates.reshape(shape)
+
+
+def changed_rows(x: Array, indices: Array, updates: Array, op: str) -> tuple[Index, Array]:
+    """The part of `x` that a scatter by rows changes, and what it then holds."""
+    rows, updates = _by_row(x, indices, updates)
+    rows, places = distinct(rows)
+    return (rows,), _combined(x[rows], places, updates, op)
 
 
 def scatter_points_type(x: Fact, indices: Fact, updates: Fact) -> Shape:
@@ -105,14 +122,30 @@ def scatter_points_type(x: Fact, indices: Fact, updates: Fact) -> Shape:
 def scatter_points(
     x: Array, indices: Array, updates: Array, *, op: str, bad_indices_policy: str = ""
 ) -> Array:
-    """The last axis of the indices holds coordinates. A vector of one index names a row."""
-    table, rows, valid = locate(
-        x, indices[:, None] if indices.ndim == 1 else indices, bad_indices_policy
-    )
+    return _combined(*_by_point(x, indices, updates, bad_indices_policy), op).reshape(x.shape)
+
+
+def _by_point(x: Array, indices: Array, updates: Array, policy: str) -> tuple[Array, Array, Array]:
+    """`x` as a table, with the rows to update and their updates.
+
+    The last axis of the indices holds coordinates. A vector of one index names a row.
+    """
+    table, rows, valid = locate(x, indices[:, None] if indices.ndim == 1 else indices, policy)
     updates = updates.reshape(len(valid), table.shape[1])[valid]
-    if table.shape[1] == 1:
-        table, updates = table[:, 0], updates[:, 0]
-    return _combined(table, rows, updates, op).reshape(x.shape)
+    return (table[:, 0], rows, updates[:, 0]) if table.shape[1] == 1 else (table, rows, updates)
+
+
+def changed_points(
+    x: Array, indices: Array, updates: Array, op: str, policy: str
+) -> tuple[Index, Array]:
+    """The part of `x` that a scatter by coordinates changes, and what it then holds."""
+    table, rows, updates = _by_point(x, indices, updates, policy)
+    rows, places = distinct(rows)
+    items = _combined(table[rows], places, updates, op)
+    depth = 1 if indices.ndim == 1 else indices.shape[-1]
+    if not depth:  # an index with no coordinates names all of `x`
+        return (...,), items.reshape(x.shape) if len(rows) else x
+    return np.unravel_index(rows, x.shape[:depth]), items.reshape(len(rows), *x.shape[depth:])
 
 
 def scatter_nd_type(indices: Fact, updates: Fact, shape: Fact) -> Shape:
@@ -136,4 +169,4 @@ def inplace_type(x: Fact, rows: Fact, updates: Fact) -> Shape:
 @op("InplaceUpdate InplaceAdd InplaceSub", Category.ARRAY, rule=inplace_type)
 def inplace(x: Array, rows: Array, updates: Array, *, op: str) -> Array:
     """As in TensorFlow, indices wrap round. Unlike there, other readers of `x` see no change."""
-    return scatter_rows(x, rows % len(x), updates, op) if x.size else x
+    return _combined(x, *_by_row(x, rows % len(x), updates), op) if x.size else x

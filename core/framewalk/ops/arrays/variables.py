@@ -1,5 +1,9 @@
 """The forms of the gather, scatter and slice ops that work on a variable."""
 
+from typing import Any
+
+import numpy as np
+
 from framewalk.dtypes import Array
 from framewalk.errors import OpError, ShapeError
 from framewalk.graph.types import Shape
@@ -7,7 +11,7 @@ from framewalk.ops.arrays import gathering, scattering, slicing
 from framewalk.ops.context import RunContext
 from framewalk.ops.facts import Fact
 from framewalk.ops.registry import Category, op
-from framewalk.ops.state.variables import assign, held, read_variable
+from framewalk.ops.state.variables import assign_part, held, read_variable
 from framewalk.ops.values import Variable
 
 
@@ -63,10 +67,10 @@ def scatter(
     T: str = "",
     dtype: str = "",
 ) -> Variable:
-    current = read_variable(variable, dtype=T or dtype)
+    read_variable(variable, dtype=T or dtype)
     if op == "ResourceScatterDiv" and not updates.all():
         raise OpError("The updates hold a 0, which ResourceScatterDiv refuses for any dtype.")
-    assign(context, variable, scattering.scatter_rows(current, indices, updates, op))
+    assign_part(context, variable, *scattering.changed_rows(variable.value, indices, updates, op))
     return variable
 
 
@@ -90,11 +94,10 @@ def scatter_nd(
     T: str,
     bad_indices_policy: str,
 ) -> Variable:
-    current = read_variable(variable, dtype=T)
-    updated = scattering.scatter_points(
-        current, indices, updates, op=op, bad_indices_policy=bad_indices_policy
+    where, items = scattering.changed_points(
+        read_variable(variable, dtype=T), indices, updates, op, bad_indices_policy
     )
-    assign(context, variable, updated)
+    assign_part(context, variable, where, items)
     return variable
 
 
@@ -125,8 +128,16 @@ def strided_slice_assign(
     new_axis_mask: int,
     shrink_axis_mask: int,
 ) -> Variable:
-    masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
-    assign(
-        context, variable, slicing.update_slice(masks, read_variable(variable, dtype=T), *inputs)
+    read_variable(variable, dtype=T)
+    *bounds, items = inputs
+    where: Any = slicing.strided_slice(  # a slice of `np.s_` is the index itself
+        np.s_,
+        *bounds,
+        begin_mask=begin_mask,
+        end_mask=end_mask,
+        ellipsis_mask=ellipsis_mask,
+        new_axis_mask=new_axis_mask,
+        shrink_axis_mask=shrink_axis_mask,
     )
+    assign_part(context, variable, where, items)
     return variable

@@ -14,7 +14,7 @@ from framewalk.ops.facts import Fact
 from framewalk.ops.joins import join_facts
 from framewalk.ops.registry import Category, op
 from framewalk.ops.state.handles import Handle, handle_of
-from framewalk.ops.values import Access, Value, Variable, Variant
+from framewalk.ops.values import Access, Index, Patch, Value, Variable, Variant
 
 _ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"  # TensorFlow's shared_name for "not shared"
 
@@ -30,6 +30,17 @@ def assign(context: RunContext, variable: Variable, value: Value) -> None:
         value = np.asarray(value, None if variable.value is None else variable.value.dtype)
     variable.value = value
     context.log(variable, Access.WRITE, 0, value)
+
+
+def assign_part(context: RunContext, variable: Variable, where: Index, items: Array) -> None:
+    """Costs only as much as the part, unless the caller still holds the variable's value."""
+    before = np.array(variable.value[where])
+    if items.shape != before.shape:
+        spread = np.empty_like(before)
+        spread[...] = items
+        items = spread
+    variable.overwrite(where, items)
+    context.log(variable, Access.WRITE, 0, Patch(where, before, items))
 
 
 def held(variable: Fact) -> Fact:
@@ -198,7 +209,7 @@ def count_up_to(variable: Variable, *, limit: int, context: RunContext) -> Array
 
 @op("DisableCopyOnRead", Category.VARIABLE, rule=shapes.no_outputs)
 def disable_copy_on_read(_variable: Variable) -> None:
-    """Values are immutable here, so no read ever copies."""
+    """No read ever copies here. A write does, if the value is still in use."""
 
 
 def select_type(index: Fact, variables: list[Fact]) -> Fact:

@@ -12,12 +12,12 @@ from framewalk.graph.signatures import signature_of
 from framewalk.graph.types import Shape
 from framewalk.ops import shapes
 from framewalk.ops.arrays.arguments import check_indices
-from framewalk.ops.arrays.scattering import rounds
+from framewalk.ops.arrays.scattering import distinct, rounds
 from framewalk.ops.arrays.variables import both_forms, outputs_of
 from framewalk.ops.context import RunContext
 from framewalk.ops.facts import Fact
 from framewalk.ops.registry import Category, keywords_of, op
-from framewalk.ops.state.variables import assign, held, read_variable
+from framewalk.ops.state.variables import assign, assign_part, held, read_variable
 from framewalk.ops.training import formulas
 from framewalk.ops.training.formulas import State
 from framewalk.ops.values import Variable
@@ -104,19 +104,20 @@ def _step(formula: Formula, state: Sequence[Array], others: Sequence[Array]) -> 
 
 def _sparse_step(
     formula: Formula, state: Sequence[Array], others: Sequence[Array], position: int
-) -> list[Array]:
-    """Step only the rows that are named, once for each time that they are."""
+) -> tuple[Array, list[Array]]:
+    """The rows that are named, and what they hold after a step for each time that they are."""
     before, (gradient, indices, *after) = others[:position], others[position:]
     check_indices(indices, len(state[0]))
-    tables = [table.copy() for table in state]
-    for picks in rounds(indices):
-        rows = indices[picks]
+    named, places = distinct(indices)
+    tables = [table[named] for table in state]
+    for picks in rounds(places):
+        rows = places[picks]
         updated = _step(
             formula, [table[rows] for table in tables], (*before, gradient[picks], *after)
         )
         for table, new in zip(tables, updated, strict=True):
             table[rows] = new
-    return tables
+    return named, tables
 
 
 def _op_names() -> str:
@@ -149,9 +150,10 @@ def optimiser(
     variables, others = inputs[: layout.variables], inputs[layout.variables :]
     state = [read_variable(variable, dtype=T) for variable in variables]
     if layout.is_sparse:
-        state = _sparse_step(formula, state, others, layout.gradient - layout.variables)
+        rows, state = _sparse_step(formula, state, others, layout.gradient - layout.variables)
+        for variable, items in zip(variables, state, strict=True):
+            assign_part(context, variable, (rows,), items)
     else:
-        state = _step(formula, state, others)
-    for variable, value in zip(variables, state, strict=True):
-        assign(context, variable, value)
+        for variable, value in zip(variables, _step(formula, state, others), strict=True):
+            assign(context, variable, value)
     return variables[0]
