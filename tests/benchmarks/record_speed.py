@@ -22,6 +22,7 @@ import framewalk
 from framewalk.formats.feeds import generated_wav
 
 ROUNDS = 21
+RECORDINGS_PER_TURN = 30
 SPILLED_TENSORS, SPILLED_ELEMENTS, BUDGET = 1000, 1_250_000, 256 * 10**6
 
 
@@ -55,12 +56,14 @@ def loop_row(path, iterations=2000):
         tf.import_graph_def(tf.compat.v1.GraphDef.FromString(path.read_bytes()), name="")
     with tempfile.TemporaryDirectory() as folder:
         session = DumpingDebugWrapperSession(tf.compat.v1.Session(graph=graph), folder)
+        record = recorder(framewalk.load(path), ["out_0:0"], feeds)
+        # A turn of each then lasts about as long, so a burst of load is as likely to meet either.
         ours, theirs = medians(
-            recorder(framewalk.load(path), ["out_0:0"], feeds),
+            lambda: [record() for _ in range(RECORDINGS_PER_TURN)],
             lambda: session.run("out_0:0", feeds),
             rounds=7,
         )
-    ours, theirs = ours / iterations * 1e6, theirs / iterations * 1e6
+    ours, theirs = ours / RECORDINGS_PER_TURN / iterations * 1e6, theirs / iterations * 1e6
     figures = f"{ours:.1f} µs | tfdbg: {theirs:.0f} µs | {theirs / ours:.0f}× faster"
     return f"| Recording a small loop, per iteration | {figures} | 30× faster |"
 

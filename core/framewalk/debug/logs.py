@@ -130,18 +130,20 @@ class ResourceLog:
 
     def value(self, position: int, slot: int = 0, with_elements: bool = True) -> Value:
         """What a slot last held, even if a read has cleared it since; None if nothing."""
-        if self.versions is not None:
-            return self.versions.get(self.version_at(position), with_elements)
         row = self._last_write_row(position, slot)
-        if row is None:
-            return None
-        return self._store.get(self._values[row], with_elements)[0]
+        return self.initial if row is None else self._written(row, with_elements)
+
+    def writes(self, position: int) -> list[tuple[int, int] | None]:
+        """For each slot, the step of its last write and that write's row in the log."""
+        found: list[tuple[int, int] | None] = [None] * len(self.states(position))
+        for row in np.flatnonzero(self._columns(position)[0] == Access.WRITE).tolist():
+            found[self.slots[row]] = self.steps[row], row
+        return found
 
     def values(self, position: int) -> list[Value]:
-        """What each slot last held."""
-        rows: list[int | None] = [None] * len(self.states(position))
+        return [write and self._written(write[1]) for write in self.writes(position)]
+
+    def _written(self, row: int, with_elements: bool = True) -> Value:
         if self.versions is not None:
-            return [self.value(position) for _ in rows]
-        for row in np.flatnonzero(self._columns(position)[0] == Access.WRITE).tolist():
-            rows[self.slots[row]] = row
-        return [None if row is None else self._store.get(self._values[row])[0] for row in rows]
+            return self.versions.get(row, with_elements)
+        return self._store.get(self._values[row], with_elements)[0]

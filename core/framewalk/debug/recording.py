@@ -13,7 +13,7 @@ import numpy as np
 from framewalk import dtypes
 from framewalk.debug.logs import ResourceLog
 from framewalk.debug.spill import ByIdentity
-from framewalk.debug.store import BARE, MAX_PAGE_VALUES, ValueStore
+from framewalk.debug.store import MAX_PAGE_ENTRIES, ValueStore
 from framewalk.debug.versions import Versions
 from framewalk.debug.visits import Iteration, Visit
 from framewalk.dtypes import Array
@@ -105,9 +105,7 @@ class Recording:
             if self._patched_variables and type(outputs) is tuple:
                 outputs = self._patched.replaced(outputs)
             if not instruction.computes:  # most steps of a loop: they are neither sized nor timed
-                page = store.page
-                page += outputs if type(outputs) is tuple else (BARE, outputs)
-                store.ends.append(len(page))
+                store.page.append(outputs)
                 self.instructions.append(instruction)
                 return self.wants_stop
             if instruction.is_feed:
@@ -146,7 +144,7 @@ class Recording:
         self._open.starts.append(len(self.instructions))
         store = self.store
         store.resident_bytes += _ITERATION_BYTES
-        if self._open is self.watched or len(store.page) > MAX_PAGE_VALUES:
+        if self._open is self.watched or len(store.page) > MAX_PAGE_ENTRIES:
             self.wants_stop = True
 
     def close_frame(self) -> None:

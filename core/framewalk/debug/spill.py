@@ -25,7 +25,7 @@ LARGE_BYTES = 2048  # an array of this size is stored once, however many steps p
 _KEPT, _PLAIN, _SLICE, _TUPLE, _RECORD, _SMALL, _LARGE, _STRINGS, _LIST, _OPTIONAL = range(10)
 
 
-class Extent(NamedTuple):
+class FileSpan(NamedTuple):
     """A part of the file."""
 
     offset: int
@@ -90,7 +90,7 @@ class SpillFile:
             self._kept.append(value)
         return self._kept_rows[id(value)]
 
-    def write_page(self, values: Sequence[Value], ends: "array[int]") -> Extent:
+    def write_page(self, values: Sequence[Value], ends: "array[int]") -> FileSpan:
         """Entry n is the values from ends[n] to ends[n + 1]."""
         table: list[tuple[Any, ...]] = []
         rows: dict[int, int] = {}
@@ -146,14 +146,14 @@ class SpillFile:
             self._extents.set(value, tuple(self._append(flat.view(np.uint8).data)))
         return _LARGE, value.shape, dtypes.name_of(value.dtype), self._extents.get(value)
 
-    def _append(self, data: bytes | memoryview) -> Extent:
+    def _append(self, data: bytes | memoryview) -> FileSpan:
         rest = memoryview(data)
         with self._lock:
             self._file.seek(self._end)
             while rest:
                 rest = rest[self._file.write(rest) :]
         self._end += len(data)
-        return Extent(self._end - len(data), len(data))
+        return FileSpan(self._end - len(data), len(data))
 
     def _read(self, offset: int, length: int) -> memoryview:
         content = rest = np.empty(length, np.uint8).data
@@ -163,7 +163,7 @@ class SpillFile:
                 rest = rest[count:]
         return content.toreadonly()
 
-    def read_page(self, extent: Extent) -> Callable[[int, bool], list[Value]]:
+    def read_page(self, extent: FileSpan) -> Callable[[int, bool], list[Value]]:
         """A function from an entry's number, and whether elements matter, to its values."""
         with reading_back():
             *columns, table = marshal.loads(self._read(*extent))

@@ -5,11 +5,12 @@ from array import array
 from bisect import bisect_right
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import accumulate, chain
 
 import numpy as np
 from numpy import ndarray
 
-from framewalk.debug.spill import LARGE_BYTES, ByIdentity, Extent, SpillFile
+from framewalk.debug.spill import LARGE_BYTES, ByIdentity, FileSpan, SpillFile
 from framewalk.dtypes import Array
 from framewalk.ops.state.tensor_list import CHUNK, TensorList
 from framewalk.ops.values import Ref, Value
@@ -21,27 +22,26 @@ _STRING_BYTES = 48
 _OBJECT_BYTES = 100
 
 _MAX_PAGE_BYTES = 2**19
-MAX_PAGE_VALUES = 2**14
+MAX_PAGE_ENTRIES = 2048
 _PAGES_PER_BUDGET = 8
 _OBJECT = np.dtype(object)
-BARE = object()  # starts an entry that is one value, and not a tuple of them
+_BARE = object()  # starts an entry that is one value, and not a tuple of them
 
 
 class ValueStore:
     """Pages leave memory whole and oldest first, so a slice cannot long keep its base alive.
 
-    A page holds its entries' values end to end. A tuple for each would double the memory of a
-    small step, and set off Python's collector every few hundred steps.
+    A closed page holds its entries' values end to end. A tuple for each would double the memory
+    of a small step, and give Python's collector ever more to look through.
     """
 
     def __init__(self, budget: int, keep: Callable[[Value], Value]) -> None:
         self.budget = budget
         self.page: list[Value] = []
-        self.ends = array("I", [0])  # entry n of the page is from ends[n] to ends[n + 1]
         self.resident_bytes = 0
         self._page_limit = min(budget // _PAGES_PER_BUDGET, _MAX_PAGE_BYTES)
         self._starts = [0]  # the first entry of each page
-        self._pages: list[tuple[list[Value], array[int]] | Extent] = [(self.page, self.ends)]
+        self._pages: list[tuple[list[Value], array[int]] | FileSpan] = []  # values and their ends
         self._sizes: list[int] = []  # of the closed pages
         self._spilled = 0  # how many of those are in the file
         self._counted = ByIdentity()
@@ -50,14 +50,12 @@ class ValueStore:
         self.page_room = self._page_limit  # for the values themselves
 
     def __len__(self) -> int:
-        return self._starts[-1] + len(self.ends) - 1
+        return self._starts[-1] + len(self.page)
 
     def add(self, entry: Value) -> None:
         """Store a step's outputs, or a tuple of what it wrote."""
-        if type(entry) is not tuple:
-            entry = BARE, entry
         size = 0
-        for value in entry:
+        for value in entry if type(entry) is tuple else ():
             if type(value) is ndarray:
                 if (count := value.nbytes) >= LARGE_BYTES or value.dtype is _OBJECT:
                     count = self._new_bytes(value)
@@ -67,14 +65,11 @@ class ValueStore:
             elif isinstance(value, tuple | slice | Ref):
                 size += _OBJECT_BYTES
         self.page_room -= size
-        page = self.page
-        page += entry
-        self.ends.append(len(page))
+        self.page.append(entry)
 
     def truncate(self, length: int) -> None:
-        """Forget the entries from `length` on, and any half-added one. All are in the open page."""
-        del self.ends[length - self._starts[-1] + 1 :]
-        del self.page[self.ends[-1] :]
+        """Forget the entries from `length` on, which are all in the open page."""
+        del self.page[length - self._starts[-1] :]
 
     def _new_bytes(self, array: Array) -> int:
         if array.nbytes >= LARGE_BYTES:
@@ -97,7 +92,7 @@ class ValueStore:
 
     @property
     def is_page_full(self) -> bool:
-        return self.page_room < 0 or len(self.page) > MAX_PAGE_VALUES
+        return self.page_room < 0 or len(self.page) > MAX_PAGE_ENTRIES
 
     @property
     def is_over_budget(self) -> bool:
@@ -106,17 +101,19 @@ class ValueStore:
 
     def turn_page(self) -> None:
         """Close the page, and spill as needed. If that fails, all is still in memory."""
-        if len(self.ends) > 1:
-            start, size = len(self), self._page_limit - self.page_room
-            size += sys.getsizeof(self.page) + sys.getsizeof(self.ends)
-            self.page, self.ends, self.page_room = [], array("I", [0]), self._page_limit
-            self._pages.append((self.page, self.ends))
-            self._starts.append(start)
+        if self.page:
+            entries = [it if type(it) is tuple else (_BARE, it) for it in self.page]
+            values = list(chain.from_iterable(entries))
+            ends = array("I", list(accumulate(map(len, entries), initial=0)))
+            size = self._page_limit - self.page_room + sys.getsizeof(values) + sys.getsizeof(ends)
+            self._pages.append((values, ends))
+            self._starts.append(len(self))
+            self.page, self.page_room = [], self._page_limit
             self._sizes.append(size)
             self.resident_bytes += size
         while self.is_over_budget:
             oldest = self._pages[self._spilled]
-            assert not isinstance(oldest, Extent)
+            assert not isinstance(oldest, FileSpan)
             self._pages[self._spilled] = self._file.write_page(*oldest)
             self.resident_bytes -= self._sizes[self._spilled]
             self._spilled += 1
@@ -128,10 +125,12 @@ class ValueStore:
 
     def get(self, index: int, with_elements: bool = True) -> Value:
         """Without `with_elements`, a spilled array may come back as zeros of the right type."""
+        if index >= self._starts[-1]:
+            return self.page[index - self._starts[-1]]
         number = bisect_right(self._starts, index) - 1
         offset, page = index - self._starts[number], self._pages[number]
-        if isinstance(page, Extent):
+        if isinstance(page, FileSpan):
             values = self._read_page(page)(offset, with_elements)
         else:
             values = page[0][page[1][offset] : page[1][offset + 1]]
-        return values[1] if values and values[0] is BARE else tuple(values)
+        return values[1] if values and values[0] is _BARE else tuple(values)
