@@ -364,6 +364,7 @@ def test_generated_wav():
         'a,b,c\n"1,200.25","-3,000",0.5',
         "1,200.25\t-3,000\t.5",
         "1.200,25;-3.000;0,5",
+        "1\xa0200,25;-3\u202f000;0,5",
     ],
 )
 def test_separators_between_thousands(feed, text):

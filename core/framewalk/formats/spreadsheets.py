@@ -24,6 +24,7 @@ _GROUPED = {
     ".": re.compile(r"[-+−]?[1-9]\d{0,2}(\.\d{3})+(,\d+|\.\d{3})"),
 }
 _IN_THREES = re.compile(r"[-+−]?[1-9]\d{0,2}([,.])\d{3}(?:\1\d{3})*(?:(?!\1)[,.]\d+)?")
+_SPACE_IN_NUMBER = re.compile(r"(?<=\d)[\xa0\u202f](?=\d{3}(?!\d))")  # no-break, between thousands
 # A mistyped or missing number in the first row must not pass for a title.
 _LIKE_DATA = re.compile(r"[-+−.(\[$€£]*\d[^ ]*|#?(n/?a|null|none|\S+[!?])|[-?]", re.IGNORECASE)
 
@@ -48,6 +49,7 @@ def parse_table(text: str, wanted: TensorType) -> Array:
 
 def _rows(text: str) -> list[_SheetRow]:
     """The rows that hold something, without their trailing empty cells."""
+    text = _SPACE_IN_NUMBER.sub("", text)
     lines = text.split("\n")
     last = next((line for line in reversed(lines) if any(map(str.isalnum, line))), "")
     sample = re.sub(r'"[^"]*"', "", last)
