@@ -65,6 +65,10 @@ def test_stateless_shuffle(shape):
         ],
         ("RandomUniformInt", [[7], -5, 100], {}),
         ("RandomUniformInt", [[7], np.int64(0), np.int64(2**50)], {}),
+        ("RandomGamma", [[20], [0.3, 1.0, 9.0]], {}),
+        ("RandomPoisson", [[20], [0.0, 0.5, 40.0]], {}),
+        ("RandomPoissonV2", [[20], [0, 3, 400]], {}),
+        ("Multinomial", [[[0.0, 1.0, -np.inf], [9.0, np.nan, 9.0], [-np.inf] * 3], 5], {}),
         ("RandomShuffle", [np.arange(10)], {}),
         ("RandomShuffle", [[[b"a", b"b"], [b"c", b"d"], [b"e", b"f"]]], {}),
     ],
@@ -79,23 +83,10 @@ def test_seeded_ops_follow_tensorflow_from_run_to_run(op, inputs, attrs):
             assert_same(model.run(["op:0"])[0], session.run("op:0"))
 
 
-@pytest.mark.parametrize(
-    ("op", "inputs", "axis"),
-    [
-        ("RandomGamma", [[2000], [0.3, 1.0, 9.0]], 1),
-        ("RandomPoisson", [[2000], [0.0, 0.5, 40.0]], 1),
-        ("RandomPoissonV2", [[2000], [0, 3, 400]], 1),
-        (
-            "Multinomial",
-            [[[0.0, 1.0, -np.inf, 2.0], [9.0, np.nan, 9.0, 0.0], [-np.inf] * 4], 2000],
-            0,
-        ),
-        ("ParameterizedTruncatedNormal", [[2, 2000], [0.0, 5.0], 2.0, [-1.0, 9.0], [1.0, 50.0]], 0),
-    ],
-)
-def test_distributions(op, inputs, axis):
-    (got,), (want,) = check_op(op, *inputs, values=False, seed=1)
-    assert (ks_2samp(got, want, axis=1 - axis, method="asymp").statistic < 0.06).all()
+def test_parameterised_truncated_normal_has_the_right_distribution():
+    inputs = [2, 2000], [0.0, 5.0], 2.0, [-1.0, 9.0], [1.0, 50.0]
+    (got,), (want,) = check_op("ParameterizedTruncatedNormal", *inputs, values=False, seed=1)
+    assert (ks_2samp(got, want, axis=1, method="asymp").statistic < 0.06).all()
 
 
 def test_generator_state():
@@ -112,3 +103,41 @@ def test_invalid_parameters():
     check_op_fails("ParameterizedTruncatedNormal", [1, 2], 0.0, -1.0, -1.0, 1.0)
     check_op("Multinomial", np.ones((0, 3), np.float32), 2, output_dtype="int32")
     check_op("RandomGamma", [0, 2], [1.0])
+
+
+@pytest.mark.parametrize("op", ["StatelessRandomGammaV2", "StatelessRandomGammaV3"])
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_stateless_gamma(op, dtype):
+    rng = seeded(op, dtype)
+    source = sources("V2" if op.endswith("V3") else "", rng)
+    alpha = np.array([[0.05, 0.7, 1.0], [1.01, 4.0, 300.0]]).astype(dtype)
+    (got,), (want,) = check_op(op, [200, 2, 3], *source, alpha)
+    np.testing.assert_allclose(got.astype(float), want.astype(float), 1e-2, 1e-30)
+    check_op(op, np.int32([]), *source, alpha[0, 0])
+    check_op(op, [0, 3], *source, alpha[0])
+    check_op(op, [2, 3], *source, np.array([np.nan, -5, 0], alpha.dtype))
+    check_op_fails(op, [3, 2], *source, alpha[0])
+    check_op_fails(op, [3], *source, alpha)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "int32", "int64"])
+def test_stateless_poisson_and_binomial(dtype):
+    rates = np.array([-1, 0, 0.5, 9.5, 10, 37, 2000]).astype(dtype)
+    (got,), (want,) = check_op("StatelessRandomPoisson", [300, 7], [1, 2], rates, dtype=dtype)
+    np.testing.assert_array_equal(got, want)
+    held = dtype if dtype.startswith("float") else "float32"
+    counts = np.array([[0], [1], [25], [900]], held)
+    chances = np.array([0, 0.01, 0.4, 0.5, 0.6, 0.97, 1], held)
+    (got,), (want,) = check_op(
+        "StatelessRandomBinomial", [100, 4, 7], [3, -4], counts, chances, dtype=dtype
+    )
+    np.testing.assert_array_equal(got, want)
+    check_op_fails("StatelessRandomBinomial", [7, 4], [3, -4], counts, chances)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_stateless_multinomial(dtype):
+    logits = draw(seeded(dtype), (5, 9), dtype, edges=True)
+    for samples, kind in [(0, "int32"), (1, "int64"), (7, "int32")]:
+        check_op("StatelessMultinomial", logits, samples, [5, 6], output_dtype=kind)
+    check_op_fails("StatelessMultinomial", logits, 1, [5, 6, 7])

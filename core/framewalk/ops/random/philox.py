@@ -76,11 +76,11 @@ class Stream(NamedTuple):
         return (bits % span).astype(low.dtype) + low
 
     def uniform(self, count: int, dtype: str) -> Array:
-        return _fractions(self.words(count * _words_per_number(dtype)), dtype)
+        return fractions(self.words(count * _words_per_number(dtype)), dtype)
 
     def normal(self, count: int, dtype: str) -> Array:
         words = self.words((count + count % 2) * _words_per_number(dtype))
-        return _box_muller(words, dtype)[:count]
+        return box_muller(words, dtype)[:count]
 
     def truncated_normal(self, count: int, dtype: str) -> Array:
         """Each group of results draws from its own stretch of the stream until it is full."""
@@ -91,7 +91,7 @@ class Stream(NamedTuple):
         waiting, attempt = np.arange(len(results)), 0
         while waiting.size:
             words = self.blocks(waiting * stretch + attempt).ravel()
-            for drawn in _box_muller(words, dtype).reshape(-1, group).T:
+            for drawn in box_muller(words, dtype).reshape(-1, group).T:
                 accepted = (np.abs(drawn) < _TRUNCATE_AT) & (filled[waiting] < group)
                 rows = waiting[accepted]
                 results[rows, filled[rows]] = drawn[accepted]
@@ -122,7 +122,7 @@ def _precision(dtype: str) -> str:
     return dtype if dtype == "float64" else "float32"
 
 
-def _fractions(words: Array, dtype: str) -> Array:
+def fractions(words: Array, dtype: str) -> Array:
     """Numbers in [0, 1), whose mantissas are the low bits of the words."""
     if dtype == "float64":
         return ((words[::2] % 2**20).astype(np.uint64) << 32 | words[1::2]) / 2**52
@@ -130,8 +130,8 @@ def _fractions(words: Array, dtype: str) -> Array:
     return (words % steps).astype(np.float32) / steps
 
 
-def _box_muller(words: Array, dtype: str) -> Array:
-    uniform = _fractions(words, _precision(dtype))
+def box_muller(words: Array, dtype: str) -> Array:
+    uniform = fractions(words, _precision(dtype))
     radius = np.sqrt(-2 * np.log(np.maximum(uniform[::2], _SMALLEST_UNIFORM)))
     angle = (2 * np.pi * uniform[1::2].astype(np.float64)).astype(uniform.dtype)
     return np.stack([radius * np.sin(angle), radius * np.cos(angle)], axis=1).ravel()

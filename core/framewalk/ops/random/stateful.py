@@ -1,7 +1,7 @@
 """Random ops that give new numbers each time they run.
 
-With a seed, the uniform, normal and shuffling ops give TensorFlow's own sequence. The others
-draw from the same distributions as TensorFlow, but not the same numbers.
+With a seed, they give TensorFlow's own sequence, except that ParameterizedTruncatedNormal only
+draws from the same distribution.
 """
 
 import math
@@ -15,14 +15,13 @@ from framewalk.ops import shapes
 from framewalk.ops.arrays.arguments import requested_shape
 from framewalk.ops.context import RunContext
 from framewalk.ops.facts import Fact
+from framewalk.ops.random import rejection
 from framewalk.ops.random.philox import RESERVED_PER_NUMBER, Stream, check_algorithm
 from framewalk.ops.random.rules import integers_type, multinomial_type
 from framewalk.ops.registry import Category, op
 from framewalk.ops.shapes import same_shape
 from framewalk.ops.state.variables import assign
 from framewalk.ops.values import Resource, Variable
-
-_LARGEST_POISSON_RATE = 1e18  # NumPy's sampler stops a little above this
 
 _DRAWS = {
     "RandomUniform": Stream.uniform,
@@ -111,27 +110,24 @@ def samples_type(shape: Fact, parameter: Fact) -> Shape:
 
 @op("RandomGamma", Category.RANDOM, rule=samples_type)
 def gamma(shape: Array, alpha: Array, *, seed: int, seed2: int, context: RunContext) -> Array:
-    valid = np.where(alpha < 0, np.nan, np.abs(alpha.astype(np.float64)))
-    return context.random(seed, seed2).standard_gamma(valid, (*shape, *alpha.shape))
+    whole = (*shape.tolist(), *alpha.shape)
+    stream = _reserve(math.prod(whole) * RESERVED_PER_NUMBER, seed, seed2, context)
+    return rejection.gamma(stream, whole, alpha)
 
 
 @op("RandomPoisson RandomPoissonV2", Category.RANDOM, rule=samples_type)
-def poisson(shape: Array, rate: Array, *, seed: int, seed2: int, context: RunContext) -> Array:
-    rate = np.maximum(rate.astype(np.float64), 0)
-    if not np.all(rate <= _LARGEST_POISSON_RATE):
-        raise OpError(f"A rate must be at most {_LARGEST_POISSON_RATE:g}, not {rate.max():g}.")
-    return context.random(seed, seed2).poisson(rate, (*shape, *rate.shape))
+def poisson(
+    shape: Array, rate: Array, *, dtype: str, seed: int, seed2: int, context: RunContext
+) -> Array:
+    whole = (*shape.tolist(), *rate.shape)
+    stream = _reserve(math.prod(whole) * RESERVED_PER_NUMBER, seed, seed2, context)
+    return rejection.poisson(stream, whole, rate, dtype)
 
 
 @op("Multinomial", Category.RANDOM, rule=multinomial_type)
 def multinomial(
     logits: Array, samples: Array, *, seed: int, seed2: int, context: RunContext
 ) -> Array:
-    """A class whose logit is not finite is never drawn. A row of them gives the class count."""
-    logits = logits.astype(np.float64)
-    possible = np.isfinite(logits)
-    peaks = logits.max(axis=1, keepdims=True, where=possible, initial=-np.inf)
-    totals = np.cumsum(np.where(possible, np.exp(logits - peaks), 0), axis=1)
-    targets = context.random(seed, seed2).random((len(logits), int(samples))) * totals[:, -1:]
-    drawn = [np.searchsorted(*row, side="right") for row in zip(totals, targets, strict=True)]
-    return np.array(drawn, np.int64).reshape(targets.shape)
+    words = 2 * len(logits) * math.ceil(samples / 4) * 4
+    stream = _reserve(words * RESERVED_PER_NUMBER, seed, seed2, context)
+    return rejection.multinomial(stream, logits, int(samples))

@@ -10,6 +10,7 @@ from framewalk.graph.types import Shape
 from framewalk.ops import shapes
 from framewalk.ops.arrays.arguments import requested_shape
 from framewalk.ops.facts import Fact
+from framewalk.ops.random import rejection
 from framewalk.ops.random.philox import ALGORITHM, Stream, check_algorithm
 from framewalk.ops.random.rules import integers_type, multinomial_type
 from framewalk.ops.registry import Category, op, type_only
@@ -80,11 +81,44 @@ def algorithm() -> Array:
     return np.array(ALGORITHM)
 
 
-# Other samplers would give other numbers than TensorFlow's for the same seed.
-type_only(
-    "StatelessRandomGammaV2 StatelessRandomGammaV3 StatelessRandomPoisson "
-    "StatelessRandomBinomial StatelessParameterizedTruncatedNormal",
-    Category.RANDOM,
-    rule=requested_shape,
-)
-type_only("StatelessMultinomial", Category.RANDOM, rule=multinomial_type)
+def _samples_type(shape: Fact, parameters: Shape) -> Shape:
+    whole = requested_shape(shape)
+    if whole is None or not parameters:
+        return whole
+    what = "The end of the shape and the shape of the parameters"
+    return shapes.concat(
+        whole[: -len(parameters)], shapes.merge(whole[-len(parameters) :], parameters, what)
+    )
+
+
+def one_parameter_type(shape: Fact, *others: Fact) -> Shape:
+    return _samples_type(shape, others[-1].shape)
+
+
+@op("StatelessRandomGammaV2 StatelessRandomGammaV3", Category.RANDOM, rule=one_parameter_type)
+def gamma(shape: Array, *others: Array) -> Array:
+    *source, alpha = others
+    return rejection.gamma(_stream(*source), tuple(shape.tolist()), alpha)
+
+
+@op("StatelessRandomPoisson", Category.RANDOM, rule=one_parameter_type)
+def poisson(shape: Array, seed: Array, rate: Array, *, dtype: str) -> Array:
+    return rejection.poisson(_seeded(seed), tuple(shape.tolist()), rate, dtype)
+
+
+def binomial_type(shape: Fact, _seed: Fact, counts: Fact, chances: Fact) -> Shape:
+    return _samples_type(shape, shapes.broadcast(counts.shape, chances.shape))
+
+
+@op("StatelessRandomBinomial", Category.RANDOM, rule=binomial_type)
+def binomial(shape: Array, seed: Array, counts: Array, chances: Array) -> Array:
+    return rejection.binomial(_seeded(seed), tuple(shape.tolist()), counts, chances)
+
+
+@op("StatelessMultinomial", Category.RANDOM, rule=multinomial_type)
+def multinomial(logits: Array, samples: Array, seed: Array) -> Array:
+    return rejection.multinomial(_seeded(seed), logits, int(samples))
+
+
+# Another sampler would give other numbers than TensorFlow's for the same seed.
+type_only("StatelessParameterizedTruncatedNormal", Category.RANDOM, rule=requested_shape)
