@@ -1,8 +1,11 @@
-"""Dump TensorFlow's protobuf schemas and op list into the resources. Needs the `oracle` extra."""
+"""Dump TensorFlow's schemas, op list and Unicode scripts as resources. Needs the `oracle` extra."""
 
+import sys
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
+import tensorflow as tf
 from google.protobuf.descriptor import FileDescriptor
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from tensorflow.core.framework.op_def_pb2 import OpDef, OpList
@@ -57,6 +60,14 @@ def op_list() -> OpList:
     return ops
 
 
+def script_runs() -> np.ndarray:
+    """Where each run of code points with one script starts, and that script."""
+    scripts = tf.strings.unicode_script(tf.range(sys.maxunicode + 2)).numpy()
+    starts = np.flatnonzero(np.diff(scripts, prepend=-1))
+    return np.array([starts, scripts[starts]], "<i4")
+
+
 if __name__ == "__main__":
+    np.save(RESOURCES / "scripts.npy", script_runs())
     (RESOURCES / "schemas.pb").write_bytes(schema_set().SerializeToString(deterministic=True))
     (RESOURCES / "ops.pb").write_bytes(op_list().SerializeToString(deterministic=True))
