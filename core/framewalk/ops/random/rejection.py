@@ -16,6 +16,7 @@ from framewalk.cancellation import check_cancelled
 from framewalk.dtypes import Array
 from framewalk.errors import OpError
 from framewalk.limits import check_tensor_size
+from framewalk.ops.blas import scipy_module
 from framewalk.ops.maths.precision import finite_range
 from framewalk.ops.random.philox import RESERVED_PER_NUMBER, Stream, box_muller, fractions
 
@@ -89,8 +90,7 @@ def gamma(stream: Stream, shape: tuple[int, ...], concentration: Array) -> Array
 
 
 def poisson(stream: Stream, shape: tuple[int, ...], rates: Array, dtype: str) -> Array:
-    from scipy.special import gammaln
-
+    gammaln = scipy_module("special").gammaln
     rate = _for_each_result(rates, shape).astype(np.float64)
     highest = finite_range(dtypes.zeros((), dtype))[1]
     if not np.all(rate <= (most := min(highest, _LARGEST_MEAN))):
@@ -121,8 +121,7 @@ def poisson(stream: Stream, shape: tuple[int, ...], rates: Array, dtype: str) ->
 
 
 def binomial(stream: Stream, shape: tuple[int, ...], counts: Array, chances: Array) -> Array:
-    from scipy.special import gammaln
-
+    gammaln = scipy_module("special").gammaln
     counts, chances = np.broadcast_arrays(counts, chances)
     trials, chance = _for_each_result(counts, shape), _for_each_result(chances, shape)
     is_flipped = chance > 0.5  # then failures are drawn
