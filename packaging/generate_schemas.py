@@ -21,6 +21,7 @@ SCHEMAS = [
     "core.protobuf.tensor_bundle",
     "core.util.event",
     "core.util.saved_tensor_slice",
+    "python.keras.protobuf.saved_metadata",
     "python.training.checkpoint_state",
 ]
 

@@ -14,9 +14,11 @@ from framewalk.engine.request import Requests
 from framewalk.engine.restoring import loaded_state
 from framewalk.engine.state import Sandbox, State
 from framewalk.errors import MissingInputs
+from framewalk.formats.keras_metadata import layer_classes
 from framewalk.formats.loading import read_model
 from framewalk.formats.model_file import ModelFile
 from framewalk.graph.calls import Body, Site, uncalled_functions
+from framewalk.graph.layers import Layers
 from framewalk.graph.naming import Naming
 from framewalk.graph.nodes import TensorRef, canonical
 from framewalk.graph.traits import INPUTS, Role
@@ -36,6 +38,7 @@ class LoadedModel:
         self.root = Body(file.graph)
         self.requests = Requests(self.root, file.signatures)  # of the chosen signature
         self.writable = None if writable is None else Path(writable).absolute()
+        self._layers: dict[str, Layers] = {}
 
     @classmethod
     def read(
@@ -70,6 +73,13 @@ class LoadedModel:
     def naming(self) -> Naming:
         """Of the chosen signature."""
         return self.requests.naming
+
+    @property
+    def layers(self) -> Layers:
+        """Of the chosen signature."""
+        if self.naming.key not in self._layers:
+            self._layers[self.naming.key] = Layers(self.naming, layer_classes(self.file))
+        return self._layers[self.naming.key]
 
     def choose_signature(self, key: str) -> None:
         self.requests = self.requests.of_signature(key)

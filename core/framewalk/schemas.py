@@ -21,6 +21,6 @@ def pool() -> Any:
 
 
 @cache
-def message_class(name: str) -> Any:
-    """The class of a message in the `tensorflow` package, such as "GraphDef"."""
-    return message_factory.GetMessageClass(pool().FindMessageTypeByName(f"tensorflow.{name}"))
+def message_class(name: str, package: str = "tensorflow") -> Any:
+    """The class of a message, such as "GraphDef"."""
+    return message_factory.GetMessageClass(pool().FindMessageTypeByName(f"{package}.{name}"))

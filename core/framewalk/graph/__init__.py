@@ -1,9 +1,20 @@
 """The immutable graph: nodes, op signatures, frames and call paths. These name its parts."""
 
 from framewalk.graph.calls import Body, Site
+from framewalk.graph.layers import Layer
 from framewalk.graph.naming import Naming
 from framewalk.graph.nodes import TensorRef
 from framewalk.graph.traits import Role, Trait
 from framewalk.graph.types import TensorType, format_shape
 
-__all__ = ["Body", "Naming", "Role", "Site", "TensorRef", "TensorType", "Trait", "format_shape"]
+__all__ = [
+    "Body",
+    "Layer",
+    "Naming",
+    "Role",
+    "Site",
+    "TensorRef",
+    "TensorType",
+    "Trait",
+    "format_shape",
+]

@@ -51,14 +51,14 @@ def while_loop(site: Site) -> Loop:
             TensorRef(tested),
             currents.get(port),
             ends.get(port),
-            port in currents and port in ends and _returns_parameter(step, port),
+            port in currents and port in ends and returns_parameter(step, port),
         )
         for port, tested in enumerate(test.parameters)
     ]
     return Loop(site.body, condition, body, variables, next(iter(test.returns), None))
 
 
-def _returns_parameter(function: Function, index: int) -> bool:
+def returns_parameter(function: Function, index: int) -> bool:
     name = function.returns[index].node
     node = function.graph.nodes.get(name)
     if node is not None and node.role is Role.IDENTITY and node.inputs:
