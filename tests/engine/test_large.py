@@ -22,7 +22,7 @@ SWEEP = {"strides": [1, 1, 1, 1], "padding": "SAME"}
 
 
 def draw(*shape, dtype=np.float32):
-    return np.random.default_rng(shape).normal(0, 3, shape).astype(dtype)
+    return np.asarray(np.random.default_rng(shape).normal(0, 3, shape), dtype)
 
 
 CASES = [
@@ -66,23 +66,23 @@ def test_einsum_as_a_product(equation, first, second):
 
 
 @pytest.mark.parametrize(
-    "shape", [(), (1,), (1, 1, 37), (211, 37), (19, 211, 37), (19, 1, 37), (211, 1), (1, 1, 1, 37)]
+    "shape", [(), (1,), (1, 1, 37), (211, 37), (39, 211, 37), (39, 1, 37), (211, 1), (1, 1, 1, 37)]
 )
 def test_strips_broadcast_as_numpy_does(shape):
-    x, y = draw(19, 211, 37), draw(*shape)
+    x, y = draw(39, 211, 37), draw(*shape)
     np.testing.assert_array_equal(run_op("Sub", x, y), x - y, strict=True)
     np.testing.assert_array_equal(run_op("RealDiv", y, x), y / x, strict=True)
 
 
 def test_a_plain_run_overwrites_only_what_nobody_else_holds():
     graph = framewalk.GraphBuilder()
-    x = graph.placeholder("float32", (300, 300), name="x")
+    x = graph.placeholder("float32", (500, 300), name="x")
     fetched = graph.op("Mul", x, np.float32(2), name="fetched")
     viewed = fetched + 1.0
     graph.op("Reshape", viewed, [-1], name="view")
     private = graph.op("Relu6", graph.op("Relu", graph.op("BiasAdd", viewed * 3.0, draw(300))))
     graph.op("Sub", x, private, name="out")
-    model, names, fed = graph.model(), ["fetched", "view", "out"], draw(300, 300)
+    model, names, fed = graph.model(), ["fetched", "view", "out"], draw(500, 300)
     fed[0, :3] = np.nan, np.inf, -0.0
     before = fed.copy()
     out = fed - ((fed * 2 + 1) * 3 + draw(300)).clip(0, 6)
@@ -92,6 +92,30 @@ def test_a_plain_run_overwrites_only_what_nobody_else_holds():
         for got, want in zip(results, (fed * 2, (fed * 2 + 1).ravel(), out), strict=True):
             np.testing.assert_array_equal(got, want)
     np.testing.assert_array_equal(fed, before)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_chain_of_cheap_ops_gives_the_bits_of_a_recording(seed):
+    rng, graph = np.random.default_rng(seed), framewalk.GraphBuilder()
+    shape = (1, 31, 173, 53)
+    made = [graph.placeholder("float32", shape, name="x")]
+    others = [(), (53,), (173, 53), (31, 1, 53), (173, 1), shape, (2, 1, 1, 1)]
+    for _ in range(10):
+        x = made[-1] if rng.random() < 0.8 else made[rng.integers(len(made))]
+        op = str(rng.choice(["AddV2", "Sub", "Mul", "Mul", "Relu", "Relu6", "Identity", "Neg"]))
+        if op in ("AddV2", "Sub", "Mul"):
+            is_made, size = rng.random() < 0.3, others[rng.integers(len(others))]
+            y = made[rng.integers(len(made))] if is_made else draw(*size)
+            made.append(graph.op(op, *[x, y][:: rng.choice([1, -1])]))
+        else:
+            made.append(graph.op(op, x))
+    model, feeds = graph.model(), {"x": draw(*shape)}
+    names = [made[-1].name, made[rng.integers(len(made))].name]
+    debugger = model.debug(names, feeds)
+    debugger.resume()
+    for _ in range(2):
+        for got, want in zip(model.run(names, feeds), debugger.results(), strict=True):
+            assert (got.shape, got.tobytes()) == (want.shape, want.tobytes())
 
 
 def test_what_is_made_from_constants_follows_a_what_if():
@@ -167,10 +191,9 @@ def test_a_product_stops_between_blocks_and_is_done_again(how, monkeypatch):
 def test_a_kernel_that_cannot_be_split_is_abandoned_and_done_again(how, monkeypatch):
     model, feeds = model_of_one("MatrixDeterminant", 1), {"x": np.eye(200, dtype=np.float32)}
     debugger, released = model.debug(["out"], feeds), threading.Event()
+    stop = stop_by(how, debugger)
     with monkeypatch.context() as patch:
-        patch.setattr(
-            np.linalg, "det", lambda x: (stop_by(how, debugger)(), released.wait(PATIENCE))
-        )
+        patch.setattr(np.linalg, "det", lambda x: (stop(), released.wait(PATIENCE)))
         resume_until_stopped(how, debugger)
     debugger.resume()
     released.set()
@@ -182,9 +205,9 @@ def test_a_kernel_that_cannot_be_split_is_abandoned_and_done_again(how, monkeypa
 
 def test_a_pause_inside_a_condition_does_not_lose_the_breakpoint():
     graph = framewalk.GraphBuilder()
-    x = graph.placeholder("float32", (2**17,), name="x")
+    x = graph.placeholder("float32", (2**18,), name="x")
     graph.op("Exp", graph.op("Mul", x, x, name="square"), name="out")
-    debugger = graph.model().debug(["out"], {"x": np.ones(2**17, np.float32)})
+    debugger = graph.model().debug(["out"], {"x": np.ones(2**18, np.float32)})
     debugger.resume()
     debugger.seek(0)
     debugger.add_breakpoint("square", condition="max(value) > 0")

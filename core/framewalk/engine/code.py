@@ -30,8 +30,10 @@ class Instruction:
     frees: tuple[int, ...] = ()  # slots that nothing needs after this step
     is_feed: bool = False
     is_repeatable: bool = False  # a recording may drop its output, and run it again when asked
+    is_fixed: bool = False  # it is a constant, or is made from constants alone
     is_private: bool = False  # its output is a new array, which only its readers hold
     spare_inputs: tuple[int, ...] = ()  # the places of private values that only this step reads
+    is_continued: bool = False  # the next step that is not fixed may overwrite its output
     computes: bool = True  # False if its outputs are values that exist anyway
 
 

@@ -7,21 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from framewalk.cancellation import CancellationToken
 from framewalk.dtypes import Array
-from framewalk.engine.aside import run_aside
+from framewalk.engine.overwriting import Overwriter
 from framewalk.graph.nodes import Node
 from framewalk.graph.traits import Trait
 from framewalk.ops import strips
+from framewalk.ops.aside import run_aside
 from framewalk.ops.context import RunContext
+from framewalk.ops.pool import block_count
 from framewalk.ops.registry import Category, Op, keywords_of
 from framewalk.ops.values import Value
 
 # The elements in an op's largest tensor, from which it may take a good part of a second.
 _MANY_IF_SLOW, _MANY, _MANY_IF_QUICK = 2**14, 2**20, 2**23
 _SLOW = {Category.LINALG, Category.IMAGE, Category.SPARSE, Category.STRING}
-_MIN_FOR_STRIPS = 2**16
-_WRITER_COST, _KERNEL_COST = 8, 32  # of an element, as `ops/pool.py` counts
+_MIN_TO_OVERWRITE, _MIN_FOR_STRIPS = 2**17, 2**18
+_STRIP = 2**16  # elements, which the slowest special function gets through in a tenth of a second
 
 
 def is_pure(node: Node, declared: Op) -> bool:
@@ -38,6 +39,8 @@ def large_size(node: Node, declared: Op) -> int:
     """The number of elements from which a node's tensors go to a `LargeKernel`."""
     if not is_pure(node, declared) or Trait.MEASURES in node.traits:
         return sys.maxsize
+    if strips.writer_of(node):
+        return _MIN_TO_OVERWRITE
     return _MIN_FOR_STRIPS if _has_strips(node, declared) else _long_size(node, declared)
 
 
@@ -57,32 +60,30 @@ class LargeKernel:
     """One node's kernel, for inputs of at least its `large_size`."""
 
     def __init__(self, node: Node, declared: Op, kernel: Callable[..., Any]) -> None:
-        self._node = node
+        self._spans = node.input_spans()
         self._kernel = kernel
         self._has_strips = _has_strips(node, declared)
         self._writer = strips.writer_of(node)
         self._long_size = _long_size(node, declared)
 
-    def run(self, inputs: list[Value], size: int, context: RunContext | None) -> Any:
-        if self._has_strips and (whole := strips.widest(inputs)) is not None:
-            return self._in_strips(inputs, whole, context)
-        compute = partial(self._kernel, *self._node.group_inputs(inputs))
+    def run(self, inputs: list[Value], size: int, context: RunContext) -> Any:
+        shape = strips.fits_strips(inputs) if self._has_strips else None
+        # Only a machine has one, and a recording also runs steps without a machine.
+        overwriter: Overwriter | None = getattr(context, "overwriter", None)
+        if overwriter and self._writer and shape and size < _MANY_IF_QUICK:
+            if (result := overwriter.overwrite((self._writer, inputs), shape)) is not None:
+                return result
+        elif overwriter:
+            overwriter.catch_up()
+        if shape and size >= _MIN_FOR_STRIPS:
+            out = np.empty(shape, inputs[0].dtype)
+            count = block_count(size * strips.WRITER_COST) if self._writer else size // _STRIP
+            strips.in_strips([(self._writer or self._copy_result, inputs)], out, count)
+            return out
+        compute = partial(self._kernel, *[None if it is None else inputs[it] for it in self._spans])
         if size < self._long_size or any(type(value) is not np.ndarray for value in inputs):
             return compute()
         return run_aside(compute)
 
-    def _in_strips(self, inputs: list[Array], whole: Array, context: RunContext | None) -> Array:
-        if self._writer and context and whole.size < _MANY_IF_QUICK:
-            for place in context.spare_inputs:
-                if (spare := inputs[place]).shape == whole.shape:
-                    # Half done, it could not be done again, so nothing may cancel it.
-                    overwrite = partial(strips.in_strips, self._writer, inputs, spare, _WRITER_COST)
-                    CancellationToken().run(overwrite)
-                    return spare
-        out = np.empty(whole.shape, whole.dtype)
-        cost = _WRITER_COST if self._writer else _KERNEL_COST
-        strips.in_strips(self._writer or self._write, inputs, out, cost)
-        return out
-
-    def _write(self, *parts: Array, out: Array) -> None:
+    def _copy_result(self, *parts: Array, out: Array) -> None:
         out[...] = self._kernel(*parts)

@@ -1,9 +1,11 @@
 """Works out how long each value must stay in memory, in a plain run and in a recording."""
 
 from collections import Counter
+from itertools import pairwise
 
 from framewalk.engine.code import Call, Code, FrameCode, Instruction
 from framewalk.graph.traits import Trait
+from framewalk.ops.strips import writer_of
 
 _MAX_REPEATED_IN_A_ROW = 5
 
@@ -13,6 +15,7 @@ def plan_lifetimes(code: Code, kept: set[int]) -> None:
     _free_after_last_use(code, kept)
     _mark_repeatable(code, kept)
     _mark_spare_inputs(code)
+    _mark_continued(code)
 
 
 def read_between_iterations(loop: FrameCode) -> set[int]:
@@ -46,6 +49,14 @@ def _mark_spare_inputs(code: Code) -> None:
             for place, (slot, _) in enumerate(item.inputs):
                 if slot in item.frees and readers[slot] == 1:
                     item.spare_inputs += (place,)
+
+
+def _mark_continued(code: Code) -> None:
+    varying = [item for item in code if not (isinstance(item, Instruction) and item.is_fixed)]
+    for step, reader in pairwise(varying):
+        if isinstance(step, Instruction) and isinstance(reader, Instruction) and reader.is_private:
+            is_spare = any(reader.inputs[place][0] == step.slot for place in reader.spare_inputs)
+            step.is_continued = is_spare and writer_of(reader.site.node) is not None
 
 
 def _mark_repeatable(code: Code, kept: set[int]) -> None:

@@ -19,6 +19,7 @@ from framewalk.engine.activations import (
 from framewalk.engine.allocator import tune_allocator
 from framewalk.engine.binding import Outputs, dereferenced
 from framewalk.engine.code import Call, FrameCode, Instruction
+from framewalk.engine.overwriting import Overwriter
 from framewalk.engine.request import Request
 from framewalk.engine.state import Sandbox, State
 from framewalk.errors import FramewalkError, LimitError, OpError
@@ -60,6 +61,7 @@ class Machine:
         self.fault: FramewalkError | None = None
         self._top = Activation("", request.routine.code, new_slots(request.routine, request.feeds))
         self._stack = [self._top]
+        self._overwriter = Overwriter()
         self._current: Instruction | None = None
         self._outputs: Outputs = ()  # of the step after which it last stopped
 
@@ -193,17 +195,21 @@ class Machine:
                 raise OpError(error.message, tensor.node) from None
         return values
 
+    @property
+    def overwriter(self) -> Overwriter | None:
+        """None if there is a recorder, which is shown every value."""
+        if self.recorder is not None or self._current is None:
+            return None
+        self._overwriter.spare_inputs = self._current.spare_inputs
+        self._overwriter.is_continued = self._current.is_continued
+        return self._overwriter
+
     # RunContext
 
     @property
     def node(self) -> str:
         assert self._current is not None
         return self._current.path
-
-    @property
-    def spare_inputs(self) -> tuple[int, ...]:
-        assert self._current is not None
-        return self._current.spare_inputs if self.recorder is None else ()
 
     def shared(self, name: str, create: Callable[[], R]) -> R:
         if name in self.state.unready:

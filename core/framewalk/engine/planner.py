@@ -188,6 +188,7 @@ class _Planner:
             step.execute = remembering(step.execute)
         else:
             step.is_private = gives_new_array(node)
+        step.is_fixed = step.slot in self.constant_slots
 
     def _used_ports(self, node: Node) -> list[int]:
         count = len(self.graph.output_dtypes(node))

@@ -23,10 +23,6 @@ class RunContext(Protocol):
     def replaying(self) -> bool:
         """True while a run is repeated up to a what-if. No file is written a second time."""
 
-    @property
-    def spare_inputs(self) -> tuple[int, ...]:
-        """The places of the inputs that nothing else will read, which may be overwritten."""
-
     def shared(self, name: str, create: Callable[[], R]) -> R:
         """The resource with this name, which outlives the run. It is created on first use."""
 

@@ -9,7 +9,7 @@ import math
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
 from queue import SimpleQueue
 from typing import Any, TypeAlias, TypeVar
@@ -101,11 +101,15 @@ class _SharedWork:
         del self._work  # or a thread that has yet to wake would hold on to the tensors
 
 
-def in_blocks(work: Callable[[_T], object], blocks: Iterable[_T]) -> None:
+def in_blocks(work: Callable[[_T], object], blocks: Sequence[_T]) -> None:
     """Call `work` on each block, in any order. Each call writes its own part of a result.
 
     This thread works too, and never waits for another to start, so a busy core costs little.
     """
+    if len(blocks) == 1:
+        check_cancelled()
+        work(blocks[0])
+        return
     shared = _SharedWork(work, blocks)
     try:
         for _ in range(min(len(shared.waiting), thread_count()) - 1):

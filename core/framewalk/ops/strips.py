@@ -2,18 +2,22 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import dropwhile
 
 import numpy as np
 
 from framewalk.dtypes import Array
 from framewalk.graph.nodes import Node
 from framewalk.graph.tensorflow_ops import TENSORFLOW
-from framewalk.ops.nn.windows import is_channels_first
-from framewalk.ops.pool import Block, block_count, cut, in_blocks
+from framewalk.ops.nn.windows import Ints, is_channels_first
+from framewalk.ops.pool import cut, in_blocks
 
 Writer = Callable[..., object]  # takes a kernel's inputs, and `out`
+Pass = tuple[Writer, Sequence[Array]]  # an op and its operands
 
-_ROW = 2**13  # NumPy copies a broadcast operand through a buffer if its rows are much shorter
+WRITER_COST = 8  # of an element, as `ops/pool.py` counts
+_ROW = 6000  # NumPy copies a broadcast operand through a buffer if its rows are much shorter
 
 _WRITERS: dict[str, Writer] = {
     "Add": np.add,
@@ -40,42 +44,61 @@ def gives_new_array(node: Node) -> bool:
     return node.dialect is TENSORFLOW and (node.op in _WRITERS or node.op in _PRODUCTS)
 
 
-def widest(operands: Sequence[Array]) -> Array | None:
-    """The operand with the result's shape, if each of the others only repeats along it."""
-    whole = max(operands, key=lambda x: (x.size, x.ndim))
+def fits_strips(operands: Sequence[Array]) -> Ints | None:
+    """The result's shape, if an operand has it and each of the others repeats whole along it."""
     for x in operands:
-        dims = x.shape
-        while dims[:1] == (1,):
-            dims = dims[1:]
-        repeats = x.ndim <= whole.ndim and whole.shape[whole.ndim - len(dims) :] == dims
-        if not (repeats and x.flags.c_contiguous):
+        if not x.flags.c_contiguous:
             return None
-    return whole
+    return _widest(tuple([x.shape for x in operands]))
 
 
-def in_strips(write: Writer, operands: Sequence[Array], out: Array, cost: int) -> None:
-    """For operands that have a `widest`. `cost` is that of one element."""
-    period = max([x.size for x in operands if x.size < out.size], default=1)
-    repeats = math.ceil(_ROW / period)
-    row = period * repeats
-    rows = out.size // row
-    # A short operand, such as a bias, is repeated to the length of a row.
-    flat = [
-        x.reshape(1, -1).repeat(repeats, 0).ravel() if 1 < x.size < out.size else x.ravel()
-        for x in operands
+@lru_cache(maxsize=1024)
+def _widest(shapes: tuple[Ints, ...]) -> Ints | None:
+    shape = max(shapes, key=lambda it: (math.prod(it), len(it)))
+    for other in shapes:
+        dims = tuple(dropwhile(lambda dim: dim == 1, other))
+        if len(other) > len(shape) or shape[len(shape) - len(dims) :] != dims:
+            return None
+    return shape
+
+
+def in_strips(passes: Sequence[Pass], out: Array, count: int) -> None:
+    """Make each pass over about `count` strips of `out`. Its operands must fit strips."""
+    size, flat_out = out.size, out.ravel()
+    period = max([x.size for _, xs in passes for x in xs if x.size < size], default=1)
+    widest, strips = _strips(size, period, count)
+    # A short operand, such as a bias, is repeated to fill a row.
+    prepared = [
+        (write, [_repeated(x, widest) if 1 < x.size < size else x for x in operands])
+        for write, operands in passes
     ]
 
-    def fill(start: int, count: int, width: int) -> None:
-        end = start + count * width
-        parts = [
-            x[start:end].reshape(count, width) if given.size == out.size else x[:width]
-            for x, given in zip(flat, operands, strict=True)
-        ]
-        write(*parts, out=out.ravel()[start:end].reshape(count, width))
+    def fill(strip: tuple[slice, int]) -> None:
+        span, width = strip
+        target = flat_out[span].reshape(-1, width)
+        for write, operands in prepared:
+            parts = [
+                target if x is out
+                else x.ravel()[span].reshape(-1, width) if x.size == size
+                else x.ravel()[:width]
+                for x in operands
+            ]  # fmt: skip
+            write(*parts, out=target)
 
-    def fill_rows(block: Block) -> None:
-        fill(block[0].start * row, block[0].stop - block[0].start, row)
+    in_blocks(fill, strips)
 
-    in_blocks(fill_rows, cut((rows,), block_count(out.size * cost)))
-    if rows * row < out.size:
-        fill(rows * row, 1, out.size - rows * row)
+
+def _repeated(x: Array, size: int) -> Array:
+    return x.reshape(1, -1).repeat(size // x.size, 0)
+
+
+@lru_cache(maxsize=1024)
+def _strips(size: int, period: int, count: int) -> tuple[int, list[tuple[slice, int]]]:
+    """The width of a row, and each strip with that of its own rows: the last may be shorter."""
+    least = period * math.ceil(_ROW / period)
+    width = next((it for it in range(least, 2 * least, period) if size % it == 0), least)
+    rows, left_over = divmod(size, width)
+    strips = [(slice(it.start * width, it.stop * width), width) for (it,) in cut((rows,), count)]
+    if left_over:
+        strips.append((slice(rows * width, size), left_over))
+    return width, strips

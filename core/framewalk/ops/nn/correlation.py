@@ -5,9 +5,9 @@ one group per input channel.
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from framewalk.dtypes import Array
 from framewalk.ops.linalg.blocked import product, product_cost
@@ -56,16 +56,11 @@ def _dense(x: Array, weights: Array, grid: Grid) -> Array:
 def _depthwise(x: Array, weights: Array, grid: Grid) -> Array:
     if weights.shape[-1] != x.shape[-1]:
         x = np.repeat(x, weights.shape[-1] // x.shape[-1], -1)
-    patches, weights = windows(x, grid), weights[..., 0, :]
-    rank = len(grid)
-    if grid[-1].stride == 1:
-        # Neighbouring outputs then read neighbouring inputs, so a run of them can pass for one
-        # with more channels, which gives NumPy a longer inner loop.
-        run = _largest_divisor(grid[-1].steps, _RUN_BYTES // (x.shape[-1] * x.itemsize))
-        weights = np.tile(weights, run)
-        starts = patches[(*[slice(None)] * rank, slice(None, None, run))]
-        shape = (*starts.shape[:-1], weights.shape[-1])
-        patches = as_strided(starts, shape, starts.strides, writeable=False)
+    # A run of neighbouring outputs gives NumPy a longer inner loop.
+    longest = _RUN_BYTES // (x.shape[-1] * x.itemsize) if grid[-1].stride == 1 else 1
+    run, rank = _largest_divisor(grid[-1].steps, longest), len(grid)
+    patches = windows(x, grid, run)
+    weights = weights.repeat(run, -2).reshape(*weights.shape[:-2], -1)
     places, window, channel = [*range(rank + 1)], [*range(rank + 1, 2 * rank + 1)], 2 * rank + 1
     result = np.empty((*patches.shape[: rank + 1], patches.shape[-1]), x.dtype)
 
@@ -77,6 +72,7 @@ def _depthwise(x: Array, weights: Array, grid: Grid) -> Array:
     return result
 
 
+@lru_cache(maxsize=1024)
 def _largest_divisor(number: int, limit: int) -> int:
     return next((size for size in range(min(limit, number), 1, -1) if number % size == 0), 1)
 

@@ -4,12 +4,12 @@ Kernels work with the channels last. A *tap* is one position inside the window.
 """
 
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from framewalk.cancellation import check_cancelled
 from framewalk.dtypes import Array
@@ -218,15 +218,26 @@ def pad(x: Array, grid: Grid) -> Array:
     return padded
 
 
-def windows(x: Array, grid: Grid) -> Array:
-    """A view of the padded input, of shape [batch, *steps, *window, channels]."""
+def windows(x: Array, grid: Grid, run: int = 1) -> Array:
+    """A view of the padded input, of shape [batch, *steps, *window, channels].
+
+    With a stride of 1 along the last axis, each `run` of windows can pass for one with more
+    channels.
+    """
     padded = pad(x, grid)
-    axes = list(zip(grid, padded.strides[1:-1], strict=True))
-    shape = (len(x), *steps_of(grid), *[track.size for track in grid], x.shape[-1])
-    between = [track.stride * stride for track, stride in axes]
-    within = [track.dilation * stride for track, stride in axes]
-    strides = (padded.strides[0], *between, *within, padded.itemsize)
-    return as_strided(padded, shape, strides, writeable=False)
+    shape, strides = _window_layout(padded.shape, padded.itemsize, grid, run)
+    return np.ndarray(shape, padded.dtype, padded, 0, strides)
+
+
+@lru_cache(maxsize=1024)
+def _window_layout(padded: Ints, itemsize: int, grid: Grid, run: int) -> tuple[Ints, Ints]:
+    image, *along = [itemsize * math.prod(padded[axis:]) for axis in range(1, len(padded))]
+    steps, sizes = [*steps_of(grid)], [track.size for track in grid]
+    between = [track.stride * stride for track, stride in zip(grid, along, strict=True)]
+    within = [track.dilation * stride for track, stride in zip(grid, along, strict=True)]
+    steps[-1] //= run
+    between[-1] *= run
+    return (padded[0], *steps, *sizes, padded[-1] * run), (image, *between, *within, itemsize)
 
 
 def allocate(shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
