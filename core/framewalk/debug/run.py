@@ -16,6 +16,7 @@ from framewalk.engine.feeding import as_tensor
 from framewalk.engine.request import Requests
 from framewalk.engine.state import State
 from framewalk.errors import FramewalkError, UsageError
+from framewalk.ops.blas import with_one_blas_thread
 from framewalk.ops.values import Value
 
 Arrival = Callable[[], int | None]  # the position to go to, once the recording has reached it
@@ -201,6 +202,16 @@ class Run:
         self.hit = None
         matcher = self._matcher(extra, obey)
         stops = {*stops, *matcher.paths}
+        # Once for the move, since some breakpoints stop the machine after every step.
+        with_one_blas_thread(lambda: self._travel(arrival, matcher, stops, watched))
+
+    def _travel(
+        self,
+        arrival: Arrival,
+        matcher: BreakpointMatcher,
+        stops: Collection[str],
+        watched: Visit | None,
+    ) -> None:
         while True:
             goal = arrival()
             reach = len(self.recording) if goal is None else goal

@@ -19,7 +19,7 @@ from framewalk.ops.subnormals import keeping_subnormals
 _T = TypeVar("_T")
 
 _lock = threading.RLock()
-_holders: dict[object, int] = {}  # each piece of work in progress, and its thread
+_holders: set[int] = set()  # the threads that are running kernels
 _counts: dict[str, tuple[Any, int]] = {}  # by path, each lowered library and what it had
 
 
@@ -46,13 +46,15 @@ def _settle() -> None:
 
 
 def with_one_blas_thread(work: Callable[[], _T]) -> _T:
-    holder = object()
+    thread = threading.get_ident()
+    if thread in _holders:
+        return work()
     try:
-        _holders[holder] = threading.get_ident()
+        _holders.add(thread)
         _settle()
         return work()
     finally:
-        _holders.pop(holder, None)
+        _holders.discard(thread)
         _settle()
 
 
@@ -71,9 +73,7 @@ def scipy_module(name: str) -> ModuleType:
 def _forget_other_threads() -> None:
     global _lock
     _lock = threading.RLock()
-    for holder, thread in list(_holders.items()):
-        if thread != threading.get_ident():
-            del _holders[holder]
+    _holders.intersection_update({threading.get_ident()})
     _settle()
 
 

@@ -29,10 +29,10 @@ _MAX_BLOCK_COST = 2**30
 _MAX_THREADS = 8  # more would only queue for the GIL
 
 
+@np.errstate(all="ignore")
 def computing(work: Callable[[], _T]) -> _T:
     """Do `work` as kernels need: with no warnings, no subnormals, and one BLAS thread."""
-    with np.errstate(all="ignore"):
-        return with_one_blas_thread(lambda: flushing_subnormals(work))
+    return with_one_blas_thread(lambda: flushing_subnormals(work))
 
 
 def block_count(cost: int) -> int:

@@ -22,6 +22,10 @@ _PLACES = {
     ("darwin", "x86_64"): (1, _X86),
     ("darwin", "arm64"): (2, _ARM),
 }
+_IS_WINDOWS = sys.platform == "win32"
+_PLACE = None if _IS_WINDOWS else _PLACES.get((sys.platform, platform.machine()))
+# Python itself is linked with libm. PyDLL keeps the GIL, which another thread would else take.
+_LIBRARY = ctypes.PyDLL("ucrtbase" if _IS_WINDOWS else None)
 _Environment = ctypes.c_uint32 * 16
 _WINDOWS_FLUSH, _WINDOWS_MASK = 0x01000000, 0x03000000  # _DN_FLUSH and _MCW_DN
 
@@ -31,54 +35,41 @@ NOT_FLUSHED_NOTE = (
 )
 
 
-class _FloatMode:
-    """One platform's switch. `swap` sets the mode's bits, and returns what they were."""
-
-    def __init__(self) -> None:
-        self.flushing = 0
-        self.swap: Callable[[int], int] = lambda bits: bits
-        # PyDLL keeps the GIL, which another thread would otherwise take at each call.
-        if sys.platform == "win32":
-            self._library = ctypes.PyDLL("ucrtbase")
-            self.flushing, self.swap = _WINDOWS_FLUSH, self._swap_control_word
-        elif place := _PLACES.get((sys.platform, platform.machine())):
-            self._library = ctypes.PyDLL(None)  # Python itself is linked with libm
-            (self._word, self.flushing), self.swap = place, self._swap_environment
-
-    def _swap_control_word(self, bits: int) -> int:
-        before = self._library._controlfp(0, 0) & _WINDOWS_MASK
-        self._library._controlfp(bits, _WINDOWS_MASK)
-        return before
-
-    def _swap_environment(self, bits: int) -> int:
-        environment = _Environment()
-        self._library.fegetenv(environment)
-        before = environment[self._word] & self.flushing
-        if before != bits:
-            environment[self._word] ^= before ^ bits
-            self._library.fesetenv(environment)
-        return before
-
-
-_MODE = _FloatMode()
-
-
-def _in_mode(bits: int, work: Callable[[], _T]) -> _T:
-    before = _MODE.swap(bits)
+def _with_control_word(flushes: bool, work: Callable[[], _T]) -> _T:
+    before = _LIBRARY._controlfp(0, 0)
     try:
+        _LIBRARY._controlfp(_WINDOWS_FLUSH if flushes else 0, _WINDOWS_MASK)
         return work()
     finally:
-        _MODE.swap(before)
+        _LIBRARY._controlfp(before, _WINDOWS_MASK)
+
+
+def _with_environment(flushes: bool, work: Callable[[], _T]) -> _T:
+    if _PLACE is None:
+        return work()
+    (word, bits), environment = _PLACE, _Environment()
+    _LIBRARY.fegetenv(environment)
+    before = environment[word]
+    try:
+        environment[word] = before | bits if flushes else before & ~bits
+        _LIBRARY.fesetenv(environment)
+        return work()
+    finally:
+        environment[word] = before
+        _LIBRARY.fesetenv(environment)
+
+
+_in_mode = _with_control_word if _IS_WINDOWS else _with_environment
 
 
 def flushing_subnormals(work: Callable[[], _T]) -> _T:
     """Do `work` with TensorFlow's arithmetic. Afterwards this thread's is as it was."""
-    return _in_mode(_MODE.flushing, work)
+    return _in_mode(True, work)
 
 
 def keeping_subnormals(work: Callable[[], _T]) -> _T:
     """For what happens during a run but outlives it, such as an import or reading a constant."""
-    return _in_mode(0, work)
+    return _in_mode(False, work)
 
 
 @cache
