@@ -67,9 +67,11 @@ class Studio:
         self.window.grab(area or self.window.rect()).save(str(IMAGES / f"{name}.png"))
 
     def save_bottom(self, name: str) -> None:
-        """The panels under the canvas."""
-        group = self.window.context.view.areas.group_of("tensor")
-        self.save(name, QRect(group.mapTo(self.window, QPoint()), group.size()))
+        """The panels under the canvas, and the timeline."""
+        self.choose("toggle-right")
+        top = self.window.context.view.areas.group_of("tensor").mapTo(self.window, QPoint()).y()
+        self.save(name, QRect(0, top, self.window.width(), self.window.status.y() - top))
+        self.choose("toggle-right")
 
 
 def tutorial(studio: Studio) -> None:

@@ -93,7 +93,7 @@ def test_a_panel_is_maximised_through_steps_and_then_all_is_as_it_was(user):
 def test_a_floating_panel_keeps_the_keys_and_hides_with_its_tab(user):
     user.open_example("counter")
     stop_in_loop(user)
-    user.press("Alt+3", "Alt+Shift+Up")
+    user.press("Alt+3", "Ctrl+Shift+F")
     group = docks(user).group_of("loop")
     user.wait_until(group.isActiveWindow)
     user.press("F8")
@@ -110,7 +110,7 @@ def test_a_floating_panel_keeps_the_keys_and_hides_with_its_tab(user):
 
 def test_a_panel_moves_to_a_side_and_joins_a_group_by_keys(user):
     user.open_example("rnn")
-    user.press("Alt+1", "Alt+Shift+Right")
+    user.press("Alt+1", "Alt+Shift+R")
     tensor, inputs = places(user)["tensor"], places(user)["inputs"]
     assert tensor.x() == inputs.x() and tensor.top() > inputs.bottom()
     user.press("Ctrl+Shift+J")

@@ -153,11 +153,11 @@ COMMANDS = (
     ),
     _on_panel("split-panel", "&Split the Panel Off", PanelDocks.split, "Ctrl+\\"),
     _on_panel("join-panel", "&Join Another Group", PanelDocks.join_next, "Ctrl+Shift+J"),
-    _move(Area.LEFT, "Alt+Shift+Left"),
-    _move(Area.RIGHT, "Alt+Shift+Right"),
-    _move(Area.BOTTOM, "Alt+Shift+Down"),
+    _move(Area.LEFT, "Alt+Shift+L"),
+    _move(Area.RIGHT, "Alt+Shift+R"),
+    _move(Area.BOTTOM, "Alt+Shift+B"),
     _on_panel(
-        "float-panel", "&Float or Dock the Panel", PanelDocks.toggle_floating, "Alt+Shift+Up"
+        "float-panel", "&Float or Dock the Panel", PanelDocks.toggle_floating, "Ctrl+Shift+F"
     ),
     Command(
         "maximise",
