@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from framewalk import dtypes
+from framewalk import GraphBuilder, dtypes
+from framewalk_app.cli import main
 from tests.ops.harness import OpGraph, model_of
 from tests.oracle.harness import run_tensorflow
 
@@ -39,3 +40,15 @@ def test_subnormal_results(dtype, power, size):
     assert_same_numbers("Exp", np.full(size, power, dtype))
     assert_same_numbers("Square", np.full(size, TINY[dtype] ** 0.5, dtype))
     assert_same_numbers("Cast", np.full(size, 1e-40, np.float64), DstT=dtype)
+
+
+def test_verify_agrees_on_the_nan_that_an_underflow_leads_to(tmp_path, capsys):
+    graph = GraphBuilder()
+    p = graph.op("Exp", graph.placeholder("float32", (), name="x"))
+    out = graph.op("Mul", p, graph.op("Log", p))
+    graph.write(tmp_path / "entropy.pb")
+    status = main(
+        ["run", str(tmp_path / "entropy.pb"), "--fetch", out.name, "--feed", "x=-95", "--verify"]
+    )
+    printed = "".join(capsys.readouterr()).lower()
+    assert status == 0 and "nan" in printed and "agrees" in printed, printed
