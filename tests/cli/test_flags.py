@@ -31,6 +31,7 @@ HONOURED = [
     ("run two --feed x=1", "--out out.npz"),
     ("run open.pb --feed x=1 --fetch save", "--allow-write ."),
     ("render two --out out.svg", "--tags train"),
+    ("render two --out out.svg", "--signature half"),
     ("render open.pb --out out.svg", "--expand-all"),
     ("diff two one", "--tags train"),
     ("diff two three.pb", "--tags train"),

@@ -9,6 +9,7 @@ from framewalk_app.cli import options
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser)
+    options.add_signature(parser)
     parser.add_argument(
         "-o", "--out", metavar="FILE", type=Path, required=True, help="a .png, .svg or .pdf file"
     )
@@ -27,8 +28,11 @@ def run(arguments: argparse.Namespace) -> int:
     from framewalk_app.gui.theme import LIGHT
 
     check_format(arguments.out)
-    model = options.open_model(arguments.model, tags=arguments.tags)
-    scene = Scene(compose(PictureRequest(model.root, expand_all=arguments.expand_all)))
+    model = options.open_model(arguments.model, tags=arguments.tags, signature=arguments.signature)
+    request = PictureRequest(
+        model.root, expand_all=arguments.expand_all, naming=model.naming, layers=model.layers
+    )
+    scene = Scene(compose(request))
     if QGuiApplication.instance() is None:
         QGuiApplication(["framewalk", "-platform", "offscreen"])  # Qt keeps it alive
     picture = draw_picture(MarkedScene(scene, Marks(types=model.infer())), LIGHT, arguments.out)

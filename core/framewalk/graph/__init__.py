@@ -1,8 +1,8 @@
 """The immutable graph: nodes, op signatures, frames and call paths. These name its parts."""
 
 from framewalk.graph.calls import Body, Site
-from framewalk.graph.layers import Layer
-from framewalk.graph.naming import Naming
+from framewalk.graph.layers import Layer, Layers
+from framewalk.graph.naming import Naming, is_wrapping
 from framewalk.graph.nodes import TensorRef
 from framewalk.graph.traits import Role, Trait
 from framewalk.graph.types import TensorType, format_shape
@@ -10,6 +10,7 @@ from framewalk.graph.types import TensorType, format_shape
 __all__ = [
     "Body",
     "Layer",
+    "Layers",
     "Naming",
     "Role",
     "Site",
@@ -17,4 +18,5 @@ __all__ = [
     "TensorType",
     "Trait",
     "format_shape",
+    "is_wrapping",
 ]

@@ -32,6 +32,27 @@ def is_wrapper(node: Node) -> bool:
     return node.role is Role.CALL and is_wrapper_name(node.name.rpartition("/")[2])
 
 
+def is_wrapping(site: Site) -> bool:
+    """Whether this node only takes values into or out of a wrapper, or is one."""
+    body, node = site
+    if body.caller is None or not is_wrapper(body.caller.node):
+        return is_wrapper(node)
+    is_return = "/" not in node.name and only_returns(body, node)
+    return node.role is Role.PARAMETER or is_return or is_wrapper(node) or only_gathers(body, node)
+
+
+def only_returns(body: Body, node: Node) -> bool:
+    is_copy = node.role is Role.IDENTITY and len(node.inputs) == 1
+    return is_copy and not body.graph.consumers[node.name]
+
+
+def only_gathers(body: Body, node: Node) -> bool:
+    """Whether this is the NoOp that makes a function's returns wait for its stateful ops."""
+    if node.role is not Role.NO_OP or body.function is None:
+        return False
+    return all(only_returns(body, reader) for reader in body.graph.consumers[node.name])
+
+
 class Naming:
     """Which nodes take part in one signature, and what each is called. Without one, all do."""
 
@@ -49,6 +70,12 @@ class Naming:
             return frozenset(graph.nodes)
         ends = [TensorRef.parse(tensor).node for tensor in self.signature.outputs.values()]
         return frozenset(graph.ancestors(ends, fed) | {tensor.node for tensor in fed})
+
+    @cached_property
+    def is_wrapped(self) -> bool:
+        """Whether the signature is a function that TensorFlow 2 exported."""
+        ends = (TensorRef.parse(tensor).node for tensor in self.signature.outputs.values())
+        return any(is_wrapper(node) for end in ends if (node := self.root.graph.nodes.get(end)))
 
     def holds(self, site: Site) -> bool:
         top = site.top_level

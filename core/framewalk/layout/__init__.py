@@ -1,6 +1,6 @@
 """From a graph to geometry: `compose` answers a `PictureRequest` with a `Picture` of boxes."""
 
-from framewalk.layout.aside import DEFAULT_ASIDE, Aside
+from framewalk.layout.aside import DEFAULT_ASIDE, Aside, changed_aside
 from framewalk.layout.captions import group_title
 from framewalk.layout.composer import Focus, Picture, PictureRequest, compose
 from framewalk.layout.diagram import Box, Diagram
@@ -28,6 +28,7 @@ __all__ = [
     "Picture",
     "PictureRequest",
     "Trace",
+    "changed_aside",
     "compose",
     "group_title",
 ]

@@ -7,6 +7,7 @@ from enum import Enum
 from framewalk.graph.attrs import FunctionRef
 from framewalk.graph.calls import Body
 from framewalk.graph.graph import Graph
+from framewalk.graph.naming import Naming
 from framewalk.graph.nodes import Node
 from framewalk.graph.traits import Role, Trait
 
@@ -14,6 +15,7 @@ from framewalk.graph.traits import Role, Trait
 class Aside(Enum):
     """A kind of bookkeeping that can be left out of the picture."""
 
+    REST = "Rest of the file"  # wrapper calls, and all that the chosen signature does not run
     SAVERS = "Savers"
     INITIALISERS = "Initialisers"
     SUMMARIES = "Summaries"
@@ -32,6 +34,23 @@ _MINOR_ROLES = frozenset({Role.CONSTANT, Role.IDENTITY})
 _MINOR_TRAITS = frozenset({Trait.MEASURES, Trait.SUBSCRIPTS})
 _MIN_LEFTOVERS = 4
 _MIN_CLUTTERED = 100  # nodes
+
+
+def changed_aside(aside: frozenset[Aside], role: Aside, is_aside: bool) -> frozenset[Aside]:
+    """The rest of the file takes the savers, initialisers and summaries with it."""
+    roles = DEFAULT_ASIDE - {Aside.UNCALLED} if role is Aside.REST else {role}
+    return aside | roles if is_aside else aside - roles
+
+
+def find_hidden(body: Body, aside: frozenset[Aside], naming: Naming) -> dict[str, Aside]:
+    """The nodes to leave out, and why."""
+    roles = find_aside(body) if aside else {}
+    hidden = {name: role for name, role in roles.items() if role in aside}
+    if body is naming.root and naming.signature.outputs and Aside.REST in aside:
+        wanted = DEFAULT_ASIDE - aside
+        outside = (name for name in body.graph.nodes if name not in naming.top_nodes)
+        hidden = {name: Aside.REST for name in outside if roles.get(name) not in wanted}
+    return hidden if len(hidden) < len(body.graph.nodes) else {}
 
 
 def find_aside(body: Body) -> dict[str, Aside]:

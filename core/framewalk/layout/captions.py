@@ -23,9 +23,12 @@ from framewalk.layout.metrics import (
     TITLE_HEIGHT,
     TITLE_SIZE,
 )
+from framewalk.wording import counted, shortened
 
 _MIN_WIDTH = 104.0
-_MAX_WIDTH = 250.0
+_MAX_WIDTH = 250.0  # that small text may ask for
+_MAX_TITLE_WIDTH = 480.0
+_MAX_END = 28  # letters of each name in "first → last"
 _MAX_LINES = 4
 _MAX_LISTED = 4  # elements of a constant that is written out
 _MASKS = ("begin", "end", "ellipsis", "new_axis", "shrink_axis")
@@ -57,8 +60,10 @@ class Caption(NamedTuple):
     def width(self, has_glyph: bool) -> float:
         title = text_width(self.title, TITLE_SIZE) * 1.13 + has_glyph * GLYPH_WIDTH  # bold
         small = (self.detail, *(line.text for line in self.lines))
-        widest = max(title, *(text_width(text, DETAIL_SIZE) for text in small))
-        return min(max(widest + 2 * MARGIN + 2, _MIN_WIDTH), _MAX_WIDTH) // 2 * 2
+        widest = max(text_width(text, DETAIL_SIZE) for text in small)
+        edges = 2 * MARGIN + 2
+        wanted = min(title + edges, _MAX_TITLE_WIDTH), min(widest + edges, _MAX_WIDTH)
+        return max(*wanted, _MIN_WIDTH) // 2 * 2
 
 
 @lru_cache(maxsize=8192)
@@ -82,9 +87,11 @@ def open_caption(group: Item, hierarchy: Hierarchy) -> Caption:
 
 
 def closed_caption(item: Item, hierarchy: Hierarchy) -> Caption:
+    if hierarchy.layer(item):
+        return open_caption(item, hierarchy)
     if item.is_group:
         loops, layers = hierarchy.contents(item)
-        held = [_counted(loops, "loop")] * (loops > 0)
+        held = [counted(loops, "loop")] * (loops > 0)
         held += [f"{count:,} × {op}" if count > 1 else op for op, count in layers.most_common(1)]
         summary = (Line(" · ".join(held)),) if held else ()
         return open_caption(item, hierarchy)._replace(lines=summary)
@@ -97,6 +104,8 @@ def closed_caption(item: Item, hierarchy: Hierarchy) -> Caption:
         return Caption(item.title, " " * 34 if item.kind in ROWS else "", tuple(lines))
     assert item.site is not None
     node = item.site.node
+    if item.title:  # a signature's key
+        return Caption(item.title, "output" if item.key else node.op, tuple(lines))
     if node.role is Role.CONSTANT:
         lines.append(Line(describe_literal(node)))
     title = "Parameter" if node.role is Role.PARAMETER else node.op
@@ -116,10 +125,6 @@ def _goes_by_name(site: Site) -> bool:
     return node.role is Role.INPUT or (is_output and "/" not in node.name)
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def group_title(group: Item, hierarchy: Hierarchy) -> str:
     if group.kind is not Kind.PART or group.title:
         return group.title or group.name
@@ -129,14 +134,14 @@ def group_title(group: Item, hierarchy: Hierarchy) -> str:
         while item.kind is Kind.PART:
             item = hierarchy.children(item)[end]
         name = (item.title or item.name).partition("/")[0]
-        ends.append(name if len(name) <= 14 else f"{name[:8]}…{name[-5:]}")
+        ends.append(name if len(name) <= _MAX_END else f"{name[: _MAX_END - 1]}…")
     return " → ".join(ends)
 
 
 def _group_detail(group: Item, hierarchy: Hierarchy) -> str:
     if group.kind in ALWAYS_OPEN:
         return ""
-    count = _counted(group.size, "node")
+    count = _layer_detail(group, hierarchy) or counted(group.size, "node")
     if group.kind is not Kind.PART and group.parent is not None:
         siblings = hierarchy.children(group.parent)
         pieces = [each for each in siblings if (each.kind, each.path) == (group.kind, group.path)]
@@ -150,6 +155,18 @@ def _group_detail(group: Item, hierarchy: Hierarchy) -> str:
     return f"{words[group.kind]} · {count}" if group.kind in words else count
 
 
+def _layer_detail(group: Item, hierarchy: Hierarchy) -> str:
+    """Its class, or else the op that does its work, then its parameters and its loops."""
+    if (layer := hierarchy.layer(group)) is None:
+        return ""
+    loops, heavy = hierarchy.contents(group)
+    first, *others = hierarchy.children(group)
+    sole = first.site.node.op if first.site and not first.is_group and not others else ""
+    words = [layer.kind or sole or next((op for op, _ in heavy.most_common(1)), "")]
+    words += [counted(count, "parameter")] if (count := layer.parameter_count) else []
+    return " · ".join(filter(None, [*words, counted(loops, "loop") if loops else ""]))
+
+
 def _literal_line(reader: Item, literal: Literal) -> Line:
     node = literal.site.node
     value = describe_literal(node)
@@ -161,12 +178,12 @@ def _literal_line(reader: Item, literal: Literal) -> Line:
         if is_generic or node.name.startswith(f"{reader.site.node.name}/"):
             with suppress(FramewalkError, IndexError):
                 name = reader.site.node.input_args()[literal.place].name
-    return Line(f"{name[-24:]} {value}", literal.site.path)
+    return Line(f"{shortened(name, 24)} {value}", literal.site.path)
 
 
 def _subscript(item: Item) -> str:
     """A StridedSlice with constant bounds, as Python would write it."""
-    if item.site is None or Trait.SUBSCRIPTS not in item.site.node.traits:
+    if item.site is None or item.key or Trait.SUBSCRIPTS not in item.site.node.traits:
         return ""
     values = [each.site.node.attrs.get("value") for each in item.literals if each.place > 0]
     bounds = [v for v in values if isinstance(v, TensorLiteral) and len(v.shape) == 1]

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from framewalk.graph.calls import Body
+from framewalk.graph.layers import Layers
+from framewalk.graph.naming import Naming
 from framewalk.graph.types import TensorType
-from framewalk.layout.aside import DEFAULT_ASIDE, Aside
+from framewalk.layout.aside import DEFAULT_ASIDE, Aside, changed_aside
 from framewalk.layout.diagram import Diagram, lay_out
 from framewalk.layout.hierarchy import Hierarchy
 from framewalk.layout.items import Item
@@ -36,6 +38,8 @@ class PictureRequest:
     colour_by: ColourBy = ColourBy.FAMILY
     types: Mapping[str, TensorType] = field(default_factory=dict)
     costs: NodeCosts = field(default_factory=lambda: NodeCosts({}, {}))
+    naming: Naming | None = None  # of the signature to draw
+    layers: Layers | None = None  # of that signature
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,12 +60,10 @@ class Picture:
 
 def compose(request: PictureRequest, last: Picture | None = None) -> Picture:
     hierarchy = _hierarchy(request, last)
+    opened = _opened(request, hierarchy, last.hierarchy if last else hierarchy)
     if last is not None and last.hierarchy is not hierarchy:
         last = None
     revealed = [item for name in request.reveal if (item := hierarchy.find(name))]
-    opened = hierarchy.first_view if request.opened is None else request.opened
-    if request.expand_all:
-        opened = frozenset(hierarchy.groups)
     opened |= {group.key for item in revealed for group in item.ancestors() if group.key}
     focus, traced = request.focus, None
     if focus is not None:
@@ -78,12 +80,32 @@ def compose(request: PictureRequest, last: Picture | None = None) -> Picture:
     return Picture(hierarchy, opened, focus, traced, diagram, shading)
 
 
+def _opened(request: PictureRequest, hierarchy: Hierarchy, before: Hierarchy) -> frozenset[str]:
+    if request.expand_all:
+        return frozenset(hierarchy.groups)
+    if request.opened is None:
+        return hierarchy.first_view
+    opened = request.opened | before.wrappers  # what was in sight stays so when they come back
+    was_saved_wrapped = not request.opened.isdisjoint(before.wrappers)
+    is_new = before.naming.key != hierarchy.naming.key and opened.isdisjoint(hierarchy.groups)
+    if was_saved_wrapped or is_new:
+        opened |= hierarchy.first_view
+    return opened - hierarchy.wrappers
+
+
 def _hierarchy(request: PictureRequest, last: Picture | None) -> Hierarchy:
     wanted = (request.root, request.raw, request.aside)
     hierarchy = last.hierarchy if last else None
-    if hierarchy is None or (hierarchy.root, hierarchy.raw, hierarchy.aside) != wanted:
-        hierarchy = Hierarchy(*wanted)
+    if (
+        hierarchy is None
+        or (hierarchy.root, hierarchy.raw, hierarchy.aside) != wanted
+        or hierarchy.naming.key != (request.naming.key if request.naming else "")
+    ):
+        hierarchy = Hierarchy(*wanted, request.naming, request.layers)
     needed = {hierarchy.role_of(name) for name in request.reveal if not hierarchy.find(name)}
-    if needed & request.aside:
-        return Hierarchy(request.root, request.raw, request.aside - needed)
+    aside = request.aside
+    for role in aside & needed:
+        aside = changed_aside(aside, role, False)
+    if aside != request.aside:
+        return Hierarchy(request.root, request.raw, aside, request.naming, request.layers)
     return hierarchy

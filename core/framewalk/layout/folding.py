@@ -1,6 +1,5 @@
 """Turns nodes into items. Both dialects of control flow come out alike."""
 
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,19 +11,18 @@ from framewalk.graph import branches, loops
 from framewalk.graph.calls import Body, Site, uncalled_functions
 from framewalk.graph.frames import Frame
 from framewalk.graph.graph import Graph
+from framewalk.graph.loop_names import titled_variables
+from framewalk.graph.naming import Naming, is_wrapper, is_wrapping, only_gathers, only_returns
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.graph.traits import BRANCHING, LITERALS, Role, Trait
-from framewalk.layout.aside import Aside, find_aside, find_leftovers
+from framewalk.layout.aside import Aside, find_hidden, find_leftovers
 from framewalk.layout.items import Descent, Item, Kind
+from framewalk.layout.keys import add_keys
 from framewalk.layout.wiring import BodyTensor, Route, Wiring
 from framewalk.limits import MAX_UNFOLDED_NODES
 
 _MAX_SCOPE_DEPTH = 24
 _LEFTOVERS = Descent(Kind.PART, "", "Unread values")
-_NAMELESS = re.compile(
-    r"(const|start|merge|placeholder|enter|identity|switch(_[tf])?|exit|readvariableop|)(_\d+)?",
-    re.I,
-)
 
 
 @dataclass
@@ -75,41 +73,43 @@ def _conditional_steps(prefix: str, outer: str, scope: str) -> Route:
     return (*around, Descent(Kind.CONDITIONAL, prefix + scope))
 
 
-def _variable_title(index: int, *names: str) -> str:
-    """The first name that says something about the variable."""
-    endings = (re.split(r"/|while_(?:\d+_)?", name)[-1] for name in names)
-    return next((name for name in endings if not _NAMELESS.fullmatch(name)), f"variable {index}")
-
-
 class Folder:
     """Fills a `Wiring` from a model's bodies."""
 
-    def __init__(self, raw: bool, aside: frozenset[Aside]) -> None:
+    def __init__(self, naming: Naming, raw: bool, aside: frozenset[Aside]) -> None:
         self.wiring = Wiring()
         self.set_aside: dict[str, Aside] = {}  # by path
+        self.unwrapped: list[str] = []  # the paths of the calls whose contents are drawn in place
+        self._naming = naming
         self._raw = raw
+        self._unwraps = Aside.REST in aside and not raw
         self._aside = aside
         self._hidden: dict[Graph, dict[str, Aside]] = {}
         self._leftovers: set[str] = set()
         self._budget = MAX_UNFOLDED_NODES
 
-    def add_model(self, root: Body, top: Item) -> None:
+    def add_model(self, top: Item) -> None:
+        root = self._naming.root
         self._leftovers = find_leftovers(root.graph)
         self._add_body(root, top)
+        if not self._raw:
+            add_keys(self.wiring, self._naming, top)
         if Aside.UNCALLED not in self._aside and (bodies := uncalled_functions(root)):
             library = self.wiring.add(Item(Kind.PART, "", title=Aside.UNCALLED.value), top)
             for body in bodies:
                 self._add_body(body, self.wiring.add(Item(Kind.CALL, body.prefix[:-1]), library))
 
-    def _add_body(self, body: Body, container: Item, done: set[Node] | None = None) -> None:
+    def _add_body(
+        self, body: Body, container: Item, done: set[Node] | None = None, around: Route = ()
+    ) -> None:
         check_cancelled()
         if body.graph not in self._hidden:
-            roles = find_aside(body) if self._aside else {}
-            hidden = {name: role for name, role in roles.items() if role in self._aside}
-            self._hidden[body.graph] = hidden if len(hidden) < len(body.graph.nodes) else {}
+            self._hidden[body.graph] = find_hidden(body, self._aside, self._naming)
         hidden = self._hidden[body.graph]
         self.set_aside.update({body.prefix + name: role for name, role in hidden.items()})
-        self._add_level(_Level(body, body.schedule.root, container, hidden, done=done or set()))
+        scope = container.repeats[:-1] if body.role else ""
+        root, done = body.schedule.root, done or set()
+        self._add_level(_Level(body, root, container, hidden, scope, done, lambda unit: around))
 
     def _add_level(self, level: _Level) -> None:
         level.conditionals = branches.find_conditionals(level.body.graph, level.frame)
@@ -127,10 +127,15 @@ class Folder:
         if not self._raw and self._fold(level, site):
             return
         route = level.route(node, node.name)
-        if level.container.parent is None and node.name in self._leftovers:
+        if (
+            level.body is self._naming.root
+            and level.container.parent is None
+            and node.name in self._leftovers
+        ):
             route = (_LEFTOVERS, Descent(Kind.SCOPE, site.path))
         if callees := self._callees(site):
-            self._add_caller(site, callees, level.container, route)
+            add = self._unwrap if self._unwraps and is_wrapper(node) else self._add_caller
+            add(site, callees, level.container, route)
             return
         item = self._add_op(site, level.container, route)
         if predicate := level.predicates.get(level.conditionals.merges.get(node, "")):
@@ -152,7 +157,11 @@ class Folder:
             self.wiring.pass_on(site, (data, data), self._predicate(level, node))
         elif node.role is Role.COMPUTE and Trait.READS_VARIABLE not in node.traits:
             return False
-        elif _hands_out(body, node) and self.wiring.is_opened(body, node.inputs[0].node):
+        elif self._unwraps and only_gathers(body, node):
+            self.wiring.pass_on(site, (), level.container)
+        elif (_hands_out(body, node) and self.wiring.is_opened(body, node.inputs[0].node)) or (
+            self._unwraps and node.role is Role.IDENTITY and is_wrapping(site)
+        ):
             data = BodyTensor(body, node.inputs[0])
             self.wiring.pass_on(site, (data,), self.wiring.source_of(*data) or level.container)
         elif node.role in LITERALS and self._has_host(level, node):
@@ -218,7 +227,7 @@ class Folder:
             return (Descent(Kind.SECTION, loop.path, "condition" if decides else "body"),)
 
         level = _Level(body, frame, loop, outer.hidden, scope, section_of=section_of)
-        rows = [] if self._raw else self._add_variables(level, variables)
+        rows = [] if self._raw else self._add_variables(level, variables, self._titles(parts))
         self._add_enters(level)
         self._add_level(level)
         for node in frame.exits:
@@ -227,18 +236,20 @@ class Folder:
         for test in parts.tests:
             self.wiring.guard(body, test.name, rows)
 
-    def _add_variables(self, level: _Level, variables: list[loops.LoopVariable]) -> list[Item]:
+    def _titles(self, loop: loops.Loop) -> dict[str, str]:
+        return {variable.name: title for variable, title in titled_variables(loop, self._naming)}
+
+    def _add_variables(
+        self, level: _Level, variables: list[loops.LoopVariable], titles: dict[str, str]
+    ) -> list[Item]:
         body, rows = level.body, []
-        for index, variable in enumerate(variables):
+        for variable in variables:
             merge = body.graph.nodes[variable.tested.node]
             feeders, readers = variable.feeders, variable.readers
             if merge.name in level.hidden:
                 continue
             site = Site(body, merge)
-            title = _variable_title(
-                index, merge.name, *(tensor.node for tensor in feeders[0].inputs)
-            )
-            row = Item(Kind.VARIABLE, site.path, site, title, f"{site.path}:0")
+            row = Item(Kind.VARIABLE, site.path, site, titles[variable.name], f"{site.path}:0")
             rows.append(self.wiring.add(row, level.container))
             for node in (*feeders, *readers):
                 self.wiring.fold(Site(body, node), row)
@@ -284,6 +295,21 @@ class Folder:
                     return callees
         return ()
 
+    def _unwrap(self, site: Site, callees: tuple[Body, ...], container: Item, route: Route) -> None:
+        """Draw a wrapper's contents in its place. It lives with what makes its result."""
+        (callee,), members = callees, self.wiring.members[container]
+        start = len(members)
+        self.unwrapped.append(site.path)
+        around = route[:-1] if route and route[-1].path == site.path else route
+        self._add_callee(callee, site.body, site.node.inputs, container, around)
+        outputs = [BodyTensor(callee, tensor) for tensor in _returns(callee)]
+        home = (self.wiring.source_of(*outputs[0]) if outputs else None) or container
+        if len(members) > start:
+            self.wiring.wait(site.body, site.node, members[start][0])
+            home = members[-1][0] if home is container else home
+        self.wiring.rehouse(callee, container, home)
+        self.wiring.pass_on(site, outputs, home)
+
     def _add_caller(
         self, site: Site, callees: tuple[Body, ...], container: Item, route: Route
     ) -> None:
@@ -305,7 +331,12 @@ class Folder:
         return [BodyTensor(callees[0], tensor) for tensor in _returns(callees[0])]
 
     def _add_callee(
-        self, callee: Body, caller: Body, arguments: tuple[TensorRef, ...], group: Item
+        self,
+        callee: Body,
+        caller: Body,
+        arguments: tuple[TensorRef, ...],
+        group: Item,
+        around: Route = (),
     ) -> None:
         parameters = _parameters(callee)
         for parameter, argument in zip(parameters, arguments, strict=True):
@@ -313,7 +344,7 @@ class Folder:
                 self.wiring.read(caller, argument, self._add_op(parameter, group))
             else:
                 self.wiring.pass_on(parameter, (BodyTensor(caller, argument),), group)
-        self._add_body(callee, group, {parameter.node for parameter in parameters})
+        self._add_body(callee, group, {parameter.node for parameter in parameters}, around)
 
     def _fill_branches(
         self, site: Site, arms: tuple[Body, ...], group: Item
@@ -336,20 +367,23 @@ class Folder:
         return [*results]
 
     def _section(self, kind: Kind, callee: Body, title: str, group: Item) -> Item:
-        return self.wiring.add(Item(kind, callee.prefix[:-1], title=title), group)
+        assert callee.caller is not None
+        repeats = "" if self._raw else f"{callee.caller.node.name}/"
+        return self.wiring.add(Item(kind, callee.prefix[:-1], title=title, repeats=repeats), group)
 
     def _fill_while(
         self, site: Site, callees: tuple[Body, ...], loop: Item
     ) -> list[BodyTensor | Item]:
         cond, body = callees
         done = {parameter.node for callee in callees for parameter in _parameters(callee)}
-        variables = loops.while_loop(site).variables
-        unchanged = {i for i, variable in enumerate(variables) if variable.is_unchanged}
+        parts = loops.while_loop(site)
+        titles = self._titles(parts)
         outputs: list[BodyTensor | Item] = []
         for index, parameters in enumerate(zip(_parameters(body), _parameters(cond), strict=True)):
             start = BodyTensor(site.body, site.node.inputs[index])
-            is_constant = index in unchanged and not self._raw
-            outputs.append(self._add_while_row(index, *parameters, start, loop, done, is_constant))
+            variable = parts.variables[index]
+            title = None if variable.is_unchanged and not self._raw else titles[variable.name]
+            outputs.append(self._add_while_row(index, *parameters, start, loop, done, title))
         self._add_body(cond, self._section(Kind.SECTION, cond, "condition", loop), set(done))
         self._add_body(body, self._section(Kind.SECTION, body, "body", loop), done)
         for tensor in _returns(cond):
@@ -364,13 +398,13 @@ class Folder:
         start: BodyTensor,
         loop: Item,
         done: set[Node],
-        is_constant: bool,
+        title: str | None,
     ) -> BodyTensor | Item:
+        """A variable that never changes has no `title`, since it goes by what it captures."""
         body = in_body.body
-        if is_constant:
+        if title is None:
             row = self._capture(in_body, start, loop)
         else:
-            title = _variable_title(index, in_body.node.name, start.ref.node)
             row = Item(Kind.VARIABLE, in_body.path, in_body, title, f"{in_body.path}:0")
             self.wiring.read(*start, self.wiring.add(row, loop))
         if row is None:
@@ -379,14 +413,14 @@ class Folder:
             self.wiring.fold(in_cond, row)
         for returned in _returns(body)[index : index + 1]:
             last = body.graph.nodes.get(returned.node)
-            if last and last not in done and not self._raw and _only_returns(body, last):
+            if last and last not in done and not self._raw and only_returns(body, last):
                 done.add(last)
                 self.wiring.pass_on(
                     Site(body, last), (BodyTensor(body, last.inputs[0]),), row or loop
                 )
                 if row is not None:
                     self.wiring.wait(body, last, row)
-            if row is not None and not is_constant:
+            if row is not None and title is not None:
                 self.wiring.read(body, returned, row)
         return row or start
 
@@ -402,12 +436,6 @@ def _hands_out(body: Body, node: Node) -> bool:
     source = body.graph.nodes.get(node.inputs[0].node)
     is_control = source is not None and (source.role is Role.WHILE or source.role in BRANCHING)
     return is_control and node.name.startswith(f"{node.inputs[0].node}/Identity")
-
-
-def _only_returns(body: Body, node: Node) -> bool:
-    return (
-        node.role is Role.IDENTITY and len(node.inputs) == 1 and not body.graph.consumers[node.name]
-    )
 
 
 def _parameters(callee: Body) -> list[Site]:

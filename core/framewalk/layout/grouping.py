@@ -5,7 +5,7 @@ cut into pieces. A group with too many children is cut into parts, where few edg
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from heapq import heapify, heappop, heappush
 from itertools import accumulate, pairwise
 from math import ceil
@@ -25,10 +25,10 @@ _MAX_ROWS = 12  # of one kind, side by side
 
 
 def group_members(
-    members: Mapping[Item, list[Member]], links: Iterable[Connection]
+    members: Mapping[Item, list[Member]], links: Iterable[Connection], layers: Set[str]
 ) -> dict[Item, list[Item]]:
-    """The children of every group, in an order that forward edges follow."""
-    grouper = _Grouper(_sibling_sources(links))
+    """The children of every group, in an order that forward edges follow. Any layer is a group."""
+    grouper = _Grouper(_sibling_sources(links), layers)
     for container, inside in members.items():
         grouper.fill(container, inside, 0)
     for group, children in grouper.children.items():
@@ -55,13 +55,18 @@ def _sibling_sources(links: Iterable[Connection]) -> dict[Item, list[Item]]:
 class _Grouper:
     """Nests items in the groups that their routes name."""
 
-    def __init__(self, sources: dict[Item, list[Item]]) -> None:
+    def __init__(self, sources: dict[Item, list[Item]], layers: Set[str]) -> None:
         self.children: dict[Item, list[Item]] = {}
         self._sources = sources
+        self._layers = layers
 
     def fill(self, group: Item, members: list[Member], depth: int) -> None:
         check_cancelled()
-        pieces = [each for piece in self._pieces(members, depth) for each in _loosen(piece, depth)]
+        pieces = [
+            each
+            for piece in self._pieces(members, depth)
+            for each in _loosen(piece, depth, self._layers)
+        ]
         children = [self._child(piece, depth) for piece in pieces]
         rows = [child for child in children if child.kind in ROWS]
         if rows:
@@ -79,7 +84,8 @@ class _Grouper:
         while depth < len(route):
             step = route[depth]
             depth += 1
-            if step.kind is Kind.SCOPE and (len(piece) == 1 or _share_step(piece, depth)):
+            may_yield = step.kind is Kind.SCOPE and step.path not in self._layers
+            if may_yield and (len(piece) == 1 or _share_step(piece, depth)):
                 continue
             group = Item(step.kind, step.path, title=step.title)
             self.fill(group, piece, depth)
@@ -170,9 +176,11 @@ class _Grouper:
         return part
 
 
-def _loosen(piece: list[Member], depth: int) -> list[list[Member]]:
+def _loosen(piece: list[Member], depth: int, layers: Set[str]) -> list[list[Member]]:
     """A scope of one op and its few constants is not worth a box."""
     if not 1 < len(piece) <= _MAX_LOOSE or piece[0][1][depth].kind is not Kind.SCOPE:
+        return [piece]
+    if piece[0][1][depth].path in layers:
         return [piece]
     ops = [item for item, _ in piece if not item.site or item.site.node.role not in LITERALS]
     is_plain = all(step.kind is Kind.SCOPE for _, route in piece for step in route[depth:])

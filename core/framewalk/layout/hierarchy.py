@@ -8,6 +8,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from framewalk.graph.calls import Body
+from framewalk.graph.layers import Layer, Layers
+from framewalk.graph.naming import Naming
 from framewalk.graph.traits import Trait
 from framewalk.layout.aside import DEFAULT_ASIDE, Aside
 from framewalk.layout.folding import Folder
@@ -15,6 +17,8 @@ from framewalk.layout.grouping import group_members
 from framewalk.layout.items import ALWAYS_OPEN, Item, Kind
 
 FIRST_VIEW_BOXES = 40
+_FIRST_VIEW_LAYERS = 200
+_MAX_LAYERED_NODES = 30_000  # beyond this, finding the layers would hold up the first view
 
 
 class Contents(NamedTuple):
@@ -32,18 +36,25 @@ class Hierarchy:
         root: Body,
         raw: bool = False,
         aside: frozenset[Aside] = DEFAULT_ASIDE,
+        naming: Naming | None = None,
+        layers: Layers | None = None,
     ) -> None:
         self.root = root
+        self.naming = naming or Naming(root)
         self.raw = raw
         self.aside = aside
         self.top = Item(Kind.SECTION, "")
-        folder = Folder(raw, aside)
-        folder.add_model(root, self.top)
+        folder = Folder(self.naming, raw, aside)
+        folder.add_model(self.top)
         self.links = folder.wiring.finish()
         self.set_aside = folder.set_aside
         self.aside_counts = Counter(self.set_aside.values())
+        self.wrappers = frozenset(f"call:{path}" for path in folder.unwrapped)  # as groups' keys
         self._homes = folder.wiring.homes
-        self._children = group_members(folder.wiring.members, self.links)
+        self._outputs = folder.wiring.outputs
+        has_layers = self.naming.is_wrapped and len(self._homes) <= _MAX_LAYERED_NODES and not raw
+        self._layers = {it.path: it for it in layers.main} if layers and has_layers else {}
+        self._children = group_members(folder.wiring.members, self.links, self._layers.keys())
         self.groups: dict[str, Item] = {}  # by key, outermost first
         self._scopes: dict[str, Item] = {}
         self._contents: dict[Item, Contents] = {}
@@ -72,6 +83,9 @@ class Hierarchy:
             )
         return self._contents[group]
 
+    def layer(self, item: Item) -> Layer | None:
+        return self._layers.get(item.path) if item.kind is Kind.SCOPE else None
+
     def edge_leaf(self, item: Item, end: int) -> Item:
         """The first (0) or last (-1) item inside a group."""
         while children := self.children(item):
@@ -84,6 +98,8 @@ class Hierarchy:
 
     def home(self, path: str) -> Item | None:
         """The item that shows this node. For a node in a call that cannot open, that call's."""
+        if path in self._outputs:
+            return self._outputs[path]
         caller = path
         while caller and caller not in self._homes:
             caller = caller.rpartition("/")[0]
@@ -114,7 +130,18 @@ class Hierarchy:
 
     @cached_property
     def first_view(self) -> frozenset[str]:
-        """The groups to open at first: what holds most of the graph, and its main loops."""
+        """The groups to open at first: the way to the layers, and to the loops that matter."""
+        layers = [group for group in self.groups.values() if self.layer(group)]
+        if not 1 < len(layers) <= _FIRST_VIEW_LAYERS:
+            return self._largest_groups()
+        loops = (it for it in self.groups.values() if it.kind is Kind.LOOP)
+        main = (it for it in loops if it.size * 5 > self.top.size)
+        ways = [it.lineage() for it in main if not any(map(self.layer, it.ancestors()))]
+        ways += [it.lineage()[:-1] for it in layers]
+        return frozenset(group.key for way in ways for group in way[1:] if not self.layer(group))
+
+    def _largest_groups(self) -> frozenset[str]:
+        """What holds most of the graph, and its main loops."""
         leaves = (item for item in self.walk(self.top) if not item.is_group)
         if next(islice(leaves, FIRST_VIEW_BOXES, None), None) is None:
             return frozenset(self.groups)

@@ -6,6 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from framewalk.graph.calls import Site
+from framewalk.wording import short_path
 
 
 class Kind(Enum):
@@ -47,7 +48,8 @@ class Item:
     title: str = ""  # where neither the op nor the path says it
     tensor: str = ""  # the value that a row holds
     frame: str = ""  # what a run calls this loop
-    key: str = ""  # names a group for good, even among groups with one path
+    key: str = ""  # names a group or a signature's output for good, even if others share its path
+    repeats: str = ""  # a scope that the names inside a function begin with, as in "while/"
     parent: "Item | None" = None
     position: int = 0  # among its siblings; forward edges lead to higher positions
     size: int = 0  # the number of nodes that it stands for
@@ -66,9 +68,9 @@ class Item:
         """Its path without the part that the groups around it show."""
         for group in self.ancestors():
             if self.path.startswith(f"{group.path}/"):
-                return self.path[len(group.path) + 1 :]
+                return short_path(self.path[len(group.path) + 1 :].removeprefix(group.repeats))
         shares_path = self.parent is not None and self.parent.path == self.path
-        return self.path.rpartition("/")[2] if shares_path else self.path
+        return self.path.rpartition("/")[2] if shares_path else short_path(self.path)
 
     @property
     def paths(self) -> tuple[str, ...]:

@@ -35,7 +35,9 @@ def _captured_title(source: Item) -> str:
     """A variable gains an "outer" for each loop that it is handed into."""
     if source.kind is Kind.VARIABLE or source.title.startswith("outer "):
         return f"outer {source.title}"
-    return source.title if source.kind is Kind.CAPTURE else source.path.rpartition("/")[2]
+    return (source.kind in (Kind.CAPTURE, Kind.OP) and source.title) or source.path.rpartition("/")[
+        2
+    ]
 
 
 class Wiring:
@@ -44,6 +46,7 @@ class Wiring:
     def __init__(self) -> None:
         self.members: defaultdict[Item, list[Member]] = defaultdict(list)
         self.homes: dict[str, Item] = {}
+        self.outputs: dict[str, Item] = {}  # by tensor
         self._items: dict[tuple[Body, str], Item] = {}
         self._outputs: dict[tuple[Body, str], Sequence[BodyTensor | Item]] = {}
         self._literals: dict[tuple[Body, str], Site] = {}
@@ -61,6 +64,15 @@ class Wiring:
             self._items.setdefault((item.site.body, item.site.node.name), item)
         return item
 
+    def add_output(self, item: Item, top: Item) -> Item:
+        """A box for a signature's output. It stands for its node only if that has no box."""
+        item.parent, item.position = top, len(self.members[top])
+        self.members[top].append((item, ()))
+        self.outputs.setdefault(item.key, item)
+        if item.site and self.is_opened(item.site.body, item.path):
+            self.homes.setdefault(item.path, item)
+        return item
+
     def fold(self, site: Site, item: Item) -> None:
         """Let `item` stand for this node too."""
         self._items[site.body, site.node.name] = item
@@ -74,6 +86,12 @@ class Wiring:
     def make_literal(self, site: Site, fallback: Item) -> None:
         self._literals[site.body, site.node.name] = site
         self._fallbacks[site.path] = fallback
+
+    def rehouse(self, body: Body, container: Item, home: Item) -> None:
+        """What nothing reads in this body lives in `home`, since `container` is not its own."""
+        for path in (body.prefix + name for name in body.graph.nodes):
+            if self._fallbacks.get(path) is container:
+                self._fallbacks[path] = home
 
     def is_literal(self, body: Body, tensor: TensorRef) -> bool:
         origin = self._trace(body, tensor)

@@ -57,7 +57,7 @@ def test_the_pointer_finds_out_about_edges_and_rows(show):
     edge = next(edge for edge in user.canvas.scene.diagram.edges if edge.source.path == "n")
     left, top, scale = user.view.camera
     on_edge = (QPointF(*edge.points[0]) + QPointF(-left, 8 - top)) * scale
-    assert user.view.describe(on_edge).startswith("n:0")
+    assert user.view.describe(on_edge).startswith("n ")
     row = user.view.describe(QPointF(user.view.pixel_of(user.box("while/body/i"))))
     assert "Loop variable" in row and "while/cond/i" in row
 

@@ -5,7 +5,7 @@ from html import escape
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QLabel, QSizePolicy
 
-from framewalk.layout import ColourBy, Flow, Kind, Picture, group_title
+from framewalk.layout import Aside, ColourBy, Flow, Kind, Picture, group_title
 from framewalk.wording import shortened
 from framewalk_app.gui.canvas.marks import MarkedScene
 from framewalk_app.gui.canvas.scene import FLOWS, Scene, name_of
@@ -52,7 +52,8 @@ class Breadcrumbs(_Links):
 
     def show_place(self, marked: MarkedScene | None, theme: Theme) -> None:
         self._targets = []
-        crumbs = [self._link("Graph", "", theme.accent)]
+        key = marked.scene.hierarchy.naming.key if marked else ""
+        crumbs = [self._link(shortened(key, 28) or "Graph", "", theme.accent)]
         if marked is not None and marked.selected:
             hierarchy = marked.scene.hierarchy
             *around, item = marked.selected[-1].item.lineage()[1:]
@@ -68,7 +69,7 @@ class Breadcrumbs(_Links):
 
 
 class Notices(_Links):
-    """What is left out. `chosen` gives an Aside to bring back, or None to end a trace."""
+    """What is left out. `chosen` gives an Aside to turn on or off, or None to end a trace."""
 
     def __init__(self) -> None:
         super().__init__("Left out")
@@ -80,10 +81,15 @@ class Notices(_Links):
             verb = "Isolated" if picture.focus.isolates else "Highlighted"
             undo = self._link("Clear", None, theme.accent)
             text = f"{verb}: {picture.focus.kind.value.lower()} · {undo}"
-        elif picture is not None and picture.hierarchy.aside_counts:
-            counts = sorted(picture.hierarchy.aside_counts.items(), key=lambda pair: pair[0].value)
-            links = [self._link(role.value.lower(), role, theme.accent) for role, _ in counts]
-            text = f"Set aside: {', '.join(links)}"
+        elif picture is not None:
+            hierarchy = picture.hierarchy
+            roles = {*hierarchy.aside_counts, *[Aside.REST] * bool(hierarchy.wrappers)}
+            if Aside.REST not in hierarchy.aside and (key := hierarchy.naming.key):
+                text = self._link(f"Show only {shortened(key, 28)}", Aside.REST, theme.accent)
+            elif roles:
+                ordered = sorted(roles, key=lambda role: role.value)
+                links = [self._link(role.value.lower(), role, theme.accent) for role in ordered]
+                text = f"Set aside: {', '.join(links)}"
         self.setToolTip("Click one to show it" if text.startswith("Set") else "")
         self.setText(f"<span style='color:{theme.muted}'>{text}</span>")
 

@@ -183,7 +183,7 @@ class Painting:
             self._write(self._bold, _GLYPHS[item.kind], x, middle, room)
         self._write(self._bold, caption.title, x + glyph, middle, room - glyph + 4)
         painter.setPen(self._muted)
-        if detail := self._detail(box):
+        if detail := self._small.fit(self._detail(box), room + 4, item.kind is Kind.OP)[0]:
             self._write(self._small, detail, x, box.y + caption.lines_top - 10, room + 4)
         if caption.lines:
             self._paint_lines(box, look)

@@ -37,13 +37,14 @@ class Lettering:
         self.rise = self._metrics.capHeight() / 2  # from the middle of a line to its baseline
         self.fit = lru_cache(maxsize=32768)(self._fit)
 
-    def _fit(self, text: str, width: float) -> tuple[str, float]:
-        """The text, shortened in the middle if need be, and its width."""
+    def _fit(self, text: str, width: float, keeps_end: bool = False) -> tuple[str, float]:
+        """The text, cut at one end if need be, and its width."""
         if not text.isprintable():
             text = "".join(letter if letter.isprintable() else "\ufffd" for letter in text)
         advance = self._metrics.horizontalAdvance(text)
         if advance > width:
-            text = self._metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, width)
+            mode = Qt.TextElideMode.ElideLeft if keeps_end else Qt.TextElideMode.ElideRight
+            text = self._metrics.elidedText(text, mode, width)
             advance = self._metrics.horizontalAdvance(text)
         return text, advance
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from framewalk.layout import Box, Edge, Flow, Kind
+from framewalk.graph import is_wrapping
+from framewalk.layout import Box, Edge, Flow, Item, Kind
 from framewalk_app.gui.canvas.marks import MarkedScene
 
 _MAX_LISTED = 8
@@ -15,26 +16,43 @@ _ROW_WORDS = {
 
 
 def describe_box(box: Box, marked: MarkedScene) -> str:
-    item = box.item
+    item, name = box.item, marked.scene.hierarchy.naming.name
     if item.is_group:
         action = "close" if box.is_open else "open"
-        lines = [item.path, box.caption.title if item.kind is Kind.PART else "", box.caption.detail]
+        lines = [
+            name(item.path),
+            box.caption.title if item.kind is Kind.PART else "",
+            box.caption.detail,
+        ]
         lines += [f"Double-click to {action}"] if box.caption.detail else []
     else:
-        what = _ROW_WORDS.get(item.kind, box.caption.title)
-        lines = [item.path, f"{what}  {marked.type_label(item.tensor or f'{item.path}:0')}"]
-        lines += (
-            ["Folded in:", *_listed([f"  {path}" for path in item.folded])] if item.folded else []
-        )
+        op = "Output" if item.key or item.site is None else item.site.node.op
+        what = f"{_ROW_WORDS[item.kind]}: {item.title}" if item.kind in _ROW_WORDS else op
+        label = marked.type_label(item.tensor or f"{item.path}:0")
+        lines = [_name_of(item, marked), f"{what}  {label}"]
+        folded = dict.fromkeys(f"  {name(path)}" for path in _unwrapped(item.folded[:99], marked))
+        lines += ["Folded in:", *_listed(list(folded))] if folded else []
     return "\n".join(filter(None, lines))
 
 
 def describe_edge(edge: Edge, marked: MarkedScene) -> str:
     if edge.flow is Flow.CONTROL:
-        return f"{edge.target.path}\nwaits for {edge.source.path}"
-    tensors = _listed([f"{tensor}  {marked.type_label(tensor)}" for tensor in edge.tensors[:999]])
+        return f"{_name_of(edge.target, marked)}\nwaits for {_name_of(edge.source, marked)}"
+    name, shown = marked.scene.hierarchy.naming.name, edge.tensors[: _MAX_LISTED + 1]
+    tensors = _listed([f"{name(tensor)}  {marked.type_label(tensor)}" for tensor in shown])
     way = "back to" if edge.flow is Flow.BACK else "to"
-    return "\n".join([*tensors, f"{way} {edge.target.path}"])
+    return "\n".join([*tensors, f"{way} {_name_of(edge.target, marked)}"])
+
+
+def _name_of(item: Item, marked: MarkedScene) -> str:
+    if item.kind is Kind.OP and item.title:
+        return item.title
+    return marked.scene.hierarchy.naming.name(item.path)
+
+
+def _unwrapped(paths: Sequence[str], marked: MarkedScene) -> list[str]:
+    root = marked.scene.hierarchy.root
+    return [path for path in paths if not ((site := root.site_at(path)) and is_wrapping(site))]
 
 
 def _listed(lines: Sequence[str]) -> list[str]:

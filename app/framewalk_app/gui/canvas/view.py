@@ -88,7 +88,12 @@ class GraphView(QWidget):
             closed = (box for box in scene.geometry.boxes if not box.is_open)
             highest = nsmallest(FIRST_VIEW_BOXES, closed, key=lambda box: box.y)
             highest.sort(key=lambda box: not _is_input(box))
-            self.look(Camera.opening(scene.rect, list(map(rect_of, highest)), self.extent))
+            camera = Camera.opening(scene.rect, list(map(rect_of, highest)), self.extent)
+            layers = [box for box in scene.geometry.boxes if scene.hierarchy.layer(box.item)]
+            if layers := sorted((box for box in layers if not box.is_open), key=lambda box: box.y):
+                outermost = scene.diagram.boxes[layers[0].item.lineage()[1]]
+                camera = camera.on_layers(list(map(rect_of, layers)), outermost.y, self.extent)
+            self.look(camera)
         self.is_untouched = True
 
     def fit(self) -> None:

@@ -9,7 +9,7 @@ from PySide6.QtCore import QPoint, Signal
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
 from framewalk.errors import UsageError
-from framewalk.graph import Body, TensorType
+from framewalk.graph import Body, Layers, Naming, TensorRef, TensorType
 from framewalk.layout import (
     DEFAULT_ASIDE,
     Aside,
@@ -19,6 +19,7 @@ from framewalk.layout import (
     Picture,
     PictureRequest,
     Trace,
+    changed_aside,
 )
 from framewalk_app.gui.canvas.bars import Breadcrumbs, Legend, Notices
 from framewalk_app.gui.canvas.export import DrawnPicture, draw_picture
@@ -30,6 +31,11 @@ from framewalk_app.gui.canvas.scene import Scene, drift, name_of
 from framewalk_app.gui.canvas.scene_builder import SceneBuilder
 from framewalk_app.gui.canvas.view import ZOOM_STEP, GraphView
 from framewalk_app.gui.theme import Theme
+
+
+def _node_of(name: str) -> str:
+    """The box of a signature's output goes by its tensor."""
+    return TensorRef.parse(name).node
 
 
 class GraphCanvas(QWidget):
@@ -80,13 +86,25 @@ class GraphCanvas(QWidget):
 
     # What is shown
 
-    def set_graph(self, root: Body, prepared: Picture | None = None) -> None:
+    def set_graph(
+        self,
+        root: Body,
+        prepared: Picture | None = None,
+        naming: Naming | None = None,
+        layers: Layers | None = None,
+    ) -> None:
         """Starts afresh, but keeps the choice of raw nodes, colours and what is set aside."""
-        request = PictureRequest(root, self.raw, self.aside, colour_by=self.colour_by)
+        request = PictureRequest(
+            root, self.raw, self.aside, colour_by=self.colour_by, naming=naming, layers=layers
+        )
         self.scene, self._marks, self._history, self._arrival = None, Marks(), History(), None
         self.view.message, self.view.is_untouched = "Laying out the graph…", True
         self._refresh()
         self._scenes.start(request, prepared)
+
+    def set_signature(self, naming: Naming, layers: Layers) -> None:
+        self._history, self.view.is_untouched = History(), True
+        self._ask(None, naming=naming, layers=layers, focus=None, reveal=())
 
     def set_types(self, types: Mapping[str, TensorType]) -> None:
         self._mark(types=types)
@@ -141,15 +159,15 @@ class GraphCanvas(QWidget):
         hierarchy, paths = self.scene.hierarchy, []
         for name in self._marks.selection:
             group = hierarchy.groups.get(name)
-            paths += hierarchy.paths_in([group]) if group else [name]
+            paths += hierarchy.paths_in([group]) if group else [_node_of(name)]
         return list(dict.fromkeys(paths))
 
     def select(self, path: str, reveal: bool = True) -> None:
-        """Select a node or a name scope, or with "", nothing. Does not emit `selected`."""
-        if self._marks.selection and self._path_of(self._marks.selection[-1]) == path:
-            name = self._marks.selection[-1]
+        """Select a node, a tensor or a name scope, or with "", nothing. Emits no `selected`."""
+        name, last = self._name_for(path), (self._marks.selection or ("",))[-1]
+        if last and (self._path_of(last) in (path, name) or _node_of(last) == path):
+            name = last
         else:
-            name = self._name_for(path)
             self._remember()
             self._mark(selection=(name,) if name else ())
             self.changed.emit()
@@ -162,10 +180,13 @@ class GraphCanvas(QWidget):
         self._bring_into_view(self._name_for(path))
 
     def _name_for(self, path: str) -> str:
-        if self.scene is None or not path or self.scene.hierarchy.home(path):
+        if self.scene is None or not path or path in self.scene.hierarchy.groups:
             return path
-        item = self.scene.hierarchy.find(path)
-        return name_of(item) if item else path
+        hierarchy, node = self.scene.hierarchy, _node_of(path)
+        if shown := next(filter(hierarchy.home, (path, node)), None):
+            return shown
+        item = hierarchy.find(node)
+        return name_of(item) if item else node
 
     def _path_of(self, name: str) -> str:
         group = self.scene.hierarchy.groups.get(name) if self.scene else None
@@ -210,7 +231,7 @@ class GraphCanvas(QWidget):
         if role is None:
             self.clear_trace()
         else:
-            self.set_aside(role, False)
+            self.set_aside(role, role not in self.aside)
 
     # The camera
 
@@ -301,7 +322,7 @@ class GraphCanvas(QWidget):
         return self._scenes.request.aside if self._scenes.request else DEFAULT_ASIDE
 
     def set_aside(self, role: Aside, is_aside: bool) -> None:
-        self._ask(None, aside=self.aside | {role} if is_aside else self.aside - {role})
+        self._ask(None, aside=changed_aside(self.aside, role, is_aside))
 
     @property
     def colour_by(self) -> ColourBy:

@@ -36,6 +36,7 @@ class Document(QObject):
     busy_changed = Signal()
     panel_wanted = Signal(str)  # a panel's id
     question_asked = Signal()
+    coverage_changed = Signal()
 
     def __init__(self, opened: Opened, parent: QObject | None = None) -> None:
         super().__init__(parent)
@@ -46,6 +47,7 @@ class Document(QObject):
         self.session.events.listener = self._announce
         self.suggested_outputs = opened.suggested_outputs
         self.question = ""  # the id of one that the Explain panel has yet to take up
+        self.covers_whole_file = False  # or only the chosen signature
 
         self._typing = QTimer(self, singleShot=True, interval=_TYPING_PAUSE_MS)
         self._typing.timeout.connect(self.session.analysis.narrow)
@@ -67,6 +69,11 @@ class Document(QObject):
         self.question = question
         self.panel_wanted.emit("explain")
         self.question_asked.emit()
+
+    def cover_whole_file(self, is_whole: bool) -> None:
+        if is_whole != self.covers_whole_file:
+            self.covers_whole_file = is_whole
+            self.coverage_changed.emit()
 
     def request_costs(self) -> None:
         self._costs.start()

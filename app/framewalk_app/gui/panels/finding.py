@@ -15,7 +15,6 @@ class FinderPanel(Panel):
         super().__init__(document)
         self.finder = finder
         self.body.addWidget(finder)
-        finder.set_graph(document.session.model.root)
         finder.activated.connect(self._go_to)
         self.follow(document.types_changed)
 
@@ -31,12 +30,24 @@ class FinderPanel(Panel):
 
 
 def outline(document: Document) -> FinderPanel:
-    tree = OutlinePanel()
-    document.selection_changed.connect(
-        lambda: tree.show_path(document.session.selection.node or "")
-    )
+    tree, session = OutlinePanel(), document.session
+
+    def show_signature() -> None:
+        tree.set_graph(session.model.root, session.model.naming, session.model.layers)
+
+    show_signature()
+    document.signature_changed.connect(show_signature)
+    document.selection_changed.connect(lambda: tree.show_path(session.selection.name or ""))
     return FinderPanel(document, tree)
 
 
 def search(document: Document) -> FinderPanel:
-    return FinderPanel(document, SearchPanel())
+    finder, model = SearchPanel(), document.session.model
+
+    def cover() -> None:
+        finder.set_graph(model.root, None if document.covers_whole_file else model.naming)
+
+    cover()
+    document.signature_changed.connect(cover)
+    document.coverage_changed.connect(cover)
+    return FinderPanel(document, finder)

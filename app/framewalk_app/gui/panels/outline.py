@@ -4,10 +4,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from PySide6.QtCore import QAbstractItemModel, QModelIndex, Qt, Signal
-from PySide6.QtGui import QPalette, QResizeEvent
-from PySide6.QtWidgets import QApplication, QHeaderView, QTreeView, QVBoxLayout, QWidget
+from PySide6.QtGui import QPainter, QPalette
+from PySide6.QtWidgets import (
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QTreeView,
+    QVBoxLayout,
+    QWidget,
+)
 
-from framewalk.graph import Body, TensorType
+from framewalk.graph import Body, Layers, Naming, TensorRef, TensorType
 from framewalk.presentation.graphs import OutlineEntry, outline_of
 from framewalk.session import Job
 from framewalk_app.gui.widgets.table import TOP, Index
@@ -15,12 +21,28 @@ from framewalk_app.gui.widgets.text import tooltip
 from framewalk_app.gui.worker import Worker
 
 _Role = Qt.ItemDataRole
+_DETAIL = _Role.AccessibleDescriptionRole
+
+
+class _TitleAndDetail(QStyledItemDelegate):
+    """A row's detail stands at its right, where both it and the title fit whole."""
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        super().paint(painter, option, index)
+        detail, room = index.data(_DETAIL), option.rect.adjusted(0, 0, -6, 0)
+        if option.fontMetrics.horizontalAdvance(f"{index.data()}    {detail}") <= room.width():
+            painter.save()
+            painter.setPen(option.palette.color(QPalette.ColorRole.PlaceholderText))
+            flags = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+            painter.drawText(room, flags, detail)
+            painter.restore()
 
 
 class _OutlineModel(QAbstractItemModel):
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.types: Mapping[str, TensorType] = {}
+        self.naming: Naming | None = None
         self._top: OutlineEntry | None = None
 
     def show(self, top: OutlineEntry | None) -> None:
@@ -43,29 +65,28 @@ class _OutlineModel(QAbstractItemModel):
         return TOP if above is None or above is self._top else self.createIndex(above.row, 0, above)
 
     def columnCount(self, parent: Index = TOP) -> int:
-        return 2
+        return 1
 
     def hasChildren(self, parent: Index = TOP) -> bool:
         entry = self.entry(parent)
-        return entry is not None and parent.column() <= 0 and entry.has_children
+        return entry is not None and entry.has_children
 
     def rowCount(self, parent: Index = TOP) -> int:
         entry = self.entry(parent)
-        return 0 if entry is None or parent.column() > 0 else len(entry.children)
+        return 0 if entry is None else len(entry.children)
 
     def data(self, index: Index, role: int = _Role.DisplayRole) -> Any:
         entry = self.entry(index)
         if entry is None:
             return None
-        if role == _Role.DisplayRole and index.column() == 0:
-            return entry.title
         if role == _Role.DisplayRole:
-            return entry.node.op if entry.node else f"{len(entry.inside):,}" if entry.path else ""
-        if role == _Role.ForegroundRole and index.column() == 1:
-            return QApplication.palette().color(QPalette.ColorRole.PlaceholderText)
+            return entry.title
+        if role == _DETAIL:
+            return entry.detail
         if role == _Role.ToolTipRole and entry.path:
-            what = entry.node.op if entry.node else f"{len(entry.inside):,} nodes"
-            return tooltip(f"{entry.path}\n{what}  {self.types.get(f'{entry.path}:0', '')}")
+            name = self.naming.name(entry.path) if self.naming else entry.path
+            known = self.types.get(str(TensorRef.parse(entry.path)), "")
+            return tooltip(f"{name}\n{entry.description}  {known}")
         return None
 
 
@@ -82,23 +103,24 @@ class OutlinePanel(QWidget):
         self.tree.setAccessibleName("Outline")
         self.tree.setModel(self._model)
         self.tree.setFrameShape(QTreeView.Shape.NoFrame)
-        self.tree.setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        header = self.tree.header()
-        header.setStretchLastSection(False)
-        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self.tree.setTextElideMode(Qt.TextElideMode.ElideRight)
+        self.tree.setItemDelegate(_TitleAndDetail(self))
         self.tree.clicked.connect(self._activate)
         self.tree.activated.connect(self._activate)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.addWidget(self.tree)
 
-    def set_graph(self, root: Body) -> None:
+    def set_graph(
+        self, root: Body, naming: Naming | None = None, layers: Layers | None = None
+    ) -> None:
         self._worker.cancel()
+        self._model.naming = naming
         self._model.show(None)
         self._worker.submit(
             Job(
                 "Listing the nodes",
-                lambda: outline_of(root),
+                lambda: outline_of(root, naming, layers),
                 self._model.show,
                 is_deferred=True,
             )
@@ -109,17 +131,18 @@ class OutlinePanel(QWidget):
 
     def show_path(self, path: str) -> None:
         """Unfold the way to a node, and make it the current row."""
-        top = self._model.entry(TOP)
-        if path and top is not None and self.isVisible() and (entry := top.find(path)):
+        top, node = self._model.entry(TOP), TensorRef.parse(path).node
+        is_output = top is not None and any(entry.path == path for entry in top.children)
+        if (
+            path
+            and top is not None
+            and self.isVisible()
+            and (entry := top.find(path if is_output else node))
+        ):
             self.tree.setCurrentIndex(self._model.createIndex(entry.row, 0, entry))
 
     def shutdown(self) -> None:
         self._worker.close()
-
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        """The names come first where there is little room."""
-        wanted = self.fontMetrics().horizontalAdvance("Placeholder") + 12
-        self.tree.setColumnWidth(1, min(wanted, self.width() // 3))
 
     def _activate(self, index: QModelIndex) -> None:
         entry = self._model.entry(index)

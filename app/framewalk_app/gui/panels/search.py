@@ -19,7 +19,7 @@ from PySide6.QtWidgets import (
 )
 
 from framewalk.errors import FramewalkError, UsageError
-from framewalk.graph import Body, TensorType
+from framewalk.graph import Body, Naming, TensorRef, TensorType
 from framewalk.presentation.graphs import Hit, Matcher, containing, search
 from framewalk.session import Job
 from framewalk.wording import counted
@@ -48,6 +48,7 @@ class SearchPanel(QWidget):
     def __init__(self, parent: QWidget | None = None) -> None:
         super().__init__(parent)
         self._root: Body | None = None
+        self._naming: Naming | None = None
         self._hits: list[Hit] = []
         self._types: Mapping[str, TensorType] = {}
         self._worker = Worker(self)
@@ -87,8 +88,9 @@ class SearchPanel(QWidget):
         column.addWidget(table, 1)
         self.setFocusProxy(self.field)
 
-    def set_graph(self, root: Body) -> None:
-        self._root, self._types = root, {}
+    def set_graph(self, root: Body, naming: Naming | None = None) -> None:
+        """With a `naming`, only its signature is searched."""
+        self._root, self._naming = root, naming
         self._show([], _HINT)
         self._search()
 
@@ -123,20 +125,23 @@ class SearchPanel(QWidget):
 
     def _search(self) -> None:
         self._worker.cancel()
-        root, types, query = self._root, self._types, self.field.text()
+        root, naming, types, query = self._root, self._naming, self._types, self.field.text()
         if root is None or not query.strip():
             self._show([], _HINT)
             return
         matcher_for = _pattern if self.regex.isChecked() else containing
 
         def work() -> list[Hit]:
-            return search(root, types, query, matcher_for)
+            return search(root, types, query, matcher_for, naming)
 
         self.status.setText("Searching…")
         self._worker.submit(Job("Searching", work, self._found, self._refuse))
 
     def _found(self, hits: list[Hit]) -> None:
-        self._show(hits, counted(len(hits), "node") if hits else "No node matches.")
+        none = "No node matches."
+        if self._naming and self._naming.key:
+            none = f"No node of {self._naming.key} matches. Show the rest of the file to search it."
+        self._show(hits, counted(len(hits), "node") if hits else none)
 
     def _refuse(self, error: FramewalkError) -> None:
         self._show([], str(error))
@@ -152,8 +157,9 @@ class SearchPanel(QWidget):
 
     def _cell(self, row: int, column: int) -> Cell:
         hit = self._hits[row]
-        tip = f"{hit.path}\n{hit.op}  {self._types.get(f'{hit.path}:0', '')}"
-        return Cell(hit[column], current_theme().muted if column else "", tip)
+        known = self._types.get(str(TensorRef.parse(hit.path)), "")
+        tip = f"{hit.name}\n{hit.op}  {known}"
+        return Cell(hit.op, current_theme().muted, tip) if column else Cell(hit.name, "", tip)
 
     def _activate(self, row: int) -> None:
         self.activated.emit(self._hits[row].path)

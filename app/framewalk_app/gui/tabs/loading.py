@@ -29,4 +29,6 @@ def read(path: Path, tags: tuple[str, ...] = (), moved_to: Path | None = None) -
             opened = replace(opened, fresh=replace(opened.fresh, setup=example.setup))
     # Both are cached, so that the Inputs form need not wait for them.
     _ = opened.suggested_outputs, (opened.saved or opened.fresh).setup.offered(file.graph)
-    return Loaded(opened, compose(PictureRequest(opened.model.root)))
+    model = opened.model
+    request = PictureRequest(model.root, naming=model.naming, layers=model.layers)
+    return Loaded(opened, compose(request))

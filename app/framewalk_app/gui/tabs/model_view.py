@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from framewalk.errors import AccessRefused
 from framewalk.session import Message
-from framewalk_app.gui.canvas import ColourBy, GraphCanvas
+from framewalk_app.gui.canvas import Aside, ColourBy, GraphCanvas
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.inputs import InputsPanel
 from framewalk_app.gui.tabs.docks import PanelDocks
@@ -24,7 +24,8 @@ class ModelView(QWidget):
         document = self.document = Document(loaded.opened, self)
         canvas = self.canvas = GraphCanvas()
         canvas.set_theme(current_theme())
-        canvas.set_graph(document.session.model.root, loaded.picture)
+        model = document.session.model
+        canvas.set_graph(model.root, loaded.picture, model.naming, model.layers)
         self.areas: PanelDocks = PanelDocks(document, canvas)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -35,6 +36,8 @@ class ModelView(QWidget):
         self._offered: set[str] = set()
         self.setFocusProxy(canvas)
         canvas.changed.connect(self._request_costs)
+        canvas.changed.connect(self._share_coverage)
+        document.signature_changed.connect(self._show_signature)
         canvas.selected.connect(self._pick)
         canvas.failed.connect(self._report_layout)
         document.selection_changed.connect(self._show_selection)
@@ -81,8 +84,15 @@ class ModelView(QWidget):
                 self.areas.add_tab(id)
 
     def _show_selection(self) -> None:
-        if self.document.session.selection.node is not None:
-            self.canvas.select(self.document.session.selection.node, reveal=False)
+        if name := self.document.session.selection.name:
+            self.canvas.select(name, reveal=False)
+
+    def _show_signature(self) -> None:
+        model = self.document.session.model
+        self.canvas.set_signature(model.naming, model.layers)
+
+    def _share_coverage(self) -> None:
+        self.document.cover_whole_file(Aside.REST not in self.canvas.aside)
 
     def _show_types(self) -> None:
         self.canvas.set_types(self.document.session.analysis.types)
