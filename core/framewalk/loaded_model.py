@@ -114,6 +114,12 @@ class LoadedModel:
         """Its key in any signature, or else its name in the chosen one."""
         return self.signature_key(tensor, is_input=is_input) or self.naming.name(tensor)
 
+    def output_name(self, tensor: str) -> str:
+        """As `public_name`, but a top-level tensor without a key keeps its port."""
+        if TensorRef.parse(tensor).node in self.graph.nodes:
+            return self.signature_key(tensor) or tensor
+        return self.public_name(tensor)
+
     def default_fetches(self) -> list[str]:
         """The chosen signature's outputs by their keys, or else the likely outputs."""
         return list(self.naming.signature.outputs) or likely_outputs(self.graph)

@@ -93,12 +93,13 @@ def _choose_outputs(session: Session, arguments: argparse.Namespace) -> dict[str
     """Set what is to be run. Returns the output tensors, by the names to show them under."""
     model, setup = session.model, session.inputs.setup
     if not arguments.fetch and setup.outputs + setup.targets:
-        return {model.signature_key(tensor) or tensor: tensor for tensor in setup.outputs}
+        return {model.output_name(tensor): tensor for tensor in setup.outputs}
     names = arguments.fetch or model.default_fetches()
     if not names:
         raise UsageError("The graph has no likely output. Name one with --fetch.")
-    targets = tuple(name for name in names if model.requests.has_no_outputs(name))
-    outputs = {name: model.tensor_name(name) for name in names if name not in targets}
+    ran = [name for name in names if model.requests.has_no_outputs(name)]
+    targets = tuple(model.requests.find_node(name).path for name in ran)
+    outputs = {name: model.tensor_name(name) for name in names if name not in ran}
     session.inputs.set_setup(replace(setup, outputs=tuple(outputs.values()), targets=targets))
     return outputs
 

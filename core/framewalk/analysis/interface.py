@@ -10,6 +10,7 @@ import numpy as np
 from framewalk import dtypes
 from framewalk.analysis.encoded_inputs import encoded_default
 from framewalk.dtypes import Array
+from framewalk.engine.needs import top_level_needs
 from framewalk.errors import FramewalkError
 from framewalk.formats.feeds import filled
 from framewalk.formats.model_file import ModelFile
@@ -165,9 +166,7 @@ def _traits_in(graph: Graph) -> set[Trait]:
 @per_graph
 def _ends(graph: Graph, fetches: tuple[str, ...], fed: tuple[str, ...]) -> list[Node]:
     """The placeholders, writers and calls that `fetches` need, in the file's order."""
-    cut = {TensorRef.parse(name) for name in fed}
-    refs = [TensorRef.parse(name) for name in fetches]
-    needed = graph.ancestors([ref.node for ref in refs if ref not in cut], cut)
+    needed = top_level_needs(graph, fetches, fed)
     roles = INPUTS | CALLING
     nodes = (node for name, node in graph.nodes.items() if name in needed)
     return [node for node in nodes if node.role in roles or Trait.WRITES_FILES in node.traits]

@@ -29,7 +29,21 @@ def counterpart(
         # An exporter numbers its calls as it goes, so the same path may be the save function's.
         alike = {it for (signature, _), it in theirs.items() if signature == keys[0][0]}
         return tensor if tensor in alike else None
-    return _exactly(other, tensor, is_input) or _exactly(other, site.path, is_input, public=True)
+    if site.body is not home.root:  # exporters number their wrappers differently, so by its name
+        return _inner(other, home.naming.name(site.path), port)
+    return (
+        _exactly(other, tensor, is_input)
+        or _exactly(other, site.path, is_input, public=True)
+        or _inner(other, site.path, port)
+    )
+
+
+def _inner(model: LoadedModel, name: str, port: int) -> str | None:
+    with suppress(UsageError):
+        site, _ = model.requests.find(f"{name}:{port}")
+        if name in (site.path, model.naming.name(site.path)):  # and not merely an ending
+            return f"{site.path}:{port}"
+    return None
 
 
 def _public(model: LoadedModel, is_input: bool) -> dict[tuple[str, str], str]:
@@ -86,7 +100,7 @@ def same_run(first: LoadedModel, request: Request, second: LoadedModel) -> tuple
         raise UsageError("Its stand-in cannot go to another model. Feed a tensor instead.", path)
     fetches = list(map(str, request.fetches))
     shared = [name for name in fetches if counterpart(name, first, second)]
-    targets = [name for name in request.targets if name in second.file.graph.nodes]
+    targets = [name for name in request.targets if second.root.site_at(name)]
     outputs = pair_outputs(first, second, shared or fetches) if fetches else []
     ends = [other for _, other in outputs]
     values = dict(zip(map(str, request.fed), request.feeds, strict=True))

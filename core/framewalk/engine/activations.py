@@ -96,13 +96,13 @@ class WhileActivation(CallActivation):
         if self.is_in_body:
             self.variables = results
             self.iteration += 1
-        elif not truth(results[0]):
+            self.begin(self.call.routine(self.CONDITION), results)
+        elif truth(results[0]):  # nothing changes before the body is planned, as that may pause
+            self.begin(self.call.routine(self.BODY), self.variables)
+        else:
             self.caller[self.call.result] = tuple(self.variables)
             return False
         self.is_in_body = not self.is_in_body
-        self.begin(
-            self.call.routine(self.BODY if self.is_in_body else self.CONDITION), self.variables
-        )
         return True
 
 

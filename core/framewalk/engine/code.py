@@ -14,7 +14,7 @@ from framewalk.graph.calls import Site
 Address: TypeAlias = tuple[int, int]  # slot and port
 Slots: TypeAlias = list[Any]
 
-ARGUMENTS = 0  # the slot of a function's arguments, or of the top level's feeds
+ARGUMENTS = 0  # the slot of a function's arguments, and after them the feeds for all within it
 
 
 @dataclass(slots=True, eq=False)
@@ -71,4 +71,5 @@ class Routine:
 
     code: Code = field(default_factory=list)
     slot_count: int = ARGUMENTS + 1
-    returns: list[Address | None] = field(default_factory=list)  # None where nobody asks
+    # A function's results, and then the fetches from within its call. None where nobody asks.
+    returns: list[Address | None] = field(default_factory=list)

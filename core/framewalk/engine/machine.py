@@ -96,8 +96,9 @@ class Machine:
                 raise Cancelled
             item = code[index]
             if type(item) is not Instruction:
-                frame.next = index + 1
+                frame.next = index  # planning its function may be cancelled
                 self._open(item, slots)  # type: ignore[arg-type]
+                frame.next = index + 1
                 return steps
             self._current = item
             outputs: Outputs
@@ -144,7 +145,7 @@ class Machine:
     def _end_of_code(self, frame: Activation) -> None:
         if isinstance(frame, CallActivation):
             self._current = frame.call.step
-        iteration = frame.iteration
+        iteration, frame.next = frame.iteration, len(frame.code)  # in case it is cancelled
         if not frame.carry_on():
             self._stack.pop()
             if self.recorder is not None and frame is not self._top:
@@ -183,10 +184,11 @@ class Machine:
         for tensor, address in zip(self.request.fetches, self.request.routine.returns, strict=True):
             assert address is not None
             value = self._top.slots[address[0]][address[1]]
-            if value is DEAD:
+            if value is DEAD or value is None:  # None comes from another branch of an If
+                end = "the Merge below it" if value is DEAD else "a result of the conditional"
                 message = (
                     "This output is dead: it lies in a branch that was not taken. "
-                    "Fetch the Merge below it, or change the predicate's inputs."
+                    f"Fetch {end}, or change the predicate's inputs."
                 )
                 raise OpError(message, tensor.node)
             try:

@@ -1,7 +1,7 @@
 """Prunes a graph to what a run needs, and turns its schedule into code."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 from framewalk.dtypes import Array
@@ -16,6 +16,7 @@ from framewalk.engine.binding import (
 )
 from framewalk.engine.code import ARGUMENTS, Address, Call, Code, FrameCode, Instruction, Routine
 from framewalk.engine.lifetimes import plan_lifetimes, read_between_iterations
+from framewalk.engine.needs import Needs, effects_of
 from framewalk.errors import FramewalkError, GraphError
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.frames import Frame, schedule
@@ -31,17 +32,37 @@ StandIns = Mapping[str, Mapping[int, Array]]  # by path, then by port
 _MAKE_NO_VALUE = PASSING_ON | {Role.CONSTANT}
 
 
+_End = tuple[Site, int]  # a tensor at any depth
+
+
 @dataclass(frozen=True)
-class Goal:
-    """What is wanted of one body."""
+class _Goal:
+    """What is wanted of one body. Fetches go out through each call as further results, and feeds
+    come in as further arguments."""
 
-    returns: Sequence[TensorRef | None]
+    returns: Sequence[TensorRef | None] = ()
     targets: Sequence[str] = ()
-    fed: Sequence[TensorRef] = ()  # their values arrive in this order
     stand_ins: StandIns = field(default_factory=dict)
+    fetches: Sequence[_End] = ()
+    arguments: Sequence[int | _End] = ()  # parameters' numbers and feeds, as their values arrive
+    needs: Needs | None = None  # if the request names something in a call, and this one is open
 
 
-def plan(body: Body, goal: Goal) -> Routine:
+def plan_request(
+    root: Body,
+    fetches: Sequence[TensorRef],
+    targets: Sequence[str],
+    fed: Sequence[TensorRef],
+    stand_ins: StandIns,
+) -> Routine:
+    paths = [*targets, *(tensor.node for tensor in (*fetches, *fed))]
+    is_inner = any(path not in root.graph.nodes for path in paths)
+    wanted, given = ([(root.find(it.node), it.port) for it in ends] for ends in (fetches, fed))
+    needs = Needs(root, fetches, targets, fed) if is_inner else None
+    return _plan(root, _Goal((), () if needs else targets, stand_ins, wanted, given, needs))
+
+
+def _plan(body: Body, goal: _Goal) -> Routine:
     return keeping_subnormals(lambda: _Planner(body, goal).routine)  # a call is planned in a run
 
 
@@ -52,33 +73,58 @@ def _hand_on(inputs: list[Value], _context: RunContext) -> Outputs:
 class _Planner:
     """Makes the routine that reaches one goal in one body."""
 
-    def __init__(self, body: Body, goal: Goal) -> None:
+    def __init__(self, body: Body, goal: _Goal) -> None:
         self.body = body
         self.graph = body.graph
         self.goal = goal
         self.routine = Routine()
-        self.fed = {tensor: index for index, tensor in enumerate(goal.fed)}
+        self.places = {argument: index for index, argument in enumerate(goal.arguments)}
+        self.feeds = [it for it in goal.arguments if not isinstance(it, int)]
+        self.fed = {tensor: self.places[end] for end, tensor in self._own(self.feeds).items()}
+        self.fetched: dict[_End, Address] = {}  # from within calls
         self.feed_slots: dict[str, int] = {}
         self.back_edges: dict[str, int] = {}
         self.constant_slots: set[int] = set()  # of constants, and what is made from them alone
 
-        needed = self._needed()
-        planned = schedule(self.graph, needed, self.fed)
-        for flaw in planned.flaws:
-            raise GraphError(flaw.message, body.prefix + flaw.node)
-        self.slots = {name: self._new_slot() for name in planned.frame_of}
+        own = self._own(goal.fetches)
+        returns = [*goal.returns, *map(own.get, goal.fetches)]
+        needed = self._needed(returns)
+        frame = self._scheduled(needed)
+        self.slots = {name: self._new_slot() for name in self.graph.nodes if name in needed}
         self.used = {tensor for name in needed for tensor in self.graph.nodes[name].inputs}
-        self.used.update(tensor for tensor in goal.returns if tensor)
+        self.used.update(tensor for tensor in returns if tensor)
         self.used.difference_update(self.fed)
 
-        self.routine.code = [*self._feeds(), *self._frame(planned.root)]
+        self.routine.code = [*self._feeds(), *self._frame(frame)]
         self.routine.returns = [tensor and self._returned(tensor) for tensor in goal.returns]
+        self.routine.returns += [
+            self._returned(own[end]) if end in own else self.fetched.get(end)
+            for end in goal.fetches
+        ]
         plan_lifetimes(self.routine.code, {a[0] for a in self.routine.returns if a})
 
-    def _needed(self) -> set[str]:
-        roots = [t.node for t in self.goal.returns if t is not None and t not in self.fed]
-        parameters = self.body.function.parameters if self.body.function else ()
-        needed = self.graph.ancestors([*roots, *self.goal.targets, *parameters], self.fed)
+    def _own(self, ends: Iterable[_End]) -> dict[_End, TensorRef]:
+        return {it: TensorRef(it[0].node.name, it[1]) for it in ends if it[0].body is self.body}
+
+    def _scheduled(self, needed: set[str]) -> Frame:
+        """What `Needs` has left out still orders the nodes before and after it."""
+        is_sparse = self.goal.needs is not None and not self.body.has_loops
+        ordered = self.graph.ancestors(needed, self.fed) if is_sparse else needed
+        planned = schedule(self.graph, ordered, self.fed)
+        for flaw in planned.flaws:
+            if flaw.node in needed or flaw.kind == "cycle":
+                raise GraphError(flaw.message, self.body.prefix + flaw.node)
+        if is_sparse:
+            planned.root.order = [it for it in planned.root.order if it.name in needed]
+        return planned.root
+
+    def _needed(self, returns: Iterable[TensorRef | None]) -> set[str]:
+        roots = [t.node for t in returns if t is not None and t not in self.fed]
+        if self.goal.needs:
+            needed = self.goal.needs.nodes[self.body]
+        else:
+            parameters = self.body.function.parameters if self.body.function else ()
+            needed = self.graph.ancestors([*roots, *self.goal.targets, *parameters], self.fed)
         for name in (name for name in (*roots, *self.goal.targets) if name not in needed):
             caller = self.body.caller
             message = f"Its function needs a node {name} that it lacks. Export the graph again."
@@ -124,7 +170,8 @@ class _Planner:
             slot = self.feed_slots[name] = self._new_slot()
             site = Site(self.body, self.graph.nodes[name])
             inputs = tuple((ARGUMENTS, index) for index in indices.values())
-            code.append(Instruction(site, name, slot, _spread(list(indices)), inputs, is_feed=True))
+            spread = _spread(list(indices))
+            code.append(Instruction(site, site.path, slot, spread, inputs, is_feed=True))
         return code
 
     def _frame(self, frame: Frame) -> Code:
@@ -158,16 +205,19 @@ class _Planner:
         return [loop, *exits]
 
     def _node(self, node: Node) -> Code:
-        inputs = tuple(map(self._address, node.inputs))
+        site, needs = Site(self.body, node), self.goal.needs
+        inputs = tuple(map(self._address, needs.inputs_of(site) if needs else node.inputs))
         gates = self._gates(node)
         stand_ins = self.goal.stand_ins.get(self.body.prefix + node.name, {})
         used = self._used_ports(node) if stand_ins else ()
         self._check_edges(node, blame=self.body.prefix + node.name)
-        if stand_ins and all(port in stand_ins for port in used):
+        is_entered = needs is not None and site in needs.entered
+        if stand_ins and not is_entered and all(port in stand_ins for port in used):
             return [self._instruction(node, _standing_in(stand_ins), inputs, gates)]
         code: Code
         if node.role is Role.PARAMETER and self.body.function:
-            code = [self._instruction(node, _hand_on, [(ARGUMENTS, node.attrs["index"])])]
+            place = self.places[node.attrs["index"]] if needs else node.attrs["index"]
+            code = [self._instruction(node, _hand_on, [(ARGUMENTS, place)])]
         elif self.body.calls_functions(node):
             code = self._call(node, inputs, gates)
         else:
@@ -223,32 +273,32 @@ class _Planner:
         result = self._new_slot()
         count = len(self.graph.output_dtypes(node))
         step = self._instruction(node, _hand_on, [(result, i) for i in range(count)], (result,))
-        wanted = None if node.role is Role.WHILE else self._used_ports(node)
-        body, stand_ins = self.body, self.goal.stand_ins
+        site, goal = Site(self.body, node), _Goal(stand_ins=self.goal.stand_ins)
+        wanted: Collection[int] | None = None if node.role is Role.WHILE else self._used_ports(node)
+        if (needs := self.goal.needs) and site in needs.arguments:
+            fetches, feeds = (_within(site, ends) for ends in (self.goal.fetches, self.feeds))
+            first = self.body.callees(node)[0].first_argument
+            numbers = [place - first for place in sorted(needs.arguments[site])[first:]]
+            goal = replace(goal, fetches=fetches, arguments=[*numbers, *feeds], needs=needs)
+            inputs += tuple((ARGUMENTS, self.places[end]) for end in feeds)
+            self.fetched.update({end: (result, count + i) for i, end in enumerate(fetches)})
+            wanted = needs.results[site]
 
         @cache
         def routine(index: int) -> Routine:
-            callee = body.callees(node)[index]
+            callee = site.body.callees(node)[index]
             callee.check_call()
-            return plan(callee, _goal_of_call(node, callee, wanted, stand_ins))
+            assert callee.function is not None
+            results = enumerate(callee.function.returns)
+            returns = [it if wanted is None or port in wanted else None for port, it in results]
+            targets = () if goal.needs else effects_of(callee)
+            return _plan(callee, replace(goal, returns=returns, targets=targets))
 
         return [Call(step, inputs, gates, routine, result), step]
 
 
-def _goal_of_call(
-    node: Node, callee: Body, wanted: Collection[int] | None, stand_ins: StandIns
-) -> Goal:
-    function = callee.function
-    assert function is not None
-    returns = [t if wanted is None or i in wanted else None for i, t in enumerate(function.returns)]
-    targets = list(function.control_returns)
-    if node.role is not Role.CALL and not node.attrs.get("_lower_using_switch_merge"):
-        # TensorFlow does not inline these, and then keeps every stateful node.
-        members = callee.graph.nodes.values()
-        targets += [
-            member.name for member in members if member.signature and member.signature.is_stateful
-        ]
-    return Goal(returns, targets, (), stand_ins)
+def _within(call: Site, ends: Iterable[_End]) -> list[_End]:
+    return [end for end in dict.fromkeys(ends) if call in list(end[0].outwards())[1:]]
 
 
 def _bind_or_fail(node: Node) -> Execute:

@@ -1,25 +1,24 @@
 """Checks what a caller asks to run, and plans it."""
 
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
 
-from framewalk.cancellation import CancellationToken
 from framewalk.dtypes import Array
-from framewalk.engine.code import Call, Code, FrameCode, Routine
+from framewalk.engine.code import Routine
+from framewalk.engine.excess import refuse_certain_excess
 from framewalk.engine.feeding import as_tensor
-from framewalk.engine.planner import Goal, plan
-from framewalk.errors import FramewalkError, UsageError
-from framewalk.graph.calls import Body, Site, too_many_calls
+from framewalk.engine.needs import runs_once
+from framewalk.engine.planner import StandIns, plan_request
+from framewalk.errors import UsageError
+from framewalk.graph.calls import Body, Site
 from framewalk.graph.naming import ModelSignature, Naming
 from framewalk.graph.nodes import TensorRef
 from framewalk.graph.traits import Role
-from framewalk.limits import MAX_REPEATED_CALLS, MAX_RUN_CALLS
 from framewalk.ops.values import Value
 
 _PLANS_KEPT = 8
@@ -28,7 +27,7 @@ _T = TypeVar("_T")
 
 @dataclass(frozen=True)
 class Request:
-    """A planned run, with its feeds."""
+    """A planned run, with its feeds. Its tensors and targets go by their paths."""
 
     root: Body
     routine: Routine
@@ -49,55 +48,17 @@ class Request:
         return arrays
 
 
-def _plan(root: Body, goal: Goal) -> Routine:
-    routine = plan(root, goal)
-    _shield_calls(routine.code)
-    if root.left_out and not goal.stand_ins:  # which may spare a run some of its calls
-        _refuse_certain_excess(routine, root)
+def _plan(
+    root: Body,
+    fetches: tuple[TensorRef, ...],
+    targets: tuple[str, ...],
+    fed: tuple[TensorRef, ...],
+    stand_ins: StandIns | None = None,
+) -> Routine:
+    routine = plan_request(root, fetches, targets, fed, stand_ins or {})
+    if root.left_out and not stand_ins:  # which may spare a run some of its calls
+        refuse_certain_excess(routine, root)
     return routine
-
-
-def _shield_calls(code: Code) -> None:
-    """A function is planned as the machine enters it, and from there a pause could not go on."""
-    for item in code:
-        if isinstance(item, FrameCode):
-            _shield_calls(item.code)
-        elif isinstance(item, Call):
-            item.routine = cache(partial(_shielded_routine, item.routine))
-
-
-def _shielded_routine(plan_callee: Callable[[int], Routine], callee: int) -> Routine:
-    routine = CancellationToken().run(partial(plan_callee, callee))
-    _shield_calls(routine.code)
-    return routine
-
-
-def _refuse_certain_excess(routine: Routine, root: Body) -> None:
-    """Refuses at once a run that is sure to come to the limit on call paths."""
-    counts: dict[object, int] = {}  # by function, and by which of its results are used
-
-    def certain_calls(routine: Routine) -> int:
-        calls = [item for item in routine.code if isinstance(item, Call)]
-        nodes = calls[0].step.site.body.graph.nodes.values() if calls else ()
-        total = 0
-        for call in () if any(node.role is Role.SWITCH for node in nodes) else calls:
-            site = call.step.site
-            if site.node.role not in (Role.CALL, Role.FUNCTION):
-                continue
-            inner = None
-            with suppress(FramewalkError):  # the run reports it, if it gets that far
-                inner = call.routine(0)
-            if inner is not None:
-                key = site.body.callees(site.node)[0].function, *map(bool, inner.returns)
-                if key not in counts:
-                    counts[key] = 0  # for recursion, which has a limit of its own
-                    counts[key] = certain_calls(inner)
-                total += 1 + counts[key]
-            if total > MAX_RUN_CALLS + MAX_REPEATED_CALLS + len(root.graph.library):
-                raise too_many_calls(site)
-        return total
-
-    certain_calls(routine)
 
 
 class Requests:
@@ -110,7 +71,7 @@ class Requests:
         self.root = root
         named = [Naming(root, key, signature) for key, signature in (signatures or {}).items()]
         self.namings = named or [Naming(root)]
-        self._plan = lru_cache(_PLANS_KEPT)(lambda *parts: _plan(root, Goal(*parts)))
+        self._plan = lru_cache(_PLANS_KEPT)(partial(_plan, root))
         self._prefer(self.namings[0])
 
     def _prefer(self, naming: Naming) -> None:
@@ -151,8 +112,15 @@ class Requests:
         return {**self._inputs, **self._outputs}
 
     def given_shapes(self, inputs: Mapping[str, _T]) -> dict[TensorRef, _T]:
-        """Shapes by name, as shapes of tensors that can be fed."""
-        return {self._fed(*self.find(name, is_input=True)): s for name, s in inputs.items()}
+        """Shapes by name, as shapes of top-level tensors."""
+        shapes = {}
+        for name, shape in inputs.items():
+            site, port = self.find(name, is_input=True)
+            if site.body is not self.root or not runs_once(site):
+                message = "It is inside a loop or a function. Give the shape of an input before it."
+                raise UsageError(message, site.path)
+            shapes[TensorRef(site.path, port)] = shape
+        return shapes
 
     def find(self, name: str, is_input: bool = False) -> tuple[Site, int]:
         """The tensor with this key, path or name, or a unique ending of one."""
@@ -217,7 +185,7 @@ class Requests:
                 raise UsageError("It is fed twice, under two names. Leave one out.", site.path)
             values[tensor] = as_tensor(value, site, port)
         if replaced := self._stand_ins(stand_ins or {}):
-            routine = _plan(self.root, Goal(wanted, ran, tuple(values), replaced))
+            routine = _plan(self.root, wanted, ran, tuple(values), replaced)
         else:
             routine = self._plan(wanted, ran, tuple(values))
         arrays = list(values.values())
@@ -233,27 +201,26 @@ class Requests:
             stand_ins.setdefault(site.path, {})[port] = as_tensor(value, site, port)
         return stand_ins
 
-    def is_top_level(self, site: Site) -> bool:
-        if site.body is not self.root:
-            return False
-        return not self.root.has_loops or self.root.schedule.frame_of[site.node.name].parent is None
+    def runs_once(self, site: Site) -> bool:
+        """Whether it can be fetched and fed."""
+        return list(site.body.outwards())[-1] is self.root and runs_once(site)
 
     def _fetched(self, site: Site, port: int) -> TensorRef:
-        if not self.is_top_level(site):
+        if not runs_once(site):
             raise UsageError(
-                "It is inside a loop or a function, so it has no single value. "
-                "Fetch a result of the loop or call, or use the debugger to see its values.",
+                "It is inside a loop, so it has no single value. "
+                "Fetch a result of the loop, or use the debugger to see its values.",
                 site.path,
             )
-        return TensorRef(site.node.name, port)
+        return TensorRef(site.path, port)
 
     def _target(self, site: Site) -> str:
-        if site.body is not self.root:
-            raise UsageError("It is inside a function. Make the call the target.", site.path)
-        return site.node.name
+        if site.body is not self.root and not runs_once(site):
+            raise UsageError("It is inside a loop. Make the loop the target.", site.path)
+        return site.path
 
     def _fed(self, site: Site, port: int) -> TensorRef:
-        if not self.is_top_level(site):
-            message = "It is inside a loop or a function, so it cannot be fed. Give it a stand-in."
+        if not runs_once(site):
+            message = "It is inside a loop, so it cannot be fed. Give it a stand-in."
             raise UsageError(message, site.path)
-        return TensorRef(site.node.name, port)
+        return TensorRef(site.path, port)

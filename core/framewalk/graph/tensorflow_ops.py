@@ -91,6 +91,10 @@ _TRAITS = {
     Trait.SUPPRESSES: "NonMaxSuppression*",
     Trait.SAFE_FOR_ANY_VALUE: "StridedSlice Pack",  # which loops feed a counter
     Trait.READS_VARIABLE: "ReadVariableOp",
+    Trait.ONLY_READS: """
+        ReadVariableOp ResourceGather ResourceGatherNd VariableShape VarIsInitializedOp
+        LookupTableFindV2 LookupTableSizeV2
+    """,
     Trait.CHANGES_VARIABLE: "Assign*",
     Trait.ASSIGNS: "Assign AssignVariableOp",
     Trait.APPLIES_GRADIENT: "*Apply*",

@@ -99,6 +99,7 @@ class Trait(Enum):
 
     # State
     READS_VARIABLE = auto()
+    ONLY_READS = auto()  # it is stateful, but changes nothing
     CHANGES_VARIABLE = auto()  # its first input
     ASSIGNS = auto()  # and the variable then holds its second input, unchanged
     APPLIES_GRADIENT = auto()

@@ -42,7 +42,11 @@ class Analysis:
     def narrow(self) -> None:
         """Refresh them if the typed shapes have changed."""
         inputs = self._inputs
-        offered = {it: inputs.declared_type(it) for it in inputs.setup.offered(self._model.graph)}
+        graph = self._model.graph  # inference takes no shape for a tensor in a call
+        names = (
+            it for it in inputs.setup.offered(graph) if TensorRef.parse(it).node in graph.nodes
+        )
+        offered = {it: inputs.declared_type(it) for it in names}
         if inputs.inferred and (shapes := inputs.setup.shapes(offered)) != self._shapes:
             self._shapes = shapes
             self.refresh()

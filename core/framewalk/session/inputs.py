@@ -7,6 +7,7 @@ from pathlib import Path
 
 from framewalk.analysis.interface import writes_files
 from framewalk.dtypes import Array
+from framewalk.engine.needs import Needs
 from framewalk.engine.request import Request
 from framewalk.errors import FramewalkError, UsageError
 from framewalk.graph.nodes import TensorRef
@@ -58,19 +59,11 @@ class Inputs:
 
     def unused(self, tensors: Iterable[str]) -> list[str]:
         """Those whose feed or stand-in the outputs do not depend on."""
-        graph, setup = self._model.graph, self.setup
-        fed = set(map(TensorRef.parse, setup.fed(graph)))
-        outputs = set(map(TensorRef.parse, setup.outputs))
-        ends = [*(it.node for it in outputs - fed), *map(self._node_of, setup.targets)]
-        needed = graph.ancestors(ends, fed)
-        used = needed | {it.node for it in outputs}
-        for node in map(graph.nodes.__getitem__, needed & graph.nodes.keys()):
-            used.update((it.node for it in node.inputs), node.control_inputs)
-        return [it for it in tensors if self._node_of(it) not in used]
-
-    def _node_of(self, name: str) -> str:
-        """The top-level node that it belongs to."""
-        return self._model.requests.find_node(name).top_level.node.name
+        setup, requests = self.setup, self._model.requests
+        fed = map(TensorRef.parse, setup.fed(self._model.graph))
+        targets = [requests.find_node(name).path for name in setup.targets]
+        needs = Needs(self._model.root, map(TensorRef.parse, setup.outputs), targets, fed)
+        return [name for name in tensors if not needs.uses(requests.find_node(name))]
 
     def doubts(self) -> dict[str, str]:
         """Warnings about the values of the next run, by tensor."""
@@ -133,7 +126,7 @@ class Inputs:
 
     def set_fetched(self, name: str, is_fetched: bool) -> None:
         """Add or remove an output, given as "path:port", or a target, given as its node."""
-        is_target = name in self._model.graph.nodes
+        is_target = self._model.root.site_at(name) is not None
         names = self.setup.targets if is_target else self.setup.outputs
         names = (*(each for each in names if each != name), *([name] if is_fetched else []))
         self.set_setup(

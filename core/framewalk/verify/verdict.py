@@ -127,9 +127,7 @@ def _fails_at(node: str, request: Request, state: State) -> bool:
         dict(zip(map(str, request.fed), request.feeds, strict=True)),
     )
     try:
-        is_value = requests.is_top_level(request.root.find(node)) and not requests.has_no_outputs(
-            node
-        )
+        is_value = requests.runs_once(request.root.find(node)) and not requests.has_no_outputs(node)
         alone = requests.make([node] if is_value else [], feeds, [node])
     except FramewalkError:
         return False

@@ -9,9 +9,9 @@ from framewalk_app.gui.commands.conditions import has_model, has_node, has_tenso
 from framewalk_app.gui.panels.inspector import InspectorPanel
 
 
-def _is_top_level(context: Context) -> bool:
+def _runs_once(context: Context) -> bool:
     site = selected_site(context)
-    return site is not None and context.session.model.requests.is_top_level(site)
+    return site is not None and context.session.model.requests.runs_once(site)
 
 
 def _is_computed(context: Context) -> bool:
@@ -102,7 +102,7 @@ COMMANDS = (
         "Graph",
         lambda c: _toggle_source(c, is_stand_in=False),
         "Ctrl+Alt+I",
-        lambda c: _is_top_level(c) and _is_computed(c),
+        lambda c: _runs_once(c) and _is_computed(c),
         checked=_is_input,
     ),
     Command(
@@ -111,7 +111,7 @@ COMMANDS = (
         "Graph",
         _toggle_output,
         "Ctrl+Alt+O",
-        _is_top_level,
+        _runs_once,
         checked=_is_fetched,
     ),
     Command(

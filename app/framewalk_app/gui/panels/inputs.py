@@ -207,8 +207,8 @@ class InputsPanel(Panel):
         self.outputs.setFixedHeight(max(self.outputs.sizeHintForRow(0), 0) * rows + 2)
 
     def _kind_of(self, name: str) -> str:
-        if target := self.session.model.graph.nodes.get(name):
-            return f"({target.op})"
+        if target := self.session.model.root.site_at(name):
+            return f"({target.node.op})"
         known = self.session.analysis.types.get(name)
         return known.label if known else ""
 
