@@ -3,7 +3,8 @@
     python -m tests.oracle.keras_sweep [NAME…]
 
 Arguments are chosen by the names of the parameters, and the first set that TensorFlow can trace
-and run is used. A layer goes through a SavedModel, in inference and in training.
+and run is used, with the batch left open if it can be. A layer goes through a SavedModel, in
+inference and in training.
 """
 
 import inspect
@@ -11,6 +12,7 @@ import itertools
 import sys
 import tempfile
 from collections import Counter
+from functools import partial
 
 import keras
 import numpy as np
@@ -20,7 +22,7 @@ from keras import layers
 import framewalk
 from framewalk.ops.registry import all_ops
 from tests.ops.harness import model_of
-from tests.oracle.exports import TOLERANCE, as_array
+from tests.oracle.exports import TOLERANCE, as_array, spec_of
 from tests.oracle.harness import assert_same, draw, seeded
 
 
@@ -94,24 +96,38 @@ CHOICES = {name: values for names, values in _CHOICES.items() for name in names.
 LAYER_INPUTS = [IMAGES, STEPS, floats(4, 4), VOLUMES, FILMS, TOKENS, TEXTS]
 LAYER_INPUTS += [[STEPS, STEPS], (TOKENS[0], TOKENS[1]), floats(1, 2100), floats(1, 400, 1)]
 MOST_ATTEMPTS = 60
+BASES = {"eig", "eigh", "svd"}  # the sign of each vector is left open
 
 # What the names of the required parameters do not tell.
 FUNCTION_OPTIONS = {
     "crop_images": {"top_cropping": 1, "left_cropping": 1, "target_height": 4, "target_width": 4},
     "pad_images": {"top_padding": 1, "left_padding": 1, "target_height": 9, "target_width": 9},
+    "digitize": {"bins": [0.3, 0.6]},
+    "scan": {"xs": SQUARE},
+    "segment_sum": {"num_segments": 4},
+    "view_as_complex": {"x": floats(3, 2)},
     "multi_hot": {"num_classes": 4},
     "map_coordinates": {"order": 1},
     "rms_normalization": {"axis": -1},
+}
+CALLS = {
+    "einsum": lambda einsum, x: einsum("i,j", x, x),
+    "meshgrid": lambda meshgrid, x: meshgrid(x, x),
+    "grad": lambda grad, x: grad(lambda y: keras.ops.sum(y * y))(x),
+    "custom_gradient": lambda decorate, x: decorate(lambda y: (y * 2, lambda up: up))(x),
+    "vectorize": lambda vectorize, x: vectorize(keras.ops.sin)(x),
 }
 LAYER_OPTIONS = {
     "AugMix": lambda: {"num_chains": 1, "chain_depth": 1},
     "Bidirectional": lambda: {"layer": layers.LSTM(2)},
     "CategoryEncoding": lambda: {"num_tokens": 4},
     "Discretization": lambda: {"bin_boundaries": [0.3, 0.6]},
+    "GroupNormalization": lambda: {"groups": 3},
     "IntegerLookup": lambda: {"vocabulary": [1, 3]},
     "Normalization": lambda: {"mean": 0.5, "variance": 2.0},
     "Pipeline": lambda: {"layers": [layers.RandomFlip(), layers.Rescaling(2.0)]},
     "RandAugment": lambda: {"num_ops": 1},
+    "RandomPosterization": lambda: {"factor": 4},
     "RNN": lambda: {"cell": layers.StackedRNNCells([layers.GRUCell(2), layers.LSTMCell(2)])},
     "SpectralNormalization": lambda: {"layer": layers.Dense(2)},
     "StringLookup": lambda: {"vocabulary": ["a dog"]},
@@ -127,7 +143,11 @@ def everything():
         it: f"{module.__name__.removeprefix('keras.')}.{name}"
         for module in reversed(modules)
         for name, it in vars(module).items()
-        if (inspect.isclass(it) if module is layers else inspect.isfunction(it))
+        if (
+            isinstance(it, type) and issubclass(it, keras.Layer)
+            if module is layers
+            else inspect.isfunction(it)
+        )
     }
     return {name: it for it, name in sorted(found.items(), key=lambda pair: pair[1])}
 
@@ -148,8 +168,8 @@ def _attempts(it):
         options = FUNCTION_OPTIONS.get(it.__name__, {})
         if "seed" in inspect.signature(it).parameters:
             options = {**options, "seed": 3}
-        if it.__name__ in ("einsum", "meshgrid"):
-            yield lambda x: it(*["i,j"] * (it.__name__ == "einsum"), x, x), {"x": VECTOR}, None
+        if call := CALLS.get(it.__name__):
+            yield partial(call, it), {"x": VECTOR}, None
         yield from ((it, arguments, None) for arguments in _arguments(it, options))
         return
     for x in LAYER_INPUTS:
@@ -167,7 +187,7 @@ def _both_modes(layer):
     return lambda given: [layer(*given, training=training) for training in (False, True)]
 
 
-def _traced(function, arguments):
+def _traced(function, arguments, is_batch_open):
     leaves = tf.nest.flatten(arguments)
     feeds = {f"x{i}": leaf for i, leaf in enumerate(leaves) if isinstance(leaf, np.ndarray)}
 
@@ -177,22 +197,27 @@ def _traced(function, arguments):
         results = tf.nest.flatten(results, expand_composites=True)
         return {f"y{i}": tf.convert_to_tensor(y) for i, y in enumerate(results) if y is not None}
 
-    specs = {name: tf.TensorSpec(x.shape, tf.as_dtype(x.dtype), name) for name, x in feeds.items()}
+    specs = {
+        name: tf.TensorSpec(spec_of(x).shape if is_batch_open else x.shape, spec_of(x).dtype, name)
+        for name, x in feeds.items()
+    }
     return tf.function(flat, autograph=False).get_concrete_function(**specs), feeds
 
 
 def missing_ops(graph_def):
     nodes = [*graph_def.node, *(n for f in graph_def.library.function for n in f.node_def)]
     runs = {name for name, op in all_ops().items() if op.runs}
+    runs |= {function.signature.name for function in graph_def.library.function}
     return sorted({node.op for node in nodes} - runs)
 
 
 def check(it, folder):
     """Raises if the two differ. False if no arguments were found that TensorFlow takes."""
     keras.utils.set_random_seed(0)
-    for function, arguments, layer in _attempts(it):
+    attempts = ((*attempt, is_open) for attempt in _attempts(it) for is_open in (True, False))
+    for function, arguments, layer, is_open in attempts:
         try:
-            concrete, feeds = _traced(function, arguments)
+            concrete, feeds = _traced(function, arguments, is_open)
             if layer is not None:
                 module = tf.Module()
                 module.owned = [layer, [variable.value for variable in layer.variables]]
@@ -209,7 +234,8 @@ def check(it, folder):
         else:
             got = framewalk.load(folder).run(sorted(want), feeds)
         for name, ours in zip(sorted(want), got, strict=True):
-            assert_same(ours, as_array(want[name].numpy()), TOLERANCE, name)
+            pair = ours, as_array(want[name].numpy())
+            assert_same(*map(np.abs, pair) if it.__name__ in BASES else pair, TOLERANCE, name)
         return True
     return False
 
