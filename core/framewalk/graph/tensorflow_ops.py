@@ -32,6 +32,7 @@ _TRAITS = {
         Enter RefEnter Exit RefExit NextIteration RefNextIteration Switch RefSwitch Merge RefMerge
         Identity RefIdentity StopGradient PreventGradient Snapshot DeepCopy GuaranteeConst
         DebugGradientIdentity CheckNumerics CheckNumericsV2 Cast Bucketize _UnaryOpsComposition
+        XlaSharding _MklSwish _MklFusedMish
         Abs ComplexAbs Neg Sign Ceil Floor Round Rint Reciprocal Inv Sqrt Rsqrt Square Sigmoid
         Exp Expm1 Log Log1p Sin Sinh Cos Cosh Tan Tanh Asin Asinh Acos Acosh Atan Atanh Atan2
         Complex Conj Real Imag Angle IsFinite IsInf IsNan NextAfter Maximum Minimum
@@ -49,10 +50,11 @@ _TRAITS = {
     Trait.REDUCES: "Sum Mean Prod Max Min All Any EuclideanNorm ArgMax ArgMin",
     Trait.PICKS_EXTREME: "Max Min Maximum Minimum ClipByValue",
     Trait.SCANS: "Cumsum Cumprod CumulativeLogsumexp",
-    Trait.MIXES_ROWS: "Softmax LogSoftmax TopK TopKV2 LRN",
+    Trait.MIXES_ROWS: "Softmax LogSoftmax TopK TopKV2 LRN _MklLayerNorm",
     Trait.MIXES_CHANNELS: "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3",
     Trait.KEEPS_SAMPLES: """
         Conv2D Conv3D DepthwiseConv2dNative _FusedConv2D _FusedDepthwiseConv2dNative Dilation2D
+        _FusedConv3D _MklFusedInstanceNorm
         AvgPool AvgPool3D MaxPool MaxPoolV2 MaxPool3D ExtractImagePatches
         ResizeArea ResizeBicubic ResizeBilinear ResizeNearestNeighbor
         SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits
@@ -66,7 +68,7 @@ _TRAITS = {
     Trait.OVERWRITES: "TensorScatterUpdate PadV2",
     Trait.GATHERS: "Gather GatherV2 GatherNd ResourceGather ResourceGatherNd",
     Trait.TAKES_COORDINATES: "*GatherNd *ScatterNd* TensorScatter*",
-    Trait.COPIES: "IdentityN StopGradient",
+    Trait.COPIES: "IdentityN StopGradient XlaOptimizationBarrier",
     Trait.ADDS: "Add AddV2",
     Trait.SUBTRACTS: "Sub",
     Trait.CONCATENATES: "Concat ConcatV2 TensorArrayConcat*",

@@ -17,10 +17,10 @@ from framewalk.ops.images.resizing import resize_linear, resize_type
 from framewalk.ops.linalg.products import matmul
 from framewalk.ops.maths.precision import widen
 from framewalk.ops.maths.unary import sigmoid
-from framewalk.ops.nn import activations
+from framewalk.ops.nn import activations, onednn
 from framewalk.ops.nn.convolution import convolution_type, convolve, depthwise, depthwise_type
 from framewalk.ops.nn.normalisation import bias_add, normalise
-from framewalk.ops.nn.windows import Ints, Sweep, read_sweep, sweeping
+from framewalk.ops.nn.windows import Ints, Sweep, is_channels_first, read_sweep, sweeping
 from framewalk.ops.registry import Category, all_ops, op
 
 
@@ -40,6 +40,8 @@ _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "Sigmoid": sigmoid,
     "GeluExact": _gelu,
     "GeluApproximate": _approximate_gelu,
+    "Mish": onednn.mish,
+    "_MklSwish": onednn.swish,
 }
 _ARGUMENT_COUNTS = {"BiasAdd": 1, "FusedBatchNorm": 4}
 
@@ -52,25 +54,48 @@ def _finish(
     alpha: float,
     data_format: str = "NHWC",
 ) -> Array:
-    """Apply a bias or a batch normalisation, and then any activation."""
-    is_known = all(step in _ACTIVATIONS or step == "LeakyRelu" for step in steps[1:])
-    if not steps or steps[0] not in _ARGUMENT_COUNTS or not is_known:
+    """Apply a bias or a batch normalisation, add any other tensor, and then any activation."""
+    if steps[1:2] == ("Add",) and arguments:
+        x = _finish(x, arguments[:-1], steps[:1], epsilon, alpha, data_format)
+        if shapes.broadcast(x.shape, arguments[-1].shape) != x.shape:
+            raise OpError(f"What the fusion adds must fit in its result, of shape {[*x.shape]}.")
+        return _activate(x + widen(arguments[-1]), steps[2:], alpha)
+    if not steps or steps[0] not in _ARGUMENT_COUNTS:
         raise UnsupportedError(f"Framewalk cannot run the fusion {[*steps]}.")
-    count, channels = _ARGUMENT_COUNTS[steps[0]], x.shape[1 if data_format == "NCHW" else -1]
+    is_first = is_channels_first(data_format)
+    count, channels = _ARGUMENT_COUNTS[steps[0]], x.shape[1 if is_first else -1]
     if [argument.shape for argument in arguments] != [(channels,)] * count:
         raise OpError(f"The fused {steps[0]} takes {count} vectors of size {channels}.")
     if steps[0] == "BiasAdd":
-        x = bias_add(x, widen(arguments[0]), data_format=data_format)
+        x = bias_add(x, widen(arguments[0]), data_format="NCHW" if is_first else "NHWC")
     else:
         scale, offset, mean, variance = arguments
         x = normalise(x, scale, offset, mean, variance, epsilon, data_format)
-    for step in steps[1:]:
+    return _activate(x, steps[1:], alpha)
+
+
+def _activate(x: Array, steps: tuple[str, ...], alpha: float) -> Array:
+    for step in steps:
+        if step not in (*_ACTIVATIONS, "LeakyRelu"):
+            raise UnsupportedError(f"Framewalk cannot run a fusion with {step}.")
         x = activations.leaky_relu(x, alpha=alpha) if step == "LeakyRelu" else _ACTIVATIONS[step](x)
     return x
 
 
 def _declare_convolution(name: str, layer: Callable[..., Array], rule: Callable[..., Any]) -> None:
-    fused_rule = sweeping(lambda x, weights, *rest: rule(x, weights, rest[-1]))
+    def fused_rule(
+        x: Fact,
+        weights: Fact,
+        *_: list[Fact],
+        strides: Ints,
+        padding: str,
+        data_format: str,
+        dilations: Ints,
+        explicit_paddings: Ints = (),
+        padding_list: Ints = (),
+    ) -> Shape:
+        way = ("EXPLICIT" if padding_list else padding, data_format, (), dilations)
+        return rule(x, weights, read_sweep(strides, *way, padding_list or explicit_paddings))
 
     @op(name, Category.NN, rule=fused_rule, ignores=("num_args",))
     def kernel(
@@ -86,9 +111,10 @@ def _declare_convolution(name: str, layer: Callable[..., Array], rule: Callable[
         epsilon: float,
         leakyrelu_alpha: float,
         explicit_paddings: Ints = (),
+        padding_list: Ints = (),
     ) -> Array:
-        sweep = read_sweep(strides, padding, data_format, (), dilations, explicit_paddings)
-        x = layer(x, weights, sweep)
+        way = ("EXPLICIT" if padding_list else padding, data_format, (), dilations)
+        x = layer(x, weights, read_sweep(strides, *way, padding_list or explicit_paddings))
         return _finish(x, arguments, fused_ops, epsilon, leakyrelu_alpha, data_format)
 
 
@@ -170,5 +196,5 @@ def resize_and_convolve(
     )
 
 
-_declare_convolution("_FusedConv2D", convolve, convolution_type)
+_declare_convolution("_FusedConv2D _FusedConv3D", convolve, convolution_type)
 _declare_convolution("_FusedDepthwiseConv2dNative", depthwise, depthwise_type)

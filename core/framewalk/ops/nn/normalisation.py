@@ -83,7 +83,7 @@ def _batch_shape(shape: Shape, data_format: str) -> Shape:
     return shapes.unknown(len(data_format)) if shape is None else shape
 
 
-def _batch_norm_type(
+def batch_norm_type(
     x: Fact,
     scale: Fact,
     offset: Fact,
@@ -102,7 +102,7 @@ def _batch_norm_type(
     return [shape, *[(channels,)] * 4, *[None] * op.endswith("V3")]
 
 
-@op("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", Category.NN, rule=_batch_norm_type)
+@op("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", Category.NN, rule=batch_norm_type)
 def batch_norm(
     x: Array,
     scale: Array,

@@ -112,12 +112,26 @@ def fill_empty_rows(
     return all_indices[order], all_values[order], empty, np.argsort(order)[: len(indices)]
 
 
+def ragged_fill_type(rows: Fact, values: Fact, count: Fact, default: Fact) -> list[Shape]:
+    what = "The shapes of the row numbers and of the values"
+    listed = shapes.merge(shapes.with_rank(rows.shape, 1, "The row numbers"), values.shape, what)
+    shapes.with_rank(count.shape, 0, "The number of rows")
+    shapes.with_rank(default.shape, 0, "The default value")
+    return [(None,), (None,), count.as_shape() or (None,), listed]
+
+
+@op("RaggedFillEmptyRows", Category.SPARSE, rule=ragged_fill_type)
+def ragged_fill(rows: Array, values: Array, count: Array, default: Array) -> list[Array]:
+    indices, *others = fill_empty_rows(rows[:, None], values, count[None], default)
+    return [indices[:, 0], *others]
+
+
 def fill_gradient_type(places: Fact, gradient: Fact) -> list[Shape]:
     shapes.with_rank(gradient.shape, 1, "The gradient")
     return [shapes.with_rank(places.shape, 1, "The reverse index map"), ()]
 
 
-@op("SparseFillEmptyRowsGrad", Category.SPARSE, rule=fill_gradient_type)
+@op("SparseFillEmptyRowsGrad RaggedFillEmptyRowsGrad", Category.SPARSE, rule=fill_gradient_type)
 def fill_gradient(places: Array, gradient: Array) -> tuple[Array, Array]:
     check_bounds(places[:, None], np.array(gradient.shape))
     return gradient[places], np.delete(widen(gradient), places).sum()

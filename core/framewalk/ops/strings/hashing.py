@@ -70,6 +70,12 @@ def farmhash_bucket(x: Array, *, num_buckets: int) -> Array:
     return _buckets(farmhash.fingerprint64, x, num_buckets)
 
 
+@op("_TensorToHashBucketFast", Category.STRING, rule=same_shape)
+def number_bucket(x: Array, *, num_buckets: int) -> Array:
+    """Grappler's fusion of AsString and the op above."""
+    return _buckets(lambda number: farmhash.fingerprint64(b"%d" % int(number)), x, num_buckets)
+
+
 @op("StringToHashBucketStrong", Category.STRING, rule=same_shape)
 def siphash_bucket(x: Array, *, num_buckets: int, key: tuple[int, ...]) -> Array:
     if len(key) != 2:
