@@ -32,6 +32,7 @@ MAX_PROBLEMS_OF_A_KIND = 25  # the last one listed counts the rest
 RECORDING_BUDGET = 2**30  # bytes of values in memory; older ones move to a file
 MAX_RECORDED_STEPS = 20_000_000
 MAX_TRIAL_STEPS = 200_000  # when a reproducer is tried out
+MAX_SOURCE_BYTES = 2**23  # of a Python file in the source view
 MAX_QUICK_ELEMENTS = 2**20  # of a tensor in an expression that a view waits for
 MAX_COPIED_ELEMENTS = 250_000  # to the clipboard
 MAX_STACKED_SLOTS = 10_000  # of an array that is shown as one picture
@@ -86,7 +87,7 @@ def check_tensor_size(shape: Iterable[int], itemsize: int) -> None:
         raise LimitError(
             f"A tensor of shape {dims} would take {format_bytes(size)}, and the limit is "
             f"{format_bytes(tensor_limit())}. Check the inputs that set this shape, or raise the "
-            f"limit with {TENSOR_LIMIT_SETTING}."
+            f"limit in the Tools menu or with {TENSOR_LIMIT_SETTING}."
         )
 
 

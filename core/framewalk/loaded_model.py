@@ -77,9 +77,12 @@ class LoadedModel:
     @property
     def layers(self) -> Layers:
         """Of the chosen signature."""
-        if self.naming.key not in self._layers:
-            self._layers[self.naming.key] = Layers(self.naming, layer_classes(self.file))
-        return self._layers[self.naming.key]
+        return self.layers_of(self.naming)
+
+    def layers_of(self, naming: Naming) -> Layers:
+        if naming.key not in self._layers:
+            self._layers[naming.key] = Layers(naming, layer_classes(self.file))
+        return self._layers[naming.key]
 
     def choose_signature(self, key: str) -> None:
         self.requests = self.requests.of_signature(key)
@@ -134,6 +137,17 @@ class LoadedModel:
         types = infer(self.root, given, uncalled=uncalled, namings=requests.namings)
         types.aliases = requests.public_names
         return types
+
+    def of_signature(self, problems: Iterable[Problem]) -> list[Problem]:
+        """Without those in the copies of the network that other signatures run."""
+        others = [naming for naming in self.requests.namings if naming is not self.naming]
+
+        def is_foreign(site: Site | None) -> bool:
+            return bool(
+                site and not self.naming.holds(site) and any(it.holds(site) for it in others)
+            )
+
+        return [it for it in problems if not (others and is_foreign(self.root.site_at(it.node)))]
 
     def check(self) -> list[Problem]:
         return [*find_problems(self.root, self.infer()), *self.check_weights()]

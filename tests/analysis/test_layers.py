@@ -2,36 +2,19 @@
 
 import json
 
-import numpy as np
 import pytest
 
 import framewalk
-from framewalk import GraphBuilder
 from framewalk.graph import loops
 from framewalk.graph.loop_names import titled_variables
 from framewalk.schemas import message_class
-from tests.exports import DEFAULT, write_export
+from tests.exports import DEFAULT, network, write_export
 from tests.graphs import COUNTING, from_text
 from tests.internals import loaded
 
 
-def network():
-    """Two layers with weights and one without, in the scope of the model's name."""
-    g = GraphBuilder()
-    x = g.placeholder("float32", [None, 3], name="x")
-    kernel = g.constant(np.ones((3, 4), np.float32), name="net/first/kernel")
-    bias = g.constant(np.ones(4, np.float32), name="net/first/bias")
-    x = g.op(
-        "BiasAdd", g.op("MatMul", x, kernel, name="net/first/MatMul"), bias, name="net/first/Add"
-    )
-    x = g.op("Relu", g.op("Mul", x, 2.0, name="net/act/Mul"), name="net/act/Relu")
-    kernel = g.constant(np.ones((4, 1), np.float32), name="elsewhere")
-    g.op("MatMul", x, kernel, name="net/last/MatMul")
-    return g.model()
-
-
 def test_a_layer_has_its_ends_and_its_weights():
-    layers = loaded(network()).layers
+    layers = loaded(network().model()).layers
     assert [(it.path, it.inputs, it.outputs, it.parameter_count) for it in layers.main] == [
         ("net/first", ["x:0"], ["net/first/Add:0"], 16),
         ("net/act", ["net/first/Add:0"], ["net/act/Relu:0"], 0),
@@ -86,3 +69,18 @@ def test_made_up_names_give_way_and_the_unchanged_come_last():
     )
     titled = titled_variables(loops.while_loop(model.site("while")), model.naming)
     assert [title for _, title in titled] == ["counter", "from cell/mul", "total", "n"]
+
+
+def test_a_debugger_goes_a_layer_at_a_time():
+    model = network().model()
+    debugger = model.debug(["net/last/MatMul"], {"x": [[1, 2, 3]]})
+    stops = []
+    for _ in model.layers():
+        debugger.step_over_layer()
+        stops.append([debugger.node])
+    assert stops == [layer.outputs for layer in model.layers()]
+    debugger.seek(0)
+    debugger.step_over_layer("act")
+    assert debugger.value(debugger.node).tolist() == [[14] * 4]
+    with pytest.raises(framewalk.FramewalkError, match="do not need net/last"):
+        model.debug(["net/act/Relu"], {"x": [[1, 2, 3]]}).step_over_layer("last")

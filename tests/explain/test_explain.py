@@ -114,7 +114,9 @@ def test_an_endless_loop_shows_the_comparison_that_never_changes():
 def test_the_survey_finds_loop_variables_and_costs():
     debugger = finished(from_text(COUNTING), "exit", {"n": 3})
     (loop,) = debugger.recording.top.children
-    assert survey.loop_variables(debugger.recording, loop) == ["merge:0"]
+    assert survey.loop_variables(debugger.recording, loop, debugger.requests.naming) == {
+        "merge:0": "zero"
+    }
     cost = survey.node_costs(debugger.recording)["add"]
     assert (cost.runs, cost.bytes) == (4, np.int32().nbytes)
     assert survey.frame_costs(debugger.recording)["loop"].runs == 4

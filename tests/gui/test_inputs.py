@@ -107,7 +107,7 @@ def test_the_table_of_tensors_filters_sorts_and_selects(user):
     table.sortByColumn(4, Qt.SortOrder.DescendingOrder)
     assert [panel.rows[row].size for row in table.rows] == [256, 32, 32]
     user.click(table.viewport(), table.visualRect(table.model().index(0, 0)).center())
-    assert user.session.selection.tensor == panel.rows[table.rows[0]].name
+    assert user.session.selection.tensor == panel.rows[table.rows[0]].tensor
 
 
 def test_a_problem_leads_to_its_node(user):

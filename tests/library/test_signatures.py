@@ -1,9 +1,11 @@
 """Names mean the copy of the network that the chosen signature runs."""
 
+import warnings
+
 import pytest
 
 import framewalk
-from tests.exports import DEFAULT, SERVE, write_export
+from tests.exports import DEFAULT, SERVE, add_debug_info, write_export
 from tests.internals import loaded
 
 
@@ -53,3 +55,26 @@ def test_names_leave_out_wrappers_and_keep_keys(path):
 def test_an_unknown_signature_lists_the_known_ones(path):
     with pytest.raises(framewalk.FramewalkError, match="serving_default, serve"):
         framewalk.load(path, signature="predict")
+
+
+def test_a_breakpoint_that_cannot_be_reached_says_so(path):
+    debugger = framewalk.load(path).debug(["score"], {"tokens": 1})
+    with pytest.warns(UserWarning, match="no part of the signature serving_default"):
+        debugger.add_breakpoint(f"{SERVE}net/square/Mul")
+    with warnings.catch_warnings(action="error"):
+        debugger.add_breakpoint("while/body/add")
+        debugger.add_breakpoint(op="Less")
+    debugger = framewalk.load(path).debug(["serving_default_tokens:0"], {"tokens": 1})
+    with pytest.warns(UserWarning, match="outputs do not need it"):
+        debugger.add_breakpoint("while/body/add")
+    with pytest.warns(UserWarning, match="outputs need no Mul"):
+        debugger.add_breakpoint(op="Mul")
+
+
+def test_a_node_has_the_stack_that_the_file_states(path):
+    assert framewalk.load(path).stack("square/Mul") == []
+    model = framewalk.load(add_debug_info(path))
+    titles = [line.title for line in model.stack("square/Mul")]
+    assert titles == ["net.py:3, in call", "net.py:5, in <module>"]
+    assert [line.number for line in model.stack("net/zero")] == [3]
+    assert model.stack("tokens") == []

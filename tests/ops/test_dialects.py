@@ -97,7 +97,9 @@ def test_it_steps_both_ways(model):
     assert seen == [[2, 4], [4, 8], [8, 16], [4, 8]]
     recording = run_of(debugger).recording
     (visit,) = (visit for visit in recording.top.walk() if visit.is_loop)
-    assert survey.loop_variables(recording, visit) == ["loop/cond/v:0"]
+    assert survey.loop_variables(recording, visit, run_of(debugger).requests.naming) == {
+        "loop/cond/v:0": "v"
+    }
     assert survey.loop_condition(recording, visit) == TensorRef("loop/cond/small")
 
 

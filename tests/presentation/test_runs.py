@@ -111,9 +111,9 @@ def test_a_variable_is_listed_as_it_was_at_the_position(run):
 
 
 def test_a_breakpoint_target_must_exist(run):
-    root = run.requests.root
-    assert targets.targets(root, "write") == ["count", "roots"]
-    assert targets.targets(root, "iteration") == ["loop"]
+    naming = run.requests.naming
+    assert list(targets.targets(naming, "write")) == ["count", "roots"]
+    assert list(targets.targets(naming, "iteration")) == ["loop"]
     assert targets.resolved(run.requests, "node", "root") == "loop/root"
     with pytest.raises(FramewalkError, match="sqrt is not an op of this graph"):
         targets.resolved(run.requests, "op", "sqrt")

@@ -13,14 +13,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    problems = options.open_model(arguments.model, tags=arguments.tags).check()
+    model = options.open_model(arguments.model, tags=arguments.tags)
+    problems = model.check()
     counts = Counter(problem.severity for problem in problems)
     if arguments.json:
         fields = ("severity", "node", "message", "kind")
         say_json([{name: getattr(problem, name) for name in fields} for problem in problems])
     else:
         for problem in problems:
-            say(f"{problem.severity}: {problem.node}: {problem.message}")
+            say(model.naming.in_text(f"{problem.severity}: {problem.node}: {problem.message}"))
         totals = [f"{count} {severity}{'s' * (count > 1)}" for severity, count in counts.items()]
         say(", ".join(totals) or "No problems found.")
     return int(counts["error"] > 0)

@@ -5,6 +5,7 @@ from typing import Any
 
 from framewalk.graph import TensorType
 from framewalk.session import LoadedModel, summary_of
+from framewalk.wording import counted
 from framewalk_app.cli import options
 from framewalk_app.cli.output import say, say_json, say_table
 
@@ -40,6 +41,10 @@ def _say_summary(summary: dict[str, Any]) -> None:
     )
     _say_section("Inputs", list(map(_tensor_row, summary["inputs"])))
     _say_section("Outputs", list(map(_tensor_row, summary["outputs"])))
+    _say_section(
+        f"Layers, with {counted(summary['parameters'], 'parameter')}",
+        [[it["name"], it["kind"] or "", f"{it['parameters']:,}"] for it in summary["layers"]],
+    )
     _say_section("Loops", [[name] for name in chosen["loops"]])
     _say_section("Ops", [[op, f"{count:,}"] for op, count in chosen["ops"].items()])
     _say_section("Cannot run", [[op, f"{count:,}"] for op, count in chosen["cannot_run"].items()])

@@ -54,6 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
     if not arguments.verify and {"python", "tolerance"} & arguments.given.keys():
         raise UsageError("--python and --tolerance belong to --verify. Add it.")
     session = _open(arguments)
+    say_notes(session.caveats)
     outputs = _choose_outputs(session, arguments)
     request = _read_inputs(session, arguments)
     verdict = None

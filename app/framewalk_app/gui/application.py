@@ -8,6 +8,7 @@ from types import TracebackType
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
+from framewalk.errors import LimitError
 from framewalk_app.desktop.identity import ID
 from framewalk_app.gui.shell.garbage import Collector
 from framewalk_app.gui.shell.single_instance import SingleInstance, channel_for
@@ -58,6 +59,12 @@ def report_exceptions_in(window: MainWindow) -> None:
     ) -> None:
         sys.__excepthook__(kind, error, trace)
         # Later, since the exception may have come from the middle of a paint.
-        QTimer.singleShot(0, window, lambda: window.crash_report.add(error))
+        QTimer.singleShot(0, window, lambda: show(error))
+
+    def show(error: BaseException) -> None:
+        if isinstance(error, LimitError | MemoryError):  # no fault of ours
+            window.status.showMessage(str(error) or "The computer has run out of memory.")
+        else:
+            window.crash_report.add(error)
 
     sys.excepthook = report

@@ -59,6 +59,16 @@ def set_tensorflow_python(name: str) -> None:
     _store().setValue("python", name)
 
 
+def tensor_limit() -> int | None:
+    """In bytes; None for the default."""
+    text = str(_store().value("tensor-limit", ""))
+    return int(text) or None if text.isdecimal() else None
+
+
+def set_tensor_limit(size: int | None) -> None:
+    _store().setValue("tensor-limit", size or "")
+
+
 def layout(part: str) -> QByteArray:
     saved = _store().value(f"layout/{part}")
     return saved if isinstance(saved, QByteArray) else QByteArray()

@@ -9,6 +9,7 @@ from typing import Any
 from framewalk.cancellation import Cancelled, check_cancelled, current_token
 from framewalk.debug.breakpoints import Breakpoint, BreakpointMatcher
 from framewalk.debug.moment import Moment
+from framewalk.debug.reach import Reach
 from framewalk.debug.runner import Replacement, Runner, RunSpec
 from framewalk.debug.steps import Step
 from framewalk.debug.visits import Iteration, Visit
@@ -36,6 +37,7 @@ class Run:
     def __init__(self, spec: RunSpec, requests: Requests) -> None:
         self.spec = spec
         self.requests = requests
+        self.reach = Reach(spec.request)
         self._runner = Runner(spec)
         self.recording = self._runner.recording
         self.breakpoints: list[Breakpoint] = []

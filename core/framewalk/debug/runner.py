@@ -69,11 +69,11 @@ class Runner:
     def fault(self) -> FramewalkError | None:
         """Why the run failed, at a step or by ending with a dead output."""
         try:
-            if self.is_over:
+            if self.is_over and self.machine.fault is None:
                 self.machine.results()
         except FramewalkError as error:
-            return error
-        return None
+            return error.with_traceback(None)  # which would hold on to every caller's frame
+        return self.machine.fault
 
     def extend(
         self, steps: int = sys.maxsize, stops: Container[str] = (), watched: Visit | None = None

@@ -13,7 +13,9 @@ from framewalk.debug.run import Run
 from framewalk.debug.steps import Step
 from framewalk.debug.visits import Visit
 from framewalk.errors import FramewalkError, LimitError
+from framewalk.graph.loop_names import titled_variables
 from framewalk.graph.loops import Loop, frame_loop, while_loop
+from framewalk.graph.naming import Naming
 from framewalk.graph.nodes import TensorRef
 from framewalk.graph.traits import PASSING_ON
 from framewalk.limits import MAX_QUICK_ELEMENTS
@@ -30,13 +32,14 @@ def _loop_of(recording: Recording, visit: Visit) -> Loop | None:
     return frame_loop(body, body.schedule.frame_of[node.name])
 
 
-def loop_variables(recording: Recording, visit: Visit) -> list[str]:
-    """The tensors that hold a loop's variables as each iteration begins."""
+def loop_variables(recording: Recording, visit: Visit, naming: Naming) -> dict[str, str]:
+    """The tensors that hold a loop's variables as each iteration begins, with their titles."""
     loop = _loop_of(recording, visit)
     if loop is None:
-        return []
-    paths = (loop.condition.prefix + variable.tested.node for variable in loop.variables)
-    return [f"{path}:0" for path in paths if recording.steps_of(path)]
+        return {}
+    titled = titled_variables(loop, naming)
+    paths = ((loop.condition.prefix + variable.tested.node, title) for variable, title in titled)
+    return {f"{path}:0": title for path, title in paths if recording.steps_of(path)}
 
 
 def loop_condition(recording: Recording, visit: Visit) -> TensorRef | None:

@@ -6,15 +6,18 @@ from difflib import get_close_matches
 from framewalk.debug.breakpoints import BreakpointKind
 from framewalk.engine.request import Requests
 from framewalk.errors import UsageError
-from framewalk.graph.calls import Body, Site
+from framewalk.graph.calls import Site
+from framewalk.graph.naming import Naming
 from framewalk.graph.traits import Role, Trait
 from framewalk.ops.state.variables import name_at
 
 _NOUNS = {"op": "an op", "enter": "a frame", "exit": "a frame", "iteration": "a loop"}
 
 
-def targets(root: Body, kind: BreakpointKind) -> list[str]:
-    return sorted({name for site in root.sites() for name in _targets_at(site, kind)})
+def targets(naming: Naming, kind: BreakpointKind) -> dict[str, str]:
+    """Those of one signature, by their names."""
+    found = sorted({target for site in naming.sites() for target in _targets_at(site, kind)})
+    return {target if kind == "op" else naming.name(target): target for target in found}
 
 
 def _targets_at(site: Site, kind: BreakpointKind) -> Iterator[str]:
@@ -40,8 +43,11 @@ def resolved(requests: Requests, kind: BreakpointKind, typed: str) -> str:
         raise UsageError(f"Name the {kind} to stop at.")
     if kind == "node":
         return requests.find_node(typed).path
-    if typed.removesuffix("/while_context") not in targets(requests.root, kind):
-        close = get_close_matches(typed, targets(requests.root, kind), cutoff=0.7)
+    named = targets(requests.naming, kind)
+    if typed in named:
+        return named[typed]
+    if typed.removesuffix("/while_context") not in targets(Naming(requests.root), kind).values():
+        close = get_close_matches(typed, named, cutoff=0.7)
         advice = f"Did you mean {' or '.join(close)}?" if close else "Choose one that it has."
         noun = _NOUNS.get(kind, "an array or a variable")
         raise UsageError(f"{typed} is not {noun} of this graph. {advice}")

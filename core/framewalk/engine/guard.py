@@ -8,7 +8,7 @@ import numpy as np
 
 from framewalk import dtypes
 from framewalk.graph.nodes import Node
-from framewalk.graph.traits import Trait
+from framewalk.graph.traits import Role, Trait
 from framewalk.limits import check_tensor_size
 from framewalk.ops import shapes
 from framewalk.ops.facts import Fact
@@ -49,7 +49,8 @@ class Guard:
         for output, dtype in zip(outputs, node.output_dtypes, strict=False):
             shape = shapes.known(output.shape if isinstance(output, Fact) else output)
             if shape is not None and dtype in dtypes.NUMPY:
-                check_tensor_size(shape, dtypes.NUMPY[dtype].itemsize)
+                if node.role is not Role.IDENTITY and Trait.READS_VARIABLE not in node.traits:
+                    check_tensor_size(shape, dtypes.NUMPY[dtype].itemsize)  # those make no copy
                 sizes.append(math.prod(shape))
         if not self._declared.moves:  # which reads no more than it gives
             sizes += [value.size for value in inputs if type(value) is np.ndarray]

@@ -11,6 +11,7 @@ _ROLES = {
     Role.TABLE: """
         HashTable HashTableV2 MutableHashTable MutableHashTableV2
         MutableHashTableOfTensors MutableHashTableOfTensorsV2
+        MutableDenseHashTable MutableDenseHashTableV2
     """,
     Role.IDENTITY: "Identity RefIdentity",
     Role.NO_OP: "NoOp",

@@ -2,7 +2,9 @@
 
 import signal
 import threading
+import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,6 +12,7 @@ import numpy as np
 from framewalk.cancellation import CancellationToken, Cancelled
 from framewalk.debug.breakpoints import Breakpoint, BreakpointKind
 from framewalk.debug.expressions import watched
+from framewalk.debug.layer_steps import step_over_layer
 from framewalk.debug.numerics import offending
 from framewalk.debug.run import Run
 from framewalk.debug.steps import Output
@@ -19,6 +22,7 @@ from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError, UsageError
 from framewalk.explain.answers import Link
 from framewalk.explain.questions import QUESTIONS
+from framewalk.loaded_model import LoadedModel
 
 _T = TypeVar("_T")
 
@@ -82,8 +86,8 @@ class Debugger:
     After Ctrl+C it stands where it had got to, and can go on.
     """
 
-    def __init__(self, run: Run) -> None:
-        self._run = run
+    def __init__(self, run: Run, model: LoadedModel) -> None:
+        self._run, self._model = run, model
         self._token = CancellationToken()  # of the move in progress, or else of the next
 
     def __repr__(self) -> str:
@@ -141,20 +145,27 @@ class Debugger:
     def explain(self, question: str, name: str | None = None) -> list[Link]:
         """A chain of links, each with `node`, `position` and `text`. The cause is last.
 
-        `question` is "nan", "origin" or "dead", about the tensor `name`; or "fault" or "endless".
-        Without a name it is about the current node, or for "nan" about an output that has one.
+        `question` is "nan", "origin", "dead" or "empty", about the tensor `name`; or "fault" or
+        "endless". Without a name it is about an output that has a NaN or is empty, if that is the
+        question, or else about the current node.
         """
         if question not in QUESTIONS:
             raise UsageError(f"{question!r} is not a question. Ask one of {', '.join(QUESTIONS)}.")
-        subject = name or (question == "nan" and self._output_with_nan()) or self.node
+        subject = name or self._output_for(question) or self.node
         if subject is None and question not in ("fault", "endless"):
             raise UsageError("No node has run yet. Step or resume first.")
-        return QUESTIONS[question].answer(self._run, subject or "")
+        links = QUESTIONS[question].answer(self._run, subject or "")
+        in_names = self._run.requests.naming.in_text
+        return [replace(link, text=in_names(link.text)) for link in links]
 
-    def _output_with_nan(self) -> str | None:
+    def _output_for(self, question: str) -> str | None:
+        def fits(value: Any) -> bool:
+            if question == "empty":
+                return isinstance(value, np.ndarray) and not value.size
+            return question == "nan" and offending(value, np.isnan) is not None
+
         outputs = (self._run.now.live_output(str(it)) for it in self._run.spec.request.fetches)
-        found = (it for it in outputs if it and offending(it.value, np.isnan) is not None)
-        return next((output.name for output in found), None)
+        return next((it.name for it in outputs if it and fits(it.value)), None)
 
     # Breakpoints
 
@@ -179,6 +190,8 @@ class Debugger:
         target = resolved(self._run.requests, kind, node or op or "")
         point = Breakpoint(kind, target, condition=condition or "")
         self._run.breakpoints.append(point)
+        if reason := self._run.reach.why_never_hit(point, self._run.requests.naming):
+            warnings.warn(f"This run cannot reach {point}. {reason}", stacklevel=2)
         return point
 
     def remove_breakpoint(self, breakpoint: Breakpoint) -> None:
@@ -214,6 +227,14 @@ class Debugger:
         """Go to the next live step of this frame, through any loop or call that comes first."""
         self._pausably(self._run.step_over)
 
+    def step_over_layer(self, name: str | None = None) -> None:
+        """Go to where a layer next gives its result: by default, the one that runs next."""
+        layers = self._model.layers_of(self._run.requests.naming)
+        layer = None if name is None else layers.named(name)
+        if name is not None and layer is None:
+            raise UsageError(f"No one layer is named {name}. `model.layers()` lists them.")
+        self._pausably(lambda: step_over_layer(self._run, layers, layer))
+
     def step_out(self) -> None:
         """Go to the first step after this loop or call."""
         self._pausably(self._run.step_out)
@@ -232,7 +253,7 @@ class Debugger:
         The new debugger stands just after that step. This one is left as it is.
         """
         try:
-            return Debugger(self._pausably(lambda: self._run.what_if(name, value)))
+            return Debugger(self._pausably(lambda: self._run.what_if(name, value)), self._model)
         except Cancelled:
             raise UsageError(
                 "The what-if was paused before its change. Ask for it again."

@@ -6,11 +6,13 @@ from typing import Any
 
 from framewalk.analysis.problems import Problem
 from framewalk.dtypes import Array
+from framewalk.formats.debug_info import SourceLine
 from framewalk.graph.types import Dim, TensorType
 from framewalk.library.debugger import Debugger
 from framewalk.limits import RECORDING_BUDGET
 from framewalk.loaded_model import LoadedModel, PathLike
 from framewalk.session import Session
+from framewalk.session.summary import LayerSummary, layer_summaries
 from framewalk.wording import counted
 
 _TYPES_SHOWN = 3
@@ -105,11 +107,19 @@ class Model:
         Recorded values beyond `memory_budget` bytes move to a temporary file.
         """
         request = self._loaded.requests.make(fetches, feeds or {}, targets, stand_ins)
-        return Debugger(self._session.record(request, memory_budget))
+        return Debugger(self._session.record(request, memory_budget), self._loaded)
 
     def infer(self, inputs: Mapping[str, Sequence[Dim] | None] | None = None) -> TensorTypes:
         """The type of every tensor. `inputs` gives shapes to inputs, to narrow the rest."""
         return TensorTypes(self._loaded.infer(inputs), self._loaded)
+
+    def layers(self) -> list[LayerSummary]:
+        """The chosen signature's layers, in the file's order."""
+        return layer_summaries(self._loaded)
+
+    def stack(self, name: str) -> list[SourceLine]:
+        """The Python that made a node, innermost first. Empty if the file does not say."""
+        return self._session.sources.stack_of(self._loaded.requests.find_node(name).path)
 
     def check(self) -> list[Problem]:
         """What is wrong with the graph or its weights, found without a run. Errors come first."""

@@ -33,12 +33,9 @@ class LoopColumn(NamedTuple):
     """A loop variable or a watch."""
 
     source: str  # a tensor, read as the iteration begins; or a watch, worked out as it ends
+    title: str
     is_watch: bool = False
     array: ResourceLog | None = None  # the TensorArray that the tensor is the flow of
-
-    @property
-    def title(self) -> str:
-        return self.source if self.is_watch else self.source.rpartition("/")[2].removesuffix(":0")
 
 
 class LoopTable:
@@ -60,10 +57,13 @@ class LoopTable:
     ) -> None:
         """`value_of` works out a watch for a cell."""
         self._run, self.visit, self._value_of = run, visit, value_of
-        self.columns = [LoopColumn(watch, is_watch=True) for watch in watches]
-        for tensor in survey.loop_variables(run.recording, visit):
+        self.columns = [LoopColumn(watch, watch, is_watch=True) for watch in watches]
+        for tensor, title in survey.loop_variables(
+            run.recording, visit, run.requests.naming
+        ).items():
             first = self._output(0, tensor)
-            self.columns.append(LoopColumn(tensor, array=_array_of_flow(first) if first else None))
+            array = _array_of_flow(first) if first else None
+            self.columns.append(LoopColumn(tensor, title, array=array))
 
     @staticmethod
     def loops_near(moment: Moment) -> list[Visit]:

@@ -5,9 +5,11 @@ The other names here are what a session takes and gives.
 
 from framewalk.analysis.problems import Problem
 from framewalk.engine.request import Request
+from framewalk.formats.debug_info import SourceLine
 from framewalk.loaded_model import LoadedModel
 from framewalk.session.bundled import examples
 from framewalk.session.events import Event, Message, RunResult
+from framewalk.session.figures import Measured
 from framewalk.session.inputs import read_input
 from framewalk.session.jobs import Job
 from framewalk.session.runs import Move
@@ -18,12 +20,14 @@ __all__ = [
     "Event",
     "Job",
     "LoadedModel",
+    "Measured",
     "Message",
     "Move",
     "Problem",
     "Request",
     "RunResult",
     "Session",
+    "SourceLine",
     "examples",
     "read_input",
     "summary_of",

@@ -24,6 +24,8 @@ class Event(Enum):
     POSITION = auto()  # the run on show has moved, or has come or gone
     VARIABLES = auto()  # what the last run did to them, or what the next starts from
     COSTS = auto()
+    FIGURES = auto()  # of all tensors
+    SOURCES = auto()  # a Python file has been located
     COMPARISON = auto()
     MESSAGE = auto()
     ALERT = auto()  # the last message must not be missed

@@ -3,10 +3,14 @@
 from collections.abc import Callable, Iterable
 
 from framewalk.debug.breakpoints import Breakpoint, BreakpointKind
+from framewalk.debug.layer_steps import is_at_end_of, step_over_layer
+from framewalk.debug.reach import why_left_out
 from framewalk.debug.run import Run
 from framewalk.debug.runner import RunSpec
 from framewalk.debug.targets import resolved, targets
 from framewalk.errors import FramewalkError
+from framewalk.graph.layers import Layer
+from framewalk.graph.nodes import canonical
 from framewalk.limits import RECORDING_BUDGET
 from framewalk.loaded_model import LoadedModel
 from framewalk.session import reporting
@@ -96,16 +100,35 @@ class Runs:
     # Breakpoints
 
     def set_breakpoints(self, breakpoints: Iterable[Breakpoint]) -> None:
-        self.breakpoints = tuple(breakpoints)
+        old, self.breakpoints = self.breakpoints, tuple(breakpoints)
+        self._warn_of(point for point in self.breakpoints if point not in old)
         if self._resuming is not None:  # it takes them up by pausing unseen, and going on
             self._resuming.token.cancel()
         self._events.emit(Event.BREAKPOINTS)
 
     def breakpoint_targets(self, kind: BreakpointKind) -> list[str]:
-        return targets(self._model.root, kind)
+        return list(targets(self._model.naming, kind))
 
     def breakpoint_target(self, kind: BreakpointKind, typed: str) -> str:
         return resolved(self._model.requests, kind, typed)
+
+    def why_never_hit(self, point: Breakpoint) -> str:
+        """Empty if it may be. Before a run, only its signature can tell."""
+        run, naming = self.current, self._model.naming
+        if run is not None and not self.is_stale:
+            return run.reach.why_never_hit(point, naming)
+        site, setup = self._model.root.site_at(point.target), self._inputs.setup
+        ends = {*map(canonical, naming.signature.outputs.values())}
+        is_called = not setup.targets and ends.issuperset(setup.outputs)
+        is_outside = site and point.kind not in ("op", "write") and not naming.holds(site)
+        return why_left_out(site, naming) if site and is_called and is_outside else ""
+
+    def _warn_of(self, points: Iterable[Breakpoint]) -> None:
+        for point in points:
+            if point.enabled and (reason := self.why_never_hit(point)):
+                place = self._model.naming.in_text(str(point))
+                text = f"This run cannot reach the breakpoint at {place}. {reason}"
+                self._events.alert(Message(text, "warning"))
 
     def toggle_breakpoint(self, path: str) -> None:
         others = [it for it in self.breakpoints if (it.kind, it.target) != ("node", path)]
@@ -176,6 +199,7 @@ class Runs:
             for tensor, doubt in doubts.items():
                 self._events.alert(Message(doubt, "warning", tensor))
             self.adopt(run)
+            self._warn_of(self.breakpoints)
             if not self._is_pausing:
                 use(run)
 
@@ -211,11 +235,13 @@ class Runs:
             return
         run.breakpoints = list(self.breakpoints)
 
-        def end(_: object) -> None:
+        def end(result: object) -> None:
             if job.token.is_cancelled and not (self._is_pausing or run.hit or run.at_end):
                 self.move(move)
             else:
                 self._arrive(run)
+                if isinstance(result, Layer):
+                    self._selection.select(result.path)
 
         def fail(error: FramewalkError) -> None:
             self._arrive(run)
@@ -237,6 +263,16 @@ class Runs:
             self._arrive(run, is_browsing=True)
         else:
             self.move(lambda run: run.seek(position))
+
+    def step_over_layer(self) -> None:
+        """Over the selected layer, or the next one if none is or the run stands at its end."""
+        layers, chosen = self._model.layers, self._selection.layer
+
+        def move(run: Run) -> Layer | None:
+            is_ahead = chosen is not None and not is_at_end_of(chosen, run)
+            return step_over_layer(run, layers, chosen if is_ahead else None)
+
+        self.advance(move)
 
     def _arrive(self, run: Run, *, is_browsing: bool = False) -> None:
         step, fault = run.now.step, run.fault

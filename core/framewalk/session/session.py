@@ -1,6 +1,7 @@
 """The debugging session, of which the window, the commands and the library are views."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from framewalk.analysis.caveats import model_notes
 from framewalk.debug.run import Run
@@ -11,16 +12,22 @@ from framewalk.engine.request import Request
 from framewalk.errors import FramewalkError
 from framewalk.explain.answers import Link
 from framewalk.explain.questions import QUESTIONS
+from framewalk.graph.calls import Site
+from framewalk.graph.traits import Role
 from framewalk.loaded_model import LoadedModel
+from framewalk.ops.state.variables import name_at
+from framewalk.ops.values import Value
 from framewalk.session.analysis import Analysis
 from framewalk.session.comparison import Comparison
 from framewalk.session.costs import RunCosts
 from framewalk.session.events import Events, Message
+from framewalk.session.figures import TensorFigures
 from framewalk.session.inputs import Inputs
 from framewalk.session.jobs import InlineScheduler, Job, Scheduler
 from framewalk.session.runs import Runs
 from framewalk.session.selection import Selection
 from framewalk.session.setup import RunSetup
+from framewalk.session.sources import Sources
 from framewalk.session.variables import CarriedVariables
 from framewalk.session.watches import Watches
 from framewalk.session.what_if import WhatIf
@@ -47,6 +54,8 @@ class Session:
         self.what_if = WhatIf(events, jobs, self.runs, self.selection)
         self.comparison = Comparison(model, events, jobs, self.runs)
         self.costs = RunCosts(events, jobs, self.runs)
+        self.figures = TensorFigures(events, jobs, self.runs)
+        self.sources = Sources(model, events)
         self.watches = Watches(events, jobs)
         self.caveats = model_notes(model.graph)  # what anybody who runs it must be told
         for note in (*model.file.notes, *self.caveats):
@@ -61,6 +70,18 @@ class Session:
         """Drop the run and every job."""
         self.runs.stop()
         self.scheduler.cancel()
+
+    def weight_value(self, site: Site) -> Value:
+        """A constant's value, or a variable's at the position. None until the weights are read."""
+        if site.node.role is Role.CONSTANT:
+            with suppress(FramewalkError):  # a damaged one is among the problems
+                return self.analysis.constant(f"{site.path}:0")
+        elif self.run is not None:
+            held = (it for it in self.run.now.variables() if it.name == name_at(site))
+            return next((variable.value for variable in held), None)
+        elif self.analysis.has_checked_weights:
+            return getattr(self.model.loaded_state.variables.get(name_at(site)), "value", None)
+        return None
 
     # Runs that are not put on show. They go on from the carried variables.
 

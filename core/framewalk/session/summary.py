@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
+from framewalk.analysis.caveats import model_notes
 from framewalk.engine.binding import why_it_cannot_run
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.naming import is_wrapper
@@ -13,6 +14,33 @@ from framewalk.graph.traits import Role
 from framewalk.graph.types import TensorType
 from framewalk.loaded_model import LoadedModel
 from framewalk.session.setup import RunSetup
+
+
+@dataclass(frozen=True)
+class LayerSummary:
+    """A layer, with its tensors by names that any call takes."""
+
+    name: str
+    kind: str | None  # its class, where the file says
+    inputs: list[str]
+    outputs: list[str]
+    weights: list[str]
+    parameters: int
+
+
+def layer_summaries(model: LoadedModel) -> list[LayerSummary]:
+    name = model.naming.name
+    return [
+        LayerSummary(
+            name(layer.path),
+            layer.kind or None,
+            list(map(name, layer.inputs)),
+            list(map(name, layer.outputs)),
+            [name(weight.site.path) for weight in layer.weights],
+            layer.parameter_count,
+        )
+        for layer in model.layers.main
+    ]
 
 
 def summary_of(model: LoadedModel) -> dict[str, Any]:
@@ -48,7 +76,9 @@ def summary_of(model: LoadedModel) -> dict[str, Any]:
         }
         if naming.key
         else None,
-        "notes": file.notes,
+        "parameters": model.layers.parameter_count,
+        "layers": [asdict(layer) for layer in layer_summaries(model)],
+        "notes": (*file.notes, *model_notes(graph)),
     }
 
 

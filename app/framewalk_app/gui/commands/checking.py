@@ -1,5 +1,7 @@
 """The commands that set a model beside another, beside an earlier run, or beside TensorFlow."""
 
+from framewalk import limits
+from framewalk_app.gui import settings
 from framewalk_app.gui.commands import verifying
 from framewalk_app.gui.commands.command import Command, Context
 from framewalk_app.gui.commands.conditions import has_run, is_idle
@@ -21,6 +23,17 @@ def _compare_with_model(context: Context) -> None:
         panel = _panel(context)
         panel.view.choose("Structure")
         panel.comparison.choose_model(path)
+
+
+def _ask_for_tensor_limit(context: Context) -> None:
+    def keep(mebibytes: int) -> None:
+        settings.set_tensor_limit(mebibytes * 2**20 or None)
+        limits.set_tensor_limit(settings.tensor_limit())
+
+    default = limits.format_bytes(limits.default_tensor_limit())
+    prompt = f"The most that one tensor may take, in MiB. 0 is the default, {default}:"
+    size = (settings.tensor_limit() or 0) // 2**20
+    dialogs.ask_number(context.parent, "Limit on a tensor", prompt, size, keep)
 
 
 COMMANDS = (
@@ -56,4 +69,5 @@ COMMANDS = (
         "Tools",
         lambda c: verifying.choose_python(c.parent),
     ),
+    Command("tensor-limit", "Limit the Si&ze of a Tensor…", "Tools", _ask_for_tensor_limit),
 )

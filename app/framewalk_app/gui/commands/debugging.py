@@ -131,6 +131,14 @@ COMMANDS = (
         "step-over",
     ),
     Command(
+        "step-over-layer",
+        "Step Over a &Layer",
+        "Debug",
+        lambda c: c.session.runs.step_over_layer(),
+        "Alt+F10",
+        _can_advance,
+    ),
+    Command(
         "step-out",
         "Step O&ut",
         "Debug",

@@ -26,6 +26,8 @@ class Document(QObject):
     position_changed = Signal()
     variables_changed = Signal()
     costs_changed = Signal()
+    figures_changed = Signal()
+    sources_changed = Signal()
     comparison_changed = Signal()
     messages_changed = Signal()
     run_dropped = Signal(object)
@@ -111,6 +113,8 @@ _SIGNALS = {
     Event.WATCH_VALUE: "watch_value_ready",
     Event.POSITION: "position_changed",
     Event.VARIABLES: "variables_changed",
+    Event.FIGURES: "figures_changed",
+    Event.SOURCES: "sources_changed",
     Event.COSTS: "costs_changed",
     Event.COMPARISON: "comparison_changed",
     Event.MESSAGE: "messages_changed",

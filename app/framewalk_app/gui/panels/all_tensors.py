@@ -1,63 +1,114 @@
-"""A table of every tensor, with what inference knows of it."""
+"""A table of every tensor, with what inference knows of it and what a run has made of it."""
 
-from PySide6.QtWidgets import QHBoxLayout, QLineEdit
+import math
+from collections.abc import Callable
+
+from PySide6.QtCore import QTimer
 
 from framewalk.graph import format_shape
 from framewalk.limits import format_bytes
 from framewalk.presentation.graphs import TensorRow, tensor_rows
+from framewalk.presentation.text import number_text
+from framewalk.session import Measured
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
+from framewalk_app.gui.widgets.controls import filter_field, row
+from framewalk_app.gui.widgets.style import current_theme
 from framewalk_app.gui.widgets.table import Cell, Column, Table
 from framewalk_app.gui.widgets.text import muted_label
 
-_COLUMNS = (
-    Column("Tensor", 320, has_names=True),
-    Column("Op", 140),
-    Column("Dtype", 80),
-    Column("Shape", 140),
-    Column("Bytes", 90, is_numeric=True),
-    Column("Frame"),
+_MEASURING_DELAY_MS = 150  # so that it does not come between quick steps
+_LATEST = "Of the tensor's latest value"
+
+
+def _bound(number: float) -> Cell:
+    return Cell(number_text(number, 4), number=number)
+
+
+def _count(count: int) -> Cell:
+    return Cell(f"{count:,}", current_theme().error if count else "", number=count)
+
+
+_INFERRED: dict[Column, Callable[[TensorRow], Cell]] = {
+    Column("Tensor", 300, has_names=True): lambda it: Cell(it.name),
+    Column("Op", 130): lambda it: Cell(it.op),
+    Column("Dtype", 70): lambda it: Cell(it.type.dtype or "?"),
+    Column("Shape", 120): lambda it: Cell(format_shape(it.type.shape)),
+}
+_ACTUAL = (
+    Column("Actual", 110, _LATEST),
+    *(Column(title, 76, _LATEST, is_numeric=True) for title in ("Min", "Max", "NaN", "Infinite")),
 )
+_LAST: dict[Column, Callable[[TensorRow], Cell]] = {
+    Column("Bytes", 80, is_numeric=True): lambda it: Cell(
+        format_bytes(it.size) if it.size >= 0 else "", number=it.size
+    ),
+    Column("Frame"): lambda it: Cell(it.frame),
+}
+_MAKERS = _INFERRED | _LAST
+_BLANK = Cell(number=-math.inf)
 
 
-def _cell(row: TensorRow, column: int) -> Cell:
-    if _COLUMNS[column].is_numeric:
-        return Cell(format_bytes(row.size) if row.size >= 0 else "", number=row.size)
-    if column == 3:
-        return Cell(format_shape(row.type.shape))
-    return Cell((row.name, row.op, row.type.dtype or "?", "", "", row.frame)[column])
+def _actual_cells(measured: Measured | None) -> list[Cell]:
+    found = measured and measured.statistics
+    return [
+        Cell(format_shape(measured.shape)) if measured else _BLANK,
+        *(map(_bound, (found.low, found.high)) if found and found.finite else [_BLANK] * 2),
+        *(map(_count, (found.nans, found.infinities)) if found else [_BLANK] * 2),
+    ]
 
 
 class AllTensorsPanel(Panel):
-    """Lists the tensors, to filter, sort and select."""
+    """Lists the chosen signature's tensors, to filter, sort and select."""
 
     reads_run = False
 
     def __init__(self, document: Document) -> None:
         super().__init__(document)
-        self.filter = QLineEdit(clearButtonEnabled=True)
+        self.filter = filter_field("Filter by name, op, dtype, shape or frame")
         self.filter.setAccessibleName("Filter the tensors")
-        self.filter.setPlaceholderText("Filter by name, op, dtype, shape or frame")
         self.filter.textChanged.connect(self._filter)
         self.count = muted_label(wrap=False)
         self.table = Table("All tensors", sorts=True)
         self.table.chosen.connect(self._go_to)
-        bar = QHBoxLayout()
-        bar.setContentsMargins(6, 4, 8, 4)
-        bar.setSpacing(8)
-        bar.addWidget(self.filter)
-        bar.addWidget(self.count)
-        self.body.addLayout(bar)
+        self.body.addLayout(row(self.filter, self.count, stretch=self.filter))
         self.body.addWidget(self.table)
         self.rows: list[TensorRow] = []
-        self.follow(document.types_changed)
+        self._listed_for: tuple[object, ...] = (None, None)
+        self._measuring = QTimer(self, singleShot=True, interval=_MEASURING_DELAY_MS)
+        self._measuring.timeout.connect(self._measure)
+        self.follow(document.types_changed, document.position_changed, document.figures_changed)
 
     def refresh(self) -> None:
-        rows = self.rows = list(tensor_rows(self.session.model.root, self.session.analysis.types))
-        self.table.show_cells(_COLUMNS, len(rows), lambda row, column: _cell(rows[row], column))
+        session, types = self.session, self.session.analysis.types
+        if self._listed_for[0] is not types or self._listed_for[1] is not self.naming:
+            self._listed_for, self.rows = (
+                (types, self.naming),
+                list(tensor_rows(self.naming, types)),
+            )
+        rows, figures = self.rows, session.figures.current
+        has_run = session.run is not None or session.runs.is_busy
+        columns = [*_INFERRED, *(_ACTUAL if has_run else ()), *_LAST]
+        if figures is None and has_run:
+            self._measuring.start()
+
+        def cell(number: int, place: int) -> Cell:
+            if (column := columns[place]) in _MAKERS:
+                return _MAKERS[column](rows[number])
+            return _actual_cells((figures or {}).get(rows[number].tensor))[_ACTUAL.index(column)]
+
+        self.table.show_cells(columns, len(rows), cell)
         self._show_count()
         if not rows:
             self.show_hint("Every tensor is listed here once the shapes have been inferred.")
+
+    def _measure(self) -> None:
+        if self.session.runs.is_busy:
+            self._measuring.start()
+        elif self.isVisible():
+            self.session.figures.measure([each.tensor for each in self.rows])
+        else:
+            self.invalidate()
 
     def _filter(self, text: str) -> None:
         self.table.set_filter(text)
@@ -66,6 +117,6 @@ class AllTensorsPanel(Panel):
     def _show_count(self) -> None:
         self.count.setText(f"{len(self.table.rows):,} of {len(self.rows):,}")
 
-    def _go_to(self, row: int) -> None:
-        self.session.selection.select(self.rows[row].name)
+    def _go_to(self, number: int) -> None:
+        self.session.selection.select(self.rows[number].tensor)
         self.document.panel_wanted.emit("inspector")

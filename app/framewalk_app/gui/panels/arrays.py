@@ -9,7 +9,7 @@ from framewalk.debug import Moment, ResourceLog, SlotState, Step
 from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError
 from framewalk.presentation import Form, SlotChart, SlotHistory
-from framewalk.wording import counted, short_path, shortened
+from framewalk.wording import counted, shortened
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.panels.run_links import go_to, step_cell, typed_cell
@@ -107,7 +107,7 @@ class ArraysPanel(Panel):
             self._names = names
             self.arrays.clear()
             self.arrays.addItems(
-                [f"{shortened(short_path(log.name), 36)}  ({log.kind})" for log in logs]
+                [f"{shortened(self.naming.name(log.name), 36)}  ({log.kind})" for log in logs]
             )
         node = self.session.selection.node or ""
         step = now.last_step(node)

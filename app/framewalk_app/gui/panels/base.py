@@ -4,6 +4,7 @@ from PySide6.QtCore import QEvent, Qt, QTimer, SignalInstance
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QStackedLayout, QVBoxLayout, QWidget
 
+from framewalk.graph import Naming
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.widgets.text import muted_label
 
@@ -36,7 +37,12 @@ class Panel(QWidget):
         self._timer = QTimer(self, singleShot=True, interval=0)
         self._timer.timeout.connect(self._refresh_if_stale)
         document.busy_changed.connect(self._timer.start)
+        document.signature_changed.connect(self.invalidate)
         document.run_dropped.connect(self._let_go)
+
+    @property
+    def naming(self) -> Naming:
+        return self.session.model.naming
 
     def follow(self, *signals: SignalInstance) -> None:
         for signal in signals:

@@ -45,6 +45,10 @@ class BitsPanel(Panel):
         )
         self.follow(document.selection_changed, document.position_changed, document.types_changed)
 
+    @property
+    def _name(self) -> str:
+        return self.naming.name(self._site.path) if self._site else ""
+
     def refresh(self) -> None:
         site = self.session.model.site(self.session.selection.node or "")
         self._site = site if site and Trait.REINTERPRETS in site.node.traits else self._site
@@ -53,13 +57,13 @@ class BitsPanel(Panel):
             return
         source, result = self._values(self._site)
         if not isinstance(source, np.ndarray) or not isinstance(result, np.ndarray):
-            self.show_hint(f"{self._site.path} has no value here. Run to it, and its bits appear.")
+            self.show_hint(f"{self._name} has no value here. Run to it, and its bits appear.")
         elif not source.size:
-            self.show_hint(f"{self._site.path} has no elements, and so no bits.")
+            self.show_hint(f"{self._name} has no elements, and so no bits.")
         elif source.nbytes != result.nbytes or source.dtype.hasobject:
-            self.show_hint(f"The output of {self._site.path} was replaced, so its bytes differ.")
+            self.show_hint(f"The output of {self._name} was replaced, so its bytes differ.")
         else:
-            self.title.say(self._site.path)
+            self.title.say(self._name)
             self._show_words(source, result)
 
     def _values(self, site: Site) -> tuple[Any, Any]:

@@ -92,7 +92,7 @@ class BreakpointEditor(QDialog):
     def _fill(self, point: Breakpoint) -> None:
         self.kind.setCurrentIndex(list(_FORMS).index(point.kind))
         self._show_kind()
-        self.target.setEditText(point.target)
+        self.target.setEditText(self._document.session.model.naming.name(point.target))
         self.number.setValue(_ANY if point.number is None else point.number)
         self.condition.setText(point.condition)
         (self.condition if point.target else self.kind).setFocus()
@@ -104,7 +104,11 @@ class BreakpointEditor(QDialog):
             self._form.setRowVisible(label, bool(title))
         self._names.setStringList(document.session.runs.breakpoint_targets(kind))
         site = document.session.model.site(document.session.selection.node or "")
-        suggested = {"node": site.path, "op": site.node.op} if site else {}
+        suggested = (
+            {"node": document.session.model.naming.name(site.path), "op": site.node.op}
+            if site
+            else {}
+        )
         self.target.setEditText(suggested.get(kind, ""))
         self._typed.setPlaceholderText("" if kind in ("node", "op") else "Any")
         self.error.say("")

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtGui import QBrush, QColor, QKeySequence, QShortcut
 from PySide6.QtWidgets import QFrame, QListWidget, QListWidgetItem
 
 from framewalk.debug import Breakpoint
@@ -11,6 +11,7 @@ from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.panels.breakpoint_editor import BreakpointEditor
 from framewalk_app.gui.widgets.controls import FlowLayout, button, centred_note, named
+from framewalk_app.gui.widgets.style import current_theme
 from framewalk_app.gui.widgets.text import tooltip
 
 
@@ -25,7 +26,7 @@ class BreakpointsPanel(Panel):
         self.remove = button("Remove", self._remove, "Remove the breakpoint (Delete)")
         self.points = named(QListWidget(), "Breakpoints")
         self.points.setFrameShape(QFrame.Shape.NoFrame)
-        self.points.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.points.setTextElideMode(Qt.TextElideMode.ElideLeft)
         self.points.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.points.itemChanged.connect(self._tick)
         self.points.itemClicked.connect(self._reveal)
@@ -42,7 +43,7 @@ class BreakpointsPanel(Panel):
         self.body.addLayout(FlowLayout(self.add, self.edit, self.remove))
         self.body.addWidget(self.points, 1)
         self.body.addWidget(self.note, 1)
-        self.follow(document.breakpoints_changed, document.position_changed)
+        self.follow(document.breakpoints_changed, document.position_changed, document.setup_changed)
 
     @property
     def _chosen(self) -> Breakpoint | None:
@@ -56,20 +57,21 @@ class BreakpointsPanel(Panel):
                 self.points.takeItem(self.points.count() - 1)
             self.points.addItems([""] * (len(self._listed) - self.points.count()))
             for number, point in enumerate(self._listed):
-                item, is_hit = (
-                    self.points.item(number),
-                    run is not None and run.hit == point,
-                )
-                item.setText(f"▶ {point}" if is_hit else str(point))
-                item.setToolTip(
-                    tooltip(f"{point}\nThe run has stopped here." if is_hit else str(point))
-                )
+                item = self.points.item(number)
+                self._describe(item, point, run is not None and run.hit == point)
                 item.setCheckState(
                     Qt.CheckState.Checked if point.enabled else Qt.CheckState.Unchecked
                 )
         self.points.setVisible(bool(self._listed))
         self.note.setVisible(not self._listed)
         self._enable_buttons()
+
+    def _describe(self, item: QListWidgetItem, point: Breakpoint, is_hit: bool) -> None:
+        text, reason = self.naming.in_text(str(point)), self.session.runs.why_never_hit(point)
+        mark, note = ("▶ ", "The run has stopped here.") if is_hit else ("", reason)
+        item.setText(f"{mark}{text}{' (not reached)' * bool(reason)}")
+        item.setToolTip(tooltip(f"{text}\n{note}".strip()))
+        item.setForeground(QColor(current_theme().warning) if reason else QBrush())
 
     def _enable_buttons(self) -> None:
         for each in (self.edit, self.remove):

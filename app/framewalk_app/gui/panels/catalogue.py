@@ -21,6 +21,7 @@ from framewalk_app.gui.panels.loop import LoopPanel
 from framewalk_app.gui.panels.output import OutputPanel
 from framewalk_app.gui.panels.problems import ProblemsPanel
 from framewalk_app.gui.panels.profile import ProfilePanel
+from framewalk_app.gui.panels.source import SourcePanel
 from framewalk_app.gui.panels.tensor import TensorPanel
 from framewalk_app.gui.panels.timeline import TimelinePanel
 from framewalk_app.gui.panels.variables import VariablesPanel
@@ -72,4 +73,5 @@ PANELS = (
     PanelRecord("problems", "Problems", Area.BOTTOM, ProblemsPanel, "Ctrl+Shift+M"),
     PanelRecord("compare", "Compare", Area.BOTTOM, ComparePanel),
     PanelRecord("all-tensors", "All Tensors", Area.BOTTOM, AllTensorsPanel),
+    PanelRecord("source", "Source", Area.BOTTOM, SourcePanel),
 )

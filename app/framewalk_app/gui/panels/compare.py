@@ -183,10 +183,10 @@ class ComparePanel(Panel):
 
     def _divergence(self, found: Divergence) -> list[Cell]:
         theme = current_theme()
-        tip = f"Go to {found.node}{found.when}"
+        tip = f"Go to {self.naming.name(found.node)}{found.when}"
         return [
             Cell(error_text(found.gap.error), theme.warning),
-            Cell(found.node, theme.accent, tip, partial(self._go_to, found)),
+            Cell(self.naming.name(found.node), theme.accent, tip, partial(self._go_to, found)),
             Cell(", ".join(map(str, found.iterations)), "", found.when.strip()),
             Cell(found.gap.text),
         ]

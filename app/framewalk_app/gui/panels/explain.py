@@ -16,7 +16,7 @@ from PySide6.QtWidgets import (
 
 from framewalk.debug import Run
 from framewalk.explain import QUESTIONS, Link, Question
-from framewalk.wording import short_path
+from framewalk.graph import Naming
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.panels.run_links import go_to
@@ -106,7 +106,7 @@ class ExplainPanel(Panel):
         is_new = not self.chain.count()
         if is_new:
             for number, link in enumerate(self.links, 1):
-                self.chain.addItem(_item(link, is_cause=1 < number == len(self.links)))
+                self.chain.addItem(_item(link, self.naming, is_cause=1 < number == len(self.links)))
         for number in range(self.chain.count()):
             self.chain.item(number).setIcon(_badge(number + 1, self.font()))
         if is_new:
@@ -136,11 +136,11 @@ def _badge(number: int, font: QFont) -> QIcon:
     return QIcon(pixmap)
 
 
-def _item(link: Link, *, is_cause: bool) -> QListWidgetItem:
-    text = " ".join(map(short_path, link.text.split()))
+def _item(link: Link, naming: Naming, *, is_cause: bool) -> QListWidgetItem:
+    text = naming.in_text(link.text)
     item = QListWidgetItem(f"{text[:_MAX_LETTERS]}{'…' * (len(text) > _MAX_LETTERS)}")
     place = link.node if link.position is None else f"{link.node}, at step {link.position:,}"
-    item.setToolTip(tooltip(f"Go to {place}"))
+    item.setToolTip(tooltip(f"Go to {naming.in_text(place)}"))
     font = item.font()
     font.setBold(is_cause)
     item.setFont(font)

@@ -22,10 +22,10 @@ class FinderPanel(Panel):
         self.finder.set_types(self.session.analysis.types)
 
     def _go_to(self, path: str) -> None:
-        """`path` may be a name scope, which the canvas can select and the document cannot."""
+        """`path` may be a group that only the canvas knows, such as a part of a long scope."""
         self.session.selection.select(path, reveal=False)
         self.document.reveal_wanted.emit(path)
-        if self.session.selection.node is not None:
+        if self.session.selection.place is not None:
             self.document.panel_wanted.emit("inspector")
 
 
@@ -37,7 +37,7 @@ def outline(document: Document) -> FinderPanel:
 
     show_signature()
     document.signature_changed.connect(show_signature)
-    document.selection_changed.connect(lambda: tree.show_path(session.selection.name or ""))
+    document.selection_changed.connect(lambda: tree.show_path(session.selection.place or ""))
     return FinderPanel(document, tree)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from framewalk.debug import Moment, Output, Step
 from framewalk.errors import FramewalkError, UnsupportedError
-from framewalk.graph import Site, TensorRef, format_shape
+from framewalk.graph import Layer, Site, TensorRef, TensorType, format_shape
 from framewalk.presentation.graphs import attribute_texts
 from framewalk.presentation.text import elements_text, in_brief
 from framewalk.wording import counted, shortened
@@ -51,6 +51,12 @@ class InspectorPanel(Panel):
         self.invalidate()
 
     def refresh(self) -> None:
+        if (layer := self.session.selection.layer) and self._explained is None:
+            self.page.begin()
+            self._add_layer(layer)
+            self.page.end(keep_place=layer.path == self._shown)
+            self._shown = layer.path
+            return
         path = self.session.selection.node
         site = self.session.model.site(path) if path else None
         if site is None:
@@ -66,12 +72,54 @@ class InspectorPanel(Panel):
         self._add_outputs(site, moment if step else None)
         self._add_caveats(site)
         self._add_attributes(site)
+        self._add_stack(site)
         self.page.end(keep_place=path == self._shown and self._explained is None)
         self._shown = path
 
+    def _add_layer(self, layer: Layer) -> None:
+        page, run = self.page, self.session.run
+        scope, _, name = self.naming.name(layer.path).rpartition("/")
+        page.title(name)
+        page.paragraph(
+            bold(layer.kind) if layer.kind else "", muted(f"in {scope}" if scope else "")
+        )
+        page.paragraph(
+            muted(
+                f"{counted(layer.parameter_count, 'parameter')}, "
+                f"{counted(len(layer.sites), 'node')}."
+            ),
+            page.link("Step over it", self.session.runs.step_over_layer) if layer.outputs else "",
+        )
+        for heading, tensors in (("Inputs", layer.inputs), ("Outputs", layer.outputs)):
+            if tensors:
+                page.heading(heading)
+            for tensor in tensors[:_MAX_ROWS]:
+                moment = run.now.telling(TensorRef.parse(tensor).node) if run else None
+                output = moment.last_output(tensor) if moment else None
+                details = self._describe(tensor, output, moment.position if moment else 0)
+                page.entry(self._link(tensor), *details)
+            self._add_more(len(tensors))
+        if layer.weights:
+            page.heading("Weights")
+        for weight in layer.weights[:_MAX_ROWS]:
+            value = self.session.weight_value(weight.site)
+            page.entry(
+                joined(self._link(weight.site.path), muted("state" * weight.is_state)),
+                code(TensorType(weight.dtype, weight.shape).label),
+                *_value_lines(value),
+            )
+        self._add_more(len(layer.weights))
+
+    def _add_stack(self, site: Site) -> None:
+        if stack := self.session.sources.stack_of(site.path):
+            self.page.heading("Made by")
+            show = partial(self.document.panel_wanted.emit, "source")
+            links = (self.page.link(line.title, show, line.file) for line in stack[:_MAX_ROWS])
+            self.page.paragraph(lines(*links))
+
     def _add_header(self, site: Site, standing: str) -> None:
         page, theme, run = self.page, current_theme(), self.session.run
-        scope, _, name = site.path.rpartition("/")
+        scope, _, name = self.naming.name(site.path).rpartition("/")
         kind = site.node.op
         page.title(name)
         page.paragraph(
@@ -83,11 +131,11 @@ class InspectorPanel(Panel):
         fault = run.fault if run else None
         has_failed = fault is not None and fault.node == site.path
         if fault and has_failed:
-            page.notice(fault.message, theme.error)
+            page.notice(self.naming.in_text(fault.message), theme.error)
         problems = [it for it in self.session.analysis.problems or () if it.node == site.path]
         for problem in problems:
             if not (has_failed and fault and problem.message.startswith(fault.message)):
-                page.notice(problem.message, theme.severity(problem.severity))
+                page.notice(self.naming.in_text(problem.message), theme.severity(problem.severity))
         is_blocked = has_failed and isinstance(fault, UnsupportedError)
         if is_blocked or any(it.kind in ("unknown-op", "unsupported") for it in problems):
             self._offer_stand_in()
@@ -106,7 +154,8 @@ class InspectorPanel(Panel):
             return
         self.page.heading("Why this shape?")
         for reason in reasons:
-            text = coloured(reason.text, current_theme().warning) if reason.is_loss else reason.text
+            text = self.naming.in_text(reason.text)
+            text = coloured(text, current_theme().warning) if reason.is_loss else text
             self.page.paragraph(lines(self._link(reason.tensor), text))
         self.page.paragraph(self.page.link("Close", partial(self.explain_shape, None)))
 
@@ -140,7 +189,8 @@ class InspectorPanel(Panel):
             tensor = f"{site.path}:{port}"
             output = moment.output(tensor) if moment else None
             name = self.page.link(
-                f"{shortened(site.node.name.rpartition('/')[2], 24)}:{port}",
+                self.session.model.signature_key(tensor)
+                or f"{shortened(site.node.name.rpartition('/')[2], 24)}:{port}",
                 partial(self._show_tensor, tensor),
                 "Show it in the Tensor panel",
             )
@@ -223,14 +273,15 @@ class InspectorPanel(Panel):
 
     def _link(self, name: str) -> Markup:
         """Named from the selected node's scope, as its neighbours mostly share that."""
-        scope = (self.session.selection.node or "").rpartition("/")[0]
-        parts = name.removeprefix(f"{scope}/").removesuffix(":0").split("/")
+        shown = self.naming.name(name)
+        scope = self.naming.name(self.session.selection.place or "").rpartition("/")[0]
+        parts = shown.removeprefix(f"{scope}/").split("/")
         text = shortened("/".join(["…", *parts[-2:]] if parts[2:] else parts), 32)
         if not (
             self.session.model.site(name) or self.session.model.site(TensorRef.parse(name).node)
         ):
             return coloured(f"{text} (missing)", current_theme().error)
-        return self.page.link(text, partial(self.session.selection.select, name), name)
+        return self.page.link(text, partial(self.session.selection.select, name), shown)
 
 
 def _standing(status: str, step: Step | None) -> str:

@@ -149,7 +149,10 @@ class LoopPanel(Panel):
     def _heading(self, column: LoopColumn, sample: str) -> Column:
         is_wide = sample.startswith("[") or len(sample) > 10
         width = max(self.fontMetrics().horizontalAdvance(column.title) + 24, _NARROW)
-        lines = [column.source, f"as each iteration {'ends' if column.is_watch else 'begins'}"]
+        lines = [
+            self.naming.name(column.source),
+            f"as each iteration {'ends' if column.is_watch else 'begins'}",
+        ]
         lines += [f"It is the flow of {column.array}."] if column.array else []
         return Column(column.title, _WIDE if is_wide else min(width, _WIDE), "\n".join(lines))
 

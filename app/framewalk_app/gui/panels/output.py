@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from framewalk.graph import Naming
 from framewalk.session import Message
 from framewalk.wording import counted, shortened
 from framewalk_app.gui.document import Document
@@ -35,7 +36,7 @@ class OutputPanel(Panel):
             if message.kind == "heading":
                 self.page.heading(message.text)
             else:
-                self.page.paragraph(self._link(message), _styled(message))
+                self.page.paragraph(self._link(message), _styled(message, self.naming))
         self.page.end()
         self.page.moveCursor(self.page.textCursor().MoveOperation.End)
 
@@ -50,7 +51,7 @@ class OutputPanel(Panel):
         self.document.panel_wanted.emit("tensor" if self.session.selection.earlier else "inspector")
 
 
-def _styled(message: Message) -> str:
+def _styled(message: Message, naming: Naming) -> str:
     if message.kind == "result":
         return code(message.text)
-    return coloured(message.text, current_theme().severity(message.kind))
+    return coloured(naming.in_text(message.text), current_theme().severity(message.kind))

@@ -70,7 +70,7 @@ class ProfilePanel(Panel):
     def _cell(self, total: float, row: int, column: int) -> Cell:
         name = self._names[row]
         if column < 2:
-            return Cell(self._op(name) if column else name or "Top level")
+            return Cell(self._op(name) if column else self.naming.name(name) or "Top level")
         cost = self._listed[name]
         return (
             Cell(f"{cost.runs:,}", number=cost.runs),

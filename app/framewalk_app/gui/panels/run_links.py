@@ -23,7 +23,8 @@ def step_cell(document: Document, step: Step) -> Cell:
     loop = step.iteration.loop
     name = step.path.rpartition("/")[2]
     text = f"#{loop.number:,} {name}" if loop else name
-    tip = f"Go to {step.path}{describe_when(step)}, step {step.position:,}"
+    tip = f"Go to {document.session.model.naming.name(step.path)}"
+    tip += f"{describe_when(step)}, step {step.position:,}"
     return Cell(text, current_theme().accent, tip, partial(go_to, document, step.position))
 
 

@@ -72,7 +72,7 @@ class TensorPanel(Panel):
             set_text_colour(link, current_theme().accent)
 
     def _begin(self, tensor: str, when: str = "") -> None:
-        self.title.say(shortened(tensor, 30))
+        self.title.say(shortened(self.naming.name(tensor), 30))
         self.title.setToolTip(tooltip(tensor))
         self.when.say(when)
         self.why_dead.hide()

@@ -86,7 +86,7 @@ class WhatIfPanel(Panel):
         self.index.setVisible(isinstance(value, np.ndarray) and value.size > 1)
         self.error.say("")
         self.subject.say(
-            f"What if {shortened(self._output.name.removesuffix(':0'), 40)} were"
+            f"What if {shortened(self.naming.name(self._output.name), 40)} were"
             if self._output
             else ""
         )
@@ -120,7 +120,7 @@ class WhatIfPanel(Panel):
         for output in map(str, both.shown.spec.request.fetches):
             yield both.output(f"Output {self.session.model.public_name(output)}", output)
         if (tensor := self.session.selection.tensor) is not None:
-            yield both.here(f"Here, {shortened(tensor.removesuffix(':0'), 32)}", tensor)
+            yield both.here(f"Here, {shortened(self.naming.name(tensor), 32)}", tensor)
         for watch in self.session.watches.expressions:
             yield both.watch(f"Here, {watch}", partial(self.session.watches.value, watch))
 

@@ -68,9 +68,10 @@ def _describe_state(document: Document) -> str:
     if step is None:
         return "At the start of the run."
     frames = step.iteration.description
-    place = f"{shortened(step.path)}, in {frames}" if frames else shortened(step.path)
+    name = document.session.model.naming.name
+    place = shortened(name(step.path)) + f", in {frames}" * bool(frames)
     if run.fault is not None:
-        return f"Failed at {place if step.has_failed else shortened(run.fault.node or '')}"
+        return f"Failed at {place if step.has_failed else shortened(name(run.fault.node or ''))}"
     if run.at_end:
         return "Finished. Step back to look around, or press F5 to run again."
     return (

@@ -14,6 +14,7 @@ from PySide6.QtWidgets import (
     QToolButton,
 )
 
+from framewalk.limits import set_tensor_limit
 from framewalk.session import examples
 from framewalk.wording import shortened
 from framewalk_app.gui import commands, settings
@@ -41,6 +42,8 @@ class MainWindow(QMainWindow):
 
     def __init__(self) -> None:
         super().__init__()
+        if size := settings.tensor_limit():
+            set_tensor_limit(size)
         self.setAcceptDrops(True)
         self.setWindowIcon(icon("framewalk"))
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)

@@ -65,7 +65,7 @@ class ModelView(QWidget):
 
     def _pick(self, path: str) -> None:
         self.document.session.selection.select(path, reveal=False)
-        if self.document.session.selection.node is not None:
+        if self.document.session.selection.place is not None:
             self._show_panel("inspector")
 
     def _show_panel(self, id: str) -> None:
@@ -84,7 +84,7 @@ class ModelView(QWidget):
                 self.areas.add_tab(id)
 
     def _show_selection(self) -> None:
-        if name := self.document.session.selection.name:
+        if name := self.document.session.selection.place:
             self.canvas.select(name, reveal=False)
 
     def _show_signature(self) -> None:

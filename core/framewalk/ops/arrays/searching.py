@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from framewalk import limits
+from framewalk.cancellation import check_cancelled
 from framewalk.dtypes import Array
 from framewalk.errors import ShapeError
 from framewalk.graph.types import Dim, Shape, format_shape
@@ -16,6 +17,8 @@ from framewalk.ops.facts import Fact
 from framewalk.ops.registry import Category, op
 
 _OBJECT_BYTES = 32  # of a Python number, with its place in a list
+
+_ITEMS_AT_ONCE = 2**16
 
 
 def _listed(x: Array) -> list[Any]:
@@ -69,9 +72,14 @@ def unique(x: Array, axis: Array | None = None, *, op: str) -> list[Array]:
     along = shapes.normalise_axis(axis.item(), x.ndim) if axis is not None and axis.size else 0
     items = np.moveaxis(x, along, 0)
     rows = items.reshape(len(items), math.prod(items.shape[1:]))
-    keys = _listed(x) if x.ndim == 1 else map(tuple, _listed(rows))
+    limits.check_tensor_size([max(size, 1) for size in rows.shape], _OBJECT_BYTES)
     seen: dict[Hashable, int] = {}
-    numbers = np.array([seen.setdefault(key, len(seen)) for key in keys], np.int64)
+    numbers = np.empty(len(rows), np.int64)
+    for start in range(0, len(rows), _ITEMS_AT_ONCE):
+        check_cancelled()
+        part = slice(start, start + _ITEMS_AT_ONCE)
+        keys = _listed(x[part]) if x.ndim == 1 else map(tuple, _listed(rows[part]))
+        numbers[part] = [seen.setdefault(key, len(seen)) for key in keys]
     _, firsts, counts = np.unique(numbers, return_index=True, return_counts=True)
     distinct = x.take(firsts, along)
     return [distinct, numbers, counts] if "Counts" in op else [distinct, numbers]

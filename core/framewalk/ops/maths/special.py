@@ -7,6 +7,7 @@ import numpy as np
 
 from framewalk.dtypes import Array
 from framewalk.graph.types import Shape
+from framewalk.ops.blas import scipy_module
 from framewalk.ops.facts import Fact
 from framewalk.ops.maths.precision import widen
 from framewalk.ops.registry import Category, op
@@ -28,9 +29,7 @@ _SCIPY_NAMES = {
 
 
 def _special() -> Any:
-    import scipy.special
-
-    return scipy.special
+    return scipy_module("special")
 
 
 def _kernel_for(scipy_name: str) -> Callable[[Array], Array]:

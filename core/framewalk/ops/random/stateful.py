@@ -5,6 +5,7 @@ draws from the same distribution.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from framewalk.errors import OpError
 from framewalk.graph.types import Shape
 from framewalk.ops import shapes
 from framewalk.ops.arrays.arguments import requested_shape
+from framewalk.ops.aside import run_aside
+from framewalk.ops.blas import scipy_module
 from framewalk.ops.context import RunContext
 from framewalk.ops.facts import Fact
 from framewalk.ops.random import rejection
@@ -23,6 +26,7 @@ from framewalk.ops.shapes import same_shape
 from framewalk.ops.state.variables import assign
 from framewalk.ops.values import Resource, Variable
 
+_MANY_BLOCKS = 2**18 * RESERVED_PER_NUMBER
 _DRAWS = {
     "RandomUniform": Stream.uniform,
     "RandomStandardNormal": Stream.normal,
@@ -37,20 +41,31 @@ class StreamPosition(Resource):
     blocks = 0
 
 
-def _reserve(blocks: int, seed: int, seed2: int, context: RunContext) -> Stream:
-    if not (seed or seed2):
-        return Stream(int.from_bytes(context.random().bytes(8)), 0)
-    position = context.shared(f"random stream {context.node}", lambda: StreamPosition(context.node))
-    stream = Stream(seed % 2**64, (seed2 % 2**64 << 64) + position.blocks)
+def _drawn(
+    blocks: int, seed: int, seed2: int, context: RunContext, draw: Callable[[Stream], Array]
+) -> Array:
+    """The position moves only afterwards, so a draw that is stopped gives the same when resumed."""
+    name = context.node
+    if seed or seed2:
+        position = context.shared(f"random stream {name}", lambda: StreamPosition(name))
+        stream = Stream(seed % 2**64, (seed2 % 2**64 << 64) + position.blocks)
+    else:
+        position, stream = (
+            StreamPosition(name),
+            Stream(int.from_bytes(context.random().bytes(8)), 0),
+        )
+    drawn = run_aside(lambda: draw(stream)) if blocks > _MANY_BLOCKS else draw(stream)
     position.blocks += blocks
-    return stream
+    return drawn
 
 
 @op(" ".join(_DRAWS), Category.RANDOM, rule=requested_shape)
 def draw(shape: Array, *, dtype: str, seed: int, seed2: int, op: str, context: RunContext) -> Array:
     count = math.prod(shape.tolist())
-    stream = _reserve(count * RESERVED_PER_NUMBER, seed, seed2, context)
-    return _DRAWS[op](stream, count, dtype).reshape(shape)
+    blocks = count * RESERVED_PER_NUMBER
+    return _drawn(
+        blocks, seed, seed2, context, lambda stream: _DRAWS[op](stream, count, dtype).reshape(shape)
+    )
 
 
 @op("RandomUniformInt", Category.RANDOM, rule=integers_type)
@@ -58,14 +73,20 @@ def integers(
     shape: Array, low: Array, high: Array, *, seed: int, seed2: int, context: RunContext
 ) -> Array:
     count = math.prod(shape.tolist())
-    stream = _reserve(count * RESERVED_PER_NUMBER, seed, seed2, context)
-    return stream.integers(count, low, high).reshape(shape)
+    blocks = count * RESERVED_PER_NUMBER
+    return _drawn(
+        blocks,
+        seed,
+        seed2,
+        context,
+        lambda stream: stream.integers(count, low, high).reshape(shape),
+    )
 
 
 @op("RandomShuffle", Category.RANDOM, rule=same_shape)
 def shuffle(x: Array, *, seed: int, seed2: int, context: RunContext) -> Array:
     swaps = len(x) - 1 if x.size > 1 else 0
-    return _reserve(math.ceil(swaps / 4), seed, seed2, context).shuffled(x)
+    return _drawn(math.ceil(swaps / 4), seed, seed2, context, lambda stream: stream.shuffled(x))
 
 
 def generator_state_type(_state: Fact, algorithm: Fact, count: Fact) -> Shape:
@@ -92,14 +113,13 @@ def read_and_skip(state: Variable, algorithm: Array, count: Array, *, context: R
 def truncated_normal(
     shape: Array, *parameters: Array, seed: int, seed2: int, context: RunContext
 ) -> Array:
-    from scipy.stats import truncnorm
-
     if not shape.size or any(p.shape not in ((), (1,), (shape[0],)) for p in parameters):
         raise OpError(f"Each parameter needs one value, or one for each row of {shape.tolist()}.")
     mean, deviation, low, high = (p.astype(np.float64).reshape(-1, 1) for p in parameters)
     if not np.all((deviation > 0) & (low < high) & (np.isfinite(low) | np.isfinite(high))):
         raise OpError("It needs positive deviations, and minvals below maxvals with one finite.")
     uniform = context.random(seed, seed2).random((shape[0], math.prod(shape[1:].tolist())))
+    truncnorm = scipy_module("stats").truncnorm
     standard = truncnorm.ppf(uniform, (low - mean) / deviation, (high - mean) / deviation)
     return (standard * deviation + mean).reshape(shape)
 
@@ -111,8 +131,10 @@ def samples_type(shape: Fact, parameter: Fact) -> Shape:
 @op("RandomGamma", Category.RANDOM, rule=samples_type)
 def gamma(shape: Array, alpha: Array, *, seed: int, seed2: int, context: RunContext) -> Array:
     whole = (*shape.tolist(), *alpha.shape)
-    stream = _reserve(math.prod(whole) * RESERVED_PER_NUMBER, seed, seed2, context)
-    return rejection.gamma(stream, whole, alpha)
+    blocks = math.prod(whole) * RESERVED_PER_NUMBER
+    return _drawn(
+        blocks, seed, seed2, context, lambda stream: rejection.gamma(stream, whole, alpha)
+    )
 
 
 @op("RandomPoisson RandomPoissonV2", Category.RANDOM, rule=samples_type)
@@ -120,8 +142,10 @@ def poisson(
     shape: Array, rate: Array, *, dtype: str, seed: int, seed2: int, context: RunContext
 ) -> Array:
     whole = (*shape.tolist(), *rate.shape)
-    stream = _reserve(math.prod(whole) * RESERVED_PER_NUMBER, seed, seed2, context)
-    return rejection.poisson(stream, whole, rate, dtype)
+    blocks = math.prod(whole) * RESERVED_PER_NUMBER
+    return _drawn(
+        blocks, seed, seed2, context, lambda stream: rejection.poisson(stream, whole, rate, dtype)
+    )
 
 
 @op("Multinomial", Category.RANDOM, rule=multinomial_type)
@@ -129,5 +153,11 @@ def multinomial(
     logits: Array, samples: Array, *, seed: int, seed2: int, context: RunContext
 ) -> Array:
     words = 2 * len(logits) * math.ceil(samples / 4) * 4
-    stream = _reserve(words * RESERVED_PER_NUMBER, seed, seed2, context)
-    return rejection.multinomial(stream, logits, int(samples))
+    blocks = words * RESERVED_PER_NUMBER
+    return _drawn(
+        blocks,
+        seed,
+        seed2,
+        context,
+        lambda stream: rejection.multinomial(stream, logits, int(samples)),
+    )

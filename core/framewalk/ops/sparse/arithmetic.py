@@ -10,6 +10,7 @@ from framewalk.errors import OpError
 from framewalk.graph.types import Shape
 from framewalk.limits import check_tensor_size
 from framewalk.ops import shapes
+from framewalk.ops.blas import scipy_module
 from framewalk.ops.facts import Fact
 from framewalk.ops.maths.arithmetic import divide
 from framewalk.ops.maths.precision import widen
@@ -57,10 +58,8 @@ def matmul_type(
 def matmul(
     indices: Array, values: Array, shape: Array, b: Array, *, adjoint_a: bool, adjoint_b: bool
 ) -> Array:
-    from scipy.sparse import coo_matrix
-
     check_bounds(indices, shape)
-    a = coo_matrix((widen(values), tuple(indices.T)), shape.tolist())
+    a = scipy_module("sparse").coo_matrix((widen(values), tuple(indices.T)), shape.tolist())
     b = widen(b)
     return (a.conj().T if adjoint_a else a) @ (b.conj().T if adjoint_b else b)
 

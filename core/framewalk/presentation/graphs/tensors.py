@@ -5,14 +5,17 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from framewalk import dtypes
-from framewalk.graph.calls import Body
+from framewalk.graph.calls import Site
+from framewalk.graph.naming import Naming, is_wrapping
 from framewalk.graph.types import TensorType
 from framewalk.inference import Types
+from framewalk.wording import short_path
 
 
 class TensorRow(NamedTuple):
     """A tensor, with what inference knows of it."""
 
+    tensor: str  # by path
     name: str
     op: str
     type: TensorType
@@ -33,12 +36,17 @@ class TensorRow(NamedTuple):
         return math.prod(sizes) * dtypes.NUMPY[dtype].itemsize
 
 
-def tensor_rows(root: Body, types: Types) -> Iterator[TensorRow]:
-    for body in root.walk():
+def tensor_rows(naming: Naming, types: Types) -> Iterator[TensorRow]:
+    for body in naming.bodies():
         frames = body.schedule.frame_of if body.has_loops else {}
         for name, node in body.graph.nodes.items():
+            if not naming.holds(Site(body, node)):
+                continue
             loop = frames[name].name if name in frames else ""
-            frame = (body.prefix + loop).removesuffix("/")
+            frame = short_path(body.prefix + loop).removesuffix("/")
             for port, fact in enumerate(types.facts.get(body.prefix + name, ())):
                 known = TensorType(fact.dtype, fact.shape)
-                yield TensorRow(f"{body.prefix}{name}:{port}", node.op, known, frame)
+                tensor = f"{body.prefix}{name}:{port}"
+                shown = naming.name(tensor)
+                if shown in naming.signature.outputs or not is_wrapping(Site(body, node)):
+                    yield TensorRow(tensor, shown, node.op, known, frame)
