@@ -96,6 +96,8 @@ def shade(
 
 
 def _family(item: Item) -> str:
+    if item.key:  # a signature's output, whose node may be only a wrapper
+        return ""
     declared = declaration_of(item.site.node) if item.site else None
     return _FAMILY_OF.get(declared.category, "") if declared else ""
 

@@ -11,6 +11,7 @@ _READABLE = 0.7  # the least zoom of a first view
 _COMFORTABLE = 0.85
 _FIT_ANYWAY = 0.5
 _TITLES_READABLE = 0.34
+_LAYERS_READABLE = 0.6
 _LAYERS_IN_SIGHT = 3
 _EDGE = 48.0  # pixels kept between what is revealed and the edge of the view
 
@@ -48,13 +49,14 @@ class Camera(NamedTuple):
         left = band.center().x() - width / 2
         return cls(min(max(left, first.right() + _EDGE - width), first.left() - _EDGE), top, scale)
 
-    def on_layers(self, layers: Sequence[QRectF], top: float, view: QSizeF) -> "Camera":
-        """Stays put if the first layers can be read. Otherwise looks at them, from `top` down."""
+    def on_layers(self, layers: Sequence[QRectF], tops: Sequence[float], view: QSizeF) -> "Camera":
+        """Stays put if the first layers can be read, or else starts at a top near them."""
         first = reduce(QRectF.united, layers[:_LAYERS_IN_SIGHT])
-        if self.scale >= _FIT_ANYWAY and self.visible(view).contains(first):
+        if self.scale >= _LAYERS_READABLE and self.visible(view).contains(first):
             return self
         width, height = view.width() / _READABLE, view.height() / _READABLE
-        top = max(top, layers[0].top() - height / 2) - _EDGE / 4
+        highest = layers[0].top() - height / 2
+        top = min((it for it in tops if it >= highest), default=highest) - _EDGE / 4
         band = reduce(QRectF.united, (it for it in layers if it.top() < top + height))
         left = band.center().x() - width / 2
         left = min(max(left, layers[0].right() + _EDGE - width), layers[0].left() - _EDGE)

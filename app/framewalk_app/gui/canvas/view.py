@@ -91,8 +91,8 @@ class GraphView(QWidget):
             camera = Camera.opening(scene.rect, list(map(rect_of, highest)), self.extent)
             layers = [box for box in scene.geometry.boxes if scene.hierarchy.layer(box.item)]
             if layers := sorted((box for box in layers if not box.is_open), key=lambda box: box.y):
-                outermost = scene.diagram.boxes[layers[0].item.lineage()[1]]
-                camera = camera.on_layers(list(map(rect_of, layers)), outermost.y, self.extent)
+                tops = [0, *(scene.diagram.boxes[it].y for it in layers[0].item.lineage()[1:-1])]
+                camera = camera.on_layers(list(map(rect_of, layers)), tops, self.extent)
             self.look(camera)
         self.is_untouched = True
 
