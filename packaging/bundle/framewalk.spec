@@ -15,7 +15,8 @@ analysis = Analysis(
     hiddenimports=collect_submodules("framewalk") + collect_submodules("framewalk_app"),
     datas=[
         *collect_data_files("framewalk_resources"),
-        # The verify script runs in the user's own Python, and so must stay a file.
+        # These scripts run in the user's own Python, and so must stay files.
+        *collect_data_files("framewalk.runtimes.child", include_py_files=True, excludes=["**/*.pyc"]),
         *collect_data_files("framewalk.verify", include_py_files=True, excludes=["**/*.pyc"]),
         *copy_metadata("framewalk", recursive=True),  # the version, and every library's licence
     ],

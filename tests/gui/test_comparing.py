@@ -5,7 +5,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QInputDialog
 
 from framewalk import GraphBuilder
-from framewalk.verify.process import find_python
+from framewalk.runtimes.pythons import find_python
 from framewalk.verify.verdict import Verdict
 from framewalk_app.gui import settings
 from tests.compare.damaged import damaged

@@ -10,8 +10,8 @@ import pytest
 from framewalk import FramewalkError, GraphBuilder
 from framewalk.cancellation import Cancelled
 from framewalk.errors import UsageError
+from framewalk.runtimes.pythons import NoTensorFlow, find_python
 from framewalk.verify.probing import Probes
-from framewalk.verify.process import NoTensorFlow, find_python
 from framewalk.verify.verdict import verify
 from framewalk_app.cli import main
 from tests.compare.pairs import accumulator, calling

@@ -10,9 +10,10 @@ from framewalk.dtypes import Array
 from framewalk.errors import UsageError
 from framewalk.formats import save_npz
 from framewalk.graph import TensorType
-from framewalk.session import Request, Session
+from framewalk.session import KERNELS, Request, Session
 from framewalk.session.workspaces import Opened, is_workspace
-from framewalk.verify import TOLERANCE, NoTensorFlow, Verdict, verify
+from framewalk.verify import TOLERANCE, NoTensorFlow, verify
+from framewalk.wording import counted, listed
 from framewalk_app.cli import options
 from framewalk_app.cli.output import say, say_notes
 
@@ -39,31 +40,66 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--allow-write", type=Path, metavar="DIR", help="let ops read and write in this folder"
     )
+    parser.add_argument(
+        "--kernels",
+        choices=KERNELS,
+        default="own",
+        help="which ops TensorFlow computes: none, those that Framewalk lacks, or all that it may",
+    )
+    parser.add_argument(
+        "--op-library",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE",
+        help="for --kernels: a library of custom ops, which TensorFlow loads",
+    )
     parser.add_argument("--verify", action="store_true", help="check the run against TensorFlow")
     parser.add_argument(
         "--python",
         default="",
         metavar="PATH",
-        help="for --verify: the Python or environment that has TensorFlow (default: this one)",
+        help="for --verify and --kernels: the Python or environment that has TensorFlow "
+        "(default: this one)",
     )
     options.add_tolerance(parser, TOLERANCE)
 
 
 def run(arguments: argparse.Namespace) -> int:
     _check_places(arguments.out, arguments.allow_write)
-    if not arguments.verify and {"python", "tolerance"} & arguments.given.keys():
-        raise UsageError("--python and --tolerance belong to --verify. Add it.")
+    _check_flags(arguments)
     session = _open(arguments)
     say_notes(session.caveats)
+    session.kernels.choose(arguments.kernels, arguments.python, arguments.op_library)
+    try:
+        return _run(session, arguments)
+    except NoTensorFlow as error:
+        raise UsageError(f"{error.message} Then add --python tf.") from error
+    finally:
+        session.kernels.end_helper()
+
+
+def _check_flags(arguments: argparse.Namespace) -> None:
+    if not arguments.verify and "tolerance" in arguments.given:
+        raise UsageError("--tolerance belongs to --verify. Add it.")
+    if arguments.kernels == "own" and not arguments.verify and "python" in arguments.given:
+        raise UsageError("--python belongs to --verify or --kernels. Add one.")
+    if arguments.kernels == "own" and arguments.op_library:
+        raise UsageError("Only TensorFlow loads an op library. Add --kernels missing.")
+
+
+def _run(session: Session, arguments: argparse.Namespace) -> int:
     outputs = _choose_outputs(session, arguments)
     request = _read_inputs(session, arguments)
     verdict = None
     if arguments.verify:  # first, so that a graph which is refused is not run either
-        verdict = _verify(session, request, arguments)
+        state = session.variables.snapshot()
+        verdict = verify(request, state, arguments.python, arguments.tolerance)
     try:
         values = dict(zip(session.inputs.setup.outputs, session.compute(request), strict=True))
         _hand_out({name: values[tensor] for name, tensor in outputs.items()}, arguments.out)
     finally:  # a fault has a verdict, too
+        _say_who_computed(session)
         if verdict is not None:
             say("\n  ".join([verdict.text, *verdict.notes]))
     return int(verdict is not None and not verdict.agrees)
@@ -129,11 +165,11 @@ def _read_inputs(session: Session, arguments: argparse.Namespace) -> Request:
     return request
 
 
-def _verify(session: Session, request: Request, arguments: argparse.Namespace) -> Verdict:
-    try:
-        return verify(request, session.variables.snapshot(), arguments.python, arguments.tolerance)
-    except NoTensorFlow as error:
-        raise UsageError(f"{error.message} Then add --python tf.") from error
+def _say_who_computed(session: Session) -> None:
+    computed_by = session.kernels.computed_by
+    for runtime in dict.fromkeys(computed_by.values()):
+        names = [session.model.naming.name(it) for it, by in computed_by.items() if by == runtime]
+        say_notes([f"{runtime} computed {counted(len(names), 'node')}: {listed(names)}."])
 
 
 def _hand_out(results: dict[str, Array], out: Path | None) -> None:

@@ -89,6 +89,7 @@ class Recording:
         self._touched_logs: list[ResourceLog] = []
         self._patched = ByIdentity()  # the `Version` of each array that a patch has made
         self._patched_variables: list[Versions] = []
+        self.delegated_steps: dict[str, array[int]] = {}  # by the runtime that computed them
         self._open = self.top
         self._fed = set(map(str, request.fed))
         self._clock = perf_counter()
@@ -182,6 +183,9 @@ class Recording:
     def printed(self, text: str) -> None:
         self.printed_lines.append((len(self), text))
         self.store.reserve(_LINE_BYTES + len(text))
+
+    def delegated(self, runtime: str) -> None:
+        self.delegated_steps.setdefault(runtime, array("I")).append(len(self))
 
     # For the debugger
 

@@ -57,6 +57,15 @@ class Step:
         return self.recording.instructions[self.index].is_feed
 
     @property
+    def runtime(self) -> str | None:
+        """The other runtime that computed it, such as "TensorFlow 2.22.0"."""
+        for name, steps in self.recording.delegated_steps.items():
+            place = bisect_left(steps, self.index)
+            if place < len(steps) and steps[place] == self.index:
+                return name
+        return None
+
+    @property
     def iteration(self) -> Iteration:
         return self.recording.top.innermost_at(self.index)
 

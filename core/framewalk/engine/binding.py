@@ -33,6 +33,7 @@ from framewalk.ops.variants import numbered, picked
 Outputs: TypeAlias = tuple[Value, ...] | Dead
 Execute: TypeAlias = Callable[[list[Value], RunContext], Outputs]
 
+WAY_ROUND = "Feed its output, or give it a stand-in value."
 _SLIVER = 8
 _MAX_REMEMBERED_ELEMENTS = 2**14
 
@@ -47,7 +48,7 @@ def why_it_cannot_run(node: Node) -> UnsupportedError | None:
         reason = f"{node.op} is not one of {node.dialect.name}'s own ops."
     else:
         reason = f"Framewalk has no kernel for {node.op}."
-    return UnsupportedError(f"{reason} Feed its output, or give it a stand-in value.")
+    return UnsupportedError(f"{reason} {WAY_ROUND}")
 
 
 def bind(node: Node) -> Execute:
@@ -74,11 +75,12 @@ def bind(node: Node) -> Execute:
 
 def failing(error: FramewalkError) -> Execute:
     """A node that cannot run is harmless in an untaken branch, so it fails only when reached."""
+    kind, message = type(error), error.message  # its traceback would keep every caller alive
 
     def fail(inputs: list[Value], _context: RunContext) -> Outputs:
         if any_dead(inputs):
             return DEAD
-        raise type(error)(error.message)
+        raise kind(message)
 
     return fail
 
@@ -173,7 +175,7 @@ def _bind_kernel(node: Node, declared: Op, spans: list[Span]) -> Execute:
     takes_refs = any(arg.is_ref for arg in node.signature.inputs)
     resolve = _ref_resolver(node) if takes_refs else _read_refs
     finish = _finisher(node)
-    guard = None if _needs_no_guard(node, declared) else Guard(node, declared).check
+    guard = None if needs_no_guard(node, declared) else Guard(node, declared).check
     large = large_size(node, declared)
     large_kernel: LargeKernel | None = None
 
@@ -231,7 +233,7 @@ def _bind_variant_mover(node: Node, declared: Op) -> Execute:
     return execute
 
 
-def _needs_no_guard(node: Node, declared: Op) -> bool:
+def needs_no_guard(node: Node, declared: Op) -> bool:
     """A rule that needs a context reasons about whole runs, so its kernel checks for itself."""
     return node.role is Role.CONSTANT or "context" in keywords_of(declared.rule)
 

@@ -29,6 +29,7 @@ class Instruction:
     gates: tuple[int, ...] = ()  # if one of these slots is dead, so is this one
     frees: tuple[int, ...] = ()  # slots that nothing needs after this step
     is_feed: bool = False
+    is_delegated: bool = False  # another runtime may compute it
     is_repeatable: bool = False  # a recording may drop its output, and run it again when asked
     is_fixed: bool = False  # it is a constant, or is made from constants alone
     is_private: bool = False  # its output is a new array, which only its readers hold

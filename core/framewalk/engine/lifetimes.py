@@ -69,5 +69,6 @@ def _mark_repeatable(code: Code, kept: set[int]) -> None:
     for item in code:
         if isinstance(item, Instruction) and Trait.CHEAP in item.site.node.traits and item.inputs:
             depth = 1 + max(depths.get(slot, 0) for slot, _ in item.inputs)
-            if depth <= _MAX_REPEATED_IN_A_ROW and item.slot not in handed_on and not item.is_feed:
+            is_ours = not (item.is_feed or item.is_delegated)
+            if depth <= _MAX_REPEATED_IN_A_ROW and item.slot not in handed_on and is_ours:
                 depths[item.slot], item.is_repeatable = depth, True

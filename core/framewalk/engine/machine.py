@@ -19,6 +19,7 @@ from framewalk.engine.activations import (
 from framewalk.engine.allocator import tune_allocator
 from framewalk.engine.binding import Outputs, dereferenced
 from framewalk.engine.code import Call, FrameCode, Instruction
+from framewalk.engine.delegation import with_offer
 from framewalk.engine.overwriting import Overwriter
 from framewalk.engine.request import Request
 from framewalk.engine.state import Sandbox, State
@@ -45,6 +46,8 @@ class Recorder(Protocol):
 
     def printed(self, text: str) -> None: ...
 
+    def delegated(self, runtime: str) -> None: ...
+
 
 class Machine:
     """One run, which can stop after any step and go on later. It is its kernels' `RunContext`."""
@@ -59,6 +62,7 @@ class Machine:
         self.recorder = recorder
         self.replaying = False
         self.fault: FramewalkError | None = None
+        self.computed_by: dict[str, str] = {}  # the runtime of each node that another computed
         self._top = Activation("", request.routine.code, new_slots(request.routine, request.feeds))
         self._stack = [self._top]
         self._overwriter = Overwriter()
@@ -156,7 +160,7 @@ class Machine:
     def _fail(self, error: Exception) -> None:
         assert self._current is not None
         if isinstance(error, FramewalkError):
-            self.fault = error
+            self.fault = with_offer(error, self._current.site.node)
         else:  # NumPy's own refusals
             self.fault = (
                 LimitError("The computer has run out of memory. Try smaller inputs.")
@@ -233,6 +237,11 @@ class Machine:
 
     def writable(self, path: bytes) -> Path:
         return self.sandbox.writable(path)
+
+    def note_runtime(self, name: str) -> None:
+        self.computed_by[self.node] = name
+        if self.recorder is not None:
+            self.recorder.delegated(name)
 
     def emit(self, text: str) -> None:
         if self.recorder is not None:

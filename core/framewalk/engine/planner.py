@@ -15,6 +15,7 @@ from framewalk.engine.binding import (
     remembering,
 )
 from framewalk.engine.code import ARGUMENTS, Address, Call, Code, FrameCode, Instruction, Routine
+from framewalk.engine.delegation import delegated
 from framewalk.engine.lifetimes import plan_lifetimes, read_between_iterations
 from framewalk.engine.needs import Needs, effects_of
 from framewalk.errors import FramewalkError, GraphError
@@ -26,6 +27,7 @@ from framewalk.ops.context import RunContext
 from framewalk.ops.strips import gives_new_array
 from framewalk.ops.subnormals import keeping_subnormals
 from framewalk.ops.values import DEAD, Value
+from framewalk.runtimes.runtime import Runtime
 
 StandIns = Mapping[str, Mapping[int, Array]]  # by path, then by port
 
@@ -46,6 +48,7 @@ class _Goal:
     fetches: Sequence[_End] = ()
     arguments: Sequence[int | _End] = ()  # parameters' numbers and feeds, as their values arrive
     needs: Needs | None = None  # if the request names something in a call, and this one is open
+    runtime: Runtime | None = None
 
 
 def plan_request(
@@ -54,12 +57,14 @@ def plan_request(
     targets: Sequence[str],
     fed: Sequence[TensorRef],
     stand_ins: StandIns,
+    runtime: Runtime | None,
 ) -> Routine:
     paths = [*targets, *(tensor.node for tensor in (*fetches, *fed))]
     is_inner = any(path not in root.graph.nodes for path in paths)
     wanted, given = ([(root.find(it.node), it.port) for it in ends] for ends in (fetches, fed))
     needs = Needs(root, fetches, targets, fed) if is_inner else None
-    return _plan(root, _Goal((), () if needs else targets, stand_ins, wanted, given, needs))
+    goal = _Goal((), () if needs else targets, stand_ins, wanted, given, needs, runtime)
+    return _plan(root, goal)
 
 
 def _plan(body: Body, goal: _Goal) -> Routine:
@@ -220,6 +225,10 @@ class _Planner:
             code = [self._instruction(node, _hand_on, [(ARGUMENTS, place)])]
         elif self.body.calls_functions(node):
             code = self._call(node, inputs, gates)
+        elif (runtime := self.goal.runtime) and (
+            execute := delegated(Site(self.body, node), runtime, self.used)
+        ):
+            code = [replace(self._instruction(node, execute, inputs, gates), is_delegated=True)]
         else:
             code = [self._instruction(node, _bind_or_fail(node), inputs, gates)]
             if not stand_ins and isinstance(step := code[0], Instruction):
@@ -273,7 +282,8 @@ class _Planner:
         result = self._new_slot()
         count = len(self.graph.output_dtypes(node))
         step = self._instruction(node, _hand_on, [(result, i) for i in range(count)], (result,))
-        site, goal = Site(self.body, node), _Goal(stand_ins=self.goal.stand_ins)
+        site = Site(self.body, node)
+        goal = _Goal(stand_ins=self.goal.stand_ins, runtime=self.goal.runtime)
         wanted: Collection[int] | None = None if node.role is Role.WHILE else self._used_ports(node)
         if (needs := self.goal.needs) and site in needs.arguments:
             fetches, feeds = (_within(site, ends) for ends in (self.goal.fetches, self.feeds))

@@ -20,6 +20,7 @@ from framewalk.graph.naming import ModelSignature, Naming
 from framewalk.graph.nodes import TensorRef
 from framewalk.graph.traits import Role
 from framewalk.ops.values import Value
+from framewalk.runtimes.runtime import Runtime
 
 _PLANS_KEPT = 8
 _T = TypeVar("_T")
@@ -50,12 +51,13 @@ class Request:
 
 def _plan(
     root: Body,
+    runtime: Runtime | None,
     fetches: tuple[TensorRef, ...],
     targets: tuple[str, ...],
     fed: tuple[TensorRef, ...],
     stand_ins: StandIns | None = None,
 ) -> Routine:
-    routine = plan_request(root, fetches, targets, fed, stand_ins or {})
+    routine = plan_request(root, fetches, targets, fed, stand_ins or {}, runtime)
     if root.left_out and not stand_ins:  # which may spare a run some of its calls
         refuse_certain_excess(routine, root)
     return routine
@@ -71,8 +73,13 @@ class Requests:
         self.root = root
         named = [Naming(root, key, signature) for key, signature in (signatures or {}).items()]
         self.namings = named or [Naming(root)]
-        self._plan = lru_cache(_PLANS_KEPT)(partial(_plan, root))
         self._prefer(self.namings[0])
+        self.use(None)
+
+    def use(self, runtime: Runtime | None) -> None:
+        """Later requests hand ops to this runtime."""
+        self.runtime = runtime
+        self._plan = lru_cache(_PLANS_KEPT)(partial(_plan, self.root, runtime))
 
     def _prefer(self, naming: Naming) -> None:
         self.naming = naming
@@ -185,7 +192,7 @@ class Requests:
                 raise UsageError("It is fed twice, under two names. Leave one out.", site.path)
             values[tensor] = as_tensor(value, site, port)
         if replaced := self._stand_ins(stand_ins or {}):
-            routine = _plan(self.root, wanted, ran, tuple(values), replaced)
+            routine = _plan(self.root, self.runtime, wanted, ran, tuple(values), replaced)
         else:
             routine = self._plan(wanted, ran, tuple(values))
         arrays = list(values.values())

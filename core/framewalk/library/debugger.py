@@ -47,6 +47,11 @@ class RecordedValue:
         return self._output.frames
 
     @property
+    def computed_by(self) -> str:
+        """Either "Framewalk", or another runtime such as "TensorFlow 2.22.0"."""
+        return self._output.step.runtime or "Framewalk"
+
+    @property
     def value(self) -> Any:
         """The value itself, read-only."""
         return self._output.contents_at(self.position)

@@ -1,5 +1,7 @@
 """A model, as Python programs see it."""
 
+import os
+import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
@@ -24,14 +26,25 @@ def load(
     *,
     tags: str | Iterable[str] | None = None,
     signature: str | None = None,
+    kernels: str = "own",
+    python: PathLike | None = None,
+    op_libraries: PathLike | Iterable[PathLike] = (),
 ) -> "Model":
     """Open a model's file or folder. `writable` is the one folder in which its ops may write.
 
     `tags`, such as "train" or ["serve", "gpu"], choose among a SavedModel's graphs. A key or a
     short name that several signatures share means the one in the signature being run; where a call
     leaves that open, it is `signature`, or else the default one.
+
+    With `kernels="missing"`, the TensorFlow at `python` computes the ops that Framewalk lacks,
+    which include those of `op_libraries`. With "tensorflow" it computes every op that it may.
     """
-    return Model(LoadedModel.read(path, writable, tags, signature))
+    model = Model(LoadedModel.read(path, writable, tags, signature))
+    libraries = [op_libraries] if isinstance(op_libraries, str | os.PathLike) else op_libraries
+    model._session.kernels.choose(kernels, python or "", libraries)
+    if runtime := model._loaded.requests.runtime:  # at once, and not when its cycles are collected
+        weakref.finalize(model, runtime.close)
+    return model
 
 
 class TensorTypes(Mapping[str, TensorType]):
@@ -76,6 +89,11 @@ class Model:
             for key, signature in file.signatures.items()
         ]
         return f"<Model {file.path or 'in memory'}: {'; '.join(parts)}>"
+
+    @property
+    def computed_by(self) -> dict[str, str]:
+        """The nodes that another runtime computed in the last `run`: its name, by their paths."""
+        return dict(self._session.kernels.computed_by)
 
     def run(
         self,

@@ -41,6 +41,9 @@ class RunContext(Protocol):
     def emit(self, text: str) -> None:
         """Show what a Print op prints."""
 
+    def note_runtime(self, name: str) -> None:
+        """Note that another runtime has computed this step."""
+
 
 class RuleContext(Protocol):
     """Lets the rule of a write tell the rule of a read what it may find."""

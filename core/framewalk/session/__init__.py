@@ -12,11 +12,13 @@ from framewalk.session.events import Event, Message, RunResult
 from framewalk.session.figures import Measured
 from framewalk.session.inputs import read_input
 from framewalk.session.jobs import Job
+from framewalk.session.kernels import KERNELS
 from framewalk.session.runs import Move
 from framewalk.session.session import Session
 from framewalk.session.summary import summary_of
 
 __all__ = [
+    "KERNELS",
     "Event",
     "Job",
     "LoadedModel",

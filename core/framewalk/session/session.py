@@ -24,6 +24,7 @@ from framewalk.session.events import Events, Message
 from framewalk.session.figures import TensorFigures
 from framewalk.session.inputs import Inputs
 from framewalk.session.jobs import InlineScheduler, Job, Scheduler
+from framewalk.session.kernels import Kernels
 from framewalk.session.runs import Runs
 from framewalk.session.selection import Selection
 from framewalk.session.setup import RunSetup
@@ -51,6 +52,7 @@ class Session:
         self.analysis = Analysis(model, events, jobs, self.inputs)
         self.variables = CarriedVariables(model, events)
         self.runs = Runs(model, events, jobs, self.inputs, self.variables, self.selection)
+        self.kernels = Kernels(model, self.runs)
         self.what_if = WhatIf(events, jobs, self.runs, self.selection)
         self.comparison = Comparison(model, events, jobs, self.runs)
         self.costs = RunCosts(events, jobs, self.runs)
@@ -67,9 +69,10 @@ class Session:
         return self.runs.current
 
     def stop(self) -> None:
-        """Drop the run and every job."""
+        """Drop the run and every job, and end the helper."""
         self.runs.stop()
         self.scheduler.cancel()
+        self.kernels.end_helper()
 
     def weight_value(self, site: Site) -> Value:
         """A constant's value, or a variable's at the position. None until the weights are read."""
@@ -89,6 +92,7 @@ class Session:
         """Run without recording, which is quicker. What it does to the variables lasts."""
         state = self.variables.state
         machine = Machine(request, state, self.model.sandbox)
+        self.kernels.computed_by = machine.computed_by
         machine.advance()
         state.runs += 1
         return request.arrays(machine.results())

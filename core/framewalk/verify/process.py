@@ -1,11 +1,7 @@
 """Has another Python run a graph in its TensorFlow. Only protobufs and JSON pass between them."""
 
 import json
-import os
-import re
-import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -18,24 +14,11 @@ from framewalk.dtypes import Array
 from framewalk.errors import FileError, FramewalkError, LimitError, OpError
 from framewalk.graph.tensors import TensorLiteral
 from framewalk.limits import MAX_FILE_BYTES, format_bytes
+from framewalk.runtimes.pythons import NoTensorFlow, last_words, start_python
+from framewalk.runtimes.tensorflow_errors import tensorflow_fault
 from framewalk.schemas import Proto, message_class
 
 _POLL_SECONDS = 0.05
-_LAST_LETTERS = 400  # of what a failed process printed
-_SETTINGS = {"TF_CPP_MIN_LOG_LEVEL": "2", "TF_ENABLE_ONEDNN_OPTS": "0"}
-_NODE_TAG = re.compile(r"\{\{node ([^}]+)\}\}")
-_NODE_IN_WORDS = re.compile(r"(?:[Nn]ode:? '|Input \d+ of node )([^' ]+)")
-_CLUTTER = re.compile(r"\{\{function_node [^}]+\}\}|\[\[.*?\]\]$", re.MULTILINE)
-
-
-class NoTensorFlow(FramewalkError):
-    """The chosen Python does not exist, or has no TensorFlow that works."""
-
-    def __init__(self, cause: str) -> None:
-        super().__init__(
-            f"{cause} Verifying needs a Python with TensorFlow. Make one with "
-            "`python3 -m venv tf` and `tf/bin/pip install tensorflow`."
-        )
 
 
 @dataclass(frozen=True)
@@ -71,22 +54,6 @@ class Answer:
         return TensorLiteral(message_class("TensorProto").FromString(data)).array
 
 
-def find_python(name: str = "") -> str:
-    """`name` is a command, a path or an environment's folder. Links are kept, as a venv is one."""
-    if not name and not getattr(sys, "frozen", False):
-        return sys.executable
-    places = ["python3", "python"]
-    if name:
-        path = os.path.expanduser(name)  # noqa: PTH111 (Path would drop a leading ./)
-        places = [
-            path,
-            *(f"{path}/{it}" for it in ("bin/python", "Scripts/python.exe", "python.exe")),
-        ]
-    for found in filter(None, map(shutil.which, places)):
-        return str(Path(found).absolute())
-    raise NoTensorFlow(f"{name} is not a Python." if name else "No Python was found.")
-
-
 @contextmanager
 def ask_tensorflow(job: TensorFlowJob, python: str) -> Iterator[Answer]:
     with tempfile.TemporaryDirectory(prefix="framewalk-verify-") as name:
@@ -114,18 +81,7 @@ def _write(job: TensorFlowJob, folder: Path) -> None:
 
 def _run(python: str, folder: Path) -> int:
     with (folder / "log").open("wb") as log:
-        try:
-            process = subprocess.Popen(
-                [python, "child.py"],
-                cwd=folder,
-                env={**_SETTINGS, **os.environ},
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-            )
-        except OSError as error:
-            raise NoTensorFlow(f"{python} cannot be started: {error.strerror}.") from error
+        process = start_python([python, "child.py"], folder, log)
     try:
         while True:
             check_cancelled()
@@ -140,10 +96,9 @@ def _read_answer(python: str, folder: Path, status: int) -> Answer:
     try:
         answer = _answer_in(folder, "")
     except (OSError, ValueError):
-        lines = (folder / "log").read_text("utf-8", "replace").strip().splitlines() or ["nothing"]
         raise FramewalkError(
             f"{python} ended with status {status} and no answer. It last said: "
-            f"{lines[-1][-_LAST_LETTERS:]}\nCheck that it can import tensorflow, "
+            f"{last_words((folder / 'log').read_bytes())}\nCheck that it can import tensorflow, "
             "and that there is enough memory."
         ) from None
     if not answer.version:
@@ -153,14 +108,5 @@ def _read_answer(python: str, folder: Path, status: int) -> Answer:
 
 def _answer_in(folder: Path, prefix: str) -> Answer:
     said = json.loads((folder / f"{prefix}answer.json").read_text())
-    fault = _fault(said["fault"], said["node"]) if "fault" in said else None
+    fault = tensorflow_fault(said["fault"], said["node"]) if "fault" in said else None
     return Answer(said.get("version", ""), fault, folder, prefix)
-
-
-def _fault(message: str, node: str) -> OpError:
-    """Without the Python traceback, which is that of the child."""
-    message = message.partition("Original stack trace")[0]
-    named = _NODE_TAG.search(message) or _NODE_IN_WORDS.search(message)
-    message = re.sub(r"(?s)Graph execution error:(.*Node: '[^']*'\n)?", "", message)
-    text = " ".join(_NODE_TAG.sub(r"\1", _CLUTTER.sub("", message)).split())
-    return OpError(text, named[1] if named else node or None)

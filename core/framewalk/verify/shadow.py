@@ -67,6 +67,8 @@ class QuietRun:
 
     def printed(self, text: str) -> None: ...
 
+    def delegated(self, runtime: str) -> None: ...
+
 
 class Shadow(QuietRun):
     """A run that compares each of its results with TensorFlow's."""

@@ -13,9 +13,10 @@ from framewalk.graph.nodes import TensorRef
 from framewalk.inference import Types
 from framewalk.ops.random.stateful import StreamPosition
 from framewalk.ops.values import Value
+from framewalk.runtimes.pythons import find_python
 from framewalk.verify.coverage import agreement, default_session_differences, left_out
 from framewalk.verify.probing import Probes
-from framewalk.verify.process import ask_tensorflow, find_python
+from framewalk.verify.process import ask_tensorflow
 from framewalk.verify.shadow import QuietRun, Shadow, Unaided
 
 TOLERANCE = 1e-4

@@ -1,0 +1,1 @@
+"""Ops that another runtime computes, one at a time, in a helper process."""

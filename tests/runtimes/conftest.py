@@ -1,0 +1,3 @@
+from tests.runtimes.faking import fake
+
+__all__ = ["fake"]
