@@ -53,8 +53,9 @@ def test_a_death_between_steps_is_a_fault_and_one_between_runs_is_not(fake):
     model = framewalk.load(fake.write(COUNTING), kernels="tensorflow")
 
     def kill():
-        os.kill(process := process_of(model), signal.SIGKILL)
-        until(lambda: has_ended(process))
+        process = loaded(model).requests.runtime.helper._child.process
+        process.kill()
+        process.wait()
 
     debugger = model.debug(["exit"], {"n": 3})
     debugger.add_breakpoint("add")

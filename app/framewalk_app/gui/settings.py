@@ -51,7 +51,7 @@ def set_theme(name: str) -> None:
 
 
 def tensorflow_python() -> str:
-    """The Python or environment in which to verify; empty for the default."""
+    """The Python or environment that has TensorFlow; empty for the default."""
     return str(_store().value("python", ""))
 
 

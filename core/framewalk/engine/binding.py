@@ -75,12 +75,12 @@ def bind(node: Node) -> Execute:
 
 def failing(error: FramewalkError) -> Execute:
     """A node that cannot run is harmless in an untaken branch, so it fails only when reached."""
-    kind, message = type(error), error.message  # its traceback would keep every caller alive
+    error.__traceback__ = None  # which would keep every caller alive
 
     def fail(inputs: list[Value], _context: RunContext) -> Outputs:
         if any_dead(inputs):
             return DEAD
-        raise kind(message)
+        raise type(error)(error.message)
 
     return fail
 

@@ -22,7 +22,7 @@ class TensorReading:
     value: Value = None
     before: Value = None
     since: str = ""  # when `before` is from
-    when: str = ""  # when `value` is from
+    when: str = ""  # when `value` is from, and which other runtime computed it
     why_none: str = ""
     is_dead: bool = False
 
@@ -43,6 +43,8 @@ class TensorReading:
         when = _when(live) if live.step.iteration.loop else ""
         if live is not output:
             when = f"dead here; its value in {_when(live)}"
+        if runtime := live.step.runtime:
+            when = f"{when}, by {runtime}" if when else f"by {runtime}"
         value, before, since = _with_earlier(live, now.position)
         return cls(value, before, since, when, _why_not_shown(value), is_dead)
 

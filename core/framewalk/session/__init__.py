@@ -7,6 +7,8 @@ from framewalk.analysis.problems import Problem
 from framewalk.engine.request import Request
 from framewalk.formats.debug_info import SourceLine
 from framewalk.loaded_model import LoadedModel
+from framewalk.runtimes.pythons import NoTensorFlow
+from framewalk.runtimes.runtime import KernelLacking, LibraryLacking
 from framewalk.session.bundled import examples
 from framewalk.session.events import Event, Message, RunResult
 from framewalk.session.figures import Measured
@@ -21,10 +23,13 @@ __all__ = [
     "KERNELS",
     "Event",
     "Job",
+    "KernelLacking",
+    "LibraryLacking",
     "LoadedModel",
     "Measured",
     "Message",
     "Move",
+    "NoTensorFlow",
     "Problem",
     "Request",
     "RunResult",

@@ -1,13 +1,19 @@
 """Who computes a session's ops. Only the user chooses, so no workspace holds any of this."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from framewalk.errors import UsageError
 from framewalk.loaded_model import LoadedModel, PathLike
 from framewalk.session.runs import Runs
+from framewalk.wording import listed
 
-KERNELS = ("own", "missing", "tensorflow")
+KERNELS = {
+    "own": "Framewalk computes every op",
+    "missing": "TensorFlow computes the ops that Framewalk lacks",
+    "tensorflow": "TensorFlow computes every op that it may",
+}
 
 
 class Kernels:
@@ -19,6 +25,16 @@ class Kernels:
         self.python = ""
         self.libraries: tuple[Path, ...] = ()
         self.computed_by: dict[str, str] = {}  # by path, in the last run that was not recorded
+
+    @property
+    def description(self) -> str:
+        names = [library.name for library in self.libraries]
+        return KERNELS[self.choice] + (f", with {listed(names)}." if names else ".")
+
+    def take_over(self, other: "Kernels") -> None:
+        """For a model that is read again. Should a library have gone, the user chooses anew."""
+        with suppress(UsageError):
+            self.choose(other.choice, other.python, other.libraries)
 
     def choose(
         self, choice: str, python: PathLike = "", libraries: Iterable[PathLike] = ()

@@ -7,6 +7,7 @@ from framewalk_app.gui.commands import (
     files,
     graph,
     investigating,
+    kernels,
     viewing,
 )
 from framewalk_app.gui.panels.catalogue import PANELS
@@ -19,6 +20,7 @@ COMMANDS = (
     *investigating.COMMANDS,
     *extracting.COMMANDS,
     *checking.COMMANDS,
+    *kernels.COMMANDS,
 )
 
 # By id, with the label to show beside the icon. An empty id is a separator.

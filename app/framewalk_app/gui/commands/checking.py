@@ -63,11 +63,5 @@ COMMANDS = (
         is_idle,
         starts_group=True,
     ),
-    Command(
-        "choose-python",
-        "Choose TensorFlow's &Python…",
-        "Tools",
-        lambda c: verifying.choose_python(c.parent),
-    ),
     Command("tensor-limit", "Limit the Si&ze of a Tensor…", "Tools", _ask_for_tensor_limit),
 )

@@ -24,7 +24,7 @@ def verify_run(parent: QWidget, session: Session) -> None:
 
 def choose_python(
     parent: QWidget,
-    reason: str = "Verifying needs a Python with TensorFlow.",
+    reason: str = "Verifying, and TensorFlow's kernels, need a Python that has it.",
     then: Callable[[], None] = lambda: None,
 ) -> None:
     """It is typed, since a file chooser would follow a venv's link to the system's Python."""

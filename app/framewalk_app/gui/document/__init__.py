@@ -37,6 +37,7 @@ class Document(QObject):
 
     busy_changed = Signal()
     panel_wanted = Signal(str)  # a panel's id
+    command_wanted = Signal(str)  # a command's id
     question_asked = Signal()
     coverage_changed = Signal()
 
@@ -62,6 +63,7 @@ class Document(QObject):
 
     def close(self) -> None:
         self.session.runs.stop()
+        self.session.kernels.end_helper()
         self.session.events.listener = None
         self.worker.close()
         for timer in (self._typing, self._long_move, self._costs):

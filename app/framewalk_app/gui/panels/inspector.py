@@ -12,6 +12,7 @@ from framewalk.errors import FramewalkError, UnsupportedError
 from framewalk.graph import Layer, Site, TensorRef, TensorType, format_shape
 from framewalk.presentation.graphs import attribute_texts
 from framewalk.presentation.text import elements_text, in_brief
+from framewalk.session import KernelLacking, LibraryLacking, NoTensorFlow
 from framewalk.wording import counted, shortened
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
@@ -32,6 +33,11 @@ _MAX_ROWS = 60  # of one section
 _MAX_USERS = 6
 _ELEMENTS_SHOWN = 6
 _MAX_FETCHED_ELEMENTS = 2**23  # reading more back from disk would stall the window
+_REMEDIES: dict[type[FramewalkError], tuple[str, str]] = {
+    KernelLacking: ("Let TensorFlow compute it", "kernels-missing"),
+    LibraryLacking: ("Load its op library in TensorFlow…", "add-op-library"),
+    NoTensorFlow: ("Choose TensorFlow's Python…", "choose-python"),
+}
 
 
 class InspectorPanel(Panel):
@@ -132,13 +138,21 @@ class InspectorPanel(Panel):
         has_failed = fault is not None and fault.node == site.path
         if fault and has_failed:
             page.notice(self.naming.in_text(fault.message), theme.error)
+            self._offer_tensorflow(fault)
         problems = [it for it in self.session.analysis.problems or () if it.node == site.path]
+        cause = fault.message.partition(". ")[0] if fault and has_failed else None
         for problem in problems:
-            if not (has_failed and fault and problem.message.startswith(fault.message)):
+            if cause is None or not problem.message.startswith(cause):
                 page.notice(self.naming.in_text(problem.message), theme.severity(problem.severity))
         is_blocked = has_failed and isinstance(fault, UnsupportedError)
         if is_blocked or any(it.kind in ("unknown-op", "unsupported") for it in problems):
             self._offer_stand_in()
+
+    def _offer_tensorflow(self, fault: FramewalkError) -> None:
+        if offer := _REMEDIES.get(type(fault)):
+            text, command = offer
+            run = partial(self.document.command_wanted.emit, command)
+            self.page.paragraph(self.page.link(text, run))
 
     def _offer_stand_in(self) -> None:
         document, tensor = self.document, self.session.selection.tensor
@@ -289,11 +303,12 @@ def _standing(status: str, step: Step | None) -> str:
         return "It has not run so far."
     frames = step.iteration.description
     when = f"step {step.position:,}, in {frames}" if frames else f"step {step.position:,}"
+    computed = f" {step.runtime} computed it." if step.runtime else ""
     return {
         "waiting": f"It has not yet run in this iteration. These values are from {when}.",
         "dead": f"It is dead, in a branch not taken, at {when}.",
         "failed": f"It failed at {when}.",
-    }.get(status, f"It {'was fed' if step.is_feed else 'ran'} at {when}.")
+    }.get(status, f"It {'was fed' if step.is_feed else 'ran'} at {when}.") + computed
 
 
 def _value_lines(value: Any) -> list[str]:

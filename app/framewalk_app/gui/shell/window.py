@@ -112,6 +112,7 @@ class MainWindow(QMainWindow):
         tab.opened.connect(self._note_opened)
         tab.menu_wanted.connect(self._show_context_menu)
         tab.panel_menu_wanted.connect(self._show_panel_menu)
+        tab.command_wanted.connect(self._run_command)
         tab.memory_released.connect(self.memory_released)
         tab.close_wanted.connect(self._close_current_tab)
         index = self.tabs.addTab(tab, "")
@@ -169,6 +170,9 @@ class MainWindow(QMainWindow):
             if self.tabs.tabBar().tabButton(index, _CLOSE_SIDE) is self.sender():
                 self.close_tab(tab)
                 return
+
+    def _run_command(self, id: str) -> None:
+        self.commands[id].trigger()
 
     def _note_opened(self) -> None:
         tab = self.sender()

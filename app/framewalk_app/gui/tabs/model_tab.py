@@ -27,6 +27,7 @@ class ModelTab(QWidget):
     opened = Signal()  # `view` is new
     menu_wanted = Signal(QPoint)
     panel_menu_wanted = Signal(list, QPoint)
+    command_wanted = Signal(str)
     close_wanted = Signal()
     memory_released = Signal()
 
@@ -140,6 +141,7 @@ class ModelTab(QWidget):
 
     def _show(self, loaded: Loaded) -> None:
         carried = self._capture() if self.store else None
+        kernels = self.view.document.session.kernels if self.view else None
         if self.view is not None:
             loaded.opened.model.writable = self.view.document.session.model.writable
             self.view.areas.save()
@@ -149,6 +151,8 @@ class ModelTab(QWidget):
             self.memory_released.emit()
         self.view = ModelView(loaded)
         session, drafts = self.view.document.session, settings.drafts_folder()
+        if kernels is not None:
+            session.kernels.take_over(kernels)
         store = WorkspaceStore(session, loaded.opened, self.path, drafts)
         if self.store is not None:
             store.take_over(self.store)
@@ -188,6 +192,7 @@ class ModelTab(QWidget):
         ):
             signal.connect(self._write_draft_soon)
         view.areas.menu_wanted.connect(self.panel_menu_wanted)
+        document.command_wanted.connect(self.command_wanted)
         document.run_dropped.connect(self._note_dropped)
         view.canvas.busy.connect(self._note_change)
         view.canvas.context_requested.connect(self._request_menu)
