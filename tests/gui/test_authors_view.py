@@ -45,7 +45,12 @@ def test_the_panels_use_keys_and_leave_out_wrappers(user, export):
     assert user.panel("loop").column.itemText(0) == "score"
     names = [row["Tensor"] for row in rows_of(user.panel("all-tensors").table)]
     assert names.count("net/square/Mul") == 1 and "score" in names
-    assert not [name for name in names if "PartitionedCall" in name]
+    frames = user.panel("frames").tree.topLevelItem(0)
+    assert frames.child(0).text(0).startswith("net/while")
+    outputs = user.panel("inputs").outputs
+    assert [outputs.isRowHidden(row) for row in range(outputs.count())].count(False) == 1
+    texts = [*names, user.panel("inspector").page.toPlainText(), user.status]
+    assert not [text for text in texts if "PartitionedCall" in text]
 
 
 def test_a_breakpoint_in_another_signature_says_so(user, export):

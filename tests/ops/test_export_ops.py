@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from framewalk.errors import FramewalkError, LimitError, UnsupportedError
-from tests.ops.harness import run_op
+from tests.ops.harness import OpGraph, add_node, model_of, run_op
+from tests.ops.tables import TableGraph
 
 EIGHT_BITS = {"T1": "quint8", "T2": "quint8"}
 
@@ -21,6 +22,21 @@ def test_a_dynamic_slice_is_moved_until_it_fits():
 def test_empty_ragged_rows_are_filled():
     filled = run_op("RaggedFillEmptyRows", np.int64([2, 0]), [5, 6], np.int64(3), -1)
     assert lists(filled) == [[0, 1, 2], [6, -1, 5], [False, True, False], [2, 0]]
+
+
+@pytest.mark.parametrize(("index", "port"), [(0, 0), (1, 1), (5, 2), (-1, 2)])
+def test_a_lowered_case_sends_its_value_one_way(index, port):
+    graph_def = OpGraph("_SwitchN", [4.0, index], {"num_outs": 3}).graph_def()
+    add_node(graph_def, "merge", "Merge", "op:0", "op:1", "op:2", T="float32", N=3)
+    assert lists(model_of(graph_def).run(["merge:0", "merge:1"])) == [4, port]
+
+
+def test_an_anonymous_table_does_not_outlive_its_run():
+    table = TableGraph("AnonymousMutableHashTable", "int32", "int32")
+    insert, size = table.add("LookupTableInsertV2", [1], [2]), table.add("LookupTableSizeV2")
+    add_node(table.graph_def, "then", "LookupTableSizeV2", "table", f"^{insert}")
+    model = model_of(table.graph_def)
+    assert [model.run([name])[0] for name in ("then", size)] == [1, 0]
 
 
 def test_scripts():

@@ -3,9 +3,6 @@
 import runpy
 from pathlib import Path
 
-import pytest
-
-from framewalk import FramewalkError
 from framewalk.graph.signatures import signature_of
 from framewalk.ops.registry import all_ops, keywords_of
 from tests.ops.harness import OpGraph, model_of
@@ -19,11 +16,12 @@ def test_kernels_and_rules_ask_only_for_attributes_that_their_ops_have():
             assert required <= offered, name
 
 
-def test_an_attribute_from_a_later_tensorflow_is_refused_and_not_ignored():
+def test_an_attribute_from_a_later_tensorflow_is_passed_over_with_a_warning():
     graph_def = OpGraph("Neg", [1.0], {}).graph_def()
     graph_def.node[-1].attr["saturate"].b = True
-    with pytest.raises(FramewalkError, match="no attribute saturate"):
-        model_of(graph_def).run(["op"])
+    model = model_of(graph_def)
+    assert model.run(["op"]) == [-1]
+    assert ["saturate" in problem.message for problem in model.check()] == [True]
 
 
 def test_the_manual_lists_the_ops_that_run():

@@ -108,6 +108,19 @@ def test_a_fusion_gives_what_its_parts_gave(name, folder):
     assert_results(model_of(graph_def), ["y:0"], {"x:0": x}, [function(tf.constant(x)).numpy()])
 
 
+@pytest.mark.parametrize("index", [-1, 0, 1, 7])
+def test_a_lowered_case(index):
+    def choose(x, index):
+        return tf.switch_case(index, [lambda: x + 1, lambda: x * 2, lambda: -x])
+
+    specs = tf.TensorSpec(MATRIX.shape, name="x"), tf.TensorSpec([], tf.int32, "i")
+    traced = tf.function(lambda x, i: tf.identity(choose(x, i), "y")).get_concrete_function(*specs)
+    graph_def = optimised(traced.graph.as_graph_def(), ["y"])
+    assert "_SwitchN" in {node.op for node in graph_def.node}
+    want = choose(MATRIX, tf.constant(index))
+    assert_results(model_of(graph_def), ["y:0"], {"x:0": MATRIX, "i:0": np.int32(index)}, [want])
+
+
 def test_layer_norm():
     check_op("_MklLayerNorm", IMAGES[0], *some(2, 4), epsilon=0.01)
 

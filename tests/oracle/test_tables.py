@@ -6,6 +6,7 @@ from framewalk import FramewalkError
 from tests.internals import loaded
 from tests.ops.harness import model_of
 from tests.ops.tables import TableGraph
+from tests.oracle.exports import check_frozen, check_saved
 from tests.oracle.harness import assert_same, assert_sound, draw, import_graph, seeded
 
 PAIRS = [("string", "int64"), ("int64", "string"), ("string", "float32"), ("int32", "float64")]
@@ -112,3 +113,37 @@ def test_vocabulary_files(tmp_path, text, key, value, attrs, version):
     table.add("InitializeTableFromTextFile", bytes(tmp_path / "words"), **attrs)
     table.add("LookupTableExport", Tkeys=key, Tvalues=value)
     check_steps(table, tmp_path)
+
+
+def anonymous_tables():
+    anonymous = {"experimental_is_anonymous": True}
+    entries = tf.lookup.KeyValueTensorInitializer(np.int64([1, 2]), np.int64([10, 20]))
+    dtypes, none = (tf.int64, tf.int64), np.int64(0)
+    return [
+        tf.lookup.StaticHashTable(entries, -1, **anonymous),
+        tf.lookup.experimental.MutableHashTable(*dtypes, none, **anonymous),
+        tf.lookup.experimental.MutableHashTable(*dtypes, np.int64([0, 0]), **anonymous),
+        tf.lookup.experimental.DenseHashTable(*dtypes, none, -1, -2, 8, **anonymous),
+    ]
+
+
+def count_and_find(tables, keys):
+    for table in tables[1:]:
+        table.insert(keys, table.lookup(keys) + 1)
+    return [table.lookup(keys) for table in tables]
+
+
+def test_a_model_keeps_its_anonymous_tables(tmp_path):
+    tables, keys = anonymous_tables(), np.int64([2, 3])
+    count_and_find(tables, tf.constant(keys[:1]))
+    check_saved(lambda keys: count_and_find(tables, keys), [keys], tmp_path, tables)
+
+
+def test_an_anonymous_table_in_a_function_is_new_in_each_call():
+    def count(keys):
+        table = tf.raw_ops.AnonymousMutableHashTable(key_dtype=tf.int64, value_dtype=tf.int64)
+        before = tf.raw_ops.LookupTableSizeV2(table_handle=table)
+        tf.raw_ops.LookupTableInsertV2(table_handle=table, keys=keys, values=keys)
+        return before, tf.raw_ops.LookupTableSizeV2(table_handle=table)
+
+    check_frozen(count, [np.int64([2, 3])])

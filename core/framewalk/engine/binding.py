@@ -286,7 +286,7 @@ def _finisher(node: Node) -> Callable[[Any], Outputs]:
 def _as_value(result: Any, dtype: np.dtype[Any] | None, is_ref: bool) -> Value:
     if isinstance(result, Resource):
         return Ref(result) if is_ref else result
-    if isinstance(result, Variant):
+    if isinstance(result, Variant | Dead):
         return result
     if dtype is None:
         raise UnsupportedError("Framewalk cannot hold this dtype, or a tensor of several handles.")

@@ -5,7 +5,7 @@ from contextlib import suppress
 from framewalk.engine.code import Call, Routine
 from framewalk.errors import FramewalkError
 from framewalk.graph.calls import Body, too_many_calls
-from framewalk.graph.traits import Role
+from framewalk.graph.traits import Role, Trait
 from framewalk.limits import MAX_REPEATED_CALLS, MAX_RUN_CALLS
 
 
@@ -16,7 +16,7 @@ def refuse_certain_excess(routine: Routine, root: Body) -> None:
         calls = [item for item in routine.code if isinstance(item, Call)]
         nodes = calls[0].step.site.body.graph.nodes.values() if calls else ()
         total = 0
-        for call in () if any(node.role is Role.SWITCH for node in nodes) else calls:
+        for call in () if any(Trait.GIVES_DEAD in node.traits for node in nodes) else calls:
             site = call.step.site
             if site.node.role not in (Role.CALL, Role.FUNCTION):
                 continue

@@ -217,6 +217,10 @@ class Machine:
         assert self._current is not None
         return self._current.path
 
+    @property
+    def is_loading(self) -> bool:
+        return self.state.is_loading
+
     def shared(self, name: str, create: Callable[[], R]) -> R:
         if name in self.state.unready:
             raise OpError(self.state.unready[name])

@@ -21,6 +21,7 @@ from framewalk.engine.needs import Needs, effects_of
 from framewalk.errors import FramewalkError, GraphError
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.frames import Frame, schedule
+from framewalk.graph.graph import Graph, per_graph
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.graph.traits import FORWARDING, PASSING_ON, Role, Trait
 from framewalk.ops.context import RunContext
@@ -155,6 +156,8 @@ class _Planner:
     def _gates(self, node: Node) -> tuple[int, ...]:
         if not node.control_inputs or node.role is Role.MERGE or Trait.IGNORES_DEAD in node.traits:
             return ()
+        if self.body.function and not _may_have_dead_nodes(self.body.graph):
+            return ()  # a gate would only keep a value alive, such as an old read of a variable
         waits_for = [name for name in node.control_inputs if name in self.slots]
         return tuple([self.back_edges.get(name, self.slots[name]) for name in waits_for])
 
@@ -336,3 +339,11 @@ def _standing_in(values: Mapping[int, Array], execute: Execute | None = None) ->
 def _at_ports(values: Mapping[int, Value], others: tuple[Value, ...]) -> tuple[Value, ...]:
     merged = {**dict(enumerate(others)), **values}
     return tuple([merged.get(port) for port in range(max(merged) + 1)])
+
+
+@per_graph
+def _may_have_dead_nodes(graph: Graph) -> bool:
+    return any(
+        Trait.GIVES_DEAD in node.traits or node.role in (Role.ENTER, Role.MERGE)
+        for node in graph.nodes.values()
+    )

@@ -72,6 +72,7 @@ def loaded_state(file: ModelFile, root: Body, sandbox: Sandbox) -> State:
         for variable in restorer.state.variables.values():
             if variable.value is None:
                 variable.why_missing = variable.why_missing or reason or NOT_SAVED
+    restorer.state.is_loading = False
     return restorer.state
 
 
@@ -79,7 +80,7 @@ class _Restorer:
     """Does a model's initialising runs, and marks what each fault leaves unready."""
 
     def __init__(self, file: ModelFile, root: Body, sandbox: Sandbox) -> None:
-        self.state = State()
+        self.state = State(is_loading=True)
         self._missing_weights = file.missing_weights
         self._requests = Requests(root)  # its own plans, since it changes them
         self._sandbox = _ReadOnly(sandbox.model_folder, sandbox.granted_folder)

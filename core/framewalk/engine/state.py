@@ -15,6 +15,7 @@ class State:
     resources: dict[str, Resource] = field(default_factory=dict)
     runs: int = 0  # seeds the random ops, so that each run draws anew
     unready: dict[str, str] = field(default_factory=dict)  # why a table failed to load, by name
+    is_loading: bool = False
 
     def copy(self) -> "State":
         resources = {name: item.copy() for name, item in self.resources.items()}

@@ -5,7 +5,7 @@ from framewalk.debug.moment import Moment
 from framewalk.debug.steps import Output, Step
 from framewalk.explain.answers import Link, link_to, producer
 from framewalk.graph.calls import Site
-from framewalk.graph.traits import Role
+from framewalk.graph.traits import Role, Trait
 from framewalk.presentation.text import cell_text, describe_value, describe_when
 
 
@@ -19,7 +19,7 @@ def why_dead(moment: Moment, name: str) -> list[Link]:
             Link(f"{site.path} has not been reached, or the outputs do not need it.", site.path)
         ]
     output = Output(step, port)
-    if not step.is_dead and (output.is_live or step.role is not Role.SWITCH):
+    if not step.is_dead and (output.is_live or Trait.GIVES_DEAD not in step.traits):
         return [link_to(step, f"{site.path} is not dead{describe_when(step)}.")]
     links = [link_to(step, f"{output.name} is dead{describe_when(step)}.")]
     while step.is_dead:

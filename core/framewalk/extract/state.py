@@ -36,6 +36,8 @@ def add_initialisers(draft: PartDraft, state: State, variables: bool = True) -> 
     fillers = []
     in_functions = [node for function in draft.functions() for node in function.node_def]
     for proto in [*draft.nodes.values(), *in_functions]:
+        if draft.nodes.get(proto.name) is proto:
+            _name_if_loaded(proto, state)
         if role_of(proto) is not Role.TABLE and not (variables and role_of(proto) is Role.VARIABLE):
             continue
         node = TensorFlowNode(proto, draft.library.signature(proto.op))
@@ -61,6 +63,14 @@ def add_initialisers(draft: PartDraft, state: State, variables: bool = True) -> 
     name = draft.add("NoOp", "init", after=fillers)
     draft.nodes[name].attr[INITIALISER_MARK].b = True
     return name
+
+
+def _name_if_loaded(proto: Proto, state: State) -> None:
+    """TensorFlow's session would make an anonymous table anew, and empty, in each run."""
+    if proto.op.startswith("Anonymous") and isinstance(
+        state.resources.get(f"private table /{proto.name}"), LookupTable
+    ):
+        proto.op = f"{proto.op.removeprefix('Anonymous')}V2"
 
 
 def _refuse_if_private(node: Node, state: State) -> None:

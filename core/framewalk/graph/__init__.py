@@ -2,7 +2,7 @@
 
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.layers import Layer, Layers
-from framewalk.graph.naming import Naming, is_wrapping
+from framewalk.graph.naming import Naming, is_wrapper, is_wrapping
 from framewalk.graph.nodes import TensorRef
 from framewalk.graph.traits import Role, Trait
 from framewalk.graph.types import TensorType, format_shape
@@ -18,5 +18,6 @@ __all__ = [
     "TensorType",
     "Trait",
     "format_shape",
+    "is_wrapper",
     "is_wrapping",
 ]

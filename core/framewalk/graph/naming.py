@@ -98,11 +98,9 @@ class Naming:
             return key
         node, port = TensorRef.parse(path)
         if node == path and path in self.root.graph.nodes and (key := self._keys.get(f"{path}:0")):
-            return (
-                key
-                if len(self.root.graph.output_dtypes(self.root.graph.nodes[path])) == 1
-                else path
-            )
+            named = self.root.graph.nodes[path]
+            is_sole = len(self.root.graph.output_dtypes(named)) == 1
+            return key if is_sole or is_wrapper(named) else path
         name = node
         if "PartitionedCall" in node:
             name = self._short_names.get(node) or self._scope_name(node)

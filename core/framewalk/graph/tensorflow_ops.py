@@ -121,6 +121,7 @@ _TRAITS = {
     """,
     Trait.ASSERTS: "Assert",
     Trait.CHECKS_NUMERICS: "CheckNumerics CheckNumericsV2",
+    Trait.GIVES_DEAD: "Switch RefSwitch _SwitchN",
     Trait.IGNORES_DEAD: "ControlTrigger",
     Trait.SUMMARY: "*Summary*",
     Trait.SAVES: "Save SaveV2 SaveSlices",

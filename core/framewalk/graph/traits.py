@@ -116,6 +116,7 @@ class Trait(Enum):
     # Effects
     ASSERTS = auto()
     CHECKS_NUMERICS = auto()
+    GIVES_DEAD = auto()  # on all but one of its outputs
     IGNORES_DEAD = auto()  # runs even after a dead control input
     SUMMARY = auto()
     SAVES = auto()

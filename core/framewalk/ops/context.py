@@ -23,6 +23,10 @@ class RunContext(Protocol):
     def replaying(self) -> bool:
         """True while a run is repeated up to a what-if. No file is written a second time."""
 
+    @property
+    def is_loading(self) -> bool:
+        """True while a model's own initialisers run, before its first run."""
+
     def shared(self, name: str, create: Callable[[], R]) -> R:
         """The resource with this name, which outlives the run. It is created on first use."""
 

@@ -16,7 +16,7 @@ from framewalk.ops import shapes
 from framewalk.ops.facts import MAX_TRACKED_ELEMENTS, Fact
 from framewalk.ops.joins import join_facts
 from framewalk.ops.registry import Category, built_in, op, type_only
-from framewalk.ops.values import Value
+from framewalk.ops.values import DEAD, Value
 
 _MAX_TRACKED_FLOATS = 16  # enough for scales and ranges; weights are never decoded for this
 
@@ -89,6 +89,18 @@ built_in(TENSORFLOW.ops_with(Role.PARAMETER), Category.SOURCE, rule=decided_by_i
 )
 def identity(x: Value) -> Value:
     return x
+
+
+def switch_n_type(data: Fact, index: Fact, *, num_outs: int) -> list[Fact]:
+    shapes.with_rank(index.shape, 0, "The index")
+    return [data] * num_outs
+
+
+@op("_SwitchN", Category.CONTROL, rule=switch_n_type)
+def switch_n(data: Value, index: Array, *, num_outs: int) -> list[Value]:
+    """A Case, once it is lowered. An index that is out of range picks the last output."""
+    chosen = int(index) if 0 <= index < num_outs else num_outs - 1
+    return [data if port == chosen else DEAD for port in range(num_outs)]
 
 
 @op("IdentityN", Category.ARRAY, rule=same_facts)

@@ -11,7 +11,7 @@ from framewalk.extract.draft import PartDraft, edge_name, node_def
 from framewalk.extract.state import add_initialisers
 from framewalk.graph.calls import Site
 from framewalk.graph.nodes import Node, TensorRef, canonical
-from framewalk.graph.traits import Role
+from framewalk.graph.traits import Role, Trait
 from framewalk.ops.values import DEAD, Value
 from framewalk.verify.process import Answer, TensorFlowJob
 from framewalk.verify.safety import refuse_unsafe
@@ -31,7 +31,7 @@ class Probes:
         nodes = [graph.nodes[name] for name in self._needed]
         self.has_state = bool(setup) or any(node.role is Role.TABLE for node in nodes)
 
-        switches = [name for name in self._needed if graph.nodes[name].role is Role.SWITCH]
+        switches = [name for name in self._needed if Trait.GIVES_DEAD in graph.nodes[name].traits]
         conditional = graph.descendants(switches)
         self._fetches: list[str] = []
         self._places: dict[TensorRef, tuple[int, int | None]] = {}  # of the value, and of its flag

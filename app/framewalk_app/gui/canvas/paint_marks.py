@@ -5,6 +5,7 @@ from PySide6.QtGui import QColor, QPainter, QPen
 
 from framewalk.layout import Box
 from framewalk.layout.metrics import TITLE_HEIGHT
+from framewalk.wording import is_wrapper_name
 from framewalk_app.gui.canvas.marks import MarkedScene
 from framewalk_app.gui.canvas.scene import rect_of, within
 from framewalk_app.gui.canvas.style import DETAIL_SCALE, lettering
@@ -80,8 +81,9 @@ def _paint_tags(painter: QPainter, marked: MarkedScene, theme: Theme, rect: QRec
 def _name_folded(painter: QPainter, marked: MarkedScene, box: Box, theme: Theme) -> None:
     """Say which node is current, when its box goes by another name."""
     path = marked.marks.run.current if marked.marks.run else None
-    if path and (path != box.item.path or box.item.title):
-        _tag(painter, box, path.rpartition("/")[2], QColor(theme.current), theme)
+    name = (path or "").rpartition("/")[2]
+    if name and (path != box.item.path or box.item.title) and not is_wrapper_name(name):
+        _tag(painter, box, name, QColor(theme.current), theme)
 
 
 def _tag(painter: QPainter, box: Box, text: str, colour: QColor, theme: Theme) -> None:

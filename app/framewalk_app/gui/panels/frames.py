@@ -1,6 +1,7 @@
 """The Frames panel: the loops and calls that the run has been through, as a tree."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from PySide6.QtCore import Qt
@@ -8,6 +9,7 @@ from PySide6.QtGui import QColor, QResizeEvent
 from PySide6.QtWidgets import QFrame, QTreeWidget, QTreeWidgetItem
 
 from framewalk.debug import Iteration, Visit
+from framewalk.wording import is_wrapper_name
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.widgets.icons import icon
@@ -34,7 +36,7 @@ class _FrameRow(QTreeWidgetItem):
     def __init__(self, span: _Span, text: str, *, is_iteration: bool) -> None:
         super().__init__([text])
         self.span, self.is_iteration, self._text = span, is_iteration, text
-        if not is_iteration or self._iteration.children:
+        if not is_iteration or any(_unwrapped(self._iteration)):
             self.setChildIndicatorPolicy(QTreeWidgetItem.ChildIndicatorPolicy.ShowIndicator)
 
     @property
@@ -53,7 +55,7 @@ class _FrameRow(QTreeWidgetItem):
     def rows(self) -> "list[_FrameRow]":
         if not self.childCount():
             self.addChildren(
-                list(map(_visit_row, self._iteration.children))
+                [_visit_row(*each) for each in _unwrapped(self._iteration)]
                 if self.is_iteration
                 else _parts(self.span)
             )
@@ -61,10 +63,18 @@ class _FrameRow(QTreeWidgetItem):
         return [child for child in children if isinstance(child, _FrameRow)]
 
 
-def _visit_row(visit: Visit) -> _FrameRow:
-    name = visit.path
-    around = visit.parent.visit.path if visit.parent else ""
-    own = _CALL_SUFFIX.sub("", name.removeprefix(f"{around}/")) or "Top level"
+def _unwrapped(iteration: Iteration) -> Iterator[tuple[Visit, str]]:
+    """Its visits and their titles. A wrapper gives way to what it holds."""
+    for visit in iteration.children:
+        own = visit.path.removeprefix(f"{iteration.visit.path}/")
+        if is_wrapper_name(own):
+            yield from _unwrapped(Iteration(visit, 0))
+        else:
+            yield visit, _CALL_SUFFIX.sub("", own)
+
+
+def _visit_row(visit: Visit, own: str = "Top level") -> _FrameRow:
+    name = visit.title
     text = f"{own}  ({visit.extent})" if visit.is_loop else own
     row = _FrameRow(_Span(visit, range(len(visit.starts))), text, is_iteration=not visit.is_loop)
     if visit.parent is not None:

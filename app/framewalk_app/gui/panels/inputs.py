@@ -19,6 +19,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from framewalk.graph import TensorRef, is_wrapper
 from framewalk.session.setup import InputSource, RunSetup, has_default
 from framewalk.wording import counted, shortened
 from framewalk_app.gui.document import Document
@@ -201,9 +202,13 @@ class InputsPanel(Panel):
             item.setText(f"{self.session.model.public_name(name)}  {self._kind_of(name)}")
             item.setToolTip(tooltip(name))
             item.setData(_NAME, name)
+            site = self.session.model.root.site_at(TensorRef.parse(name).node)
+            is_wrapped = site and is_wrapper(site.node) and not self.naming.holds(site)
+            item.setHidden(bool(is_wrapped) and name not in ticked)  # another signature's copy
             item.setCheckState(Qt.CheckState.Checked if name in ticked else Qt.CheckState.Unchecked)
         self.outputs.blockSignals(False)
-        rows = min(len(self._listed), _OUTPUT_ROWS)
+        shown = sum(not self.outputs.isRowHidden(row) for row in range(self.outputs.count()))
+        rows = min(shown, _OUTPUT_ROWS)
         self.outputs.setFixedHeight(max(self.outputs.sizeHintForRow(0), 0) * rows + 2)
 
     def _kind_of(self, name: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from framewalk.debug import Moment, Output, Step
 from framewalk.errors import FramewalkError, UnsupportedError
-from framewalk.graph import Layer, Site, TensorRef, TensorType, format_shape
+from framewalk.graph import Layer, Site, TensorRef, TensorType, format_shape, is_wrapper
 from framewalk.presentation.graphs import attribute_texts
 from framewalk.presentation.text import elements_text, in_brief
 from framewalk.session import KernelLacking, LibraryLacking, NoTensorFlow
@@ -74,7 +74,8 @@ class InspectorPanel(Panel):
         self.page.begin()
         self._add_header(site, _standing(moment.status(site.path), step) if moment else "")
         self._add_reasons()
-        self._add_inputs(site, step)
+        if not is_wrapper(site.node):  # which takes every weight, and says nothing by that
+            self._add_inputs(site, step)
         self._add_outputs(site, moment if step else None)
         self._add_caveats(site)
         self._add_attributes(site)
@@ -125,8 +126,9 @@ class InspectorPanel(Panel):
 
     def _add_header(self, site: Site, standing: str) -> None:
         page, theme, run = self.page, current_theme(), self.session.run
-        scope, _, name = self.naming.name(site.path).rpartition("/")
-        kind = site.node.op
+        key = self.session.model.signature_key(self.session.selection.tensor or "")
+        scope, _, name = (key or self.naming.name(site.path)).rpartition("/")
+        kind = "an output" if key and is_wrapper(site.node) else site.node.op
         page.title(name)
         page.paragraph(
             bold(kind) if kind != name else "",

@@ -132,7 +132,7 @@ def _endless_recursion(body: Body, node: Node, path: str) -> Iterator[Problem]:
     # A role or a Switch means that a condition stands between the two calls.
     while inner.caller is not None and not inner.role:
         inner = inner.caller.body
-        if any(member.role is Role.SWITCH for member in inner.graph.nodes.values()):
+        if any(Trait.GIVES_DEAD in member.traits for member in inner.graph.nodes.values()):
             return
         if callee.function is not None and inner.function is callee.function:
             message = (

@@ -121,7 +121,7 @@ def _mutable(handle: object) -> MutableTable:
 
 def _handle_shape(op: str) -> tuple[int, ...]:
     """A TF1 handle is a pair of strings."""
-    return () if op.endswith("V2") else (2,)
+    return () if op.endswith("V2") or op.startswith("Anonymous") else (2,)
 
 
 def table_type(
@@ -133,21 +133,23 @@ def table_type(
 @op(
     "HashTable HashTableV2 MutableHashTable MutableHashTableV2 "
     "MutableHashTableOfTensors MutableHashTableOfTensorsV2 "
-    "MutableDenseHashTable MutableDenseHashTableV2",
+    "MutableDenseHashTable MutableDenseHashTableV2 "
+    "AnonymousHashTable AnonymousMutableHashTable AnonymousMutableHashTableOfTensors "
+    "AnonymousMutableDenseHashTable",
     Category.STRING,
     rule=table_type,
     ignores=("initial_num_buckets", "max_load_factor"),
 )
 def open_table(
     *markers: Array,
-    container: str,
-    shared_name: str,
-    use_node_name_sharing: bool,
     key_dtype: str,
     value_dtype: str,
     op: str,
     context: RunContext,
     value_shape: Shape = (),
+    container: str = "",
+    shared_name: str = "",
+    use_node_name_sharing: bool = False,
 ) -> LookupTable:
     name = shared_name or context.node
     declared = TableType(key_dtype, value_dtype, value_shape)
@@ -156,7 +158,7 @@ def open_table(
         raise UnsupportedError("Framewalk has no tables whose keys are vectors.")
 
     def create() -> LookupTable:
-        kind = DenseTable if markers else MutableTable if op.startswith("Mutable") else LookupTable
+        kind = DenseTable if markers else MutableTable if "Mutable" in op else LookupTable
         table = kind(name, declared)
         if isinstance(table, DenseTable):
             table.markers = tuple(marker.item() for marker in markers)
@@ -164,7 +166,12 @@ def open_table(
         return table
 
     scope = "table" if shared_name or use_node_name_sharing else "private table"
-    table = context.shared(f"{scope} {container}/{name}", create)
+    key = f"{scope} {container}/{name}"
+    if op.startswith("Anonymous") and not context.is_loading:
+        # Each run makes a new one, unless loading made it: then the model holds on to its handle.
+        kept = context.shared(key, lambda: Resource(name))
+        return kept if isinstance(kept, LookupTable) else create()
+    table = context.shared(key, create)
     if table.declared != declared:
         raise OpError(f"Table {name} already maps {table.declared}, so cannot map {declared}.")
     return table
