@@ -12,10 +12,14 @@ from framewalk import FramewalkError, GraphBuilder
 from framewalk.debug.steps import Step
 from framewalk.extract import boundary_of, current_loop, extract, reproduce_loop, reproduce_node
 from framewalk.formats.model_file import from_graph_def
+from framewalk.graph.nodes import TensorRef
 from framewalk.graph.tensorflow_ops import TENSORFLOW
 from framewalk.graph.traits import PASSING_ON, Role
 from tests.builder.graphs import X
+from tests.graphs import from_text
 from tests.internals import loaded, model_from, run_of
+from tests.nested import BRANCHES, Nested
+from tests.ops.harness import model_of
 
 _STEERING = TENSORFLOW.ops_with(Role.INPUT, *PASSING_ON)
 
@@ -157,3 +161,36 @@ def assert_fault_reproduces(run, build, reproduce):
     assert reproducer.notes[0].startswith(f"It fails: {debugger.fault.node}: ")
     with pytest.raises(Failed, match=debugger.fault.node):
         run(reproducer.graph_def, reproducer.fetches, reproducer.feeds)
+
+
+def assert_nested_parts_agree(run, seed):
+    program = Nested(seed)
+    model, flat = map(model_of, program.graph_defs())
+    graph = loaded(flat).graph
+    for _ in range(3):
+        fetches, fed = program.choose()
+        fetches = list(dict.fromkeys([*fetches, "n0:0"]))  # so that it is not one function's
+        twins = [program.tensors[name] for name in fetches]
+        cut = {TensorRef(program.tensors[name]) for name in fed}
+        run_nodes = graph.ancestors((it for it in twins if TensorRef(it) not in cut), cut)
+        used = {*twins, *(it.node for name in run_nodes for it in graph.nodes[name].inputs)}
+        fed = [name for name in fed if program.tensors[name] in used]
+        part = extract(loaded(model), fetches, fed)
+        feeds = {name: index + 2 for index, name in enumerate(part.inputs)}
+        names = [*(program.tensors[name] for name in fed), *list(feeds)[len(fed) :]]
+        expected = flat.run(twins, dict(zip(names, feeds.values(), strict=True)))
+        assert list(run(part.graph_def, part.outputs, feeds)) == expected
+
+
+def assert_branches_are_cut(run):
+    model = from_text(BRANCHES)
+    for fetches, fed in (
+        (["if/then/twice"], ["x"]),
+        (["if"], ["if/then/twice"]),
+        (["case"], ["case/branch1/q"]),
+    ):
+        part = extract(loaded(model), fetches, fed)
+        for choice in (1,) if "/" in fetches[0] else (0, 1, -3):
+            known = {"flag:0": bool(choice), "which:0": choice}
+            feeds = {name: known.get(name, len(name)) for name in part.inputs}
+            assert list(run(part.graph_def, part.outputs, feeds)) == model.run(fetches, feeds)

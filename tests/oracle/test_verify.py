@@ -97,7 +97,7 @@ def test_a_saved_model_with_variables_and_a_table(check, tmp_path):
     verdict = check(framewalk.load(tmp_path), {"x": [[1, 2]]})
     assert verdict.agrees and "agrees on" in verdict.text
     (note,) = verdict.notes
-    assert "inside of loops and calls" in note and "took from Framewalk" in note
+    assert "inside of loops" in note and "took from Framewalk" in note
 
 
 def test_a_meta_graph_and_a_training_step(check, tmp_path):

@@ -17,6 +17,8 @@ from framewalk.wording import counted, listed
 from framewalk_app.cli import options
 from framewalk_app.cli.output import say, say_notes
 
+_NOT_COMPARED = 2  # the status, as from `diff`
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser, "MODEL|WORKSPACE")
@@ -93,8 +95,8 @@ def _run(session: Session, arguments: argparse.Namespace) -> int:
     request = _read_inputs(session, arguments)
     verdict = None
     if arguments.verify:  # first, so that a graph which is refused is not run either
-        state = session.variables.snapshot()
-        verdict = verify(request, state, arguments.python, arguments.tolerance)
+        state, naming = session.variables.snapshot(), session.model.naming
+        verdict = verify(request, state, arguments.python, arguments.tolerance).worded(naming)
     try:
         values = dict(zip(session.inputs.setup.outputs, session.compute(request), strict=True))
         _hand_out({name: values[tensor] for name, tensor in outputs.items()}, arguments.out)
@@ -102,7 +104,9 @@ def _run(session: Session, arguments: argparse.Namespace) -> int:
         _say_who_computed(session)
         if verdict is not None:
             say("\n  ".join([verdict.text, *verdict.notes]))
-    return int(verdict is not None and not verdict.agrees)
+    if verdict is None:
+        return 0
+    return _NOT_COMPARED if verdict.is_empty else int(not verdict.agrees)
 
 
 def _open(arguments: argparse.Namespace) -> Session:

@@ -71,8 +71,8 @@ class Needs:
         fed: Iterable[TensorRef],
         may_open: Callable[[Site], bool] = lambda _: True,
     ) -> None:
-        """`may_open` is asked only of the calls in which nothing is named."""
-        self.root, self._may_open = root, may_open
+        """`may_open` is asked only if nothing in any call is named."""
+        self.root = root
         self.fetches = [(self._site(it.node), it.port) for it in fetches]
         self.targets = list(map(self._site, targets))
         self.fed = [(self._site(it.node), it.port) for it in fed]
@@ -82,6 +82,7 @@ class Needs:
         self.entered = _calls_around([*(site for site, _ in self.fetches), *self.targets])
         self._around_feeds = _calls_around(site for site, _ in self.fed)
         self.is_inner = bool(self.entered or self._around_feeds)
+        self._may_open = (lambda _: True) if self.is_inner else may_open
         self._fed, self._fed_nodes = set(self.fed), {site for site, _ in self.fed}
         self._followed = set(root.walk())
         self._awaited: set[Site] = set()
@@ -108,14 +109,24 @@ class Needs:
             return site.node.inputs
         return [site.node.inputs[place] for place in sorted(self.arguments[site])]
 
+    def visible(self, site: Site) -> Site:
+        """The node itself, or else the outermost closed call that it is in."""
+        closed = [call for call in list(site.outwards())[1:] if call not in self.results]
+        return closed[-1] if closed else site
+
     def uses(self, site: Site) -> bool:
         """Whether the run takes anything from this node, or from a closed call that it is in."""
-        site = next(
-            it for it in site.outwards() if not it.body.caller or it.body.caller in self.results
-        )
-        return (
-            site.node.name in self.nodes[site.body] or site in self._used or site in self._awaited
-        )
+        site = self.visible(site)
+        is_run = site.node.name in self.nodes[site.body]
+        return is_run or site in self._used
+
+    def effects(self, callee: Body) -> list[str]:
+        """The nodes that have run when an open call is over, for whatever must come after it."""
+        if callee.caller in self._whole:
+            return self.awaited(callee, effects_of(callee))
+        sure = self.nodes[callee] - conditional_nodes(callee.graph)
+        nodes = (node for name, node in callee.graph.nodes.items() if name in sure)
+        return [it.name for it in nodes if _is_stateful(it) and it.role is not Role.PARAMETER]
 
     def awaited(self, body: Body, names: Iterable[str]) -> list[str]:
         """These control inputs, with each that is passed over replaced by its own."""

@@ -1,6 +1,6 @@
 """The part of a model between chosen inputs and outputs."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +11,7 @@ from framewalk.errors import FramewalkError, GraphError, UsageError
 from framewalk.extract import freezing
 from framewalk.extract.draft import PartDraft, node_def
 from framewalk.extract.edges import Edges, is_merge_of_branches
+from framewalk.extract.ends import UNUSED_INPUT, find_ends
 from framewalk.extract.state import add_initialisers, contents_of
 from framewalk.extract.writing import write_graph
 from framewalk.formats.graph_defs import TensorFlowNode, role_of
@@ -51,16 +52,14 @@ def extract(
 
     `replaced` names the tensors that the user's runs take from elsewhere, which the part does not.
     """
-    body, wanted, targets, cut = _resolve(model, list(fetches), list(inputs))
+    body, wanted, targets, cut, types, tensor = find_ends(model, list(fetches), list(inputs))
     edges = Edges(body)
     needed = nodes_of_part(edges, [*(t.node for t in wanted if t not in cut), *targets], cut)
     _check_cut(edges, needed, cut, wanted)
-    is_typed = any(body.graph.nodes[tensor.node].role is not Role.INPUT for tensor in cut)
-    types = model.infer() if is_typed or body.function else {}
     draft = PartDraft(body)
     sources = _copy_nodes(draft, edges, needed, cut, types)
     notes = _missing_weights(draft, model) if not freeze else []
-    notes += _unread_tables(draft, model) + _still_computed(model, replaced, body, needed, cut)
+    notes += _unread_tables(draft, model) + _still_computed(model, replaced, tensor, needed, cut)
     if first := add_initialisers(draft, model.loaded_state, variables=not freeze):
         notes.append(f"In TensorFlow, run {first} first: it gives the variables their values.")
     graph_def = draft.graph_def()
@@ -69,40 +68,6 @@ def extract(
     outputs = [f"{sources[t]}:0" if t in sources else body.prefix + str(t) for t in wanted]
     outputs += [body.prefix + name for name in targets]
     return Part(graph_def, _placeholders(draft), tuple(outputs), tuple(notes))
-
-
-def _resolve(
-    model: LoadedModel, fetches: list[str], inputs: list[str]
-) -> tuple[Body, list[TensorRef], list[str], list[TensorRef]]:
-    if not fetches:
-        raise UsageError("A part needs an output. Name one.")
-    requests = model.requests
-    ran = [requests.find_node(name) for name in fetches if requests.has_no_outputs(name)]
-    wanted = [requests.find(name) for name in fetches if not requests.has_no_outputs(name)]
-    given = [requests.find(name, is_input=True) for name in inputs]
-    sites = [*(site for site, _ in (*wanted, *given)), *ran]
-    for site in sites:
-        _check_outside_loops(site)
-        if site.body is not sites[0].body:
-            message = f"It is not in the same function as {sites[0].path}. Choose both in one."
-            raise UsageError(message, site.path)
-
-    def tensors(found: list[tuple[Site, int]]) -> list[TensorRef]:
-        return list(dict.fromkeys(TensorRef(site.node.name, port) for site, port in found))
-
-    return sites[0].body, tensors(wanted), [site.node.name for site in ran], tensors(given)
-
-
-def _check_outside_loops(site: Site) -> None:
-    for place in site.outwards():
-        frame = Edges(place.body).loop_of(place.node.name)
-        if frame or (place is not site and place.node.role is Role.WHILE):
-            ends = ", ".join(place.body.prefix + it.name for it in frame.exits[:4]) if frame else ""
-            raise UsageError(
-                f"It is inside the loop {frame.name if frame else place.path}, and loops are kept "
-                f"whole. Choose a tensor before or after it, such as {ends or place.path}.",
-                site.path,
-            )
 
 
 def nodes_of_part(edges: Edges, roots: Iterable[str], cut: Collection[TensorRef]) -> set[str]:
@@ -125,8 +90,7 @@ def _check_cut(
     for tensor in cut:
         users = [n for n in graph.consumers[tensor.node] if n.name in needed and tensor in n.inputs]
         if not users and tensor not in wanted:
-            message = "The outputs do not need this input. Leave it out, or choose other outputs."
-            raise UsageError(message, prefix + tensor.node)
+            raise UsageError(UNUSED_INPUT, prefix + tensor.node)
         if not edges.is_plain(tensor) or any(_takes_ref(node, tensor) for node in users):
             raise UsageError(
                 "It stands for a variable, an array, a list or a table, which a placeholder "
@@ -247,14 +211,18 @@ def _placeholders(draft: PartDraft) -> dict[str, TensorType]:
 
 
 def _still_computed(
-    model: LoadedModel, replaced: Iterable[str], body: Body, needed: set[str], cut: list[TensorRef]
+    model: LoadedModel,
+    replaced: Iterable[str],
+    in_part: Callable[[Site, int], TensorRef | None],
+    needed: set[str],
+    cut: list[TensorRef],
 ) -> list[str]:
-    inputs = {body.prefix + str(tensor) for tensor in cut}
     names = [
-        name.removesuffix(":0")
+        model.naming.in_text(name.removesuffix(":0"))
         for name in dict.fromkeys(replaced)
-        if name not in inputs and (site := model.site(TensorRef.parse(name).node))
-        if any(it.body is body and it.node.name in needed for it in site.outwards())
+        if (site := model.site(TensorRef.parse(name).node))
+        if (tensor := in_part(site, TensorRef.parse(name).port))
+        if tensor not in cut and tensor.node in needed
     ]
     if not names:
         return []

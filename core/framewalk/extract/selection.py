@@ -4,10 +4,13 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from framewalk.engine.binding import why_it_cannot_run
+from framewalk.engine.needs import Needs, runs_once
 from framewalk.errors import UsageError
 from framewalk.extract.edges import Edges, is_merge_of_branches
+from framewalk.extract.inlining import Inlined
 from framewalk.extract.part import nodes_of_part
 from framewalk.graph.calls import Body, Site
+from framewalk.graph.naming import is_wrapper
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.graph.traits import INPUTS, LITERALS, Role
 
@@ -30,10 +33,36 @@ def boundary_of(root: Body, paths: Iterable[str]) -> Boundary:
     if not sites:
         raise UsageError("No node of the running graph is selected. Select some on the canvas.")
     body = _common_body(sites)
+    if apart := _parted_by_wrappers(sites):
+        return _boundary_through_wrappers(root, apart)
     selection = _Selection(body, {_seen_from(body, site).node.name for site in sites})
     fetches = selection.fetches()
     inputs = selection.inputs_of(TensorRef.parse(name).node for name in fetches)
     return Boundary([body.prefix + it for it in fetches], [body.prefix + str(it) for it in inputs])
+
+
+def _parted_by_wrappers(sites: list[Site]) -> list[Site]:
+    """The outermost nodes that hold these, if only wrappers put them in different bodies."""
+    chosen = set(sites)
+    held: dict[Site, None] = {}
+    for site in sites:
+        calls = [it for it in list(site.outwards())[1:] if it in chosen or not is_wrapper(it.node)]
+        held[calls[-1] if calls else site] = None
+    is_parted = len({site.body for site in held}) > 1 and all(map(runs_once, held))
+    return list(held) if is_parted else []
+
+
+def _boundary_through_wrappers(root: Body, sites: list[Site]) -> Boundary:
+    calls = dict.fromkeys(call for site in sites for call in site.outwards())
+    flat = Inlined(Needs(root, (), [site.path for site in calls], ()))
+    names = {flat.tensor(site, 0).node for site in sites}
+    names.update(name for name, it in flat.results.items() if root.site_at(it.node) in sites)
+    selection = _Selection(flat.root, names)
+    fetches = selection.fetches()
+    inputs = selection.inputs_of(TensorRef.parse(name).node for name in fetches)
+    origins = ((name, flat.origin(TensorRef.parse(name))) for name in fetches)
+    outputs = [str(it) if ":" in name else it.node for name, it in origins]
+    return Boundary(outputs, [str(flat.origin(tensor)) for tensor in inputs])
 
 
 def _common_body(sites: list[Site]) -> Body:

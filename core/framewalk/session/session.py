@@ -120,14 +120,14 @@ class Session:
         """Log whether the TensorFlow at `python` agrees. The run on show stays where it is."""
 
         def begin(run: Run) -> None:
-            spec = run.spec
+            spec, naming = run.spec, self.model.naming
             self.events.log(Message("Verifying", "heading"))
             if spec.changes:
                 text = "TensorFlow cannot take a what-if, so the original is checked."
                 self.events.log(Message(text))
 
             def work() -> Verdict:
-                return verify(spec.request, spec.state, python)
+                return verify(spec.request, spec.state, python).worded(naming)
 
             self.scheduler.submit(Job("Verifying in TensorFlow", work, self._show_verdict, failed))
 

@@ -4,39 +4,55 @@ from framewalk.compare.gaps import error_text
 from framewalk.errors import FramewalkError
 from framewalk.graph.graph import Graph
 from framewalk.graph.nodes import Node
-from framewalk.graph.traits import FORWARDING, Role, Trait
+from framewalk.graph.traits import BRANCHING, FORWARDING, Role, Trait
 from framewalk.verify.probing import Probes
 from framewalk.verify.process import Answer
 from framewalk.verify.shadow import Shadow, gap_in_kind
 from framewalk.wording import counted, listed
 
+_CLOSED = {
+    Role.WHILE: "loops",
+    Role.IF: "conditionals",
+    Role.CASE: "conditionals",
+    Role.CALL: "calls that could not be written out",
+    Role.FUNCTION: "calls that could not be written out",
+}
+
+
+def count_compared(shadow: Shadow) -> int:
+    """Only what both sides computed: no dead tensor, and no weight that we supplied."""
+    graph = shadow.probes.flat.root.graph
+    return sum(not _is_weight(graph.nodes[it.node], graph) for it in shadow.compared - shadow.dead)
+
 
 def agreement(shadow: Shadow) -> str:
-    """It counts only what both sides computed: no dead tensor, and no weight that we supplied."""
-    request = shadow.machine.request
-    graph = request.root.graph
-    live = shadow.compared - shadow.dead
-    count = sum(not _is_weight(graph.nodes[tensor.node], graph) for tensor in live)
-    if not count:
+    probes, live = shadow.probes, shadow.compared - shadow.dead
+    if not (count := count_compared(shadow)):
         return "finishes too, but no tensor could be compared."
     error = shadow.largest_error
     margin = f"with errors of up to {error_text(error)}" if error else "exactly"
-    text = f"agrees on {counted(count, 'top-level tensor')}, {margin}."
-    missed = [str(it) for it in request.fetches if it not in live and it not in request.fed]
-    return f"{text} That leaves out {listed(missed)}." if missed else text
+    kind = "tensor" if probes.flat.needs.results else "top-level tensor"
+    text = f"agrees on {counted(count, kind)}, {margin}."
+    missed = [it for it in probes.fetches if it not in live and it not in probes.fed]
+    names = [str(probes.flat.origin(tensor)) for tensor in missed]
+    return f"{text} That leaves out {listed(names)}." if missed else text
 
 
 def _is_weight(node: Node, graph: Graph) -> bool:
-    if node.role in FORWARDING and node.inputs:
+    seen = set()
+    while node.role in FORWARDING and node.inputs and node not in seen:
+        seen.add(node)
         node = graph.nodes[node.inputs[0].node]
     return node.role is Role.VARIABLE or node.op == "ReadVariableOp"
 
 
 def left_out(shadow: Shadow, probes: Probes) -> list[str]:
     parts = []
-    if shadow.has_nested_steps:
-        parts.append("the inside of loops and calls, which are judged by their results")
-    if shadow.dead:
+    if kinds := [it for it in _CLOSED.values() if it in map(_CLOSED.get, shadow.closed)]:
+        parts.append(
+            f"the inside of {listed(list(dict.fromkeys(kinds)))}, which are judged by their results"
+        )
+    if shadow.dead or any(call.node.role in BRANCHING for call in probes.flat.needs.results):
         parts.append("branches that were not taken")
     if shadow.unjudged:
         nodes = f"{counted(len(shadow.unjudged), 'node')} ({listed(sorted(shadow.unjudged))})"
@@ -57,7 +73,7 @@ def default_session_differences(answer: Answer, probes: Probes, shadow: Shadow) 
         return ["A default session finishes: it optimises the fault away, or draws other numbers."]
     if optimised.fault:
         return [f"A default session fails: {optimised.fault}"]
-    graph, random = shadow.machine.request.root.graph, _random(shadow)
+    graph, random = probes.flat.root.graph, _random(shadow)
     notes = []
     for index, tensor in enumerate(probes.outputs):
         if tensor.node in random:
@@ -65,7 +81,8 @@ def default_session_differences(answer: Answer, probes: Probes, shadow: Shadow) 
         default, plain = optimised.value(index), probes.value(tensor, answer)
         gap = gap_in_kind(default, plain)
         if text := gap.text or shadow.gap(graph.nodes[tensor.node], default, plain).text:
-            notes.append(f"{tensor} in a default session against the graph as written: {text}.")
+            name = probes.flat.origin(tensor)
+            notes.append(f"{name} in a default session against the graph as written: {text}.")
     return notes
 
 
@@ -75,5 +92,5 @@ def _random(shadow: Shadow) -> set[str]:
     try:
         machine.results()
     except FramewalkError:
-        return set(machine.request.root.graph.nodes)
+        return set(shadow.probes.flat.root.graph.nodes)
     return shadow.after_unjudged()

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from framewalk import dtypes
+from framewalk.engine.needs import Needs, runs_once
 from framewalk.engine.request import Request
 from framewalk.engine.state import State
 from framewalk.errors import GraphError
 from framewalk.extract.draft import PartDraft, edge_name, node_def
+from framewalk.extract.inlining import Inlined
 from framewalk.extract.state import add_initialisers
 from framewalk.graph.calls import Site
 from framewalk.graph.nodes import Node, TensorRef, canonical
@@ -18,14 +20,33 @@ from framewalk.verify.safety import refuse_unsafe
 
 
 class Probes:
-    """Asks for every top-level tensor that the run uses, and reads them from the answer."""
+    """Asks for every tensor that the run uses once, and reads them from the answer.
+
+    TensorFlow fetches nothing from a function, so it is given the calls written out. All of this
+    package names tensors as that graph does.
+    """
 
     def __init__(self, request: Request, state: State) -> None:
-        self._request, self._root, graph = request, request.root, request.root.graph
-        self._draft, targets = PartDraft(request.root), request.targets
-        ends = [tensor.node for tensor in request.fetches if tensor not in request.fed]
-        self._needed = graph.ancestors([*ends, *targets], request.fed)
-        refuse_unsafe(request.root, self._needed)
+        needs = Needs(request.root, request.fetches, request.targets, request.fed, _is_not_compiled)
+        if not needs.is_inner:
+            refuse_unsafe(request.root, needs.nodes[request.root])
+        self.flat = flat = Inlined(needs)
+        self._root, graph = flat.root, flat.root.graph
+        self.fetches = [flat.tensor(*end) for end in needs.fetches]
+        pairs = zip(needs.fed, request.feeds, strict=True)
+        self.fed = {
+            flat.tensor(*end): value
+            for end, value in pairs
+            if end[0].body is request.root or needs.uses(end[0])
+        }
+        # A call computes its arguments even if its function ignores them.
+        self._arguments = [
+            flat.edge(it.body, t) for it in needs.results for t in needs.inputs_of(it)
+        ]
+        self._draft, targets = PartDraft(flat.root), list(map(flat.node, needs.targets))
+        ends = [it.node for it in (*self.fetches, *self._arguments) if it not in self.fed]
+        self._needed = graph.ancestors([*ends, *targets], self.fed)
+        refuse_unsafe(flat.root, self._needed)
         inputs = self._copy_nodes()
         setup = add_initialisers(self._draft, state)
         nodes = [graph.nodes[name] for name in self._needed]
@@ -36,13 +57,13 @@ class Probes:
         self._fetches: list[str] = []
         self._places: dict[TensorRef, tuple[int, int | None]] = {}  # of the value, and of its flag
         for tensor, dtype in self._tensors():
-            if tensor.node in conditional and tensor not in request.fetches:
+            if tensor.node in conditional and tensor not in self.fetches:
                 self._places[tensor] = self._ask_if_alive(tensor, dtype)
             else:
                 self._places[tensor] = self._ask(str(tensor)), None
         # A fetch that is no array, such as a list, must still run.
-        unasked = [it.node for it in request.fetches if it not in self and it not in request.fed]
-        self.outputs = [tensor for tensor in request.fetches if tensor in self]
+        unasked = [it.node for it in self.fetches if it not in self and it not in self.fed]
+        self.outputs = [tensor for tensor in self.fetches if tensor in self]
         self.job = TensorFlowJob(
             self._draft.graph_def(),
             [setup] if setup else [],
@@ -64,7 +85,7 @@ class Probes:
         """Returns the tensors that stand for the feeds."""
         draft, graph = self._draft, self._root.graph
         sources = {}
-        for tensor, value in zip(self._request.fed, self._request.feeds, strict=True):
+        for tensor, value in self.fed.items():
             node = graph.nodes[tensor.node]
             stated = graph.output_dtypes(node)[tensor.port : tensor.port + 1]
             dtype = next(filter(None, stated), None) or dtypes.name_of(value.dtype)
@@ -83,20 +104,16 @@ class Probes:
 
     def _tensors(self) -> Iterator[tuple[TensorRef, str]]:
         """An unused output is left out: asking for it could make more of a function run."""
-        root, request = self._root, self._request
+        root = self._root
         needed = [node for name, node in root.graph.nodes.items() if name in self._needed]
         used = [tensor for node in needed for tensor in node.inputs]
-        for tensor in dict.fromkeys([*used, *request.fetches]):
+        for tensor in dict.fromkeys([*used, *self._arguments, *self.fetches]):
             node = root.graph.nodes[tensor.node]
-            if tensor in request.fed or not self._is_top_level(node):
+            if tensor in self.fed or not runs_once(Site(root, node)):
                 continue
             dtype = root.graph.output_dtypes(node)[tensor.port]
-            if dtype in dtypes.NUMPY and (tensor in request.fetches or not _is_ref(node, tensor)):
+            if dtype in dtypes.NUMPY and (tensor in self.fetches or not _is_ref(node, tensor)):
                 yield tensor, dtype
-
-    def _is_top_level(self, node: Node) -> bool:
-        root = self._root
-        return not root.has_loops or root.schedule.frame_of[node.name].parent is None
 
     def _ask(self, name: str) -> int:
         self._fetches.append(name)
@@ -113,6 +130,11 @@ class Probes:
         filler = draft.constant(f"{name}/filler", dtypes.zeros((0,), dtype), dtype, [settled])
         merge = draft.add("Merge", f"{name}/either", value, filler, T=dtype, N=2)
         return self._ask(f"{merge}:0"), self._ask(f"{merge}:1")
+
+
+def _is_not_compiled(call: Site) -> bool:
+    """Written out, a function would no longer be XLA's to compute."""
+    return not call.node.attrs.get("_XlaMustCompile")
 
 
 def _is_ref(node: Node, tensor: TensorRef) -> bool:

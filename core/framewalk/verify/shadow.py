@@ -1,12 +1,12 @@
 """Runs a graph again in TensorFlow's shadow, to find the first node that disagrees with it.
 
-After each top-level step, its outputs are compared with TensorFlow's and then replaced by them.
-So each node is judged on the inputs that TensorFlow gave it: rounding cannot build up or tip an
-ArgMax, and what follows a random op is checked with TensorFlow's own draws.
+After each step outside loops and closed calls, its outputs are compared with TensorFlow's and then
+replaced by them. So each node is judged on the inputs that TensorFlow gave it: rounding cannot
+build up or tip an ArgMax, and what follows a random op is checked with TensorFlow's own draws.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,14 +15,17 @@ from framewalk.compare.gaps import NO_GAP, Gap, gap_between, is_inexact, sizes_i
 from framewalk.engine.binding import Outputs
 from framewalk.engine.code import Instruction
 from framewalk.engine.machine import Machine
+from framewalk.engine.needs import runs_once
 from framewalk.engine.request import Request
 from framewalk.engine.state import Sandbox, State
+from framewalk.graph.calls import Site
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.graph.traits import Role, Trait
 from framewalk.ops.maths.precision import float_info
 from framewalk.ops.registry import Category, declaration_of
 from framewalk.ops.values import DEAD, Access, Ref, Resource, Value
 from framewalk.verify.nondeterminism import is_nondeterministic
+from framewalk.verify.probing import Probes
 
 Reference = Callable[[TensorRef], Value]  # TensorFlow's array, DEAD, or None if it was not asked
 
@@ -36,7 +39,7 @@ _MIXING = (*_SUMMING, Category.NN, Category.SIGNAL, Category.IMAGE)
 class Disagreement:
     """A tensor for which our result is not TensorFlow's."""
 
-    tensor: str
+    tensor: TensorRef
     op: str
     gap: Gap  # ours against TensorFlow's
 
@@ -74,47 +77,53 @@ class Shadow(QuietRun):
     """A run that compares each of its results with TensorFlow's."""
 
     def __init__(
-        self, request: Request, state: State, reference: Reference, tolerance: float
+        self, request: Request, state: State, probes: Probes, reference: Reference, tolerance: float
     ) -> None:
         super().__init__(request, state)
         self.disagreements: list[Disagreement] = []
         self.compared: set[TensorRef] = set()
         self.largest_error = 0.0  # of those that agree
-        self.unjudged: set[str] = set()  # the top-level nodes that cannot be judged
+        self.unjudged: set[str] = set()  # the nodes that cannot be judged
         self.dead: set[TensorRef] = set()  # of those compared
-        self.has_nested_steps = False  # in a loop or a call, where nothing is compared
+        self.closed: set[Role] = set()  # the kinds of frame in which nothing is compared
         self.traits: set[Trait] = set()  # of all that ran
-        self._root, self.reference, self._tolerance = request.root, reference, tolerance
-        self._fed = dict(zip(request.fed, request.feeds, strict=True))
-        self._depth = 0
-        self._last: tuple[Node, Outputs] | None = None
+        self.probes, self.reference, self._tolerance = probes, reference, tolerance
+        self._flat, self._root = probes.flat, probes.flat.root
+        self._open_calls = {call.path for call in probes.flat.needs.results}
+        self._depth = 0  # of frames, from the outermost that is not an open call
+        self._last: tuple[Site, Outputs] | None = None
         self._met: set[Instruction] = set()
         self._astray: set[str] = set()
 
     def after_unjudged(self) -> set[str]:
-        """The top-level nodes that two sound runs may differ on."""
+        """The nodes that two sound runs may differ on."""
         return self._root.graph.descendants(self.unjudged)
 
     def open_frame(self, name: str, is_loop: bool) -> None:
-        self._depth += 1
+        if self._depth or is_loop or name not in self._open_calls:
+            self._depth += 1
 
     def close_frame(self) -> None:
-        self._depth -= 1
+        self._depth = max(self._depth - 1, 0)
 
     def step(self, instruction: Instruction, outputs: Outputs | None) -> bool:
         site = instruction.site
         if outputs is None or instruction.is_feed:
             return False
         if outputs is not DEAD and self._is_new(instruction):
-            top = site.top_level.node.name
             self.traits |= site.node.traits
-            self.has_nested_steps |= self._depth > 0
+            if self._depth:
+                around = self._flat.needs.visible(site)
+                self.closed.add(
+                    around.node.role if around != site and runs_once(around) else Role.WHILE
+                )
             if is_nondeterministic(site.node):
+                top = self._flat.node(site)
                 if self._depth:  # these draws cannot be replaced, so all that follows them differs
                     self._astray |= self._root.graph.descendants([top])
                 self.unjudged |= {top, *self._astray}
-        is_followed = not self._depth and site.node.name not in self._astray
-        self._last = (site.node, outputs) if is_followed else None
+        is_followed = not self._depth and site.node.role is not Role.PARAMETER
+        self._last = (site, outputs) if is_followed else None
         return self._last is not None
 
     def _is_new(self, instruction: Instruction) -> bool:
@@ -128,11 +137,15 @@ class Shadow(QuietRun):
         if self._last is not None:
             self._follow(*self._last)
 
-    def _follow(self, node: Node, outputs: Outputs) -> None:
-        for port in range(len(self._root.graph.output_dtypes(node))):
-            tensor = TensorRef(node.name, port)
-            if (theirs := self.reference(tensor)) is None:
-                continue
+    def _answered(self, site: Site) -> Iterator[tuple[int, TensorRef, Value]]:
+        """Each output that can be compared, with TensorFlow's value."""
+        for port in range(len(site.body.graph.output_dtypes(site.node))):
+            tensor = self._flat.tensor(site, port)
+            if tensor.node not in self._astray and (theirs := self.reference(tensor)) is not None:
+                yield port, tensor, theirs
+
+    def _follow(self, site: Site, outputs: Outputs) -> None:
+        for port, tensor, theirs in self._answered(site):
             ours = outputs[port]
             if isinstance(ours, np.ndarray) or ours is DEAD:
                 self.judge(tensor, ours, theirs)
@@ -148,9 +161,13 @@ class Shadow(QuietRun):
             self.dead.add(tensor)
         gap = self.gap(node, ours, theirs)
         if gap.text:
-            self.disagreements.append(Disagreement(str(tensor), node.op, gap))
+            self._disagree(tensor, gap)
         else:
             self.largest_error = max(self.largest_error, gap.error)
+
+    def _disagree(self, tensor: TensorRef, gap: Gap) -> None:
+        op = self.machine.request.root.find(self._flat.origin(tensor).node).node.op
+        self.disagreements.append(Disagreement(tensor, op, gap))
 
     def gap(self, node: Node, ours: Value, theirs: Value) -> Gap:
         if not (is_inexact(ours) and is_inexact(theirs)):
@@ -165,10 +182,11 @@ class Shadow(QuietRun):
         declared = declaration_of(node)
         category = declared.category if declared else None
         sizes = [_SMALLEST_SIZE]
-        if category in _MIXING or node.role is Role.EXIT or self._root.calls_functions(node):
+        is_result = self._root.calls_functions(node) or node.name in self._flat.results
+        if category in _MIXING or node.role is Role.EXIT or is_result:
             sizes.append(_root_mean_square(result))
         if category in _SUMMING:
-            inputs = [self._fed.get(it, self.reference(it)) for it in node.inputs]
+            inputs = [self.probes.fed.get(it, self.reference(it)) for it in node.inputs]
             terms: list[Value] = list(filter(is_inexact, inputs))
             if terms:
                 count = max(value.size for value in terms) / max(result.size, 1)
@@ -183,12 +201,10 @@ class Unaided(Shadow):
     A difference that is too small to report, such as 1e-42 against 0, can still lead to one.
     """
 
-    def _follow(self, node: Node, outputs: Outputs) -> None:
-        for port in range(len(self._root.graph.output_dtypes(node))):
-            tensor = TensorRef(node.name, port)
-            theirs = self.reference(tensor)
-            if theirs is not None and (gap := gap_in_kind(outputs[port], theirs)).text:
-                self.disagreements.append(Disagreement(str(tensor), node.op, gap))
+    def _follow(self, site: Site, outputs: Outputs) -> None:
+        for port, tensor, theirs in self._answered(site):
+            if (gap := gap_in_kind(outputs[port], theirs)).text:
+                self._disagree(tensor, gap)
 
 
 def gap_in_kind(first: Value, second: Value) -> Gap:

@@ -8,13 +8,20 @@ from framewalk.analysis.caveats import caveats_of, model_notes
 from framewalk.engine.request import Request, Requests
 from framewalk.engine.state import State
 from framewalk.errors import FramewalkError, UsageError
+from framewalk.extract.inlining import Inlined
 from framewalk.graph.graph import Graph
+from framewalk.graph.naming import Naming
 from framewalk.graph.nodes import TensorRef
 from framewalk.inference import Types
 from framewalk.ops.random.stateful import StreamPosition
 from framewalk.ops.values import Value
 from framewalk.runtimes.pythons import find_python
-from framewalk.verify.coverage import agreement, default_session_differences, left_out
+from framewalk.verify.coverage import (
+    agreement,
+    count_compared,
+    default_session_differences,
+    left_out,
+)
 from framewalk.verify.probing import Probes
 from framewalk.verify.process import ask_tensorflow
 from framewalk.verify.shadow import QuietRun, Shadow, Unaided
@@ -30,6 +37,12 @@ class Verdict:
     text: str
     node: str | None = None  # where the two first part
     notes: tuple[str, ...] = ()
+    is_empty: bool = False  # both finish, but no tensor could be compared
+
+    def worded(self, naming: Naming) -> "Verdict":
+        """With the author's names in place of paths, except in `node`."""
+        notes = tuple(map(naming.in_text, self.notes))
+        return replace(self, text=naming.in_text(self.text), notes=notes)
 
 
 def verify(
@@ -51,11 +64,11 @@ def verify(
         def reference(tensor: TensorRef) -> Value:
             return probes.value(tensor, answer) if tensor in probes else None
 
-        shadow = Shadow(request, state, reference, tolerance)
+        shadow = Shadow(request, state, probes, reference, tolerance)
         if answer.fault is not None:
-            verdict = _of_faults(name, answer.fault, request, state)
+            verdict = _of_faults(name, answer.fault, request, state, probes.flat)
         else:
-            alone = Unaided(request, state, reference, tolerance)
+            alone = Unaided(request, state, probes, reference, tolerance)
             verdict = _of_values(name, shadow, alone, probes)
         if differences := default_session_differences(answer, probes, shadow):
             text = f"{verdict.text} A default session, which optimises, gives another result."
@@ -79,7 +92,7 @@ def _of_values(name: str, shadow: Shadow, alone: Unaided, probes: Probes) -> Ver
     if verdict := _of_divergence(name, alone, shadow):
         return verdict
     notes = (*_drift(alone, shadow), *left_out(shadow, probes))
-    return Verdict(True, f"{name} {agreement(shadow)}", None, notes)
+    return Verdict(True, f"{name} {agreement(shadow)}", None, notes, not count_compared(shadow))
 
 
 def _fault(run: QuietRun) -> FramewalkError | None:
@@ -90,14 +103,17 @@ def _fault(run: QuietRun) -> FramewalkError | None:
     return None
 
 
-def _results(run: QuietRun) -> dict[TensorRef, Value]:
+def _results(run: Shadow) -> dict[TensorRef, Value]:
     values = [] if _fault(run) else run.machine.results()
-    pairs = zip(run.machine.request.fetches, values, strict=False)
+    pairs = zip(run.probes.fetches, values, strict=False)
     return {tensor: value for tensor, value in pairs if isinstance(value, np.ndarray)}
 
 
-def _of_faults(name: str, theirs: FramewalkError, request: Request, state: State) -> Verdict:
-    said, blamed = (f"TensorFlow says: {theirs.message}",), theirs.node
+def _of_faults(
+    name: str, theirs: FramewalkError, request: Request, state: State, flat: Inlined
+) -> Verdict:
+    said = (f"TensorFlow says: {theirs.message}",)
+    blamed = theirs.node and flat.origin(TensorRef(theirs.node)).node
     ours = _fault_of_run(request, state)
     if ours is None:
         text = f"{name} fails{f' at {blamed}' if blamed else ''}, but Framewalk finishes."
@@ -106,7 +122,7 @@ def _of_faults(name: str, theirs: FramewalkError, request: Request, state: State
         )
     if blamed is None:  # as for a dead output
         return Verdict(True, f"{name} fails too, though it names no node.", ours.node, said)
-    if _is_same_node(blamed, ours.node or "", request.root.graph):
+    if _is_same_node(blamed, ours.node or "", flat.root.graph):
         return Verdict(True, f"{name} fails too.", ours.node, said)
     if _fails_at(blamed, request, state):
         text = f"{name} fails too, at {blamed}, where Framewalk also would."
@@ -145,11 +161,12 @@ def _is_same_node(theirs: str, ours: str, graph: Graph) -> bool:
 
 def _of_disagreement(name: str, shadow: Shadow) -> Verdict:
     first, *others = shadow.disagreements
-    text = f"{name} first disagrees at {first.tensor} ({first.op}), on the same inputs."
+    tensor = shadow.probes.flat.origin(first.tensor)
+    text = f"{name} first disagrees at {tensor} ({first.op}), on the same inputs."
     notes = [f"Framewalk against TensorFlow: {first.gap.text}."]
     if others:
         notes.append(f"Of {len(shadow.compared):,} tensors, {len(others) + 1:,} disagree.")
-    root, node = shadow.machine.request.root, TensorRef.parse(first.tensor).node
+    root, node = shadow.machine.request.root, tensor.node
     return Verdict(False, text, node, (*notes, *caveats_of(root.find(node), Types(root))))
 
 
@@ -161,29 +178,27 @@ def _of_divergence(name: str, alone: Unaided, shadow: Shadow) -> Verdict | None:
         text = f"{name} finishes, but Framewalk fails at {fault}"
         return Verdict(False, text, fault.node, (cause,))
     for first in alone.disagreements:
-        if (node := TensorRef.parse(first.tensor).node) not in downstream:
-            text = (
-                f"{name} first disagrees at {first.tensor} ({first.op}), where one is not finite."
-            )
+        if first.tensor.node not in downstream:
+            tensor = shadow.probes.flat.origin(first.tensor)
+            text = f"{name} first disagrees at {tensor} ({first.op}), where one is not finite."
             gap = f"Framewalk against TensorFlow: {first.gap.text}."
-            return Verdict(False, text, node, (gap, cause))
+            return Verdict(False, text, tensor.node, (gap, cause))
     return None
 
 
-def _drift(alone: QuietRun, shadow: Shadow) -> list[str]:
+def _drift(alone: Shadow, shadow: Shadow) -> list[str]:
     """Every node agrees, yet a run that is left to itself may end elsewhere."""
-    graph = alone.machine.request.root.graph
+    flat = shadow.probes.flat
     downstream, followed = shadow.after_unjudged(), _results(shadow)
     notes = []
     if fault := _fault(alone):
         notes.append(f"Left to its own rounding and random numbers, Framewalk fails at {fault}")
     for tensor, value in _results(alone).items():
+        name = flat.origin(tensor)
         if tensor.node in shadow.unjudged:
-            notes.append(
-                f"{tensor} is not compared, since it is random or left open by TensorFlow."
-            )
+            notes.append(f"{name} is not compared, since it is random or left open by TensorFlow.")
         elif tensor.node in downstream:
-            notes.append(f"{tensor} follows from what is random or left open, so it may differ.")
-        elif text := shadow.gap(graph.nodes[tensor.node], value, followed[tensor]).text:
-            notes.append(f"Rounding builds up, so {tensor} ends apart from TensorFlow's: {text}.")
+            notes.append(f"{name} follows from what is random or left open, so it may differ.")
+        elif text := shadow.gap(flat.root.graph.nodes[tensor.node], value, followed[tensor]).text:
+            notes.append(f"Rounding builds up, so {name} ends apart from TensorFlow's: {text}.")
     return notes

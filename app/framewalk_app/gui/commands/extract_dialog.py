@@ -52,8 +52,12 @@ class ExtractDialog(QDialog):
         self.setMinimumWidth(620)
         self._document = document
         self._job: Job | None = None
-        self.inputs = _Names("Inputs of the part", boundary.inputs, "The model's own")
-        self.outputs = _Names("Outputs of the part", boundary.fetches, "Name at least one")
+        inputs, outputs = (
+            [document.session.model.naming.in_text(name) for name in names]
+            for names in (boundary.inputs, boundary.fetches)
+        )
+        self.inputs = _Names("Inputs of the part", inputs, "The model's own")
+        self.outputs = _Names("Outputs of the part", outputs, "Name at least one")
         self.freeze = QCheckBox("&Freeze variables into constants")
         self.freeze.setChecked(document.session.model.has_variables)
         self.error = ErrorLine()

@@ -1,0 +1,97 @@
+"""From the names of a part's inputs and outputs to tensors of one body, inlining if need be."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from framewalk.engine.needs import Needs
+from framewalk.errors import UsageError
+from framewalk.extract.edges import Edges
+from framewalk.extract.inlining import Inlined
+from framewalk.graph.calls import Body, Site
+from framewalk.graph.naming import is_wrapper
+from framewalk.graph.nodes import TensorRef
+from framewalk.graph.traits import Role
+from framewalk.graph.types import TensorType
+from framewalk.loaded_model import LoadedModel
+
+UNUSED_INPUT = "The outputs do not need this input. Leave it out, or choose other outputs."
+
+
+class Ends(NamedTuple):
+    """Where a part begins and ends, all in one body."""
+
+    body: Body
+    wanted: list[TensorRef]
+    targets: list[str]
+    cut: list[TensorRef]
+    types: Mapping[str, TensorType]  # of the tensors that may become placeholders
+    tensor: Callable[[Site, int], TensorRef | None]  # what stands for one of the model's, if any
+
+
+def find_ends(model: LoadedModel, fetches: list[str], inputs: list[str]) -> Ends:
+    if not fetches:
+        raise UsageError("A part needs an output. Name one.")
+    requests = model.requests.running([*fetches, *inputs])
+    ran = [requests.find_node(name) for name in fetches if requests.has_no_outputs(name)]
+    wanted = [requests.find(name) for name in fetches if not requests.has_no_outputs(name)]
+    given = [requests.find(name, is_input=True) for name in inputs]
+    sites = [*(site for site, _ in (*wanted, *given)), *ran]
+    for site in sites:
+        _check_outside_loops(site)
+    wanted, given, body = list(dict.fromkeys(wanted)), list(dict.fromkeys(given)), sites[0].body
+    is_typed = any(site.node.role is not Role.INPUT for site, _ in given)
+    if not _is_one_function(sites, [*fetches, *inputs]):
+        ends, fed = ([TensorRef(site.path, port) for site, port in it] for it in (wanted, given))
+        needs = Needs(model.root, ends, [site.path for site in ran], fed)
+        return _inlined(Inlined(needs, requests.naming.name), model.infer() if is_typed else {})
+
+    def tensor(site: Site, port: int) -> TensorRef | None:
+        place = next((it for it in site.outwards() if it.body is body), None)
+        return place and TensorRef(place.node.name, port if place is site else -1)
+
+    ends, cut = ([TensorRef(site.node.name, port) for site, port in it] for it in (wanted, given))
+    types = model.infer() if is_typed or body.function else {}
+    return Ends(body, ends, [site.node.name for site in ran], cut, types, tensor)
+
+
+def _is_one_function(sites: list[Site], names: list[str]) -> bool:
+    """Whether they lie in one body, and are not named as if it were a wrapper's caller."""
+    body = sites[0].body
+    if any(site.body is not body for site in sites):
+        return False
+    is_wrapped = body.caller is not None and is_wrapper(body.caller.node)
+    return not is_wrapped or all(name.startswith(body.prefix) for name in names)
+
+
+def _inlined(flat: Inlined, types: Mapping[str, TensorType]) -> Ends:
+    needs = flat.needs
+    for site in (*needs.targets, *(site for site, _ in (*needs.fetches, *needs.fed))):
+        for callee in site.body.outwards() if needs.visible(site) != site else ():
+            if callee.caller:
+                callee.check_call()
+    for site, _ in needs.fed:
+        if not needs.uses(site):
+            raise UsageError(UNUSED_INPUT, site.path)
+
+    def tensor(site: Site, port: int) -> TensorRef | None:
+        if not needs.uses(site):
+            return None
+        is_visible = needs.visible(site) == site
+        return flat.tensor(site, port) if is_visible else TensorRef(flat.node(site), -1)
+
+    wanted, cut = ([flat.tensor(*end) for end in ends] for ends in (needs.fetches, needs.fed))
+    paths = (f"{site.path}:{port}" for site, port in needs.fed)
+    known = {str(it): types[path] for it, path in zip(cut, paths, strict=True) if path in types}
+    return Ends(flat.root, wanted, list(map(flat.node, needs.targets)), cut, known, tensor)
+
+
+def _check_outside_loops(site: Site) -> None:
+    for place in site.outwards():
+        frame = Edges(place.body).loop_of(place.node.name)
+        if frame or (place is not site and place.node.role is Role.WHILE):
+            ends = ", ".join(place.body.prefix + it.name for it in frame.exits[:4]) if frame else ""
+            raise UsageError(
+                f"It is inside the loop {frame.name if frame else place.path}, and loops are kept "
+                f"whole. Choose a tensor before or after it, such as {ends or place.path}.",
+                site.path,
+            )
