@@ -8,6 +8,7 @@ import framewalk
 from framewalk import GraphBuilder
 from framewalk.session.setup import InputSource
 from framewalk_app.gui.commands.extract_dialog import ExtractDialog
+from tests.exports import write_export
 from tests.internals import loaded
 
 
@@ -81,6 +82,19 @@ def test_a_stand_in_that_the_part_leaves_out_is_named(user, tensor, is_in_part):
     assert "Wrote" in user.output
     assert (f"you gave to {tensor} is not in the file" in user.output) == is_in_part
     open_what_was_written(user)
+
+
+def test_a_node_of_an_export_is_extracted_by_its_authors_names(user):
+    user.open(write_export(user.folder / "export"))
+    user.find("square/Mul")
+    user.press("Ctrl+Shift+X")
+    dialog = shown(user, ExtractDialog)
+    assert (dialog.inputs.names, dialog.outputs.names) == (["net/double/AddV2"], ["net/square/Mul"])
+    user.will_pick(user.folder / "part.pb")
+    user.click(dialog.save)
+    open_what_was_written(user)
+    user.type("Value of net/double/AddV2", "3")
+    assert result(user) == [9]
 
 
 def test_the_current_node_is_exported_and_opens_ready_to_run(user):

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QLabel
 
 from framewalk.builder import GraphBuilder
 from framewalk.formats.feeds import generated_wav
+from tests.exports import write_export
 from tests.formats import samples
 from tests.gui import graphs
 
@@ -65,6 +66,18 @@ def test_any_top_level_tensor_can_be_an_input_or_an_output(user):
     assert user.run.now.value("out") == 9
     user.click(user.field("Remove twice"))
     assert user.session.inputs.setup.fed(user.session.model.graph) == ["x:0"]
+
+
+def test_so_can_a_tensor_inside_an_exports_calls(user):
+    user.open(write_export(user.folder / "export"))
+    user.find("square/Mul")
+    user.choose("toggle-output")
+    user.find("double/AddV2")
+    user.choose("toggle-input")
+    user.type("Value of net/double/AddV2", "3")
+    user.press("F5")  # and tokens is no longer needed
+    assert user.run.results() == [9, 9]
+    assert user.panel("inputs").outputs.item(0).text().startswith("net/square/Mul ")
 
 
 def test_a_node_in_a_loop_takes_a_stand_in_and_not_a_feed(user):

@@ -7,7 +7,7 @@ for its effects. A loop is never open, and a conditional only if the request nam
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 from framewalk.cancellation import check_cancelled
 from framewalk.errors import FramewalkError
@@ -84,7 +84,6 @@ class Needs:
         self.is_inner = bool(self.entered or self._around_feeds)
         self._may_open = (lambda _: True) if self.is_inner else may_open
         self._fed, self._fed_nodes = set(self.fed), {site for site, _ in self.fed}
-        self._followed = set(root.walk())
         self._awaited: set[Site] = set()
         self._used: set[Site] = set()  # of the nodes that are fed
         self._whole: set[Site] = set()
@@ -96,6 +95,11 @@ class Needs:
         while self._pending:
             check_cancelled()
             self._pending.pop()()
+
+    @cached_property
+    def _followed(self) -> set[Body]:
+        """Recursion, and calls that multiply beyond the limits, stay closed."""
+        return set(self.root.walk())
 
     def _site(self, path: str) -> Site:
         return self.root.find(path)

@@ -1,6 +1,7 @@
 """From the names of a part's inputs and outputs to tensors of one body, inlining if need be."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from typing import NamedTuple
 
 from framewalk.engine.needs import Needs
@@ -8,11 +9,12 @@ from framewalk.errors import UsageError
 from framewalk.extract.edges import Edges
 from framewalk.extract.inlining import Inlined
 from framewalk.graph.calls import Body, Site
-from framewalk.graph.naming import is_wrapper
+from framewalk.graph.naming import Naming, is_wrapper
 from framewalk.graph.nodes import TensorRef
 from framewalk.graph.traits import Role
 from framewalk.graph.types import TensorType
 from framewalk.loaded_model import LoadedModel
+from framewalk.wording import is_wrapper_name
 
 UNUSED_INPUT = "The outputs do not need this input. Leave it out, or choose other outputs."
 
@@ -40,10 +42,13 @@ def find_ends(model: LoadedModel, fetches: list[str], inputs: list[str]) -> Ends
         _check_outside_loops(site)
     wanted, given, body = list(dict.fromkeys(wanted)), list(dict.fromkeys(given)), sites[0].body
     is_typed = any(site.node.role is not Role.INPUT for site, _ in given)
-    if not _is_one_function(sites, [*fetches, *inputs]):
+    if not _is_one_function(sites, [*fetches, *inputs], requests.naming):
         ends, fed = ([TensorRef(site.path, port) for site, port in it] for it in (wanted, given))
         needs = Needs(model.root, ends, [site.path for site in ran], fed)
-        return _inlined(Inlined(needs, requests.naming.name), model.infer() if is_typed else {})
+        return _inlined(
+            Inlined(needs, partial(_node_name, requests.naming, {it.path for it in sites})),
+            model.infer() if is_typed else {},
+        )
 
     def tensor(site: Site, port: int) -> TensorRef | None:
         place = next((it for it in site.outwards() if it.body is body), None)
@@ -54,13 +59,26 @@ def find_ends(model: LoadedModel, fetches: list[str], inputs: list[str]) -> Ends
     return Ends(body, ends, [site.node.name for site in ran], cut, types, tensor)
 
 
-def _is_one_function(sites: list[Site], names: list[str]) -> bool:
-    """Whether they lie in one body, and are not named as if it were a wrapper's caller."""
+def _is_one_function(sites: list[Site], names: list[str], naming: Naming) -> bool:
+    """Whether they lie in one body. A wrapper's counts only if the names go out of their way to
+    say so, since a reader does not see it."""
     body = sites[0].body
     if any(site.body is not body for site in sites):
         return False
-    is_wrapped = body.caller is not None and is_wrapper(body.caller.node)
-    return not is_wrapped or all(name.startswith(body.prefix) for name in names)
+    if body.caller is None or not is_wrapper(body.caller.node):
+        return True
+    has_shorter = any(naming.name(site.path) != site.path for site in sites)
+    return has_shorter and all(name.startswith(body.prefix) for name in names)
+
+
+def _node_name(naming: Naming, chosen: Collection[str], path: str) -> str:
+    """The few nodes of the wrappers themselves have no author's name, and go under "call"."""
+    name = naming.name(path)
+    if TensorRef.parse(path).node in chosen:
+        return name
+    node, port = TensorRef.parse(name)
+    node = "/".join("call" if is_wrapper_name(it) else it for it in node.split("/"))
+    return f"{node}:{port}" if port else node
 
 
 def _inlined(flat: Inlined, types: Mapping[str, TensorType]) -> Ends:

@@ -70,7 +70,7 @@ class Inlined:
         if (site, port) not in self._names:
             own = site.path
             if site in self.needs.results and port is None:
-                wanted = own = f"{own}/done"
+                wanted, own = f"{self._rename(own)}/done", f"{own}/done"
             elif site.node.role in (Role.VARIABLE, Role.TABLE):  # its name may be its resource's
                 wanted = own
             else:

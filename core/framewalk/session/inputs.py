@@ -62,7 +62,8 @@ class Inputs:
         setup, requests = self.setup, self._model.requests
         fed = map(TensorRef.parse, setup.fed(self._model.graph))
         targets = [requests.find_node(name).path for name in setup.targets]
-        needs = Needs(self._model.root, map(TensorRef.parse, setup.outputs), targets, fed)
+        fetches = map(TensorRef.parse, setup.outputs)
+        needs = Needs(self._model.root, fetches, targets, fed, may_open=lambda _: False)
         return [name for name in tensors if not needs.uses(requests.find_node(name))]
 
     def doubts(self) -> dict[str, str]:
