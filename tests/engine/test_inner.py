@@ -51,6 +51,14 @@ def test_the_debugger_steps_through_only_what_is_needed(export):
     assert debugger.explain("origin", "net/square/Mul")
 
 
+def test_a_what_if_changes_what_is_fetched_from_a_call(export):
+    debugger = export.debug(["net/double/AddV2", "score"], {"tokens": 1})
+    debugger.resume()
+    changed = debugger.what_if("net/double/AddV2", 3)
+    changed.resume()
+    assert (debugger.results(), changed.results()) == ([2, 4], [3, 9])
+
+
 @pytest.mark.parametrize("seed", range(60))
 def test_nested_calls_run_as_the_same_program_does_flat(seed):
     program = Nested(seed)

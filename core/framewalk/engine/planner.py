@@ -97,7 +97,7 @@ class _Planner:
         needed = self._needed(returns)
         frame = self._scheduled(needed)
         self.slots = {name: self._new_slot() for name in self.graph.nodes if name in needed}
-        self.used = {tensor for name in needed for tensor in self.graph.nodes[name].inputs}
+        self.used = {it for name in needed for it in self._inputs(self.graph.nodes[name])}
         self.used.update(tensor for tensor in returns if tensor)
         self.used.difference_update(self.fed)
 
@@ -111,6 +111,9 @@ class _Planner:
 
     def _own(self, ends: Iterable[_End]) -> dict[_End, TensorRef]:
         return {it: TensorRef(it[0].node.name, it[1]) for it in ends if it[0].body is self.body}
+
+    def _inputs(self, node: Node) -> Sequence[TensorRef]:
+        return self.goal.needs.inputs_of(Site(self.body, node)) if self.goal.needs else node.inputs
 
     def _scheduled(self, needed: set[str]) -> Frame:
         """What `Needs` has left out still orders the nodes before and after it."""
@@ -213,13 +216,13 @@ class _Planner:
         return [loop, *exits]
 
     def _node(self, node: Node) -> Code:
-        site, needs = Site(self.body, node), self.goal.needs
-        inputs = tuple(map(self._address, needs.inputs_of(site) if needs else node.inputs))
+        needs = self.goal.needs
+        inputs = tuple(map(self._address, self._inputs(node)))
         gates = self._gates(node)
         stand_ins = self.goal.stand_ins.get(self.body.prefix + node.name, {})
         used = self._used_ports(node) if stand_ins else ()
         self._check_edges(node, blame=self.body.prefix + node.name)
-        is_entered = needs is not None and site in needs.entered
+        is_entered = needs is not None and Site(self.body, node) in needs.entered
         if stand_ins and not is_entered and all(port in stand_ins for port in used):
             return [self._instruction(node, _standing_in(stand_ins), inputs, gates)]
         code: Code
