@@ -42,7 +42,8 @@ def effects_of(callee: Body) -> list[str]:
 @per_graph
 def conditional_nodes(graph: Graph) -> set[str]:
     """Those that a Switch may leave dead."""
-    return graph.descendants(name for name, it in graph.nodes.items() if it.role is Role.SWITCH)
+    switches = (name for name, node in graph.nodes.items() if Trait.GIVES_DEAD in node.traits)
+    return graph.descendants(switches)
 
 
 def top_level_needs(graph: Graph, ends: Iterable[str], fed: Iterable[str]) -> set[str]:
