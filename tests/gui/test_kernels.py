@@ -7,6 +7,7 @@ import sys
 import pytest
 from PySide6.QtWidgets import QInputDialog
 
+from framewalk.explain.fault import why_failed
 from framewalk_app.gui import settings
 from tests.runtimes.faking import LACKING, fake, has_ended, until
 
@@ -22,6 +23,7 @@ def test_a_lacking_op_offers_tensorflow_and_its_values_are_marked(user, fake):
     user.press("F5")
     user.click_link(user.panel("inspector").page, "Let TensorFlow compute it")
     assert "absent is not a Python" in user.run.fault.message
+    assert len(why_failed(user.run)) == 1  # no input is blamed
     user.click_link(user.panel("inspector").page, "Choose TensorFlow's Python")
     dialog = user.window.findChild(QInputDialog)
     dialog.setTextValue(sys.executable)
@@ -33,6 +35,7 @@ def test_a_lacking_op_offers_tensorflow_and_its_values_are_marked(user, fake):
     for node, is_marked in (("module", True), ("negate", False)):
         user.find(node)
         assert ("Fake 1.0" in user.panel("inspector").page.toPlainText()) == is_marked
+        assert "has no kernel" not in user.panel("inspector").page.toPlainText()
         assert ("Fake 1.0" in user.panel("tensor").when.text()) == is_marked
     user.choose("kernels-tensorflow")
     assert user.run is None

@@ -47,7 +47,7 @@ static bool registered = [] {
   return true;
 }();
 """
-PASSED = [*(name for name in dtypes.NUMPY if "float8" not in name and "int4" not in name)]
+PASSED = [name for name in dtypes.NUMPY if "float8" not in name and "int4" not in name]
 
 
 def written(graph_def, folder):
@@ -66,6 +66,7 @@ def both(tmp_path_factory):
             tf.identity(xla.call_module([x], version=version, module=module, **types)[0], name)
         body = lambda i, y: (i + 1, tf.tanh(y) * tf.exp(y) / 3)  # noqa: E731
         tf.identity(tf.while_loop(lambda i, _: i < 5, body, (0, x))[1], "loop")
+        tf.space_to_batch(tf.reshape(x, [1, 6, 1]), [2], [[0, 0]], name="sized")
         tf.matmul(x, x, name="product")
         tf.random.normal([4], name="noise")
         images = tf.reshape(tf.range(100.0), [1, 10, 10, 1])
@@ -79,7 +80,7 @@ def both(tmp_path_factory):
     return framewalk.load(path, kernels="tensorflow"), graph
 
 
-@pytest.mark.parametrize("name", ["module", "loop", "seeded_pool", "ids"])
+@pytest.mark.parametrize("name", ["module", "loop", "sized", "seeded_pool", "ids"])
 def test_the_numbers_are_tensorflows_own(both, name):
     model, graph = both
     model.reset()

@@ -21,6 +21,7 @@ from framewalk.ops.state.tensor_array import SlotError
 from framewalk.ops.state.tensor_list import TensorList
 from framewalk.ops.values import Access, Value
 from framewalk.presentation.text import describe_call, describe_when
+from framewalk.runtimes.pythons import NoTensorFlow
 
 _VERBS = {Access.WRITE: "wrote", Access.READ: "read", Access.CLEAR: "read and cleared"}
 
@@ -40,7 +41,7 @@ def why_failed(run: Run) -> list[Link]:
 
 def _causes(run: Run, step: Step, fault: FramewalkError) -> list[Link]:
     inputs = used_by(step)
-    if isinstance(fault, UnsupportedError):
+    if isinstance(fault, UnsupportedError | NoTensorFlow):
         return []  # its inputs are not to blame
     if isinstance(fault, SlotError):
         return _slot_causes(step, fault)

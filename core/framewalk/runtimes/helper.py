@@ -80,10 +80,10 @@ class _Child:
     def _death(self, status: int) -> OpError:
         self._log.seek(0)
         how = f"was ended by signal {-status}" if status < 0 else f"ended with status {status}"
+        said = f" It last said: {last_words(log)}" if (log := self._log.read().strip()) else ""
         return OpError(
-            f"The helper process that was to compute it {how}. It last said: "
-            f"{last_words(self._log.read())}\nIf it crashed, check this node's inputs, and that "
-            "there is enough memory. The next run starts a new helper."
+            f"The helper process that was to compute it {how}. If it crashed, check this node's "
+            f"inputs, and that there is enough memory. The next run starts a new helper.{said}"
         )
 
     def reply(self) -> _Message:

@@ -103,7 +103,7 @@ class TensorFlowRuntime:
         return Signature.from_proto(op_def)
 
     def _explained(self, fault: RuntimeFault) -> FramewalkError:
-        if fault.absent_module:
+        if fault.absent_module in ("tensorflow", "numpy"):
             return NoTensorFlow(f"{find_python(self._python)} has no TensorFlow.")
         text = f"TensorFlow says: {tensorflow_fault(fault.message).message}"
         return OpRefused(text.rstrip(".") + ".") if fault.is_lacking else OpError(text)

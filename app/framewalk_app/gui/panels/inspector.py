@@ -33,6 +33,7 @@ _MAX_ROWS = 60  # of one section
 _MAX_USERS = 6
 _ELEMENTS_SHOWN = 6
 _MAX_FETCHED_ELEMENTS = 2**23  # reading more back from disk would stall the window
+_LACKS = ("unknown-op", "unsupported")
 _REMEDIES: dict[type[FramewalkError], tuple[str, str]] = {
     KernelLacking: ("Let TensorFlow compute it", "kernels-missing"),
     LibraryLacking: ("Load its op library in TensorFlow…", "add-op-library"),
@@ -72,7 +73,7 @@ class InspectorPanel(Panel):
         moment = run.now.telling(site.path) if run else None
         step = moment.last_step(site.path) if moment else None
         self.page.begin()
-        self._add_header(site, _standing(moment.status(site.path), step) if moment else "")
+        self._add_header(site, step, _standing(moment.status(site.path), step) if moment else "")
         self._add_reasons()
         if not is_wrapper(site.node):  # which takes every weight, and says nothing by that
             self._add_inputs(site, step)
@@ -124,7 +125,7 @@ class InspectorPanel(Panel):
             links = (self.page.link(line.title, show, line.file) for line in stack[:_MAX_ROWS])
             self.page.paragraph(lines(*links))
 
-    def _add_header(self, site: Site, standing: str) -> None:
+    def _add_header(self, site: Site, step: Step | None, standing: str) -> None:
         page, theme, run = self.page, current_theme(), self.session.run
         key = self.session.model.signature_key(self.session.selection.tensor or "")
         scope, _, name = (key or self.naming.name(site.path)).rpartition("/")
@@ -142,12 +143,14 @@ class InspectorPanel(Panel):
             page.notice(self.naming.in_text(fault.message), theme.error)
             self._offer_tensorflow(fault)
         problems = [it for it in self.session.analysis.problems or () if it.node == site.path]
+        if step and step.runtime:  # so it blocks nothing
+            problems = [it for it in problems if it.kind not in _LACKS]
         cause = fault.message.partition(". ")[0] if fault and has_failed else None
         for problem in problems:
             if cause is None or not problem.message.startswith(cause):
                 page.notice(self.naming.in_text(problem.message), theme.severity(problem.severity))
         is_blocked = has_failed and isinstance(fault, UnsupportedError)
-        if is_blocked or any(it.kind in ("unknown-op", "unsupported") for it in problems):
+        if is_blocked or any(it.kind in _LACKS for it in problems):
             self._offer_stand_in()
 
     def _offer_tensorflow(self, fault: FramewalkError) -> None:
