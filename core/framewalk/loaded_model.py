@@ -150,7 +150,7 @@ class LoadedModel:
         return [it for it in problems if not (others and is_foreign(self.root.site_at(it.node)))]
 
     def check(self) -> list[Problem]:
-        return [*find_problems(self.root, self.infer()), *self.check_weights()]
+        return [*find_problems(self.root, self.infer(), self.file), *self.check_weights()]
 
     @property
     def has_saved_state(self) -> bool:

@@ -71,7 +71,7 @@ def caveats_of(site: Site, types: Types) -> list[str]:
         return []
     found = []
     with suppress(GraphError):  # malformed attributes are a problem, and are shown as one
-        if node.attrs.get(_MUST_COMPILE) is True or any(map(_runs_in_xla, site.body.outwards())):
+        if node.attrs.get(_MUST_COMPILE) is True or any(map(runs_in_xla, site.body.outwards())):
             found.append(f"TensorFlow compiles this with XLA (jit_compile=True). {_XLA}")
         found += _of_op(node)
         found += _of_precision(site, types)
@@ -84,7 +84,7 @@ def _is_compiled(graph: Graph, function: str) -> bool:
     return _MUST_COMPILE in attrs and bool(attrs[_MUST_COMPILE].b)
 
 
-def _runs_in_xla(body: Body) -> bool:
+def runs_in_xla(body: Body) -> bool:
     if body.caller is not None and body.caller.node.attrs.get(_MUST_COMPILE) is True:
         return True
     return body.function is not None and _is_compiled(body.graph, body.function.name)

@@ -34,7 +34,7 @@ class Analysis:
 
         def work() -> tuple[Types, list[Problem]]:
             types = model.infer(shapes, uncalled=True)
-            return types, find_problems(model.root, types)
+            return types, find_problems(model.root, types, model.file)
 
         self._job = Job("Inferring shapes", work, self._show, is_deferred=True)
         self._scheduler.submit(self._job)

@@ -4,13 +4,10 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from framewalk.analysis.problems.loops import Loops
-from framewalk.analysis.problems.reading import fact_of, scalar_of
-from framewalk.graph.branches import choice_at
+from framewalk.analysis.reading import dead_part, fact_of, scalar_of, taken_arm
 from framewalk.graph.calls import Body, Site
-from framewalk.graph.nodes import Node, TensorRef
-from framewalk.graph.traits import Role, Trait
+from framewalk.graph.nodes import TensorRef
 from framewalk.inference import Types
-from framewalk.ops.control import truth
 
 
 class Doubts:
@@ -46,37 +43,19 @@ class Doubts:
             return loop.goes_on(0) is False
         if not body.first_argument or not caller.node.inputs:
             return False
-        predicate, _, branches = choice_at(caller)
-        choice = fact_of(self._types, caller.body, predicate).value
-        if choice is None:
-            return False
-        if caller.node.role is Role.IF:
-            return body is not branches[0 if truth(choice) else 1]
-        index = choice.item() if choice.size == 1 else -1
-        return body is not branches[index if index in range(len(branches)) else -1]
+        choice = fact_of(self._types, caller.body, caller.node.inputs[0]).value
+        return choice is not None and body is not taken_arm(caller, choice)
 
     def _dead_in(self, body: Body) -> set[str]:
-        dead: set[str] = set()
-        untaken: set[TensorRef] = set()
         unentered = {
             loop.verdict for loop in self._loops.of(body).values() if loop.goes_on(0) is False
         }
-        for node in body.schedule.root.all_nodes():
-            inputs = [t.node in dead or t in untaken for t in node.inputs]
-            if node.role is Role.MERGE:
-                is_dead = all(
-                    d or _is_back_edge(body, t) for d, t in zip(inputs, node.inputs, strict=True)
-                )
-            else:
-                is_dead = any(inputs) or not dead.isdisjoint(node.control_inputs)
-            if is_dead and Trait.IGNORES_DEAD not in node.traits:
-                dead.add(node.name)
-            elif node.role is Role.SWITCH and len(node.inputs) == 2:
-                predicate = node.inputs[1]
-                choice = scalar_of(fact_of(self._types, body, predicate))
-                if choice is not None or predicate in unentered:
-                    untaken.add(TensorRef(node.name, int(not choice)))
-        return dead
+
+        def decide(predicate: TensorRef) -> object:
+            choice = scalar_of(fact_of(self._types, body, predicate))
+            return False if choice is None and predicate in unentered else choice
+
+        return dead_part(body, decide)[0]
 
     def _rests_on_file(self, site: Site) -> bool:
         return site.node.name in self._after_stated_shapes[site.body] or (
@@ -93,8 +72,3 @@ class Doubts:
             if after[body] and body.caller:
                 stated.add(body.caller.path)
         return after
-
-
-def _is_back_edge(body: Body, tensor: TensorRef) -> bool:
-    source: Node | None = body.graph.nodes.get(tensor.node)
-    return source is not None and source.role is Role.NEXT_ITERATION

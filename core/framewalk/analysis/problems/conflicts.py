@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from framewalk.analysis.problems import tensorflow
 from framewalk.analysis.problems.loops import Loops
 from framewalk.analysis.problems.problem import Kind, Problem
-from framewalk.analysis.problems.reading import fact_of
+from framewalk.analysis.reading import fact_of
 from framewalk.errors import FramewalkError, GraphError, OpError, ShapeError, UnsupportedError
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.nodes import TensorRef

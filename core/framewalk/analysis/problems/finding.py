@@ -3,24 +3,32 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from framewalk.analysis.hazards import Deployment
 from framewalk.analysis.problems.certainty import Doubts
 from framewalk.analysis.problems.conflicts import conflicts
 from framewalk.analysis.problems.loops import Loops
 from framewalk.analysis.problems.mistakes import likely_mistakes
 from framewalk.analysis.problems.problem import Problem
+from framewalk.analysis.problems.serving import serving_problems
 from framewalk.analysis.problems.support import unsupported_ops
 from framewalk.analysis.problems.wiring import wiring_faults
 from framewalk.analysis.weights import unread_weights
 from framewalk.engine.state import State
+from framewalk.formats.model_file import ModelFile
 from framewalk.graph.calls import Body, uncalled_functions
 from framewalk.graph.graph import Graph
 from framewalk.inference import Types
 from framewalk.limits import MAX_PROBLEMS_OF_A_KIND
 from framewalk.wording import listed
 
+_UNREADABLE = ("missing-input", "malformed-node", "duplicate-name", "cycle", "mixed-frames")
 
-def find_problems(root: Body, types: Types) -> list[Problem]:
-    """Errors first. A fault in a function is reported once, however many nodes call it."""
+
+def find_problems(root: Body, types: Types, file: ModelFile | None = None) -> list[Problem]:
+    """Errors first. A fault in a function is reported once, however many nodes call it.
+
+    With the `file`, it also finds what would go wrong on a server.
+    """
     bodies = list(root.walk())
     first_calls: dict[Graph, Body] = {}
     for body in bodies:
@@ -32,6 +40,8 @@ def find_problems(root: Body, types: Types) -> list[Problem]:
     problems += [
         problem for body in first_calls.values() for problem in likely_mistakes(body, types)
     ]
+    if file and not any(problem.kind in _UNREADABLE for problem in problems):
+        problems += serving_problems(Deployment(file, root, types))
     problems += [
         _doubted(problem, "Nothing calls this function, so it does no harm here.")
         for body in uncalled_functions(root)

@@ -7,7 +7,7 @@ import numpy as np
 
 from framewalk import dtypes
 from framewalk.analysis.problems.loops import Counter, Loops
-from framewalk.analysis.problems.reading import input_facts, scalar_of
+from framewalk.analysis.reading import input_facts, scalar_of
 from framewalk.graph.calls import Site
 from framewalk.graph.nodes import Node
 from framewalk.graph.types import Dim, Shape

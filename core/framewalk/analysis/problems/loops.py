@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from framewalk.analysis.problems.reading import fact_of, origin, producer, scalar_of
+from framewalk.analysis.reading import fact_of, origin, producer, scalar_of
 from framewalk.errors import FramewalkError
 from framewalk.graph.calls import Body
 from framewalk.graph.frames import Frame

@@ -9,7 +9,7 @@ from framewalk import dtypes
 from framewalk.analysis.problems import tensorflow
 from framewalk.analysis.problems.loops import CarriedValue, CountedLoop, loops_in
 from framewalk.analysis.problems.problem import Problem
-from framewalk.analysis.problems.reading import fact_of, origin, producer
+from framewalk.analysis.reading import fact_of, origin, producer
 from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError, GraphError, LimitError
 from framewalk.graph.calls import Body

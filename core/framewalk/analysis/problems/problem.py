@@ -25,6 +25,13 @@ Kind: TypeAlias = Literal[
     "too-large",
     "endless-recursion",
     "unreadable-weights",
+    "unrestored-variable",
+    "uninitialised-table",
+    "training-mode",
+    "random-output",
+    "device-pin",
+    "gpu-only-op",
+    "fixed-batch",
 ]
 
 

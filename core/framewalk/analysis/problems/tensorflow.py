@@ -6,7 +6,7 @@ from itertools import pairwise
 from framewalk.analysis.problems.indices import INDEXING_OPS, index_fault
 from framewalk.analysis.problems.loops import Loops
 from framewalk.analysis.problems.problem import Kind
-from framewalk.analysis.problems.reading import fact_of
+from framewalk.analysis.reading import fact_of
 from framewalk.formats.graph_defs import proto_of
 from framewalk.graph.calls import Site
 from framewalk.graph.nodes import Node
