@@ -43,6 +43,13 @@ HONOURED = [
     ("extract two --fetch y --out out.pb", "--input ax"),
     ("extract two --fetch y --out out.pb", "--freeze"),
     ("extract two --fetch y --out out.pb", "--fetch ax"),
+    ("fix two -o out.pb", "--tags train"),
+    ("fix two -o out.pb", "--signature half"),
+    ("fix two -o out.pb", "--set a=5"),
+    ("fix two -o out.pb --set a=5", "--feed x=7"),
+    ("fix pinned.pb -o out.pb", "--input x=3"),
+    ("fix pinned.pb -o out.pb", "--repair all"),
+    ("fix pinned.pb -o out.pb", "--flatten"),
     ("ops", "--json"),
 ]
 REFUSED = [
@@ -61,6 +68,11 @@ REFUSED = [
     ("diff two one --tags serve", "No graph has the tags"),
     ("extract three.pb --fetch y -o a.pb --tags train", "only one graph"),
     ("extract two --fetch ax --input b -o a.pb", "do not need this input"),
+    ("fix three.pb -o three.pb", "the model itself"),
+    ("fix two -o one", "exists already"),
+    ("fix two -o a.pb --repair typo", "device-pin"),
+    ("fix two -o a.pb --set a=1 --set a:0=2", "a:0 is given twice"),
+    ("fix two -o a.pb --input x=1 --input question=2", "question is given twice"),
     ("--version three.pb", "opens no model"),
     ("info two --signature absent", "serving_default"),
     ("run three.pb --signature half", "It has none"),
@@ -90,6 +102,17 @@ def folder(tmp_path, monkeypatch):
     samples.write_saved_model(tmp_path / "two", train, serve)
     samples.write_saved_model(tmp_path / "one", train)
     (tmp_path / "three.pb").write_bytes(samples.frozen_graph().SerializeToString())
+    pinned = samples.frozen_graph()
+    pinned.node[-1].device = "/gpu:0"
+    pinned.node[0].attr["shape"].shape.unknown_rank = True
+    pinned.node.add(name="phase_train", op="Placeholder", attr={"dtype": {"type": "DT_BOOL"}})
+    pinned.node.add(
+        name="check",
+        op="Assert",
+        input=["phase_train", "x"],
+        attr={"T": {"list": {"type": ["DT_FLOAT"]}}, "summarize": {"i": 3}},
+    )
+    (tmp_path / "pinned.pb").write_bytes(pinned.SerializeToString())
     g = GraphBuilder()
     x = g.placeholder("float32", [None], name="x")
     for index in range(40):  # enough that a picture starts with them closed

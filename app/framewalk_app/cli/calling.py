@@ -20,6 +20,7 @@ COMMANDS = {
     "render": "draw a graph as PNG, SVG or PDF",
     "diff": "compare two models' structure and weights, and their values on the same inputs",
     "extract": "write the part of a graph between chosen inputs and outputs",
+    "fix": "repair or edit a model, and save it as a SavedModel or a frozen graph",
     "ops": "list the ops that Framewalk runs",
     "install-desktop": "add Framewalk to your applications, and open graphs by double-click",
     "uninstall-desktop": "undo install-desktop",

@@ -28,7 +28,22 @@ _ASSET_COLLECTION = "saved_model_assets"
 
 def from_meta_graph(meta_graph: Proto, path: Path, format: str) -> ModelFile:
     graph = read_graph(meta_graph.graph_def, meta_graph.meta_info_def.stripped_op_list.op)
-    return ModelFile(graph, format, path, _signatures(meta_graph), tags=_tags(meta_graph))
+    signatures, tags = _signatures(meta_graph), _tags(meta_graph)
+    return ModelFile(graph, format, path, signatures, tags=tags, meta_graph=meta_graph)
+
+
+def with_meta_graph(model: ModelFile, meta_graph: Proto) -> ModelFile:
+    """The same files and initialisers, with a changed graph and signatures."""
+    read = from_meta_graph(meta_graph, Path(), model.format)
+    objects = None if model.objects is None else meta_graph.object_graph_def
+    return replace(
+        model, graph=read.graph, signatures=read.signatures, objects=objects, meta_graph=meta_graph
+    )
+
+
+def asset_files(meta_graph: Proto, folder: Path) -> dict[str, bytes]:
+    """The path of each asset in this SavedModel folder, by the tensor that names it."""
+    return dict(_assets(meta_graph, folder / "assets"))
 
 
 def from_saved_model(
@@ -36,7 +51,7 @@ def from_saved_model(
 ) -> ModelFile:
     meta_graphs = list(saved_model.meta_graphs)
     chosen = meta_graphs.pop(_choose([_tags(m) for m in meta_graphs], tags))
-    assets = dict(_assets(chosen, path.parent / "assets"))
+    assets = asset_files(chosen, path.parent)
     model = from_meta_graph(chosen, path, format)
     model = with_checkpoint(model, chosen, path.parent / "variables" / "variables", assets)
     notes = [
@@ -52,6 +67,7 @@ def from_saved_model(
         else model.initialisers,
         notes=(*model.notes, *notes),
         other_tags=tuple(map(_tags, meta_graphs)),
+        other_meta_graphs=tuple(meta_graphs),
         objects=chosen.object_graph_def if chosen.HasField("object_graph_def") else None,
     )
 

@@ -36,6 +36,8 @@ class ModelFile:
     missing_weights: str = ""  # why variables cannot be restored; also among the notes
     objects: Proto | None = None  # a TF2 SavedModel's SavedObjectGraph
     is_restored_by_object: bool = False  # alone, since the graph has no restore op
+    meta_graph: Proto | None = None  # the MetaGraphDef that `graph` was read from
+    other_meta_graphs: tuple[Proto, ...] = ()  # a SavedModel's, in the order of `other_tags`
 
 
 def from_graph_def(message: Proto, format: str = "GraphDef", path: Path | None = None) -> ModelFile:

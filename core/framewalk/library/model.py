@@ -4,10 +4,24 @@ import os
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from framewalk.analysis.problems import Problem
 from framewalk.dtypes import Array
+from framewalk.edit import (
+    Edit,
+    EditValue,
+    SaveReport,
+    SetInputShape,
+    edited,
+    is_graph_name,
+    repaired,
+    save_model,
+    save_report,
+    set_value,
+    type_of_value,
+)
 from framewalk.formats.debug_info import SourceLine
 from framewalk.graph.types import Dim, TensorType
 from framewalk.library.debugger import Debugger
@@ -142,6 +156,42 @@ class Model:
     def check(self) -> list[Problem]:
         """What is wrong with the graph or its weights, found without a run. Errors come first."""
         return self._loaded.check()
+
+    def edited(
+        self,
+        *edits: Edit,
+        values: Mapping[str, Any] | None = None,
+        inputs: Mapping[str, Sequence[int | None]] | None = None,
+        repair: str | Iterable[str] = (),
+    ) -> "Model":
+        """A new model, with `edits` from `framewalk.edit` and then these changes.
+
+        `values` sets constants, weights, inputs or other tensors, and `inputs` gives inputs other
+        shapes. `repair` cures the problems of these kinds, or "all" that have a cure.
+        """
+        model = edited(self._loaded, edits) if edits else self._loaded
+        changes: list[Edit] = [
+            SetInputShape(model.requests.find(name, is_input=True)[0].path, tuple(shape))
+            for name, shape in (inputs or {}).items()
+        ]
+        for name, value in (values or {}).items():
+            changes.append(
+                set_value(model, name, EditValue.like(value, type_of_value(model, name)))
+            )
+        kinds = [repair] if isinstance(repair, str) else list(repair)
+        return Model(repaired(edited(model, changes), kinds)[0])
+
+    def save(
+        self, path: PathLike, feeds: Mapping[str, Any] | None = None, *, flatten: bool = False
+    ) -> SaveReport:
+        """As a frozen graph if the name ends in .pb or .pbtxt, and otherwise as a SavedModel.
+
+        Variables have their saved values, whatever runs have done to them. The report compares the
+        file with the unedited model, on `feeds` or else on random inputs.
+        """
+        place = Path(path)
+        notes = save_model(self._loaded, place, frozen=is_graph_name(place), flatten=flatten)
+        return save_report(self._loaded, place, feeds, notes)
 
     def reset(self) -> None:
         """Put the variables, tables and random streams back as they were just after loading."""

@@ -66,6 +66,30 @@ def merge_checkpoints(prefixes: Sequence[bytes], merged: bytes, resolve: Resolve
             change.delete(index)
 
 
+def copy_checkpoint(source: bytes, copy: bytes, changed: Iterable[SavedTensor]) -> None:
+    """Into a new folder. Only the `changed` tensors are touched, so the rest may be of any kind."""
+    count, entries = bundle.read_index(bundle.unconfined(bundle.index_name(source)))
+    shards = [bundle.shard_name(copy, shard, count) for shard in range(count)]
+    for shard, target in enumerate(shards):
+        shutil.copyfile(bundle.shard_name(source, shard, count), target)
+    for name, _, array, region in changed:
+        is_part = region is not None and region.shape != region.full_shape
+        entry = entries.get(region.key(name) if region and is_part else name)
+        if entry is None or entry.slices or not 0 <= entry.shard_id < count:
+            raise FileError(
+                f"The checkpoint does not hold {as_text(name)} in the pieces that the graph reads. "
+                "Save as a frozen graph instead."
+            )
+        data, entry.crc32c = bundle.encode(array)
+        with bundle.unconfined(shards[entry.shard_id]).open("r+b") as file:
+            if len(data) != entry.size:
+                entry.offset, entry.size = file.seek(0, os.SEEK_END), len(data)
+                entry.shape.CopyFrom(encode_shape(array.shape))
+            file.seek(entry.offset)
+            file.write(data)
+    bundle.unconfined(bundle.index_name(copy)).write_bytes(_index_bytes(entries, count))
+
+
 def _append(tensor: SavedTensor, file: BinaryIO, entries: dict[bytes, Proto]) -> None:
     key, dtype, array, region = tensor
     if key == bundle.HEADER_KEY:
