@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
+from framewalk.analysis.problems.wiring import wiring_faults
 from framewalk.cancellation import check_cancelled
 from framewalk.dtypes import Array
-from framewalk.edit import branches, kinds, nodes, signatures, sizes, values, variables
+from framewalk.edit import branches, kinds, nodes, signatures, sizes, training, values, variables
 from framewalk.edit.kinds import Edit
 from framewalk.edit.noted_shapes import renew_noted_shapes
 from framewalk.edit.workbench import Workbench
@@ -27,7 +29,7 @@ _MAKERS: dict[type, Callable[[Workbench, Any], None]] = {
     kinds.DropPins: nodes.drop_pins,
     kinds.DropUpdate: nodes.drop_update,
     kinds.InitialiseFirst: nodes.initialise_first,
-    kinds.SetInputShape: sizes.set_input_shape,
+    kinds.UseMovingStatistics: training.use_moving_statistics,
     kinds.FixInput: branches.fix_input,
     kinds.RenameOutput: signatures.rename_output,
     kinds.RestoreVariables: variables.restore_variables,
@@ -63,25 +65,43 @@ def edits_of(model: LoadedModel) -> tuple[Edit, ...]:
 def edited(model: LoadedModel, edits: Iterable[Edit]) -> EditedModel:
     """A new model. Raises if an edit does not fit, or if together they make a node fail."""
     edits = tuple(edits)
+    for other in (it for it in edits if not isinstance(it, Edit)):
+        raise UsageError(f"{other!r} is not an edit. Take one from framewalk.edit.")
     bench = Workbench(model, model.weights if isinstance(model, EditedModel) else {})
-    for edit in edits:
-        check_cancelled()
-        _MAKERS[type(edit)](bench, edit)
-        bench.commit()
+    for kind, group in groupby(edits, type):
+        if kind is kinds.SetInputShape:
+            sizes.set_input_shapes(
+                bench, [it for it in group if isinstance(it, kinds.SetInputShape)]
+            )
+            continue
+        for edit in group:
+            check_cancelled()
+            _MAKERS[kind](bench, edit)
+            bench.commit()
     if not all(isinstance(edit, _KEEP_TYPES) for edit in edits):
         before, after = model.infer(), bench.model.infer()
-        _refuse_new_faults(bench.model, before, after)
+        _refuse_new_faults(model, bench.model, before, after)
         renew_noted_shapes(bench, before, after)
         bench.commit()
     return EditedModel(bench, edits)
 
 
-def _refuse_new_faults(model: LoadedModel, before: Types, after: Types) -> None:
+def _refuse_new_faults(
+    source: LoadedModel, model: LoadedModel, before: Types, after: Types
+) -> None:
     """But for those that an older fault may have hidden."""
+    faults = _miswired(model)
+    known = {*before.errors, *(_miswired(source) if faults else ())}
     for path, error in after.errors.items():
-        is_hidden = bool(before.errors) and any(
-            it.shape is None for it in before.facts.get(path, ())
-        )
-        if not (path in before.errors or is_hidden or isinstance(error, UnsupportedError)):
-            reason = model.naming.in_text(error.message)
-            raise UsageError(f"The edit does not fit, since this node would fail. {reason}", path)
+        is_hidden = before.errors and any(it.shape is None for it in before.facts.get(path, ()))
+        if not is_hidden and not isinstance(error, UnsupportedError):
+            faults[path] = error.message
+    for path in (it for it in faults if it not in known):
+        reason = model.naming.in_text(faults[path])
+        raise UsageError(f"The edit does not fit, since this node would fail. {reason}", path)
+
+
+def _miswired(model: LoadedModel) -> dict[str, str]:
+    bodies = {body.graph: body for body in model.root.walk()}.values()
+    problems = (problem for body in bodies for problem in wiring_faults(body))
+    return {it.node: it.message for it in problems if it.severity == "error"}

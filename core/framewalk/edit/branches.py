@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from framewalk.analysis.reading import dead_part, fact_of, taken_arm
 from framewalk.dtypes import Array
 from framewalk.edit.kinds import FixInput
 from framewalk.edit.signatures import same_inputs
@@ -14,7 +15,6 @@ from framewalk.extract.draft import node_def
 from framewalk.formats.graph_defs import proto_of
 from framewalk.graph.attrs import FunctionRef
 from framewalk.graph.calls import Body, Site
-from framewalk.graph.graph import Graph
 from framewalk.graph.nodes import Node, TensorRef, canonical
 from framewalk.graph.traits import BRANCHING, Role
 from framewalk.inference import Types
@@ -60,8 +60,7 @@ def _decided(root: Body, types: Types) -> list[tuple[Site, int]]:
         body, node = site
         if node.role in BRANCHING or node.role is Role.SWITCH:
             tests = node.inputs[node.role is Role.SWITCH :][:1]
-            facts = (types.facts.get(body.prefix + it.node, [])[it.port :] for it in tests)
-            value = next((it[0].value for it in facts if it), None)
+            value = next((fact_of(types, body, it).value for it in tests), None)
             arms[node][site] = None if value is None or value.size != 1 else _arm(site, value)
     firsts = (next(iter(it.items())) for it in arms.values() if len(set(it.values())) == 1)
     return [(site, arm) for site, arm in firsts if arm is not None and not root.left_out]
@@ -72,10 +71,7 @@ def _arm(site: Site, value: Array) -> int | None:
     if node.role is Role.SWITCH:
         is_loop = body.graph.nodes[node.inputs[1].node].role is Role.LOOP_CONDITION
         return None if is_loop else int(value.item())
-    if node.role is Role.IF:
-        return int(not (value.ndim or value.item()))
-    count = len(body.callees(node))
-    return value.item() if 0 <= value.item() < count else count - 1
+    return body.callees(node).index(taken_arm(site, value))
 
 
 def _drop_branches(bench: Workbench, decided: list[tuple[Site, int]]) -> None:
@@ -89,8 +85,9 @@ def _drop_branches(bench: Workbench, decided: list[tuple[Site, int]]) -> None:
         for body, node in sites.values():
             chosen[bench.at(body)][node] = arm
     for changes, arms in chosen.items():
-        ports = {node.name: arm for node, arm in arms.items() if node.role is Role.SWITCH}
-        dead = _dead_nodes(changes.graph, ports)
+        tests = {node.inputs[1]: arm for node, arm in arms.items() if node.role is Role.SWITCH}
+        dead, untaken = dead_part(changes.body, tests.get)
+        ports = {tensor.node: 1 - tensor.port for tensor in untaken}
         _drop_dead(changes, ports, dead)
         for node, arm in arms.items():
             if node.role in BRANCHING and node.name not in dead:
@@ -110,23 +107,6 @@ def _call_arm(changes: Rewiring, node: Node, arm: int) -> None:
 
 def _is_dead(tensor: TensorRef, ports: dict[str, int], dead: set[str]) -> bool:
     return tensor.node in dead or ports.get(tensor.node, tensor.port) != tensor.port
-
-
-def _dead_nodes(graph: Graph, ports: dict[str, int]) -> set[str]:
-    dead: set[str] = set()
-    pending = [node for name in ports for node in graph.consumers[name]]
-    for node in pending:
-        if node.role is Role.MERGE:
-            sources = ((it, graph.nodes[it.node].role) for it in node.inputs)
-            forward = (it for it, role in sources if role is not Role.NEXT_ITERATION)
-            dies = all(_is_dead(it, ports, dead) for it in forward)
-        else:
-            dies = any(_is_dead(it, ports, dead) for it in node.inputs)
-            dies |= not dead.isdisjoint(node.control_inputs)
-        if dies and node.name not in dead:
-            dead.add(node.name)
-            pending += graph.consumers[node.name]
-    return dead
 
 
 def _drop_dead(changes: Rewiring, ports: dict[str, int], dead: set[str]) -> None:

@@ -4,16 +4,24 @@ import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
+from framewalk.analysis import hazards
+from framewalk.analysis.hazards import Deployment
 from framewalk.analysis.problems import Problem
 from framewalk.edit import kinds
 from framewalk.edit.applying import EditedModel, edited, edits_of
+from framewalk.edit.copies import Copies
 from framewalk.edit.describing import describe
 from framewalk.edit.kinds import Edit, EditValue
 from framewalk.edit.nodes import table_filler, updates_from
+from framewalk.edit.noted_shapes import sizes
+from framewalk.edit.signatures import same_inputs
+from framewalk.edit.training import NO_STATISTICS, seed_updates
 from framewalk.edit.variables import skipped_variables
 from framewalk.errors import FramewalkError, UsageError
 from framewalk.formats.graph_defs import TensorFlowNode
 from framewalk.graph.calls import Site
+from framewalk.graph.nodes import Node
+from framewalk.graph.traits import INPUTS
 from framewalk.loaded_model import LoadedModel
 from framewalk.wording import counted, listed
 
@@ -101,6 +109,53 @@ def _fix_flag(model: LoadedModel, site: Site) -> Cure:
     return Cure(why_not="Its name does not say if it is the share to keep or to drop. Set it.")
 
 
+def _deployment(model: LoadedModel) -> Deployment:
+    return Deployment(model.file, model.root, model.infer())
+
+
+def _stop_training(model: LoadedModel, site: Site) -> Cure:
+    norms = hazards.training_norms(_deployment(model))
+    if not any(it.site == site and it.moving_statistics for it in norms):
+        return Cure(why_not=NO_STATISTICS)
+    return _by(model, kinds.UseMovingStatistics(site.path))
+
+
+def _drop_dropout(model: LoadedModel, site: Site) -> Cure:
+    draws = hazards.random_draws(_deployment(model))
+    if not any(it.site == site and it.dropout for it in draws):
+        return Cure(why_not="It is not dropout, so no tensor can take its place. Give it a value.")
+    copies, others = Copies(model.file), [it for it in draws if not it.dropout]
+    bypasses, seeds = [], []
+    done: set[Node] = set()
+    for draw in sorted(draws, key=lambda it: not model.naming.holds(it.site)):
+        if draw.dropout and draw.site.node not in done:
+            done.update(it.node for it in copies.of_site(draw.site))
+            source, output, _ = draw.dropout
+            prefix = draw.site.body.prefix
+            bypasses.append(kinds.Bypass(prefix + output.node, prefix + str(source)))
+            seeds += [kinds.Bypass(it.path) for it in seed_updates(draw, others)]
+    names = listed([model.naming.name(it.path) for it in bypasses])
+    return Cure((*bypasses, *dict.fromkeys(seeds)), f"Take dropout out, by bypassing {names}.")
+
+
+def _free_batch(model: LoadedModel, site: Site) -> Cure:
+    batches = hazards.fixed_batches(_deployment(model))
+    holders = next((it.holders for it in batches if any(h.site == site for h in it.holders)), [])
+    inputs = [it.site for it in holders if it.site.node.role in INPUTS]
+    if not inputs:  # they leave it open, and only later nodes hold it
+        names = model.graph.ancestors(it.reader.top_level.node.name for it in holders if it.reader)
+        nodes = (
+            it for name, it in model.graph.nodes.items() if name in names and it.role in INPUTS
+        )
+        inputs = [Site(model.root, it) for it in nodes if (it.declared_shape or ())[:1] == (None,)]
+    edits: dict[Site, Edit] = {}
+    for each in sorted(inputs, key=lambda it: not model.naming.holds(it)):
+        if edits.keys().isdisjoint(same_inputs(model, each)):
+            rest = (sizes(each.node.declared_shape) or ())[1:]
+            edits[each] = kinds.SetInputShape(each.path, (None, *rest))
+    return _by(model, *edits.values()) if edits else Cure(why_not="No input has this batch axis.")
+
+
 def _unsupported(model: LoadedModel, site: Site) -> Cure | None:
     """An attribute from a newer TensorFlow, or an iterator that nothing starts."""
     body, node = site
@@ -121,6 +176,9 @@ def _unsupported(model: LoadedModel, site: Site) -> Cure | None:
 
 _CURES: dict[str, Callable[[LoadedModel, Site], Cure | None]] = {
     "unrestored-variable": _restore,
+    "random-output": _drop_dropout,
+    "training-mode": _stop_training,
+    "fixed-batch": _free_batch,
     "training-flag": _fix_flag,
     "device-pin": _unpin,
     "frozen-ref": _thaw,

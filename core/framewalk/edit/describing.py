@@ -59,6 +59,8 @@ def _action(edit: Edit, model: LoadedModel) -> str:
             return f"Make {name} work on the frozen value, which it no longer updates."
         case kinds.InitialiseFirst():
             return f"Fill the table {name} before each look-up."
+        case kinds.UseMovingStatistics():
+            return f"Make {name}, and each batch norm like it, use its moving mean and variance."
 
 
 def _name(model: LoadedModel, path: str) -> str:

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from functools import reduce
 from typing import NamedTuple
 
+from framewalk.analysis.reading import fact_of
 from framewalk.edit.noted_shapes import sizes
-from framewalk.edit.reach import Downstream, fact_at, set_operand
 from framewalk.edit.workbench import Workbench
 from framewalk.graph.calls import Site
 from framewalk.graph.nodes import Node, TensorRef
@@ -34,7 +34,7 @@ def loosen_element_shapes(bench: Workbench, inputs: list[str]) -> list[Loosened]
     root = bench.model.root
     sites = [
         *(Site(root, it) for it in root.graph.nodes.values()),
-        *Downstream(root, inputs).sites(),
+        *bench.sites_after(inputs),
     ]
     sites = [it for it in dict.fromkeys(sites) if _place(it.node) is not None or _is_array(it.node)]
     if not sites:
@@ -91,7 +91,7 @@ def _stated(site: Site, types: Types) -> Iterator[Shape]:
 
 def _set(bench: Workbench, site: Site, shape: Shape) -> None:
     if (place := _place(site.node)) is not None:
-        set_operand(bench, site, place, sizes(shape))
+        bench.set_shape_input(site, place, sizes(shape))
         return
     for changes, node in bench.each(site):
         changes.change(node).attr[_NAME].shape.CopyFrom(encode_shape(shape))
@@ -107,7 +107,7 @@ def _item(site: Site, types: Types) -> Shape:
     ]
     lists += [TensorRef(node.name)] * (node.output_dtypes[0] == "variant")
     for tensor in lists:
-        content = fact_at(types, body, tensor).content
+        content = fact_of(types, body, tensor).content
         if isinstance(content, ListContent) and content.item is not None:
             return sizes(content.item.shape)
         for reader in body.graph.consumers[tensor.node]:
@@ -135,6 +135,6 @@ def _array_item(site: Site, types: Types) -> Shape:
         if reader.role is Role.ENTER and reader.output_dtypes == ("resource",):
             readers += body.graph.consumers[reader.name]
         elif reader.op.startswith(("TensorArrayWrite", "TensorArrayScatter")):
-            shape = sizes(fact_at(types, body, reader.inputs[2]).shape)
+            shape = sizes(fact_of(types, body, reader.inputs[2]).shape)
             return shape and shape["Scatter" in reader.op :]
     return None

@@ -160,6 +160,13 @@ class InitialiseFirst:
     path: str
 
 
+@dataclass(frozen=True)
+class UseMovingStatistics:
+    """Takes each batch norm that has moving statistics out of training mode. `path` is one."""
+
+    path: str
+
+
 Edit: TypeAlias = (
     SetConstant
     | SetWeight
@@ -174,6 +181,7 @@ Edit: TypeAlias = (
     | DropPins
     | DropUpdate
     | InitialiseFirst
+    | UseMovingStatistics
 )
 
 # Workspaces hold these names, so a class cannot be renamed without keeping its old one here.

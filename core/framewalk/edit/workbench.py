@@ -1,7 +1,7 @@
 """For TensorFlow only: a private copy of a model's protobufs, and changes to its nodes."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from functools import partial
 
@@ -14,7 +14,7 @@ from framewalk.formats.graph_defs import library_of, proto_of
 from framewalk.formats.meta_graphs import with_meta_graph
 from framewalk.formats.model_file import ModelFile
 from framewalk.graph.calls import Body, Site
-from framewalk.graph.nodes import Node, TensorRef
+from framewalk.graph.nodes import Node, TensorRef, canonical
 from framewalk.graph.traits import CALLING, INPUTS, Role, Trait
 from framewalk.loaded_model import LoadedModel
 from framewalk.schemas import Proto, message_class
@@ -64,6 +64,24 @@ class Workbench:
         """A node, and its counterpart in each copy of its function."""
         return [(self.at(body), node) for body, node in self.copies.of_site(site)]
 
+    def sites_after(self, inputs: Iterable[str]) -> list[Site]:
+        """The top-level nodes that depend on these, and all that is in the calls among them."""
+        names = self.model.graph.descendants(inputs)
+        return [it for it in self.model.root.sites() if it.top_level.node.name in names]
+
+    def set_shape_input(self, site: Site, place: int, shape: Sequence[int | None] | None) -> None:
+        """Give a node a constant shape as one of its inputs. A constant that others read stays."""
+        value = -1 if shape is None else [-1 if size is None else size for size in shape]
+        for changes, node in self.each(site):
+            graph, dtype = changes.graph, node.input_dtypes[place] or ""
+            old = graph.nodes[node.inputs[place].node]
+            is_own = graph.consumers[old.name] == [node] and node.sources.count(old.name) == 1
+            if old.role is Role.CONSTANT and is_own and node.inputs[place] not in changes.results():
+                changes.put(constant_def(old.name, value, dtype, proto_of(old).input))
+            else:
+                new = changes.constant(f"{node.name}/shape", value, dtype, changes.waits(node))
+                changes.change(node).input[place] = new
+
     def commit(self) -> None:
         while self._changes:
             self._changes.popitem()[1].write()
@@ -83,9 +101,9 @@ class Rewiring:
         self._moved: dict[TensorRef, str] = {}
         self._removed: set[str] = set()
 
-    def output(self, name: str) -> str:
-        """How to read a new node. In a function this suits the ops whose output is "output"."""
-        return f"{name}:output:0" if self.function else name
+    def output(self, name: str, argument: str = "output") -> str:
+        """How to read a new node. A function names the output as the op does."""
+        return f"{name}:{argument}:0" if self.function else name
 
     def edge(self, tensor: TensorRef) -> str:
         """How to read one of the tensors that are there."""
@@ -182,7 +200,8 @@ class Rewiring:
             if self.function:
                 self.function.ret.update({key: moved(it) for key, it in self.function.ret.items()})
             for info in () if self.function else tensor_infos(self._meta_graph):
-                info.name = str(TensorRef.parse(moved(info.name)))
+                if (name := moved(info.name)) != info.name:
+                    info.name = canonical(name)
         self._drop(protos, self._removed | self._orphans(protos, was_used))
 
     def _pinned(self) -> set[str]:
