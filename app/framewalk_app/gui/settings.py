@@ -69,6 +69,15 @@ def set_tensor_limit(size: int | None) -> None:
     _store().setValue("tensor-limit", size or "")
 
 
+def flattens() -> bool:
+    """Whether a model is saved with its calls inlined, for older readers."""
+    return bool(_store().value("flatten", False, bool))
+
+
+def set_flattens(is_on: bool) -> None:
+    _store().setValue("flatten", is_on)
+
+
 def layout(part: str) -> QByteArray:
     saved = _store().value(f"layout/{part}")
     return saved if isinstance(saved, QByteArray) else QByteArray()

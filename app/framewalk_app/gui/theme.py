@@ -37,7 +37,9 @@ class Theme:
         return blend(self.surface, colour, strength)
 
     def severity(self, severity: str) -> str:
-        return {"error": self.error, "warning": self.warning}.get(severity, self.muted)
+        return {"error": self.error, "warning": self.warning, "edit": self.accent}.get(
+            severity, self.muted
+        )
 
     def palette(self) -> QPalette:
         """For QApplication.setPalette, under the Fusion style."""

@@ -19,6 +19,7 @@ from framewalk.ops.values import Value
 from framewalk.presentation.elements import Viewed
 from framewalk.presentation.statistics import Statistics
 
+_LITERAL_ELEMENTS = 64
 FEW = 4  # elements that are written out in one line
 
 _LETTERS_IN_CELL = 60
@@ -85,6 +86,15 @@ def pasted(rows: Iterable[Iterable[Any]]) -> str:
     text = io.StringIO()
     csv.writer(text, "excel-tab").writerows(map(csv_cell, row) for row in rows)
     return text.getvalue().removesuffix("\r\n")
+
+
+def literal_text(value: Array | None) -> str:
+    """As the user would type it; empty unless it is a few numbers."""
+    if value is None or value.size > _LITERAL_ELEMENTS or value.dtype.kind in "Oc":
+        return ""
+    if not value.ndim:
+        return full_text(value[()])
+    return f"[{', '.join(literal_text(np.asarray(part)) for part in value)}]"
 
 
 def index_text(index: tuple[int, ...]) -> str:

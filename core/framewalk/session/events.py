@@ -33,6 +33,7 @@ class Event(Enum):
     MOVING = auto()  # a move has begun
     STOPPED = auto()  # short of a good end, with the id of the question that this raises, or ""
     RUN_DROPPED = auto()  # its bytes. Whatever holds a part of its recording must let go
+    EDITS_WANTED = auto()  # all of them. The view opens the model with those, in a new session
     OUTPUT_NEEDED = auto()
     INPUT_NEEDED = auto()  # a tensor
     FOLDER_NEEDED = auto()  # the AccessRefused that stopped the run

@@ -8,6 +8,7 @@ from framewalk.debug.reach import why_left_out
 from framewalk.debug.run import Run
 from framewalk.debug.runner import RunSpec
 from framewalk.debug.targets import resolved, targets
+from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError
 from framewalk.graph.layers import Layer
 from framewalk.graph.nodes import canonical
@@ -78,16 +79,22 @@ class Runs:
         return self._inputs.setup.carry_variables and not self._variables.are_as_loaded
 
     @property
+    def what_if_values(self) -> dict[str, Array]:
+        """By tensor, the last that the what-if on show has put in."""
+        if (run := self.current) is None:
+            return {}
+        steps, changes = run.recording.instructions, run.spec.changes
+        return {
+            f"{steps[it.step].path}:{it.port}": it.value
+            for it in changes
+            if it.step < len(run.recording)
+        }
+
+    @property
     def replaced(self) -> list[str]:
         """The tensors whose values come from the user, although the graph could compute them."""
-        setup, run = self._inputs.setup, self.current
-        changes = run.spec.changes if run else ()
-        altered = [
-            f"{run.recording.instructions[it.step].path}:{it.port}"
-            for it in changes
-            if run and it.step < len(run.recording)
-        ]
-        return [*setup.stand_ins, *setup.chosen_inputs(self._model.graph), *altered]
+        setup = self._inputs.setup
+        return [*setup.stand_ins, *setup.chosen_inputs(self._model.graph), *self.what_if_values]
 
     def inspect(self, line: Message) -> None:
         """Select what a line of the log is about, and never with the values of another run."""

@@ -20,6 +20,7 @@ from framewalk.ops.values import Value
 from framewalk.session.analysis import Analysis
 from framewalk.session.comparison import Comparison
 from framewalk.session.costs import RunCosts
+from framewalk.session.editing import Editing
 from framewalk.session.events import Events, Message
 from framewalk.session.figures import TensorFigures
 from framewalk.session.inputs import Inputs
@@ -53,6 +54,7 @@ class Session:
         self.variables = CarriedVariables(model, events)
         self.runs = Runs(model, events, jobs, self.inputs, self.variables, self.selection)
         self.kernels = Kernels(model, self.runs)
+        self.editing = Editing(model, events, jobs, self.inputs, self.runs)
         self.what_if = WhatIf(events, jobs, self.runs, self.selection)
         self.comparison = Comparison(model, events, jobs, self.runs)
         self.costs = RunCosts(events, jobs, self.runs)

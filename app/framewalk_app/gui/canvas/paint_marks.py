@@ -11,7 +11,7 @@ from framewalk_app.gui.canvas.scene import rect_of, within
 from framewalk_app.gui.canvas.style import DETAIL_SCALE, lettering
 from framewalk_app.gui.theme import Theme
 
-_SIGNS = {"error": "×", "warning": "!"}
+_SIGNS = {"edit": "✎", "error": "×", "warning": "!"}
 _TAG_SIZE = 9
 _MAX_BADGES = 300  # in one frame
 

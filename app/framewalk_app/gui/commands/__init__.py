@@ -3,6 +3,7 @@
 from framewalk_app.gui.commands import (
     checking,
     debugging,
+    editing,
     extracting,
     files,
     graph,
@@ -14,6 +15,7 @@ from framewalk_app.gui.panels.catalogue import PANELS
 
 COMMANDS = (
     *files.COMMANDS,
+    *editing.COMMANDS,
     *viewing.COMMANDS,
     *graph.COMMANDS,
     *debugging.COMMANDS,
@@ -59,6 +61,7 @@ NODE_MENU = (
     *("toggle-breakpoint", "add-breakpoint", "run-to", ""),
     *("watch", "what-if", "explain-origin", "explain-nan", "explain-dead", ""),
     *("toggle-input", "toggle-output", "toggle-stand-in", ""),
+    *("set-value", "bypass", "set-shape", "keep-value", ""),
     *("why-shape", "copy-name", "extract", ""),
     *("highlight-upstream", "highlight-downstream", "highlight-between"),
     *("isolate-upstream", "isolate-downstream", "isolate-between", "clear-trace"),

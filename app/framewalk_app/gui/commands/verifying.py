@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QInputDialog, QLabel, QWidget
+from PySide6.QtWidgets import QWidget
 
 from framewalk.errors import FramewalkError
 from framewalk.session import Session
 from framewalk.verify import NoTensorFlow
 from framewalk_app.gui import settings
+from framewalk_app.gui.widgets import dialogs
 
 _QUESTION = "The path of that Python, or of its environment's folder:"
 
@@ -28,20 +28,10 @@ def choose_python(
     then: Callable[[], None] = lambda: None,
 ) -> None:
     """It is typed, since a file chooser would follow a venv's link to the system's Python."""
-    dialog = QInputDialog(parent)
-    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    dialog.setWindowTitle("Where is TensorFlow?")
-    dialog.setLabelText(f"{reason}\n\n{_QUESTION}")
-    dialog.setTextValue(settings.tensorflow_python())
-    for label in dialog.findChildren(QLabel):
-        label.setTextFormat(Qt.TextFormat.PlainText)
-        label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        label.setWordWrap(True)
-        label.setMinimumWidth(460)
 
     def accept(name: str) -> None:
         settings.set_tensorflow_python(name.strip())
         then()
 
-    dialog.textValueSelected.connect(accept)
-    dialog.open()
+    prompt, now = f"{reason}\n\n{_QUESTION}", settings.tensorflow_python()
+    dialogs.ask_text(parent, "Where is TensorFlow?", prompt, now, accept)

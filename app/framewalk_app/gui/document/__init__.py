@@ -34,6 +34,7 @@ class Document(QObject):
     reveal_wanted = Signal(str)
     input_wanted = Signal(str)
     folder_wanted = Signal(object)
+    edits_wanted = Signal(object)
 
     busy_changed = Signal()
     panel_wanted = Signal(str)  # a panel's id
@@ -117,6 +118,7 @@ _SIGNALS = {
     Event.VARIABLES: "variables_changed",
     Event.FIGURES: "figures_changed",
     Event.SOURCES: "sources_changed",
+    Event.EDITS_WANTED: "edits_wanted",
     Event.COSTS: "costs_changed",
     Event.COMPARISON: "comparison_changed",
     Event.MESSAGE: "messages_changed",

@@ -13,6 +13,7 @@ from framewalk_app.gui.panels.arrays import ArraysPanel
 from framewalk_app.gui.panels.bits import BitsPanel
 from framewalk_app.gui.panels.breakpoints import BreakpointsPanel
 from framewalk_app.gui.panels.compare import ComparePanel
+from framewalk_app.gui.panels.edits import EditsPanel
 from framewalk_app.gui.panels.explain import ExplainPanel
 from framewalk_app.gui.panels.frames import FramesPanel
 from framewalk_app.gui.panels.inputs import InputsPanel
@@ -71,6 +72,7 @@ PANELS = (
     PanelRecord("profile", "Profile", Area.BOTTOM, ProfilePanel),
     PanelRecord("output", "Output", Area.BOTTOM, OutputPanel, "Ctrl+Shift+U"),
     PanelRecord("problems", "Problems", Area.BOTTOM, ProblemsPanel, "Ctrl+Shift+M"),
+    PanelRecord("edits", "Edits", Area.BOTTOM, EditsPanel),
     PanelRecord("compare", "Compare", Area.BOTTOM, ComparePanel),
     PanelRecord("all-tensors", "All Tensors", Area.BOTTOM, AllTensorsPanel),
     PanelRecord("source", "Source", Area.BOTTOM, SourcePanel),

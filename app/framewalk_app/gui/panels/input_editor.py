@@ -115,8 +115,8 @@ class InputEditor(QFrame):
         self.shape = QLineEdit(self.source.shape)
         self.shape.setObjectName("shape")
         self.shape.setAccessibleName(f"Shape of {self.name}")
-        stated = format_shape(self.wanted.shape)[1:-1].replace(",", ", ")
-        self.shape.setPlaceholderText("any shape" if self.wanted.shape is None else stated)
+        self._suggest_shape()
+        self.document.types_changed.connect(self._suggest_shape)
         self.shape.setToolTip("Type the sizes, and the shape on every edge follows")
         self.shape.setFixedWidth(_SHAPE_WIDTH)
         self.shape.textEdited.connect(self._type_shape)
@@ -135,6 +135,12 @@ class InputEditor(QFrame):
         if not removable:
             self.remove.hide()
         self._grid.addLayout(row, 0, 0, 1, 2)
+
+    def _suggest_shape(self) -> None:
+        """Inference names the open axes."""
+        shape = (self.document.session.inputs.inferred or {}).get(self.tensor, self.wanted).shape
+        stated = format_shape(shape)[1:-1].replace(",", ", ")
+        self.shape.setPlaceholderText("any shape" if shape is None else stated)
 
     def _add_fields(self) -> None:
         self.kind = QComboBox()

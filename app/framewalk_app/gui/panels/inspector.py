@@ -9,10 +9,10 @@ import numpy as np
 
 from framewalk.debug import Moment, Output, Step
 from framewalk.errors import FramewalkError, UnsupportedError
-from framewalk.graph import Layer, Site, TensorRef, TensorType, format_shape, is_wrapper
+from framewalk.graph import Layer, Role, Site, TensorRef, TensorType, format_shape, is_wrapper
 from framewalk.presentation.graphs import attribute_texts
 from framewalk.presentation.text import elements_text, in_brief
-from framewalk.session import KernelLacking, LibraryLacking, NoTensorFlow
+from framewalk.session import KernelLacking, LibraryLacking, NoTensorFlow, Problem
 from framewalk.wording import counted, shortened
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
@@ -149,9 +149,22 @@ class InspectorPanel(Panel):
         for problem in problems:
             if cause is None or not problem.message.startswith(cause):
                 page.notice(self.naming.in_text(problem.message), theme.severity(problem.severity))
+            self._offer_cure(problem)
+        for text in self.session.editing.of_node(site.path):
+            page.notice(f"Edited: {text}", theme.accent)
+        if site.node.role in (Role.CONSTANT, Role.VARIABLE):
+            set_value = partial(self.document.command_wanted.emit, "set-value")
+            page.paragraph(page.link("Set its value…", set_value))
         is_blocked = has_failed and isinstance(fault, UnsupportedError)
         if is_blocked or any(it.kind in _LACKS for it in problems):
             self._offer_stand_in()
+
+    def _offer_cure(self, problem: Problem) -> None:
+        if (cure := self.session.editing.cure_for(problem)) is None:
+            return
+        fix = self.page.link("Fix:", partial(self.session.editing.add, *cure.edits))
+        parts = (bold(fix), cure.text) if cure.edits else (muted(f"No fix. {cure.why_not}"),)
+        self.page.paragraph(*parts)
 
     def _offer_tensorflow(self, fault: FramewalkError) -> None:
         if offer := _REMEDIES.get(type(fault)):

@@ -11,7 +11,7 @@ from framewalk_app.gui.commands.command import Command, Context
 from framewalk_app.gui.theme import Theme
 from framewalk_app.gui.widgets.icons import icon
 
-MENUS = ("&File", "&View", "&Graph", "&Debug", "&Tools", "&Window", "&Help")
+MENUS = ("&File", "&Edit", "&View", "&Graph", "&Debug", "&Tools", "&Window", "&Help")
 
 
 class Actions(QObject):

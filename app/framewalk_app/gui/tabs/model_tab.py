@@ -1,16 +1,25 @@
 """One tab of the window: a file that is loading, has failed to, or is on show."""
 
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QFileSystemWatcher, QPoint, QTimer, Signal
+from framewalk.edit import Edit
+from PySide6.QtCore import QFileSystemWatcher, QPoint, Qt, QTimer, Signal
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from framewalk.errors import FramewalkError
 from framewalk.session import Job
-from framewalk.session.workspaces import Draft, Drafts, ModelNotFound, Workspace, WorkspaceStore
+from framewalk.session.workspaces import (
+    Draft,
+    Drafts,
+    ModelNotFound,
+    Opened,
+    Workspace,
+    WorkspaceStore,
+)
 from framewalk_app.gui import settings
-from framewalk_app.gui.tabs.loading import Loaded, known_as, read
+from framewalk_app.gui.tabs.loading import Loaded, known_as, prepared, read
 from framewalk_app.gui.tabs.model_view import ModelView
 from framewalk_app.gui.tabs.notices import Banner, OpeningPage
 from framewalk_app.gui.widgets import dialogs
@@ -85,8 +94,37 @@ class ModelTab(QWidget):
         self._loader.cancel()
         self.banner.hide()
         self.opening.show_progress(self.title)
-        reading = partial(read, self.path, self._tags, self._moved_to)
+        edits = self.store.opened.fresh.edits if self.store else None
+        reading = partial(read, self.path, self._tags, self._moved_to, edits)
         self._loader.submit(Job("Opening", reading, self._show, self._refuse))
+
+    def _edit(self, edits: Sequence[Edit]) -> None:
+        """Show the model with these edits in place of the present one, and keep the work."""
+        assert self.store is not None
+        opened = self.store.opened
+        self._change_model(lambda: opened.with_edits(edits))
+
+    def _change_model(
+        self, make: Callable[[], Opened], then: Callable[[], None] = lambda: None
+    ) -> None:
+        def show(loaded: Loaded) -> None:
+            self._show(loaded)
+            then()
+            self._write_draft()
+            if self.view is not None:
+                self.view.document.panel_wanted.emit("edits")
+
+        def refuse(error: FramewalkError) -> None:
+            assert self.store is not None
+            text = self.store.opened.model.naming.in_text(str(error))
+            dialogs.tell(self, "The model was not changed", text)
+
+        if self._loader.jobs:  # the list was made from a model that is about to go
+            dialogs.tell(
+                self, "The model was not changed", "Wait for the last change, and try again."
+            )
+        else:
+            self._loader.submit(Job("Editing", lambda: prepared(make()), show, refuse))
 
     def choose_graph(self, tags: tuple[str, ...]) -> None:
         """Show another of a SavedModel's graphs."""
@@ -194,6 +232,8 @@ class ModelTab(QWidget):
         view.areas.menu_wanted.connect(self.panel_menu_wanted)
         document.command_wanted.connect(self.command_wanted)
         document.run_dropped.connect(self._note_dropped)
+        # Queued, since it replaces the view, and with it whichever widget asked.
+        document.edits_wanted.connect(self._edit, Qt.ConnectionType.QueuedConnection)
         view.canvas.busy.connect(self._note_change)
         view.canvas.context_requested.connect(self._request_menu)
 
@@ -232,6 +272,17 @@ class ModelTab(QWidget):
 
     def _restore_draft(self, draft: Draft) -> None:
         assert self.store is not None
+        opened, old = self.store.opened, draft.workspace.edits
+        edits = (*old, *(it for it in opened.fresh.edits if it not in old))
+        if edits == opened.fresh.edits:
+            self._restore_work(draft)
+        else:
+            restore = partial(self._restore_work, draft)
+            self._change_model(partial(opened.with_stored_edits, edits), restore)
+
+    def _restore_work(self, draft: Draft) -> None:
+        assert self.store is not None
+        self.draft_banner.hide()
         self._open_groups(draft.workspace)
         self.store.restore_draft(draft)
         if not draft.file.exists():

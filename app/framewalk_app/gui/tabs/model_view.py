@@ -103,7 +103,8 @@ class ModelView(QWidget):
         )
         count = f" ({len(errors_last):,})" if errors_last else ""
         self.areas.set_title("problems", f"Problems{count}")
-        self.canvas.set_problems({p.node: p.severity for p in errors_last if p.node})
+        edited = dict.fromkeys(self.document.session.editing.touched, "edit")
+        self.canvas.set_problems(edited | {p.node: p.severity for p in errors_last if p.node})
 
     def _show_breakpoints(self) -> None:
         points = self.document.session.runs.breakpoints

@@ -23,6 +23,8 @@ from PySide6.QtWidgets import (
 from framewalk_app.gui import settings
 from framewalk_app.gui.widgets.text import caption, plain_label
 
+_PROMPT_WIDTH = 460
+
 
 def tell(parent: QWidget, title: str, message: str, *, is_warning: bool = True) -> None:
     """Show a message without blocking the caller."""
@@ -54,16 +56,35 @@ def ask_number(
     parent: QWidget, title: str, prompt: str, number: int, use: Callable[[int], object]
 ) -> None:
     """Ask for a count from 0, without blocking the caller."""
+    dialog = _question(parent, title, prompt)
+    dialog.setIntRange(0, 2**31 - 1)
+    dialog.setIntValue(number)
+    dialog.intValueSelected.connect(use)
+    dialog.open()
+
+
+def ask_text(
+    parent: QWidget, title: str, prompt: str, text: str, use: Callable[[str], object]
+) -> None:
+    """Ask for a line of text, without blocking the caller."""
+    dialog = _question(parent, title, prompt)
+    dialog.setTextValue(text)
+    for label in dialog.findChildren(QLabel):
+        label.setWordWrap(True)
+        label.setMinimumWidth(_PROMPT_WIDTH)
+    dialog.textValueSelected.connect(use)
+    dialog.open()
+
+
+def _question(parent: QWidget, title: str, prompt: str) -> QInputDialog:
     dialog = QInputDialog(parent)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     dialog.setWindowTitle(title)
     dialog.setLabelText(caption(prompt))
-    dialog.setIntRange(0, 2**31 - 1)
-    dialog.setIntValue(number)
     for label in dialog.findChildren(QLabel):
         label.setTextFormat(Qt.TextFormat.PlainText)
-    dialog.intValueSelected.connect(use)
-    dialog.open()
+        label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    return dialog
 
 
 def _box(parent: QWidget, title: str, message: str) -> QMessageBox:

@@ -17,11 +17,11 @@ from framewalk.debug.breakpoints import Breakpoint
 from framewalk.errors import FileError, UsageError
 from framewalk.files import atomic_write
 from framewalk.formats.reading import decode_text, read_bytes
-from framewalk.limits import MAX_WORKSPACE_BYTES
+from framewalk.limits import MAX_WORKSPACE_BYTES, format_bytes
 from framewalk.session.setup import RunSetup
 
 SUFFIX = ".framewalk"
-VERSION = 1
+VERSION = 2  # which adds edits. A workspace without any is written as version 1
 _FORMAT = "framewalk workspace"
 
 
@@ -41,6 +41,7 @@ class Workspace:
     position: Annotated[int, msgspec.Meta(ge=0)] | None = None  # None if there was no run
     tags: tuple[str, ...] = ()  # of the graph, if the model has several
     weights_hash: str = ""  # of its checkpoint and assets; the first release wrote none
+    edits: tuple[dict[str, Any], ...] = ()  # as `edit_as_json` gives them
 
 
 def is_workspace(path: Path) -> bool:
@@ -50,7 +51,15 @@ def is_workspace(path: Path) -> bool:
 def save_workspace(path: Path, workspace: Workspace) -> None:
     folder = path.absolute().parent
     fields = msgspec.to_builtins(workspace, enc_hook=lambda target: _locations(target, folder))
-    text = json.dumps({"format": _FORMAT, "version": VERSION, **fields}, indent=2)
+    if not workspace.edits:  # so that the first release can open it, and only then
+        del fields["edits"]
+    version = VERSION if workspace.edits else 1
+    text = json.dumps({"format": _FORMAT, "version": version, **fields}, indent=2)
+    if len(text) >= MAX_WORKSPACE_BYTES:
+        raise FileError(
+            f"The workspace would take more than its limit of {format_bytes(MAX_WORKSPACE_BYTES)}. "
+            "Give large inputs as files, and save the model to keep edits with large values."
+        )
     with atomic_write(path) as file:
         file.write(f"{text}\n".encode())
 
@@ -71,10 +80,10 @@ def load_workspace(path: Path) -> Workspace:
 def _check_version(fields: Any, path: Path) -> None:
     if not isinstance(fields, dict) or fields.get("format") != _FORMAT:
         raise FileError(f"{path} is not a Framewalk workspace. Open the model itself.")
-    if fields.get("version") != VERSION:
+    if fields.get("version") not in range(1, VERSION + 1):
         raise FileError(
             f"{path} has workspace version {fields.get('version')}, and this Framewalk reads "
-            f"version {VERSION}. Install a newer Framewalk."
+            f"up to version {VERSION}. Install a newer Framewalk."
         )
 
 

@@ -1,16 +1,17 @@
 """Reads a model, or a workspace with its model, and fits the one to the other."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
 
 from framewalk.analysis.interface import suggested_outputs, suggested_targets
 from framewalk.debug.breakpoints import Breakpoint
 from framewalk.debug.targets import resolved
-from framewalk.errors import FileError, UsageError
+from framewalk.edit import Edit, edit_as_json, edit_from_json, edited
+from framewalk.errors import FileError, FramewalkError, UsageError
 from framewalk.loaded_model import LoadedModel
 from framewalk.session.setup import RunSetup
 from framewalk.session.workspaces.file import Workspace, is_workspace, load_workspace
@@ -30,12 +31,18 @@ class Opened:
     fresh: Workspace  # how the model starts when nothing is known of the user's wishes
     saved: Workspace | None  # what the file held, if it was a workspace
     on_disk: DiskState
+    unedited: "Opened | None" = None  # the same, before its edits
+    lost_edits: tuple[str, ...] = ()  # why each of those that no longer fit was left out
 
     @classmethod
     def read(
-        cls, path: Path, tags: str | Iterable[str] | None = None, moved_to: Path | None = None
-    ) -> Self:
-        """`moved_to` is where a workspace's model is now."""
+        cls,
+        path: Path,
+        tags: str | Iterable[str] | None = None,
+        moved_to: Path | None = None,
+        edits: Iterable[object] | None = None,
+    ) -> "Opened":
+        """`moved_to` is where a workspace's model is now, and `edits` replace its own."""
         saved = load_workspace(path) if is_workspace(path) else None
         # The path that was picked, as it may name one checkpoint of several that share a graph.
         picked = moved_to or (saved.model if saved else path)
@@ -53,7 +60,33 @@ class Opened:
             tags=file.tags if file.other_tags else (),
             weights_hash=weights_hash(file),
         )
-        return cls(model, fresh, saved, DiskState(file))
+        stored = (saved.edits if saved else ()) if edits is None else edits
+        return cls(model, fresh, saved, DiskState(file)).with_stored_edits(stored)
+
+    def with_edits(self, edits: Sequence[Edit]) -> "Opened":
+        """The model as it was read, with these edits. Raises if they do not fit."""
+        source = self.unedited or self
+        if not edits:
+            return source
+        model = edited(source.model, edits)
+        stored = tuple(map(edit_as_json, edits))
+        fresh = replace(source.fresh, setup=RunSetup.suggested(model.file), edits=stored)
+        return replace(source, model=model, fresh=fresh, unedited=source)
+
+    def with_stored_edits(self, stored: Iterable[object]) -> "Opened":
+        """With as many as still fit the model, which may have changed since they were made."""
+        stored = list(stored)
+        with suppress(FramewalkError):
+            return self.with_edits(list(map(edit_from_json, stored)))
+        kept: list[Edit] = []
+        opened, lost = self.with_edits(()), []
+        for number, data in enumerate(stored, 1):
+            try:
+                opened = self.with_edits([*kept, edit := edit_from_json(data)])
+                kept.append(edit)
+            except FramewalkError as error:
+                lost.append(f"Edit {number} does not fit the model, and was left out. {error}")
+        return replace(opened, lost_edits=tuple(lost))
 
     @cached_property
     def suggested_outputs(self) -> list[str]:
@@ -62,7 +95,8 @@ class Opened:
 
     def fitted(self, workspace: Workspace) -> tuple[Workspace, list[str]]:
         """As much of it as still fits the model, and a warning for each part that does not."""
-        warnings, position = [], workspace.position
+        warnings = list(self.lost_edits)
+        position = workspace.position if workspace.edits == self.fresh.edits else None
         setup, missing = workspace.setup.within(self.model.root)
         if missing:
             warnings.append(f"The graph has no {', '.join(missing)}, so that was left out.")

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from framewalk.edit import KeepValue
 from framewalk.errors import FileError
 from framewalk.session.events import Message
 from framewalk.session.session import Session
@@ -20,7 +21,7 @@ class WorkspaceStore:
 
     def __init__(self, session: Session, opened: Opened, path: Path, drafts_folder: Path) -> None:
         self._session, self.opened, self._drafts_folder = session, opened, drafts_folder
-        self._saved = opened.saved or opened.fresh
+        self._saved = opened.saved or (opened.unedited or opened).fresh
         self.path = path  # of the workspace file, or of the model while there is none
         self.has_file = opened.saved is not None
         self.drafts = Drafts(drafts_folder, path)
@@ -30,6 +31,9 @@ class WorkspaceStore:
     def take_over(self, earlier: "WorkspaceStore") -> None:
         """Go on from the store of the same file before a reload, whose work is still the user's."""
         self.drafts, self._file_hash = earlier.drafts, earlier._file_hash
+        self._session.editing.take_over(earlier._session.editing)
+        if earlier.has_file:
+            self._saved, self.has_file = earlier._saved, True
 
     @property
     def is_modified(self) -> bool:
@@ -40,8 +44,9 @@ class WorkspaceStore:
             now.runs.breakpoints,
             now.watches.expressions,
             self.opened.fresh.model,
+            self.opened.fresh.edits,
         )
-        return work != (saved.setup, saved.breakpoints, saved.watches, saved.model)
+        return work != (saved.setup, saved.breakpoints, saved.watches, saved.model, saved.edits)
 
     @property
     def has_changed_on_disk(self) -> bool:
@@ -72,7 +77,9 @@ class WorkspaceStore:
         for warning in warnings:
             session.events.alert(Message(warning, "warning"))
         session.runs.stop()
-        session.inputs.set_setup(fitted.setup)
+        kept = {it.tensor for it in session.editing.edits if isinstance(it, KeepValue)}
+        stand_ins = {name: it for name, it in fitted.setup.stand_ins.items() if name not in kept}
+        session.inputs.set_setup(replace(fitted.setup, stand_ins=stand_ins))
         session.runs.set_breakpoints(fitted.breakpoints)
         session.watches.set(fitted.watches)
         session.selection.select(fitted.selection)
