@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from framewalk.analysis.interface import likely_outputs
 from framewalk.analysis.problems import Problem, find_problems, weight_problems
+from framewalk.analysis.targets import TargetReport, check_target
 from framewalk.debug.run import Run
 from framewalk.debug.runner import RunSpec
 from framewalk.engine.request import Requests
@@ -151,6 +152,12 @@ class LoadedModel:
 
     def check(self) -> list[Problem]:
         return [*find_problems(self.root, self.infer(), self.file), *self.check_weights()]
+
+    def check_for(self, target: str) -> TargetReport:
+        """The chosen signature's problems, with what a converter or a server will refuse."""
+        types = self.infer()
+        ordinary = [*find_problems(self.root, types, self.file), *self.check_weights()]
+        return check_target(target, self.file, self.naming, types, self.of_signature(ordinary))
 
     @property
     def has_saved_state(self) -> bool:

@@ -24,6 +24,8 @@ HONOURED = [
     ("shapes open.pb", "--input x=3"),
     ("check two", "--tags train"),
     ("check two", "--json"),
+    ("check two", "--for tflite"),
+    ("check two --for onnx", "--signature half"),
     ("run two --feed x=1", "--tags train"),
     ("run two --feed x=1", "--feed a=7"),
     ("run two --feed x=1", "--fetch ax"),

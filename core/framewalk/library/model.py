@@ -153,9 +153,12 @@ class Model:
         """The Python that made a node, innermost first. Empty if the file does not say."""
         return self._session.sources.stack_of(self._loaded.requests.find_node(name).path)
 
-    def check(self) -> list[Problem]:
-        """What is wrong with the graph or its weights, found without a run. Errors come first."""
-        return self._loaded.check()
+    def check(self, target: str | None = None) -> list[Problem]:
+        """What is wrong with the graph or its weights, found without a run. Errors come first.
+
+        A target of "tflite", "onnx", "tfjs" or "serving" adds each node that it will refuse.
+        """
+        return self._loaded.check() if target is None else self._loaded.check_for(target).problems
 
     def edited(
         self,

@@ -4,6 +4,7 @@ The other names here are what a session takes and gives.
 """
 
 from framewalk.analysis.problems import Problem
+from framewalk.analysis.targets import TARGETS
 from framewalk.engine.request import Request
 from framewalk.formats.debug_info import SourceLine
 from framewalk.loaded_model import LoadedModel
@@ -21,6 +22,7 @@ from framewalk.session.summary import summary_of
 
 __all__ = [
     "KERNELS",
+    "TARGETS",
     "Event",
     "Job",
     "KernelLacking",

@@ -2,6 +2,7 @@
 
 from framewalk.analysis.caveats import caveats_of
 from framewalk.analysis.problems import Problem, find_problems
+from framewalk.analysis.targets import TARGETS, TargetReport, has_targets
 from framewalk.dtypes import Array
 from framewalk.graph.nodes import TensorRef
 from framewalk.graph.tensors import TensorLiteral
@@ -27,6 +28,8 @@ class Analysis:
         self._weight_problems: list[Problem] = []
         self._shapes: dict[str, Shape] = {}
         self._job: Job | None = None
+        self._reports: dict[tuple[str, str], TargetReport] = {}  # by target and signature
+        self._target_job: Job | None = None
 
     def refresh(self) -> None:
         self._scheduler.cancel(lambda job: job is self._job)
@@ -50,6 +53,32 @@ class Analysis:
         if inputs.inferred and (shapes := inputs.setup.shapes(offered)) != self._shapes:
             self._shapes = shapes
             self.refresh()
+
+    @property
+    def targets(self) -> dict[str, str]:
+        """The label of each converter or server that this model can be checked for."""
+        applies = has_targets(self._model.graph)
+        return {name: target.label for name, target in TARGETS.items() if applies}
+
+    def report_for(self, target: str) -> TargetReport | None:
+        """Of the file as it is, whatever shapes are typed. None until the job for it has ended."""
+        model = self._model
+        key = target, model.naming.key
+
+        def work() -> tuple[TargetReport, bool]:
+            return model.check_for(target), model.naming.key == key[1]
+
+        def keep(found: tuple[TargetReport, bool]) -> None:
+            report, is_same_signature = found
+            if is_same_signature:
+                self._reports[key] = report
+            self._events.emit(Event.TYPES)
+
+        if key not in self._reports:
+            self._scheduler.cancel(lambda job: job is self._target_job)
+            self._target_job = Job("Checking the graph", work, keep, is_deferred=True)
+            self._scheduler.submit(self._target_job)
+        return self._reports.get(key)
 
     def why_this_shape(self, tensor: str) -> list[Reason]:
         return why_this_shape(self.types, tensor)

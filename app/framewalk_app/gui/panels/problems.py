@@ -1,14 +1,17 @@
 """The Problems panel: what is wrong with the graph before it runs."""
 
 from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QComboBox
 
 from framewalk.graph import Naming
 from framewalk.session import Problem
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
+from framewalk_app.gui.widgets.controls import named, row
 from framewalk_app.gui.widgets.icons import icon
 from framewalk_app.gui.widgets.style import current_theme
 from framewalk_app.gui.widgets.table import Cell, Column, Table
+from framewalk_app.gui.widgets.text import muted_label
 
 _COLUMNS = (
     Column("Severity", 90),
@@ -33,24 +36,39 @@ class ProblemsPanel(Panel):
         super().__init__(document)
         self.table = Table("Problems", sorts=True, wraps=True)
         self.table.chosen.connect(self._go_to)
+        self.target = named(QComboBox(), "Check for", "Add what a converter or a server refuses")
+        self.target.addItem("The graph alone")
+        for name, label in self.session.analysis.targets.items():
+            self.target.addItem(f"For {label}", name)
+        self.target.currentIndexChanged.connect(self.invalidate)
+        self.verdict = muted_label()
+        self.body.addLayout(row(self.target, self.verdict, stretch=self.verdict))
+        self.target.setVisible(self.target.count() > 1)
         self.body.addWidget(self.table)
         self._rows: list[Problem] = []
         self.follow(document.types_changed)
 
     def refresh(self) -> None:
-        problems = self.session.analysis.problems
-        rows = self._rows = self.session.model.of_signature(problems or [])
+        rows, verdict = self._findings()
+        self._rows = rows
+        self.verdict.setText(verdict)
         self.table.show_cells(
             _COLUMNS, len(rows), lambda row, column: _cell(rows[row], column, self.naming)
         )
-        if problems is None:
-            self.show_hint("The graph has not been checked yet. Choose Graph › Check the Graph.")
-        elif problems and not rows:
-            self.show_hint("This signature has no problems, but another part of the file has.")
-        elif not problems and not self.session.analysis.has_checked_weights:
-            self.show_hint("No problems were found in the graph. Its weights are not checked yet.")
-        elif not problems:
-            self.show_hint("No problems were found in this graph.")
+
+    def _findings(self) -> tuple[list[Problem], str]:
+        analysis = self.session.analysis
+        if target := self.target.currentData():
+            return analysis.report_for(target) or ([], "Checking…")
+        if analysis.problems is None:
+            return [], "The graph has not been checked yet. Choose Graph › Check the Graph."
+        if rows := self.session.model.of_signature(analysis.problems):
+            return rows, ""
+        if analysis.problems:
+            return [], "This signature has no problems, but another part of the file has."
+        if not analysis.has_checked_weights:
+            return [], "No problems were found in the graph. Its weights are not checked yet."
+        return [], "No problems were found in this graph."
 
     def _go_to(self, row: int) -> None:
         problem = self._rows[row]
