@@ -131,3 +131,15 @@ def test_a_saved_model_has_the_edit_in_every_signature(user):
     user.will_pick(user.folder / "export")
     user.choose("save-model")
     assert "own folder" in dismiss(user)
+
+
+def test_a_problem_is_fixed_by_its_button(user):
+    graph_def = scaling().graph_def()
+    graph_def.node[-1].device = "/device:GPU:1"
+    (user.folder / "pinned.pb").write_bytes(graph_def.SerializeToString())
+    user.open(user.folder / "pinned.pb")
+    problems = user.panel("problems")
+    assert problems.remedy.text().startswith("Drop the device pins")
+    user.click(problems.fix)
+    assert user.session.analysis.problems == []
+    assert not user.panel("problems").fix.isVisible()

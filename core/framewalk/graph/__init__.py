@@ -4,6 +4,7 @@ from framewalk.graph.calls import Body, Site
 from framewalk.graph.layers import Layer, Layers
 from framewalk.graph.naming import Naming, is_wrapper, is_wrapping
 from framewalk.graph.nodes import TensorRef
+from framewalk.graph.origins import origin_of
 from framewalk.graph.traits import Role, Trait
 from framewalk.graph.types import TensorType, format_shape
 
@@ -20,4 +21,5 @@ __all__ = [
     "format_shape",
     "is_wrapper",
     "is_wrapping",
+    "origin_of",
 ]

@@ -9,7 +9,16 @@ import numpy as np
 
 from framewalk.debug import Moment, Output, Step
 from framewalk.errors import FramewalkError, UnsupportedError
-from framewalk.graph import Layer, Role, Site, TensorRef, TensorType, format_shape, is_wrapper
+from framewalk.graph import (
+    Layer,
+    Role,
+    Site,
+    TensorRef,
+    TensorType,
+    format_shape,
+    is_wrapper,
+    origin_of,
+)
 from framewalk.presentation.graphs import attribute_texts
 from framewalk.presentation.text import elements_text, in_brief
 from framewalk.session import KernelLacking, LibraryLacking, NoTensorFlow, Problem
@@ -303,9 +312,16 @@ class InspectorPanel(Panel):
         more = f"and {counted(len(users) - _MAX_USERS, 'other')}" if users[_MAX_USERS:] else ""
         return joined(muted("to"), joined(*links, separator=", "), muted(more)) if users else ""
 
+    def _argument_of(self, tensor: str) -> str:
+        """An exporter makes up the names of parameters, so one goes by what is passed to it."""
+        site = self.session.model.site(TensorRef.parse(tensor).node)
+        if site is None or site.node.role is not Role.PARAMETER:
+            return tensor
+        return str(origin_of(site.body, TensorRef(site.node.name)) or tensor)
+
     def _link(self, name: str) -> Markup:
         """Named from the selected node's scope, as its neighbours mostly share that."""
-        shown = self.naming.name(name)
+        shown = self.naming.name(self._argument_of(name))
         scope = self.naming.name(self.session.selection.place or "").rpartition("/")[0]
         parts = shown.removeprefix(f"{scope}/").split("/")
         text = shortened("/".join(["…", *parts[-2:]] if parts[2:] else parts), 32)

@@ -1,8 +1,9 @@
 """The Problems panel: what is wrong with the graph before it runs."""
 
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QComboBox
+from PySide6.QtWidgets import QComboBox, QPushButton
 
+from framewalk.edit import Cure
 from framewalk.graph import Naming
 from framewalk.session import Problem
 from framewalk_app.gui.document import Document
@@ -11,7 +12,7 @@ from framewalk_app.gui.widgets.controls import named, row
 from framewalk_app.gui.widgets.icons import icon
 from framewalk_app.gui.widgets.style import current_theme
 from framewalk_app.gui.widgets.table import Cell, Column, Table
-from framewalk_app.gui.widgets.text import muted_label
+from framewalk_app.gui.widgets.text import muted_label, plain_label
 
 _COLUMNS = (
     Column("Severity", 90),
@@ -45,7 +46,12 @@ class ProblemsPanel(Panel):
         self.body.addLayout(row(self.target, self.verdict, stretch=self.verdict))
         self.target.setVisible(self.target.count() > 1)
         self.body.addWidget(self.table)
+        self.fix = QPushButton("Fix")
+        self.fix.clicked.connect(self._fix)
+        self.remedy = plain_label(wrap=True)
+        self.body.addLayout(row(self.fix, self.remedy, stretch=self.remedy))
         self._rows: list[Problem] = []
+        self._cure: Cure | None = None
         self.follow(document.types_changed)
 
     def refresh(self) -> None:
@@ -55,6 +61,21 @@ class ProblemsPanel(Panel):
         self.table.show_cells(
             _COLUMNS, len(rows), lambda row, column: _cell(rows[row], column, self.naming)
         )
+        self._offer_cure(0)
+
+    def _offer_cure(self, number: int) -> None:
+        cure = self._cure = (
+            self.session.editing.cure_for(self._rows[number]) if self._rows else None
+        )
+        self.fix.setVisible(bool(cure and cure.edits))
+        self.remedy.setVisible(cure is not None)
+        if cure is not None:
+            self.table.mark_row(number)
+            self.remedy.setText(cure.text or f"It cannot be fixed here. {cure.why_not}")
+
+    def _fix(self) -> None:
+        if self._cure is not None:
+            self.session.editing.add(*self._cure.edits)
 
     def _findings(self) -> tuple[list[Problem], str]:
         analysis = self.session.analysis
@@ -72,6 +93,7 @@ class ProblemsPanel(Panel):
 
     def _go_to(self, row: int) -> None:
         problem = self._rows[row]
+        self._offer_cure(row)
         if problem.node:
             self.session.selection.select(problem.node)
             self.document.panel_wanted.emit("inspector")

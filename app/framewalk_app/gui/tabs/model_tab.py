@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from framewalk.edit import Edit
 from PySide6.QtCore import QFileSystemWatcher, QPoint, Qt, QTimer, Signal
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
+from framewalk.edit import Edit
 from framewalk.errors import FramewalkError
 from framewalk.session import Job
 from framewalk.session.workspaces import (
