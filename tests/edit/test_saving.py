@@ -89,6 +89,14 @@ def test_an_asset_that_leads_out_of_the_folder_is_not_copied(source, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+def test_another_batch_size_is_compared_by_its_first_samples(tmp_path):
+    fixed = exports.network().model().edited(inputs={"x": (4, 3)})
+    fixed.save(tmp_path / "four.pb")
+    model = framewalk.load(tmp_path / "four.pb").edited(inputs={"x": (1, 3)})
+    report = model.save(tmp_path / "one.pb")
+    assert report.differs is False and "first samples" in str(report)
+
+
 def test_the_command_succeeds_though_the_outputs_change(source, tmp_path, capsys):
     np.save(tmp_path / "b.npy", np.float32(5))
     words = ["fix", str(source), "-o", str(tmp_path / "out.pb"), "--set", f"b={tmp_path / 'b.npy'}"]

@@ -3,6 +3,7 @@
 from copy import deepcopy
 
 from framewalk.analysis.interface import default_outputs
+from framewalk.edit.plain import make_plain
 from framewalk.edit.signatures import NODE_NAME
 from framewalk.engine.needs import Needs
 from framewalk.extract import extract
@@ -110,7 +111,7 @@ def _inline(graph_def: Proto, outputs: list[str], keeps_all: bool) -> dict[str, 
     graph_def.node.extend(
         proto_of(it) for name, it in flat.root.graph.nodes.items() if name in needed
     )
-    _skip_plumbing(graph_def, set(roots))
+    make_plain(graph_def, roots, {it.name for it in nodes if keeps_all and it.role not in CALLING})
     del graph_def.library.function[:]
     graph_def.library.function.extend(
         called_functions(graph_def.node, library_of(root.graph).function_defs)
@@ -118,25 +119,6 @@ def _inline(graph_def: Proto, outputs: list[str], keeps_all: bool) -> dict[str, 
     if not graph_def.library.function:
         graph_def.ClearField("library")
     return {name: str(it) for name, it in moved.items()}
-
-
-def _skip_plumbing(graph_def: Proto, kept: set[str]) -> None:
-    """Inlining leaves waits for reads that are now constants, and OpenCV takes none of those."""
-    graph = read_graph(graph_def)
-    nodes = graph.nodes.values()
-    if any(
-        it.signature is None
-        or it.role is Role.SWITCH
-        or (it.signature.is_stateful and it.role is not Role.CONSTANT)
-        for it in nodes
-    ):
-        return
-    for proto in graph_def.node:
-        proto.input[:] = [it for it in proto.input if it[:1] != "^"]
-    needed = read_graph(graph_def).ancestors(kept)
-    for index in reversed(range(len(graph_def.node))):
-        if graph_def.node[index].name not in needed:
-            del graph_def.node[index]
 
 
 def _drop_defaults(graph_def: Proto) -> list[str]:

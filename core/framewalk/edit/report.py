@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from framewalk.analysis.interface import default_feed, required_inputs
 from framewalk.compare import TOLERANCE, error_text
 from framewalk.compare.gaps import Gap, gap_between
@@ -14,8 +16,7 @@ from framewalk.dtypes import Array
 from framewalk.edit.applying import EditedModel, edited, edits_of
 from framewalk.edit.describing import describe
 from framewalk.edit.kinds import FixInput, MakeInput, RenameOutput
-from framewalk.engine.machine import Machine
-from framewalk.engine.state import Sandbox
+from framewalk.edit.plain import computed
 from framewalk.errors import FramewalkError, UsageError
 from framewalk.formats.feeds import filled
 from framewalk.graph.nodes import TensorRef, canonical
@@ -108,9 +109,26 @@ def _compare(
     }
     for tensor in required_inputs(source.graph, map(source.tensor_name, names), ours):
         ours[tensor] = _made_up(source, source, tensor)  # one that the edits left unused
+    counts = _repeat_samples(source, ours)
     before = _run("The saved model runs, but the source", source, names, ours)
+    if counts:
+        notes.append("The source takes another batch size, so the first samples are compared.")
+        for index, (old, new) in enumerate(zip(before, after, strict=True)):
+            if old.ndim and new.ndim and (len(old), len(new)) in counts:
+                before[index], after[index] = old[: len(new)], new[: len(old)]
     gaps = (gap_between(old, new, TOLERANCE) for old, new in zip(before, after, strict=True))
     return list(zip((it.removesuffix(":0") for it in names), gaps, strict=True))
+
+
+def _repeat_samples(source: LoadedModel, feeds: dict[str, Any]) -> set[tuple[int, int]]:
+    """Give each value the source's batch size. Returns the sizes, with those that were given."""
+    counts = set()
+    for tensor, value in feeds.items():
+        shape, (size, *_) = np.shape(value), source.declared_type(tensor).shape or (None,)
+        if shape and isinstance(size, int) and 0 != shape[0] != size:
+            feeds[tensor] = np.asarray(value)[np.arange(size) % shape[0]]
+            counts.add((size, shape[0]))
+    return counts
 
 
 def _with_signature(model: LoadedModel, key: str) -> LoadedModel:
@@ -159,9 +177,6 @@ def _made_up(source: LoadedModel, model: LoadedModel, tensor: str) -> Array:
 
 def _run(who: str, model: LoadedModel, fetches: list[str], feeds: Mapping[str, Any]) -> list[Array]:
     try:
-        request = model.requests.make(fetches, feeds)
-        machine = Machine(request, model.loaded_state.copy(), Sandbox(model.sandbox.model_folder))
-        machine.advance()
-        return request.arrays(machine.results())
+        return computed(model, fetches, feeds)
     except FramewalkError as error:
         raise UsageError(f"{who} fails on these inputs: {error}") from error
