@@ -76,6 +76,11 @@ def test_a_weight_is_set(tmp_path):
     assert model.run(["y"], {"x": 2}) == [3]
 
 
+def test_an_edited_model_keeps_its_kernels(tmp_path):
+    model = framewalk.load(samples.write_meta_graph(tmp_path / "model"), kernels="missing")
+    assert loaded(model.edited(values={"a": 4})).requests.runtime is not None
+
+
 def test_an_attribute_is_set():
     g = GraphBuilder()
     g.op("LeakyRelu", g.placeholder("float32", [], "x"), name="y")

@@ -56,6 +56,10 @@ def load(
     model = Model(LoadedModel.read(path, writable, tags, signature))
     libraries = [op_libraries] if isinstance(op_libraries, str | os.PathLike) else op_libraries
     model._session.kernels.choose(kernels, python or "", libraries)
+    return _closing_its_runtime(model)
+
+
+def _closing_its_runtime(model: "Model") -> "Model":
     if runtime := model._loaded.requests.runtime:  # at once, and not when its cycles are collected
         weakref.finalize(model, runtime.close)
     return model
@@ -182,7 +186,9 @@ class Model:
                 set_value(model, name, EditValue.like(value, type_of_value(model, name)))
             )
         kinds = [repair] if isinstance(repair, str) else list(repair)
-        return Model(repaired(edited(model, changes), kinds)[0])
+        result = Model(repaired(edited(model, changes), kinds)[0])
+        result._session.kernels.take_over(self._session.kernels)
+        return _closing_its_runtime(result)
 
     def save(
         self, path: PathLike, feeds: Mapping[str, Any] | None = None, *, flatten: bool = False
