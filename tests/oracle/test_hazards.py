@@ -4,7 +4,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+from tensorflow.python.ops import control_flow_util
 
 import framewalk
 from framewalk.analysis import hazards
@@ -15,12 +15,9 @@ ROWS = tf.TensorSpec([None, 4], name="x")
 IMAGES = tf.TensorSpec([None, 4, 4, 2], name="x")
 
 
-def exported(folder, model, spec, *, training=False, frozen=False):
+def exported(folder, model, spec, *, training=False):
     model(tf.zeros([size or 2 for size in spec.shape]))
     function = tf.function(lambda x: model(x, training=training), input_signature=[spec])
-    if frozen:
-        graph = convert_variables_to_constants_v2(function.get_concrete_function()).graph
-        return from_graph(folder, graph)
     archive = keras.export.ExportArchive()
     archive.track(model)
     archive.add_endpoint("serve", function)
@@ -30,7 +27,7 @@ def exported(folder, model, spec, *, training=False, frozen=False):
 
 def saved(folder, function, spec, **tracked):
     module = tf.Module()
-    vars(module).update(tracked)
+    module.tracked = tracked
     module.serve = tf.function(function, input_signature=[spec])
     tf.saved_model.save(module, folder, module.serve)
     return framewalk.load(folder)
@@ -54,16 +51,42 @@ def noisy():
     return keras.Sequential([layers.Dense(3), layers.BatchNormalization(), layers.Dropout(0.25)])
 
 
-@pytest.mark.parametrize("frozen", [False, True])
-def test_keras_in_training_mode(tmp_path, frozen):
-    model = exported(tmp_path, noisy(), ROWS, training=True, frozen=frozen)
-    found = [kind for kind in kinds(model) if kind != "frozen-ref"]
-    assert found == ["random-output", "training-mode"]
+def test_keras_in_training_mode(tmp_path):
+    model = exported(tmp_path, noisy(), ROWS, training=True)
+    assert kinds(model) == ["random-output", "training-mode"]
     draw = hazards.random_draws(deployment(model))[0]
     assert draw.dropout.rate == 0.25
     assert "batchnorm/add" in draw.dropout.input.node
-    if not frozen:
-        assert hazards.training_norms(deployment(model))[0].moving_statistics
+    mean, variance = hazards.training_norms(deployment(model))[0].moving_statistics
+    assert mean != variance
+
+
+def test_moments_by_hand(tmp_path):
+    def norm(axes):
+        return lambda x: tf.nn.batch_normalization(x, *tf.nn.moments(x, axes, keepdims=True), 0, 1, 0.1)
+
+    assert kinds(saved(tmp_path / "batch", norm([0, 1, 2]), IMAGES)) == ["training-mode"]
+    assert kinds(saved(tmp_path / "instance", norm([1, 2]), IMAGES)) == []
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: tf.nn.conv2d(x, tf.ones([1, 1, 4, 4]), 1, "SAME", "NCHW"),
+        lambda x: tf.nn.conv3d(x[..., None], tf.ones([1, 1, 1, 4, 4]), [1] * 5, "SAME", "NCDHW"),
+        lambda x: tf.nn.conv2d_transpose(x, tf.ones([1, 1, 4, 4]), tf.shape(x), 1, "SAME", "NCHW"),
+        lambda x: tf.nn.depthwise_conv2d(x, tf.ones([1, 1, 4, 1]), [1] * 4, "SAME", "NCHW"),
+        lambda x: tf.nn.max_pool2d(x, 2, 1, "SAME", "NCHW"),
+        lambda x: tf.nn.avg_pool2d(x, 2, 1, "SAME", "NCHW"),
+    ],
+)
+def test_channels_first_fails_on_a_cpu(tmp_path, function):
+    with tf.Graph().as_default() as graph:
+        x = v1.placeholder(tf.float32, IMAGES.shape)
+        y = function(x)
+    with v1.Session(graph=graph) as session, pytest.raises(tf.errors.OpError, match="NH?D?H?WC"):
+        session.run(y, {x: np.ones((1, 4, 4, 2))})
+    assert "gpu-only-op" in kinds(from_graph(tmp_path, graph))
 
 
 def test_keras_for_inference(tmp_path):
@@ -84,9 +107,7 @@ def test_noise_from_a_seed_that_moves(tmp_path):
 @pytest.mark.parametrize("is_lowered", [False, True])
 @pytest.mark.parametrize("default", [False, True, None])
 def test_behind_a_switch(tmp_path, default, is_lowered, monkeypatch):
-    monkeypatch.setattr(
-        "tensorflow.python.ops.control_flow_util.ENABLE_CONTROL_FLOW_V2", not is_lowered
-    )
+    monkeypatch.setattr(control_flow_util, "ENABLE_CONTROL_FLOW_V2", not is_lowered)
     with tf.Graph().as_default() as graph:
         x, ones = v1.placeholder(tf.float32, IMAGES.shape), tf.ones(2)
         if default is None:

@@ -85,8 +85,8 @@ def _from_moments(deployment: Deployment, site: Site) -> TrainingNorm | None:
     variance = TensorRef(node.name)
     root = next((it for it in _onwards(body, variance) if it.op in ("Rsqrt", "Sqrt")), None)
     centred = producer(body, square.inputs[0])
-    data = centred.inputs[:1] if centred and centred.op == "Sub" else ()
-    readers = (it for x in (square.inputs[0], *data) for it in body.graph.consumers.get(x.node, ()))
+    data = centred.inputs[:1] if centred and (centred.op, square.op) == ("Sub", "Square") else ()
+    readers = (it for x in (*data, square.inputs[0]) for it in body.graph.consumers.get(x.node, ()))
     mean = next((it for it in readers if it.op == "Mean"), None)
     if root is None or mean is None:
         return None

@@ -45,8 +45,15 @@ def gpu_only_ops(deployment: Deployment) -> list[Site]:
         for site in deployment.sites(_CHANNELS_LAST_ON_CPU)
         if is_channels_first(site.node) and not any(map(runs_in_xla, site.body.outwards()))
     ]
-    sites = (*deployment.sites(_GPU_ONLY), *channels_first)
+    compiled = [it for it in deployment.sites({"XlaCallModule"}) if _leaves_out_cpu(it.node)]
+    sites = (*deployment.sites(_GPU_ONLY), *channels_first, *compiled)
     return [site for site in sites if not _is_chosen_by_device(site.body)]
+
+
+def _leaves_out_cpu(module: Node) -> bool:
+    platforms = module.attrs.get("platforms")
+    is_checked = "platform" not in (module.attrs.get("disabled_checks") or ())
+    return bool(platforms) and is_checked and "CPU" not in platforms
 
 
 def is_channels_first(node: Node) -> bool:

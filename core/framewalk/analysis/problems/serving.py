@@ -7,7 +7,7 @@ from framewalk.analysis.hazards import Deployment, RandomDraw
 from framewalk.analysis.hazards.placement import is_channels_first
 from framewalk.analysis.problems.problem import Kind, Problem
 from framewalk.graph.calls import Site
-from framewalk.graph.nodes import canonical
+from framewalk.graph.nodes import TensorRef, canonical
 from framewalk.wording import counted, listed, short_path
 
 _MAX_HOLDERS = 24
@@ -22,9 +22,10 @@ def serving_problems(deployment: Deployment) -> Iterator[Problem]:
 def _distinct(deployment: Deployment, sites: Iterable[Site]) -> list[Site]:
     """One of the copies that have the same name, and the default signature's if it has one."""
     signatures = list(deployment.file.signatures.values())[:1]
-    calls = {canonical(it).rpartition(":")[0] for one in signatures for it in one.outputs.values()}
+    ends = (it for one in signatures for it in (*one.inputs.values(), *one.outputs.values()))
+    own = {TensorRef.parse(tensor).node for tensor in ends}
     found: dict[str, Site] = {}
-    for site in sorted(sites, key=lambda it: it.top_level.node.name not in calls):
+    for site in sorted(sites, key=lambda it: it.top_level.node.name not in own):
         found.setdefault(short_path(site.path), site)
     return list(found.values())
 
@@ -148,10 +149,15 @@ def _gpu_ops(deployment: Deployment) -> Iterator[Problem]:
                 "It takes its channels first, which TensorFlow runs on a GPU, but on a CPU only "
                 'with oneDNN. Build the model with data_format="channels_last".'
             )
+        elif op == "XlaCallModule":
+            message = (
+                f"This module was compiled for {listed(site.node.attrs['platforms'])}, and "
+                'TensorFlow refuses it on a CPU. Export it with "cpu" among its platforms.'
+            )
         elif op.startswith("Cudnn"):
             message = (
                 f"{op} needs a GPU: TensorFlow has no CPU kernel for it. Build the LSTM or GRU "
-                "with use_cudnn=False, or export it on a machine with no GPU in sight."
+                "with use_cudnn=False, or export it with CUDA_VISIBLE_DEVICES=-1."
             )
         else:
             message = f"{op} needs a GPU. Export the model outside its distribution strategy."
@@ -166,12 +172,10 @@ def _batches(deployment: Deployment) -> Iterator[Problem]:
     for size, holders in hazards.fixed_batches(deployment):
         sites = _distinct(deployment, (holder.site for holder in holders))
         names = list(dict.fromkeys(keys.get(f"{it.path}:0", it.path) for it in sites))
-        inputs = [site for site in sites if f"{site.path}:0" in keys]
         if names:
             message = (
                 f"The batch size is fixed at {size:,}, in {listed(names, _MAX_HOLDERS)}, so no "
                 "other number of samples fits. Export with None as the first size, and with -1 "
                 "for it in each reshape."
             )
-            first = min(inputs or sites[:1], key=lambda it: "serving_default" not in it.path)
-            yield Problem("warning", first.path, message, "fixed-batch")
+            yield Problem("warning", sites[0].path, message, "fixed-batch")
