@@ -8,6 +8,7 @@ from tensorflow.python.ops import control_flow_util
 
 import framewalk
 from framewalk.analysis import hazards
+from framewalk.session import summary_of
 from tests.internals import loaded
 
 v1, layers = tf.compat.v1, keras.layers
@@ -63,7 +64,9 @@ def test_keras_in_training_mode(tmp_path):
 
 def test_moments_by_hand(tmp_path):
     def norm(axes):
-        return lambda x: tf.nn.batch_normalization(x, *tf.nn.moments(x, axes, keepdims=True), 0, 1, 0.1)
+        return lambda x: tf.nn.batch_normalization(
+            x, *tf.nn.moments(x, axes, keepdims=True), 0, 1, 0.1
+        )
 
     assert kinds(saved(tmp_path / "batch", norm([0, 1, 2]), IMAGES)) == ["training-mode"]
     assert kinds(saved(tmp_path / "instance", norm([1, 2]), IMAGES)) == []
@@ -84,7 +87,7 @@ def test_channels_first_fails_on_a_cpu(tmp_path, function):
     with tf.Graph().as_default() as graph:
         x = v1.placeholder(tf.float32, IMAGES.shape)
         y = function(x)
-    with v1.Session(graph=graph) as session, pytest.raises(tf.errors.OpError, match="NH?D?H?WC"):
+    with v1.Session(graph=graph) as session, pytest.raises(tf.errors.OpError, match=r"NH?D?H?WC"):
         session.run(y, {x: np.ones((1, 4, 4, 2))})
     assert "gpu-only-op" in kinds(from_graph(tmp_path, graph))
 
@@ -157,3 +160,40 @@ def test_a_fixed_batch(tmp_path, batch):
         readers = {holder.reader.node.op for holder in found.holders if holder.reader}
         assert {"Reshape", "TensorListReserve", "TensorListFromTensor"} <= readers
         assert any(holder.is_state for holder in found.holders)
+
+
+def test_the_parts_of_ragged_inputs(tmp_path):
+    spec = tf.RaggedTensorSpec([None, None, None], tf.float32)
+    summary = summary_of(loaded(saved(tmp_path, lambda rows: tf.reduce_sum(rows), spec)))
+    (ragged,) = summary["ragged_tensors"]
+    assert [ragged["values"], *ragged["row_splits"]] == [it["tensor"] for it in summary["inputs"]]
+
+
+def test_the_features_of_records(tmp_path):
+    features = {
+        "age": tf.io.FixedLenFeature([], tf.int64),
+        "box": tf.io.FixedLenFeature([2], tf.float32, [0, 0]),
+        "tags": tf.io.VarLenFeature(tf.string),
+        "words": tf.io.RaggedFeature(tf.string),
+    }
+    spec = tf.TensorSpec([], tf.string)
+    model = saved(tmp_path, lambda x: tf.io.parse_single_example(x, features)["age"], spec)
+    (found,) = summary_of(loaded(model))["example_inputs"].values()
+    assert [tuple(it.values()) for it in found] == [
+        ("age", "int64", (), True),
+        ("box", "float32", (2,), False),
+        ("tags", "string", (None,), False),
+        ("words", "string", (None,), False),
+    ]
+
+
+def test_a_training_graph_is_healthy_and_offers_its_logits(tmp_path):
+    with tf.Graph().as_default() as graph:
+        x, labels = v1.placeholder(tf.float32, [None, 4]), v1.placeholder(tf.float32, [None, 4])
+        first, second = (tf.Variable(tf.random.normal([4, 4])) for _ in range(2))
+        logits = tf.add(tf.nn.dropout(x @ first, 0.5) @ second, 1.0, "logits")
+        loss = tf.reduce_mean(tf.nn.softmax_cross_entropy_with_logits(labels, logits))
+        v1.train.AdamOptimizer().minimize(loss)
+    model = from_graph(tmp_path, graph)
+    assert kinds(model) == []
+    assert [it["tensor"] for it in summary_of(loaded(model))["network_outputs"]] == ["logits:0"]

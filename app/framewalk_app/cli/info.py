@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from framewalk.graph import TensorType
-from framewalk.session import LoadedModel, summary_of
+from framewalk.session import LoadedModel, remarks_on, summary_of
 from framewalk.wording import counted
 from framewalk_app.cli import options
 from framewalk_app.cli.output import say, say_json, say_table
@@ -19,14 +19,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    summary = summary_of(
-        LoadedModel.read(arguments.model, tags=arguments.tags, signature=arguments.signature)
-    )
-    (say_json if arguments.json else _say_summary)(summary)
+    model = LoadedModel.read(arguments.model, tags=arguments.tags, signature=arguments.signature)
+    summary = summary_of(model)
+    if arguments.json:
+        say_json(summary)
+    else:
+        _say_summary(model, summary)
     return 0
 
 
-def _say_summary(summary: dict[str, Any]) -> None:
+def _say_summary(model: LoadedModel, summary: dict[str, Any]) -> None:
     functions = f" and {summary['functions']:,} functions" if summary["functions"] else ""
     say(f"{summary['path']}: {summary['format']} with {summary['nodes']:,} nodes{functions}")
     for note in summary["notes"]:
@@ -41,6 +43,13 @@ def _say_summary(summary: dict[str, Any]) -> None:
     )
     _say_section("Inputs", list(map(_tensor_row, summary["inputs"])))
     _say_section("Outputs", list(map(_tensor_row, summary["outputs"])))
+    about = [
+        [heading, f"{model.naming.name(subject)}: {text}" if subject else text]
+        for heading, text, subject in remarks_on(model, summary)
+    ]
+    if summary["parameters"] and not summary["layers"]:
+        about.append(["Parameters", f"{summary['parameters']:,}"])
+    _say_section("About", about)
     _say_section(
         f"Layers, with {counted(summary['parameters'], 'parameter')}",
         [[it["name"], it["kind"] or "", f"{it['parameters']:,}"] for it in summary["layers"]],

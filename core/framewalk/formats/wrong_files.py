@@ -53,6 +53,11 @@ _SIGNS: tuple[tuple[bytes, str], ...] = (
         "Open the SavedModel or frozen graph that it was made from.",
     ),
     (
+        rb"(\s*#[^\n]*\n)*\s*item\s*(:\s*)?\{",
+        "is a label map, not a graph. Open the .pb. The .pbtxt that OpenCV takes beside it is a "
+        "graph without constants, and can often be left out.",
+    ),
+    (
         rb"[^\0-\x08\x0e-\x1f]*\Z",
         "is text, but not a graph in protobuf's text format, which starts with `node {`. "
         "Check that it is the right file.",

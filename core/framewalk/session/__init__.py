@@ -16,6 +16,7 @@ from framewalk.session.figures import Measured
 from framewalk.session.inputs import read_input
 from framewalk.session.jobs import Job
 from framewalk.session.kernels import KERNELS
+from framewalk.session.overview import remarks_on
 from framewalk.session.runs import Move
 from framewalk.session.session import Session
 from framewalk.session.summary import summary_of
@@ -39,5 +40,6 @@ __all__ = [
     "SourceLine",
     "examples",
     "read_input",
+    "remarks_on",
     "summary_of",
 ]

@@ -1,5 +1,7 @@
 """What is known of a session's model without a run."""
 
+from typing import Any, TypeAlias
+
 from framewalk.analysis.caveats import caveats_of
 from framewalk.analysis.problems import Problem, find_problems
 from framewalk.analysis.targets import TARGETS, TargetReport, has_targets
@@ -13,6 +15,9 @@ from framewalk.loaded_model import LoadedModel
 from framewalk.session.events import Event, Events
 from framewalk.session.inputs import Inputs
 from framewalk.session.jobs import Job, Scheduler
+from framewalk.session.overview import Remark, input_remarks, overview_of, remarks_on
+
+_Found: TypeAlias = tuple[Types, list[Problem], dict[str, Any], int]
 
 
 class Analysis:
@@ -26,6 +31,8 @@ class Analysis:
         self.problems: list[Problem] | None = None  # None until then
         self.has_checked_weights = not model.has_saved_state
         self._weight_problems: list[Problem] = []
+        self._overview: dict[str, Any] = {}
+        self.parameter_count = 0  # until then
         self._shapes: dict[str, Shape] = {}
         self._job: Job | None = None
         self._reports: dict[tuple[str, str], TargetReport] = {}  # by target and signature
@@ -35,9 +42,10 @@ class Analysis:
         self._scheduler.cancel(lambda job: job is self._job)
         model, shapes = self._model, self._shapes
 
-        def work() -> tuple[Types, list[Problem]]:
+        def work() -> _Found:
             types = model.infer(shapes, uncalled=True)
-            return types, find_problems(model.root, types, model.file)
+            problems = find_problems(model.root, types, model.file)
+            return types, problems, overview_of(model, types), model.layers.parameter_count
 
         self._job = Job("Inferring shapes", work, self._show, is_deferred=True)
         self._scheduler.submit(self._job)
@@ -80,6 +88,15 @@ class Analysis:
             self._scheduler.submit(self._target_job)
         return self._reports.get(key)
 
+    def remarks(self) -> list[Remark]:
+        """What there is to know of the model as a whole. Empty until `refresh` has ended."""
+        return remarks_on(self._model, self._overview) if self._overview else []
+
+    def input_remarks(self) -> dict[str, str]:
+        """How to feed each input that is not a plain tensor."""
+        remarks = input_remarks(self._model, self._overview) if self._overview else ()
+        return {remark.subject: remark.text for remark in remarks}
+
     def why_this_shape(self, tensor: str) -> list[Reason]:
         return why_this_shape(self.types, tensor)
 
@@ -96,8 +113,9 @@ class Analysis:
             return literal.array
         return self.types.fact(tensor).value if tensor in self.types else None
 
-    def _show(self, found: tuple[Types, list[Problem]]) -> None:
-        self.types, self.problems = found[0], found[1] + self._weight_problems
+    def _show(self, found: _Found) -> None:
+        self.types, problems, self._overview, self.parameter_count = found
+        self.problems = problems + self._weight_problems
         if not self._shapes:
             self._inputs.inferred = self.types
         self._events.emit(Event.TYPES)

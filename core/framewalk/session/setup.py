@@ -10,17 +10,21 @@ from pathlib import Path
 from typing import Self
 
 from framewalk.analysis import interface
+from framewalk.analysis.structured_inputs import example_features, iterator_outputs
 from framewalk.dtypes import Array
 from framewalk.errors import UsageError
 from framewalk.formats import feeds
+from framewalk.formats.examples import encode_examples, holds_objects
 from framewalk.formats.images import IMAGE_SUFFIXES, ImageOptions
 from framewalk.formats.model_file import ModelFile
+from framewalk.formats.reading import decode_text, read_bytes
 from framewalk.graph.calls import Body
 from framewalk.graph.graph import Graph
 from framewalk.graph.naming import ModelSignature
 from framewalk.graph.nodes import TensorRef, canonical
 from framewalk.graph.traits import Role
 from framewalk.graph.types import Dim, Shape, TensorType, format_shape
+from framewalk.limits import MAX_TEXT_FEED_BYTES
 
 _FILE_SUFFIXES = (*IMAGE_SUFFIXES, ".npy", ".npz", ".json", ".csv", ".tsv", ".wav")
 _MAX_PATH_LETTERS = 1024
@@ -98,6 +102,9 @@ class InputSource:
     def value(self, graph: Graph, tensor: str, wanted: TensorType, name: str = "") -> Array:
         """`name` is the input's public name, which picks it from a file of several."""
         wanted = self.narrowed(wanted)
+        features = example_features(graph, tensor) if wanted.dtype == "string" else ()
+        if features and holds_objects(text := self._json()):
+            return encode_examples(text, features, wanted)
         if self.kind == "literal" and self.text:
             return feeds.parse_literal(self.text, wanted)
         if self.kind == "file" and self.path is not None:
@@ -109,6 +116,11 @@ class InputSource:
         if value is None:
             raise UsageError("It needs a value. Type one, or choose a file or a fill.")
         return value
+
+    def _json(self) -> str:
+        if self.kind == "file" and self.path and self.path.suffix.lower() == ".json":
+            return decode_text(read_bytes(self.path, MAX_TEXT_FEED_BYTES), self.path)
+        return self.text if self.kind == "literal" else ""
 
 
 @dataclass(frozen=True)
@@ -142,6 +154,11 @@ class RunSetup:
                 inputs[name] = self.inputs.get(name, InputSource())
         outputs = tuple(dict.fromkeys(map(canonical, signature.outputs.values())))
         return replace(self, outputs=outputs, targets=(), inputs=inputs)
+
+    def feeding_iterators(self, graph: Graph) -> Self:
+        """With an input for each tensor that the outputs take from an iterator."""
+        fed = dict.fromkeys(iterator_outputs(graph, self.outputs), InputSource())
+        return replace(self, inputs={**fed, **self.inputs})
 
     def within(self, root: Body) -> tuple[Self, list[str]]:
         """Without the nodes that this graph lacks, and the names of those."""

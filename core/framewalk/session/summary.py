@@ -13,6 +13,7 @@ from framewalk.graph.nodes import Node, canonical
 from framewalk.graph.traits import Role
 from framewalk.graph.types import TensorType
 from framewalk.loaded_model import LoadedModel
+from framewalk.session.overview import overview_of
 from framewalk.session.setup import RunSetup
 
 
@@ -63,7 +64,7 @@ def summary_of(model: LoadedModel) -> dict[str, Any]:
             name: {"inputs": dict(signature.inputs), "outputs": dict(signature.outputs)}
             for name, signature in file.signatures.items()
         },
-        "inputs": _tensors(setup.offered(graph), chosen.inputs, types),
+        "inputs": _tensors(setup.feeding_iterators(graph).offered(graph), chosen.inputs, types),
         "outputs": _tensors(setup.outputs, chosen.outputs, types),
         "frames": _frames(model.root.walk(), sites),
         "ops": dict(ops.most_common()),
@@ -78,6 +79,7 @@ def summary_of(model: LoadedModel) -> dict[str, Any]:
         else None,
         "parameters": model.layers.parameter_count,
         "layers": [asdict(layer) for layer in layer_summaries(model)],
+        **overview_of(model, types),
         "notes": (*file.notes, *model_notes(graph)),
     }
 

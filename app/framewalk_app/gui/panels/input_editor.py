@@ -180,6 +180,11 @@ class InputEditor(QFrame):
             self._grid.addWidget(field, 1, 1)
         self._grid.addWidget(self.image, 2, 0, 1, 2)
         self._grid.addWidget(self.status, 3, 0, 1, 2)
+        self.remark = muted_label()
+        self.remark.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.remark.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.remark.hide()
+        self._grid.addWidget(self.remark, 4, 0, 1, 2)
 
     def _show_fields(self) -> None:
         source, shape = self.source, self.wanted.shape

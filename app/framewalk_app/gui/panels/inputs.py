@@ -106,6 +106,10 @@ class InputsPanel(Panel):
         self._inputs.show_sources(
             {name: self.session.inputs.source_of(name) for name in shown}, removable
         )
+        remarks = self.session.analysis.input_remarks()
+        for name, editor in self._inputs.editors.items():
+            editor.remark.setText(remarks.get(name, ""))
+            editor.remark.setVisible(name in remarks)
         self._no_inputs.setVisible(not offered)
         self._more.setVisible(len(shown) < len(offered))
         self._stand_ins.show_sources(dict(setup.stand_ins), list(setup.stand_ins))

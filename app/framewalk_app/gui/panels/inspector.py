@@ -25,6 +25,7 @@ from framewalk.session import KernelLacking, LibraryLacking, NoTensorFlow, Probl
 from framewalk.wording import counted, shortened
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
+from framewalk_app.gui.panels.model_page import add_model_summary
 from framewalk_app.gui.widgets.page import (
     Markup,
     Page,
@@ -76,7 +77,10 @@ class InspectorPanel(Panel):
         path = self.session.selection.node
         site = self.session.model.site(path) if path else None
         if site is None:
-            self.show_hint("Select a node to see its inputs, outputs and attributes.")
+            self.page.begin()
+            add_model_summary(self.page, self.session)
+            self.page.end(keep_place=self._shown is None)
+            self._shown = None
             return
         run = self.session.run
         moment = run.now.telling(site.path) if run else None

@@ -27,14 +27,7 @@ class Deployment:
         self.file, self.root, self.types = file, root, types
 
     def sites(self, ops: Collection[str]) -> list[Site]:
-        """Every node with one of these ops, at each call path."""
-        return [
-            Site(body, node)
-            for body in self.root.walk()
-            for op, nodes in nodes_by_op(body.graph).items()
-            if op in ops
-            for node in nodes
-        ]
+        return sites_with(self.root, ops)
 
     @cached_property
     def fed(self) -> set[TensorRef]:
@@ -90,6 +83,17 @@ class Deployment:
         found = dict(find(self.flow))
         also = dict(find(self._flow_when_set)) if found and self.flow.has_settings else found
         return (finding for site, finding in found.items() if site in also)
+
+
+def sites_with(root: Body, ops: Collection[str]) -> list[Site]:
+    """Every node with one of these ops, at each call path."""
+    return [
+        Site(body, node)
+        for body in root.walk()
+        for op, nodes in nodes_by_op(body.graph).items()
+        if op in ops
+        for node in nodes
+    ]
 
 
 @per_graph

@@ -33,7 +33,7 @@ def device_pins(deployment: Deployment) -> dict[str, list[Site]]:
     found: dict[str, list[Site]] = defaultdict(list)
     for body in deployment.root.walk():
         for device, nodes in nodes_by_device(body.graph).items():
-            if not _LOCAL_CPU.fullmatch(device) and not _is_chosen_by_device(body):
+            if not is_local_cpu(device) and not _is_chosen_by_device(body):
                 found[device] += [Site(body, node) for node in nodes]
     return dict(found)
 
@@ -51,9 +51,13 @@ def gpu_only_ops(deployment: Deployment) -> list[Site]:
 
 
 def _leaves_out_cpu(module: Node) -> bool:
-    platforms = module.attrs.get("platforms")
+    platforms = module.attrs.get("platforms") or ()
     is_checked = "platform" not in (module.attrs.get("disabled_checks") or ())
     return bool(platforms) and is_checked and "CPU" not in platforms
+
+
+def is_local_cpu(device: str) -> bool:
+    return _LOCAL_CPU.fullmatch(device) is not None
 
 
 def is_channels_first(node: Node) -> bool:

@@ -1,11 +1,13 @@
 """For TensorFlow only: variables and tables that a prediction needs, and loading leaves empty."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from framewalk.analysis.hazards.deployment import Deployment
-from framewalk.graph.calls import Site
+from framewalk.analysis.hazards.deployment import Deployment, nodes_by_op, sites_with
+from framewalk.formats.model_file import ModelFile
+from framewalk.graph.calls import Body, Site
 from framewalk.graph.origins import origin_of
 from framewalk.graph.tensorflow_ops import TENSORFLOW
 from framewalk.graph.traits import Role, Trait
@@ -19,6 +21,7 @@ _FILLS = (
     *("InitializeTableFromTextFile", "InitializeTableFromTextFileV2"),
     *("LookupTableImport", "LookupTableImportV2"),
 )
+_MAX_SPARE_INITIALISERS = 8  # each costs a walk of the graph
 _Key = tuple[object, ...]
 
 
@@ -28,6 +31,34 @@ class EmptyTable(NamedTuple):
     table: Site
     lookups: list[Site]
     initialisers: list[Site]  # that the file holds; none if they were dropped
+
+
+class Initialiser(NamedTuple):
+    """A top-level node that readies some variables or tables."""
+
+    node: str
+    variables: int
+    tables: int
+    runs_at_loading: bool  # or else a program must run it by name
+
+
+def initialisers(file: ModelFile, root: Body) -> list[Initialiser]:
+    graph = root.graph
+    run = [target for each in file.initialisers for target in each.targets]
+    spare = [
+        node.name
+        for node in nodes_by_op(graph).get("NoOp", ())
+        if re.search(r"(^|[/_])init", node.name) and node.name not in run
+        if not graph.consumers[node.name]
+    ]
+    kinds = sites_with(root, TENSORFLOW.traits[Trait.ASSIGNS]), sites_with(root, _FILLS)
+    found = []
+    for name in (*run, *spare[:_MAX_SPARE_INITIALISERS]):
+        reached = graph.ancestors([name])
+        variables, tables = (len(_by_resource(_among(sites, reached))) for sites in kinds)
+        if variables or tables:
+            found.append(Initialiser(name, variables, tables, name in run))
+    return found
 
 
 def unrestored_variables(deployment: Deployment) -> list[Site]:
@@ -60,10 +91,10 @@ def empty_tables(deployment: Deployment) -> list[EmptyTable]:
     running = deployment.needed | deployment.run_at_loading
     found = []
     for key, readers in _by_resource(_among(lookups, deployment.needed)).items():
-        table, initialisers = _resource_of(readers[0]), fills.get(key, [])
+        table, fillers = _resource_of(readers[0]), fills.get(key, [])
         is_fixed = table is not None and table.node.op in ("HashTable", "HashTableV2")
-        if table and is_fixed and not _among(initialisers, running):
-            found.append(EmptyTable(table, readers, initialisers))
+        if table and is_fixed and not _among(fillers, running):
+            found.append(EmptyTable(table, readers, fillers))
     return found
 
 

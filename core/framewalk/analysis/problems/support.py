@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from framewalk.analysis.interface import suggested_outputs
 from framewalk.analysis.problems.problem import Kind, Problem
+from framewalk.analysis.requirements import requirement_of
 from framewalk.engine.binding import why_it_cannot_run
 from framewalk.errors import GraphError, LimitError, UnsupportedError
 from framewalk.formats.notes import ignored_attributes
@@ -47,7 +48,8 @@ def unsupported_ops(root: Body, bodies: Iterable[Body], types: Types) -> Iterato
 
 def _obstacle(node: Node) -> str | None:
     if error := why_it_cannot_run(node):
-        return error.message
+        cause, _, advice = error.message.partition(". ")
+        return " ".join(filter(None, (f"{cause}.", requirement_of(node), advice)))
     declared = declaration_of(node)
     try:
         if declared and declared.kernel is not None and node.signature is not None:

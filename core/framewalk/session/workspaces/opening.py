@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from framewalk.analysis.interface import suggested_outputs, suggested_targets
+from framewalk.analysis.training_graphs import network_outputs
 from framewalk.debug.breakpoints import Breakpoint
 from framewalk.debug.targets import resolved
 from framewalk.edit import Edit, edit_as_json, edit_from_json, edited
@@ -56,7 +57,7 @@ class Opened:
         fresh = Workspace(
             picked,
             hash_of(file.path or path),
-            RunSetup.suggested(file),
+            RunSetup.suggested(file).feeding_iterators(file.graph),
             tags=file.tags if file.other_tags else (),
             weights_hash=weights_hash(file),
         )
@@ -91,7 +92,8 @@ class Opened:
     @cached_property
     def suggested_outputs(self) -> list[str]:
         """Tensors, and then nodes to run for their effect."""
-        return [*suggested_outputs(self.model.graph), *suggested_targets(self.model.graph)]
+        graph = self.model.graph
+        return [*network_outputs(graph), *suggested_outputs(graph), *suggested_targets(graph)]
 
     def fitted(self, workspace: Workspace) -> tuple[Workspace, list[str]]:
         """As much of it as still fits the model, and a warning for each part that does not."""
