@@ -150,9 +150,10 @@ def test_channels_first(g, x, layout):
 
 @pytest.mark.parametrize("platforms", ["CUDA", "CUDA,CPU"])
 def test_a_module_for_other_platforms(platforms):
+    types = "Sout=() Tout=float32 Tin=float32"
     text = f"""
         x = Placeholder() dtype=float32
-        y = XlaCallModule(x) version=11 module=m Sout=() Tout=float32 Tin=float32 platforms={platforms}
+        y = XlaCallModule(x) version=11 module=m {types} platforms={platforms}
     """
     problems = model_of(graph_def_of(text)).check()
     assert ("gpu-only-op" in [it.kind for it in problems]) == (platforms == "CUDA")

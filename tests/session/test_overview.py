@@ -1,7 +1,9 @@
 """What `info` and the Inspector tell of a model as a whole."""
 
+import numpy as np
 import pytest
 
+from framewalk import GraphBuilder
 from framewalk.errors import UsageError
 from framewalk.graph.types import TensorType
 from framewalk.schemas import message_class
@@ -12,16 +14,6 @@ from tests.graphs import from_text, graph_def_of
 from tests.internals import loaded
 from tests.ops.harness import model_of
 
-RECORDS = """
-    records = Placeholder() dtype=string shape=(None,)
-    names = Const() dtype=string value=[]
-    tags = Const() dtype=string value=b"tags"
-    stars = Const() dtype=string value=b"stars"
-    needed = Const() dtype=float32 value=[]
-    parse = ParseExample(records, names, tags, stars, needed) Nsparse=1 Ndense=1 \
-sparse_types=string Tdense=float32 dense_shapes=()
-    y = Identity(parse:3) T=float32
-""".replace("dtype=string value", "dtype=bytes value")
 TRAINING = """
     x = Placeholder() dtype=float32 shape=(None,2)
     labels = Placeholder() dtype=float32 shape=(None,2)
@@ -38,11 +30,12 @@ TRAINING = """
 
 
 def records_model():
-    graph_def = graph_def_of(RECORDS)
-    for node in graph_def.node:
-        if node.name in ("names", "tags", "stars"):
-            node.attr["dtype"].type = graph_def.node[0].attr["dtype"].type
-    return model_of(graph_def)
+    g = GraphBuilder()
+    records, needed = g.placeholder("string", [None], "records"), np.zeros(0, np.float32)
+    inputs = records, np.array([], object), ["tags"], ["stars"], [needed]
+    parts = g.op("ParseExample", *inputs, sparse_types=["string"], dense_shapes=[()], name="parse")
+    g.op("Identity", parts[3], name="y")
+    return g.model()
 
 
 def told(model):

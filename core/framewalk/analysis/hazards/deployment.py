@@ -29,6 +29,10 @@ class Deployment:
     def sites(self, ops: Collection[str]) -> list[Site]:
         return sites_with(self.root, ops)
 
+    def needed_among(self, sites: Iterable[Site]) -> list[Site]:
+        """Those that an output waits for, which is much quicker to learn than the `flow`."""
+        return [site for site in sites if site.top_level.node.name in self.needed]
+
     @cached_property
     def fed(self) -> set[TensorRef]:
         signatures = self.file.signatures.values()

@@ -58,7 +58,7 @@ class _Mask(NamedTuple):
 
 
 def random_draws(deployment: Deployment) -> list[RandomDraw]:
-    suspects = deployment.sites(_STATEFUL | _STATELESS)
+    suspects = deployment.needed_among(deployment.sites(_STATEFUL | _STATELESS))
 
     def find(flow: Dataflow) -> Iterator[tuple[Site, RandomDraw]]:
         for site in filter(flow.__contains__, suspects):

@@ -75,7 +75,7 @@ def unrestored_variables(deployment: Deployment) -> list[Site]:
     ]
     if not unassigned:
         return []
-    reads = _by_resource(_among(deployment.sites(_READS + _UPDATES), deployment.needed))
+    reads = _by_resource(deployment.needed_among(deployment.sites(_READS + _UPDATES)))
     return [
         site
         for site in unassigned
@@ -90,7 +90,7 @@ def empty_tables(deployment: Deployment) -> list[EmptyTable]:
     fills = _by_resource(deployment.sites(_FILLS))
     running = deployment.needed | deployment.run_at_loading
     found = []
-    for key, readers in _by_resource(_among(lookups, deployment.needed)).items():
+    for key, readers in _by_resource(deployment.needed_among(lookups)).items():
         table, fillers = _resource_of(readers[0]), fills.get(key, [])
         is_fixed = table is not None and table.node.op in ("HashTable", "HashTableV2")
         if table and is_fixed and not _among(fillers, running):
