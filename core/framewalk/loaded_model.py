@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 from framewalk.analysis.interface import likely_outputs
 from framewalk.analysis.problems import Problem, find_problems, weight_problems
+from framewalk.analysis.problems.serving import SERVING_KINDS
 from framewalk.analysis.targets import TargetReport, check_target
 from framewalk.debug.run import Run
 from framewalk.debug.runner import RunSpec
@@ -148,7 +150,22 @@ class LoadedModel:
                 site and not self.naming.holds(site) and any(it.holds(site) for it in others)
             )
 
-        return [it for it in problems if not (others and is_foreign(self.root.site_at(it.node)))]
+        found = []
+        for problem in problems:
+            if not (others and is_foreign(self.root.site_at(problem.node))):
+                found.append(problem)
+            elif problem.kind in SERVING_KINDS and (twin := self._twin(problem.node, others)):
+                found.append(replace(problem, node=twin))  # it was reported once for all copies
+        return found
+
+    def _twin(self, path: str, others: Iterable[Naming]) -> str | None:
+        """The chosen signature's node with the name that this one has in another."""
+        for name in (naming.name(path) for naming in others):
+            if tensor := self.naming.signature.inputs.get(name):
+                return TensorRef.parse(tensor).node
+            if site := self.naming.find(name):
+                return site.path
+        return None
 
     def check(self) -> list[Problem]:
         return [*find_problems(self.root, self.infer(), self.file), *self.check_weights()]

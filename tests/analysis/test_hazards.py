@@ -8,6 +8,7 @@ from framewalk import GraphBuilder
 from framewalk.analysis import hazards
 from framewalk.graph.nodes import TensorRef
 from framewalk.schemas import message_class
+from tests.exports import DEFAULT, SERVE, write_export
 from tests.formats.samples import saved_model
 from tests.graphs import graph_def_of
 from tests.inference.functions import node_named
@@ -275,3 +276,16 @@ def test_an_unknown_op_names_its_package(g, x, op, words):
     (problem,) = model_of(graph_def).check()
     assert problem.kind == "unknown-op"
     assert words in problem.message
+
+
+def test_each_signature_shows_the_fault_in_its_own_copy(tmp_path):
+    file = write_export(tmp_path) / "saved_model.pb"
+    message = message_class("SavedModel").FromString(file.read_bytes())
+    functions = message.meta_graphs[0].graph_def.library.function
+    next(it for it in functions if it.signature.name == "network").node_def[0].device = "/gpu:0"
+    file.write_bytes(message.SerializeToString())
+    model = loaded(framewalk.load(tmp_path))
+    problems = model.check()
+    assert [it.node for it in problems] == [f"{DEFAULT}net/double/AddV2"]
+    model.choose_signature("serve")
+    assert [it.node for it in model.of_signature(problems)] == [f"{SERVE}net/double/AddV2"]

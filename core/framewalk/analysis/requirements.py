@@ -158,11 +158,18 @@ def requirement_of(node: Node) -> str:
     return next((text for ops, text in _SUPPLIERS.items() if re.fullmatch(ops, node.op)), "")
 
 
-def describe_xla_module(node: Node) -> str:
+def xla_module_of(node: Node) -> tuple[int | None, list[str]]:
+    """Its version and its platforms, as far as they are well stated."""
     version, platforms = node.attrs.get("version"), node.attrs.get("platforms")
-    targets = listed(list(map(str, platforms))) if platforms and type(platforms) is tuple else ""
-    what = f"It holds a compiled module of version {version}, for {targets or 'any platform'}."
-    if isinstance(version, int) and version > _NEWEST_XLA_MODULE:
+    names = list(map(str, platforms)) if type(platforms) is tuple else []
+    return version if isinstance(version, int) else None, names
+
+
+def describe_xla_module(node: Node) -> str:
+    version, platforms = xla_module_of(node)
+    targets = listed(platforms or ["any platform"])
+    what = f"It holds a compiled module of version {version}, for {targets}."
+    if version and version > _NEWEST_XLA_MODULE:
         return (
             f"{what} TensorFlow {_FOLLOWED} takes versions up to {_NEWEST_XLA_MODULE}, so it needs "
             "a later TensorFlow, or an export with a lower JAX_EXPORT_CALLING_CONVENTION_VERSION."

@@ -48,8 +48,9 @@ def overview_of(model: LoadedModel, types: Mapping[str, TensorType]) -> dict[str
         "devices": dict(devices.most_common()),
         "late_attributes": [it._asdict() for it in requirements.late_attributes(root)],
         "xla_modules": [
-            {"node": site.path, **{it: site.node.attrs.get(it) for it in ("version", "platforms")}}
+            {"node": site.path, "version": version, "platforms": platforms}
             for site in sites_with(root, {"XlaCallModule"})
+            for version, platforms in [requirements.xla_module_of(site.node)]
         ],
         "example_inputs": {
             tensor: [it._asdict() for it in features]

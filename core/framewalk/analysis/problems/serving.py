@@ -10,6 +10,8 @@ from framewalk.graph.calls import Site
 from framewalk.graph.nodes import TensorRef, canonical
 from framewalk.wording import counted, listed, short_path
 
+# Those that lie in a signature's own copy of the network.
+SERVING_KINDS = ("training-mode", "random-output", "device-pin", "gpu-only-op", "fixed-batch")
 _MAX_HOLDERS = 24
 _FOR_INFERENCE = "export a model that is called with training=False"
 
