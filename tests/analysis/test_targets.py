@@ -125,6 +125,19 @@ def test_a_branch_that_only_a_gpu_takes_does_not_count(load, target):
     assert "y/branch0/sent" in errors(load(text.replace("GPU,CPU", "CPU,GPU"), out="y:0"), target)
 
 
+def test_only_tflite_opens_a_compiled_call(tmp_path):
+    graph = graph_def_of("""
+        x = Placeholder() dtype=int32
+        y = PartitionedCall(x) Tin=int32 Tout=int32 f=f
+        def f(a) -> neg:y:0
+        neg = Neg(a) T=int32
+    """)
+    graph.node[1].attr["_XlaMustCompile"].b = True
+    (tmp_path / "graph.pb").write_bytes(graph.SerializeToString())
+    model = framewalk.load(tmp_path / "graph.pb")
+    assert [list(errors(model, target)) for target in CONVERTERS] == [[], ["y"], ["y"]]
+
+
 def test_the_error_function_of_a_gelu_is_fused(load):
     model = load(f"""{X}c = Const() dtype=float32 value=0.70710678
         scaled = Mul(x, c) T=float32

@@ -43,7 +43,9 @@ MODELS = [
     ("both_ways", SERIES, "float32", lambda: [L.Bidirectional(L.LSTM(2))]),
     ("svd", SERIES, "float32", lambda: lambda_of(lambda x: tf.linalg.svd(x)[1])),
     ("hashing", WORDS, "int64", lambda: [L.Hashing(8), L.Embedding(8, 2)]),
-    ("groups", IMAGE, "float32", lambda: [L.Dense(4, "silu"), L.GroupNormalization(2)]),
+    ("groups", IMAGE, "float32", lambda: [
+        L.Conv2D(4, 1, activation="silu"), L.GroupNormalization(2),
+    ]),
     ("lookup", WORDS, "int64", lambda: [L.IntegerLookup(vocabulary=[3, 5]), L.Embedding(4, 2)]),
     ("buckets", ROW, "float32", lambda: [L.Discretization([0.0, 1.0])]),
     ("inverse", (None, 3, 3), "float32", lambda: lambda_of(tf.linalg.inv)),

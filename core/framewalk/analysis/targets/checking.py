@@ -55,12 +55,14 @@ def check_target(
     kinds: set[str] = {it.kind for it in problems if it.severity == "error"}
     if not handover.outputs:
         return TargetReport(problems, f"The graph has no likely output to check against {tool}.")
-    if not kinds and any(cast(str, it.kind) == "untested" for it in problems):
+    is_unsure = any(cast(str, it.kind) == "untested" for it in problems)
+    if not kinds and is_unsure:
         outcome = f"Framewalk cannot tell whether every node will pass {tool}."
     elif not kinds:
         outcome = f"No obstacle was found for {tool}."
     elif kinds == {"needs-flex"}:
         outcome = f"As it is, the model needs Flex to pass {tool}."
+        outcome += " Framewalk cannot tell whether that is enough." * is_unsure
     elif kinds.isdisjoint({"refused", *target.fatal}):
         outcome = f"The graph has errors of its own. Mend those before you try {tool}."
     else:

@@ -6,6 +6,7 @@ from framewalk.analysis.targets.handover import Handover, Pruning, changes_varia
 from framewalk.analysis.targets.target import (
     Obstacle,
     Target,
+    compiled_call,
     cut_out,
     python_call,
     tables,
@@ -32,6 +33,8 @@ def _obstacle(handover: Handover, site: Site) -> Obstacle | None:
         return unfrozen_variable(site)
     if node.role is Role.CASE and len(handover.live_callees(site)) > 1:
         return Obstacle(site, "tf2onnx cannot convert a Case. Use nested tf.cond.")
+    if node.role is Role.CALL:
+        return compiled_call(site)
     if node.role in (Role.WHILE, Role.LOOP_CONDITION):
         if handover.is_bare and (depth := _nesting(site)) > _MAX_BARE_NESTING:
             cause = f"In a bare graph, tf2onnx fails on a loop that is nested {depth} deep."

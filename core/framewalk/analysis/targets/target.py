@@ -47,6 +47,16 @@ def python_call(site: Site) -> Obstacle | None:
     )
 
 
+def compiled_call(site: Site) -> Obstacle | None:
+    if not site.node.attrs.get("_XlaMustCompile"):
+        return None
+    return Obstacle(
+        site,
+        "The converter cannot open a call that is compiled with XLA. Export without jit_compile; "
+        "Keras sets it for a convolution that has groups, or its channels first.",
+    )
+
+
 def unfrozen_variable(site: Site) -> Obstacle:
     return Obstacle(
         site,

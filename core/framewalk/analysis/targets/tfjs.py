@@ -6,6 +6,7 @@ from framewalk.analysis.targets.handover import Handover, Pruning
 from framewalk.analysis.targets.target import (
     Obstacle,
     Target,
+    compiled_call,
     cut_out,
     python_call,
     tables,
@@ -24,6 +25,8 @@ def _obstacles(handover: Handover) -> Iterator[Obstacle]:
         if role is Role.VARIABLE:
             if handover.is_bare:
                 yield unfrozen_variable(site)
+        elif role is Role.CALL:
+            yield from filter(None, [compiled_call(site)])
         elif op not in known and role is not Role.PARAMETER and not _is_inlined(handover, site):
             yield python_call(site) or Obstacle(
                 site,
@@ -33,7 +36,7 @@ def _obstacles(handover: Handover) -> Iterator[Obstacle]:
 
 
 def _is_inlined(handover: Handover, site: Site) -> bool:
-    return site.node.role in (Role.CALL, Role.FUNCTION) or len(handover.live_callees(site)) == 1
+    return site.node.role is Role.FUNCTION or len(handover.live_callees(site)) == 1
 
 
 TFJS = Target(

@@ -92,7 +92,8 @@ def _by_table(site: Site) -> Obstacle | None:
         )
     if not (entry := table["ops"].get(node.op)):
         if not _is_covered(node.op):
-            return Obstacle(site, f"Framewalk's table does not cover {node.op}.", "untested")
+            doubt = f"Framewalk's table does not cover {node.op}, and Flex does not list it."
+            return Obstacle(site, f"{doubt} Try the converter.", "untested")
         return _foreign(site, f"TensorFlow Lite has no built-in {node.op}")
     dtype, built_in = node.attrs.get(entry["by"], ""), entry["built in"].split()
     if not entry["by"] or dtype in built_in:
