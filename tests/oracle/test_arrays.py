@@ -13,6 +13,7 @@ from tests.ops.harness import OpGraph, model_of, run_op
 from tests.oracle.array_cases import DRAWERS, i32, pick
 from tests.oracle.harness import assert_same, check_op, check_op_fails, draw, run_tensorflow, seeded
 
+COMPILED_ONLY = ("XlaDynamicSlice", "XlaDynamicUpdateSlice")  # drawn in test_export_ops.py
 MANY_CASES = ("Reshape", "StridedSlice", "GatherV2", "Bitcast")
 
 
@@ -23,7 +24,7 @@ def test_every_op_is_drawn():
         for name, kernel in kernels.items()
         if ".ops.arrays." in getattr(kernel, "__module__", "")
     }
-    assert ours == set(DRAWERS)
+    assert ours == {*DRAWERS, *COMPILED_ONLY}
 
 
 @pytest.mark.parametrize("op", DRAWERS)

@@ -4,16 +4,34 @@ import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
+import numpy as np
 import pytest
 
-from framewalk import FramewalkError
+from framewalk import FramewalkError, edit
 from framewalk.debug.breakpoints import Breakpoint
 from framewalk.formats.images import ImageOptions
 from framewalk.session.setup import InputSource, RunSetup
 from framewalk.session.workspaces.file import VERSION, Workspace, load_workspace, save_workspace
 
 KEPT = Path(__file__).parent / "workspaces"  # one file of each version, never to be edited
+EVERY_EDIT = [
+    edit.SetConstant("a", edit.EditValue("[1, 2]")),
+    edit.SetWeight("b", edit.EditValue.of(np.float32([0.5, -1]))),
+    edit.SetAttribute("c", "padding", "SAME"),
+    edit.Bypass("d", "c:0"),
+    edit.SetInputShape("e", (None, 3)),
+    edit.FixInput("f", edit.EditValue("false")),
+    edit.KeepValue("g:1", edit.EditValue("0")),
+    edit.RenameOutput("h:0", "scores"),
+    edit.MakeInput("i:1"),
+    edit.RestoreVariables("j"),
+    edit.DropPins("k"),
+    edit.DropUpdate("l"),
+    edit.InitialiseFirst("m"),
+    edit.UseMovingStatistics("n"),
+]
 
 
 def full_workspace(folder):
@@ -38,7 +56,13 @@ def full_workspace(folder):
 
 @pytest.mark.parametrize("version", range(1, VERSION + 1))
 def test_every_version_opens_whole(version):
-    assert load_workspace(KEPT / f"version{version}.framewalk") == full_workspace(KEPT.resolve())
+    found = load_workspace(KEPT / f"version{version}.framewalk")
+    assert replace(found, edits=()) == full_workspace(KEPT.resolve())
+    assert list(map(edit.edit_from_json, found.edits)) == (EVERY_EDIT if version > 1 else [])
+
+
+def test_every_kind_of_edit_is_kept():
+    assert {type(it) for it in EVERY_EDIT} == set(get_args(edit.Edit))
 
 
 def test_a_workspace_moves_with_its_model_or_without_it(tmp_path):

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from framewalk.analysis.problems.problem import Kind, Problem
 from framewalk.analysis.targets.handover import Handover
@@ -55,7 +55,7 @@ def check_target(
     kinds: set[str] = {it.kind for it in problems if it.severity == "error"}
     if not handover.outputs:
         return TargetReport(problems, f"The graph has no likely output to check against {tool}.")
-    is_unsure = any(cast(str, it.kind) == "untested" for it in problems)
+    is_unsure = any(it.kind == "untested" for it in problems)
     if not kinds and is_unsure:
         outcome = f"Framewalk cannot tell whether every node will pass {tool}."
     elif not kinds:
@@ -74,7 +74,7 @@ def check_target(
 
 def _problems(obstacles: Iterable[Obstacle]) -> Iterator[Problem]:
     """A node is named once however many calls lead to it, and each cause has its own limit."""
-    groups: defaultdict[tuple[str, str], dict[object, str]] = defaultdict(dict)
+    groups: defaultdict[tuple[str, Kind], dict[object, str]] = defaultdict(dict)
     for site, message, kind in obstacles:
         groups[message, kind].setdefault(site.node, site.path)
     for (message, found), nodes in groups.items():
@@ -83,6 +83,4 @@ def _problems(obstacles: Iterable[Obstacle]) -> Iterator[Problem]:
             hidden = len(nodes) - len(paths) if path is paths[-1] else 0
             more = f" ({hidden:,} more like it are not listed.)" if hidden else ""
             is_sure = found != "untested"
-            yield Problem(
-                "error" if is_sure else "warning", path, message + more, cast(Kind, found)
-            )
+            yield Problem("error" if is_sure else "warning", path, message + more, found)

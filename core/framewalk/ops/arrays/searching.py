@@ -1,6 +1,7 @@
 """Ops that look for values, and report where they are."""
 
 import math
+import sys
 from collections.abc import Hashable
 from typing import Any
 
@@ -26,7 +27,7 @@ def _listed(x: Array) -> list[Any]:
     limits.check_tensor_size([max(size, 1) for size in x.shape], _OBJECT_BYTES)
     if x.dtype.name in ("float16", "bfloat16"):
         # TensorFlow hashes these by their bits, so -0.0 needs a value that no other element has.
-        x = np.where((x == 0) & np.signbit(x), math.ulp(0), x.astype(np.float64))
+        x = np.where((x == 0) & np.signbit(x), sys.float_info.min, x.astype(np.float64))
     return x.tolist()
 
 
