@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QModelIndex, Qt
 from PySide6.QtWidgets import QInputDialog
 
 from framewalk import GraphBuilder, limits
+from framewalk.presentation import Span
 from framewalk_app.gui import settings
 from tests.exports import DEFAULT, SERVE, SOURCE, add_debug_info, network, write_export
 from tests.gui.panels.reach import click_cell
@@ -98,3 +99,23 @@ def test_the_limit_on_a_tensor_is_set_and_remembered(user, monkeypatch):
     dialog.setIntValue(3)
     dialog.accept()
     assert limits.tensor_limit() == settings.tensor_limit() == 3 * 2**20
+
+
+def test_a_loops_parameters_come_last_in_the_outline(user, export):
+    model = user.panel("outline").finder.tree.model()
+
+    def under(parent):
+        rows = [model.index(row, 0, parent) for row in range(model.rowCount(parent))]
+        yield parent.data(), [row.data() for row in rows]
+        for row in rows:
+            yield from under(row)
+
+    body = next(titles for title, titles in under(QModelIndex()) if title == "body")
+    assert len(body) > 1 and body[-1] == "Parameters"
+
+
+def test_the_timeline_leaves_out_wrappers(user, export):
+    user.press("F5")
+    spans = list(Span.inside(user.run.recording.top, range(user.run.position), grain=1))
+    assert (spans[0].visit.title, spans[0].depth) == ("net/while", 0)
+    assert not any("PartitionedCall" in span.visit.title for span in spans)

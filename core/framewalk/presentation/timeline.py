@@ -9,8 +9,10 @@ from framewalk.debug import survey
 from framewalk.debug.breakpoints import Breakpoint
 from framewalk.debug.run import Run
 from framewalk.debug.visits import Visit
+from framewalk.wording import is_wrapper_name
 
 MAX_DEPTH = 6
+_MAX_NESTING = 24  # with wrappers, which a recursive function has without end
 _SHORTEST_STRETCH = 16  # steps
 _STRETCH_SECONDS = 0.001
 
@@ -24,9 +26,11 @@ class Span(NamedTuple):
     end: int
 
     @classmethod
-    def inside(cls, visit: Visit, steps: range, grain: int, depth: int = 0) -> Iterator[Self]:
-        """The frames inside a visit that meet `steps`. In one `grain`, only the first."""
-        children = visit.children
+    def inside(
+        cls, visit: Visit, steps: range, grain: int, depth: int = 0, nesting: int = 0
+    ) -> Iterator[Self]:
+        """The frames in a visit that meet `steps`, but for wrappers. In one `grain`, the first."""
+        children = visit.children if nesting < _MAX_NESTING else []
         index = max(bisect_left(children, steps.start, key=_start) - 1, 0)
         while depth < MAX_DEPTH and index < len(children) and children[index].start < steps.stop:
             child = children[index]
@@ -35,8 +39,12 @@ class Span(NamedTuple):
                 min(steps.stop if child.end is None else child.end, steps.stop),
             )
             if start < end:
-                yield cls(child, depth, start, end)
-                yield from cls.inside(child, range(start, end), grain, depth + 1)
+                is_shown = child.is_loop or not is_wrapper_name(child.name.rpartition("/")[2])
+                if is_shown:
+                    yield cls(child, depth, start, end)
+                yield from cls.inside(
+                    child, range(start, end), grain, depth + is_shown, nesting + 1
+                )
             index = bisect_left(children, child.start + grain, index + 1, key=_start)
 
 

@@ -52,8 +52,10 @@ class ExtractDialog(QDialog):
         self.setMinimumWidth(620)
         self._document = document
         self._job: Job | None = None
+        naming = document.session.model.naming
+        keys = {tensor: key for key, tensor in naming.signature.inputs.items()}
         inputs, outputs = (
-            [document.session.model.naming.in_text(name) for name in names]
+            [keys.get(name) or naming.in_text(name) for name in names]
             for names in (boundary.inputs, boundary.fetches)
         )
         self.inputs = _Names("Inputs of the part", inputs, "The model's own")
@@ -111,7 +113,7 @@ class ExtractDialog(QDialog):
         self._document.worker.submit(job)
 
     def _refuse(self, error: FramewalkError) -> None:
-        self.error.say(str(error))
+        self.error.say(self._document.session.model.naming.in_text(str(error)))
         self.save.setEnabled(True)
 
     def _cancel(self) -> None:

@@ -84,7 +84,8 @@ class AllTensorsPanel(Panel):
         if self._listed_for[0] is not types or self._listed_for[1] is not self.naming:
             self._listed_for, self.rows = (
                 (types, self.naming),
-                list(tensor_rows(self.naming, types)),
+                # Handles have no figures, and a model's variables would fill the first page.
+                sorted(tensor_rows(self.naming, types), key=lambda it: it.type.dtype == "resource"),
             )
         rows, figures = self.rows, session.figures.current
         has_run = session.run is not None or session.runs.is_busy

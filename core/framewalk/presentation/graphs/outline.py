@@ -103,7 +103,11 @@ class OutlineEntry:
                 entry.inside.append(node)
             else:
                 entry.node = node
-        return [shown for entry in entries.values() for shown in entry._unwrapped()]
+        shown = [it for entry in entries.values() for it in entry._unwrapped()]
+        given = [it for it in shown if it.node and it.node.role is Role.PARAMETER and not it.inside]
+        if repeats and given:  # their names are an exporter's, and there is one for each weight
+            return [*(it for it in shown if it not in given), _heading("Parameters", body, given)]
+        return shown
 
     def _unwrapped(self) -> "list[OutlineEntry]":
         if not (self.unwraps and self.node and is_wrapping(Site(self.body, self.node))):
