@@ -133,3 +133,13 @@ def test_a_full_disk_keeps_the_old_file_and_the_tensor(user, monkeypatch, name):
     user.click(box.buttons()[0])
     user.click(view.saver)
     assert (np.load if name.endswith("npy") else np.loadtxt)(path).tolist() == [0, 1, 2]
+
+
+def test_the_axes_wrap_in_a_narrow_panel(user):
+    view = view_of(user, np.zeros((2, 3, 4, 5, 6)))
+    view.setFixedWidth(300)
+    user.settle()
+    assert len(view.axes.roles) == 5
+    for box in view.axes.roles:
+        assert box.isVisible() and box.width() >= box.sizeHint().width()
+        assert view.rect().contains(box.mapTo(view, box.rect().bottomRight()))

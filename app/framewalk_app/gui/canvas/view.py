@@ -114,6 +114,10 @@ class GraphView(QWidget):
             width, height = min(box.width, seen.width() * 0.8), min(box.height, seen.height() * 0.7)
             rect = QRectF(rect.center().x() - width / 2, box.y, width, height)
         self.look(self.camera.showing(rect, self.extent))
+        corner, scale = QPointF(self.camera.left, self.camera.top), self.camera.scale
+        pixels = QRectF((rect.topLeft() - corner) * scale, rect.size() * scale).toRect()
+        if self.childrenRegion().intersects(pixels):  # the minimap covers it
+            self.look(Camera.centred(rect.center(), scale, self.extent))
 
     def pixel_of(self, box: Box) -> QPoint:
         """The middle of the box's title."""

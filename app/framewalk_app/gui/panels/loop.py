@@ -57,6 +57,8 @@ class LoopPanel(Panel):
         self.table.chosen.connect(self._go_to)
         self.note = ElidedLabel("muted")
         self._beside = Pane(row(self.column, self.summary, stretch=self.column))
+        self.summary.setMinimumWidth(60)  # or the plot takes a narrow panel from the table
+        self.column.setMinimumWidth(60)
         listing = Pane(row(self.loop, self.note, stretch=self.loop), self.table)
         self.body.addWidget(side_by_side((listing, 2), (self._beside, 1)))
         self._sliced_work = SlicedWork(self, self._may_plot)

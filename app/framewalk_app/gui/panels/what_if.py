@@ -45,9 +45,8 @@ class WhatIfPanel(Panel):
         self.flip.clicked.connect(self._flip)
         self.error, self.note = ErrorLine(), centred_note()
         self.table = Table("The two runs")
-        self.body.addLayout(
-            row(self.subject, self.value, self.index, self.apply, self.flip, stretch=self.value)
-        )
+        self.body.addLayout(row(self.subject, stretch=self.subject))
+        self.body.addLayout(row(self.value, self.index, self.apply, self.flip, stretch=self.value))
         self.body.addWidget(self.error)
         self.body.addWidget(self.table, 1)
         self.body.addWidget(self.note, 1)

@@ -76,7 +76,10 @@ class TensorView(QWidget):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
-        layout.addLayout(FlowLayout(*leading, *above))
+        bar = FlowLayout(*leading, *above)
+        self.axes = AxesBar(self, bar.addWidget)
+        self.axes.changed.connect(self._set_slicing)
+        layout.addLayout(bar)
         layout.addWidget(self._pages, 1)
         layout.addLayout(self.footer)
         self.show_message("")
@@ -93,10 +96,8 @@ class TensorView(QWidget):
         self.part = named(QComboBox(), "Part of the complex numbers")
         self.part.addItems(list(Viewed.PARTS))
         self.part.currentIndexChanged.connect(self._read)
-        self.axes = AxesBar()
-        self.axes.changed.connect(self._set_slicing)
         self.change = button("Change", self._read, checkable=True)
-        return [self.kind, self.form, self.part, self.axes, self.change]
+        return [self.kind, self.form, self.part, self.change]
 
     @cached_property
     def plot(self) -> "Plot":
@@ -116,6 +117,7 @@ class TensorView(QWidget):
         self._pages.setCurrentWidget(self.message)
         for widget in (*self._controls, self.offenders):
             widget.hide()
+        self.axes.hide()
         self.figures.say("")
         self.element.say("")
 
@@ -156,7 +158,7 @@ class TensorView(QWidget):
             return value.dtype.kind == "c"
         if control is self.change:
             return bool(self._since)
-        return control not in (self.form, self.axes) or value.size > 1
+        return control is not self.form or value.size > 1
 
     def _read(self) -> None:
         if self.viewed is None:
@@ -178,8 +180,10 @@ class TensorView(QWidget):
         form = self._choices.form
         with QSignalBlocker(self.form):
             self.form.setCurrentText(form)
-        self.axes.show_slicing(self.slicing)
-        self.axes.setVisible(form is not Form.HISTOGRAM and max(self.viewed.shape, default=0) > 1)
+        if form is Form.HISTOGRAM:
+            self.axes.hide()
+        else:
+            self.axes.show_slicing(self.slicing)
         cut, is_blank = self.viewed.through(self.slicing.cut), None
         if self._is_blank is not None:
             is_blank = self.slicing.cut(np.broadcast_to(self._is_blank, self.viewed.shape[::-1]).T)
