@@ -143,3 +143,22 @@ def test_a_problem_is_fixed_by_its_button(user):
     user.click(problems.fix)
     assert user.session.analysis.problems == []
     assert not user.panel("problems").fix.isVisible()
+
+
+def test_a_refused_value_is_there_to_correct(user, opened):
+    set_factor(user, "[1, 2, 3]")
+    dismiss(user)
+    assert set_factor(user, "1e1") == "[1, 2, 3]"
+    assert set_factor(user, "2") == "10.0"
+
+
+def test_a_second_search_replaces_the_first_and_its_result_is_edited(user, opened):
+    for name in ("scale", "factor"):
+        user.press("Ctrl+F")
+        field = QApplication.focusWidget()
+        QTest.keyClicks(field, name)
+        assert field.text() == name
+        user.press("Return")
+        user.wait_until(lambda name=name: user.session.selection.node == name)
+    user.press("Ctrl+E")
+    assert answer(user, "10") == "3.0"

@@ -29,6 +29,8 @@ class Editing:
         if isinstance(model, edit.EditedModel):
             self.edits, self._source = model.edits, model.source
         self._undone: Edits = ()  # the next to redo is first
+        # The answer to each question, to correct if it is refused. A new model starts without any.
+        self.typed: dict[tuple[str, str], str] = {}
         self._cures: dict[Problem, edit.Cure | None] = {}
 
     def take_over(self, earlier: "Editing") -> None:
@@ -111,8 +113,8 @@ class Editing:
             return edit.save_report(model, destination, feeds, notes)
 
         def show(report: edit.SaveReport) -> None:
-            self._events.log(Message(f"Saved {destination}", "heading"))
-            for line in str(report).splitlines():
+            self._events.log(Message("Saved", "heading"))  # a heading is shown in capitals
+            for line in (str(destination), *str(report).splitlines()):
                 self._events.log(Message(line))
             saved(report)
 

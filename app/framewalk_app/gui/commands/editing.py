@@ -41,9 +41,10 @@ def _ask(
     editing = context.session.editing
 
     def accept(typed: str) -> None:
+        editing.typed[title, prompt] = typed
         _guarded(context, lambda: editing.add(make(typed)))
 
-    dialogs.ask_text(context.view, title, prompt, text, accept)
+    dialogs.ask_text(context.view, title, prompt, editing.typed.get((title, prompt), text), accept)
 
 
 def _set_value(context: Context) -> None:
@@ -51,10 +52,10 @@ def _set_value(context: Context) -> None:
     model, site = session.model, _site(context)
     is_input = site.node.role in (Role.INPUT, Role.INPUT_WITH_DEFAULT)
     effect = "It becomes a constant, and dead branches are dropped. " * is_input
-    prompt = (
-        f"{_name(context)} is {edit.type_of_value(model, tensor).label}. {effect}"
-        "Type a literal, or one number to fill it:"
-    )
+    like = edit.type_of_value(model, tensor)
+    can_fill = like.shape and all(isinstance(size, int) for size in like.shape)
+    filling = ", or one number to fill it" if can_fill else ""
+    prompt = f"{_name(context)} is {like.label}. {effect}Type a literal{filling}:"
     now = literal_text(session.analysis.constant(tensor))
     _ask(
         context,

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from PySide6.QtCore import (
+    QEvent,
     QRegularExpression,
     Qt,
     QTimer,
@@ -29,6 +30,7 @@ from framewalk_app.gui.widgets.text import muted_label
 from framewalk_app.gui.worker import Worker
 
 _TYPING_PAUSE_MS = 60
+_SET_VALUE = Qt.KeyboardModifier.ControlModifier | Qt.Key.Key_E
 _HINT = "Type part of a name, or op:Conv2D, dtype:int32, shape:[1,10] or attr:padding=SAME."
 
 
@@ -38,6 +40,16 @@ def _pattern(text: str) -> Matcher:
     if not expression.isValid():
         raise UsageError(f"{text} is not a regular expression: {expression.errorString()}.")
     return lambda subject: expression.match(subject).hasMatch()
+
+
+class _QueryField(QLineEdit):
+    """Leaves Ctrl+E to the Edit menu, where X11 would take it for the End key."""
+
+    def event(self, event: QEvent) -> bool:
+        is_offer = event.type() == QEvent.Type.ShortcutOverride
+        if is_offer and isinstance(event, QKeyEvent) and event.keyCombination() == _SET_VALUE:
+            return False
+        return super().event(event)
 
 
 class SearchPanel(QWidget):
@@ -54,7 +66,7 @@ class SearchPanel(QWidget):
         self._worker = Worker(self)
         self._pause = QTimer(self, singleShot=True, interval=_TYPING_PAUSE_MS)
         self._goes_on_arrival = False  # Enter was pressed before the results were in
-        self.field = QLineEdit(placeholderText="Search nodes", clearButtonEnabled=True)
+        self.field = _QueryField(placeholderText="Search nodes", clearButtonEnabled=True)
         self.regex = QToolButton()
         self.status = muted_label(_HINT)
         self.table = Table("Search results")

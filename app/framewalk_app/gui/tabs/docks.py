@@ -4,7 +4,7 @@ from itertools import count
 
 from PySide6.QtCore import QByteArray, QEvent, QPoint, QRect, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QShowEvent
-from PySide6.QtWidgets import QApplication, QMainWindow, QWidget
+from PySide6.QtWidgets import QApplication, QLineEdit, QMainWindow, QWidget
 
 from framewalk_app.gui import settings
 from framewalk_app.gui.document import Document
@@ -99,6 +99,8 @@ class PanelDocks(QMainWindow):
         slot.is_kept = True
         slot.activateWindow()
         next((it for it in slot.fields() if it.isVisible() and it.isEnabled()), slot).setFocus()
+        if isinstance(field := slot.focusWidget(), QLineEdit):
+            field.selectAll()
 
     def focus_canvas(self) -> None:
         if self._canvas.isHidden():

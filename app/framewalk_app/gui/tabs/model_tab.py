@@ -113,6 +113,8 @@ class ModelTab(QWidget):
             self._write_draft()
             if self.view is not None:
                 self.view.document.panel_wanted.emit("edits")
+                if self.isVisible():  # what had the keyboard went with the old view
+                    self.view.canvas.setFocus()
 
         def refuse(error: FramewalkError) -> None:
             assert self.store is not None
