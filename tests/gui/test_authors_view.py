@@ -119,3 +119,11 @@ def test_the_timeline_leaves_out_wrappers(user, export):
     spans = list(Span.inside(user.run.recording.top, range(user.run.position), grain=1))
     assert (spans[0].visit.title, spans[0].depth) == ("net/while", 0)
     assert not any("PartitionedCall" in span.visit.title for span in spans)
+
+
+def test_a_binary_attribute_is_shown_in_escapes(user):
+    g = GraphBuilder()
+    g.op("PrintV2", g.constant(np.array(b"a", object)), end="\x07CPU\x10", name="say")
+    user.open_graph(g)
+    user.find("say")
+    assert r"\x07CPU\x10" in user.panel("inspector").page.toPlainText()

@@ -31,8 +31,9 @@ from framewalk.wording import shortened
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.image_options import ImageOptionsEditor
 from framewalk_app.gui.widgets import dialogs
+from framewalk_app.gui.widgets.controls import ElidedLabel
 from framewalk_app.gui.widgets.icons import icon
-from framewalk_app.gui.widgets.text import caption, muted_label, plain_label, scaled, tooltip
+from framewalk_app.gui.widgets.text import caption, muted_label, tooltip
 
 _KINDS = {
     "default": "Default",
@@ -109,7 +110,8 @@ class InputEditor(QFrame):
         self.use_file(Path(event.mimeData().urls()[0].toLocalFile()))
 
     def _add_title(self, removable: bool) -> None:
-        title = scaled(plain_label(shortened(self.name, 34)), 1, bold=True)
+        title = ElidedLabel("strong", Qt.TextElideMode.ElideLeft)
+        title.say(self.name)
         title.setToolTip(tooltip(self.tensor))
         title.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.shape = QLineEdit(self.source.shape)

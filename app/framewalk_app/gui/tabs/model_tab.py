@@ -268,7 +268,7 @@ class ModelTab(QWidget):
         if draft is not None:
             self.draft_banner.offer(
                 "There is unsaved work from an earlier time that this was open.",
-                ("Res&tore", partial(self._restore_draft, draft)),
+                ("Re&store", partial(self._restore_draft, draft)),
                 ("Dis&card", partial(self._discard_draft, draft)),
             )
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from framewalk.errors import FramewalkError
-from framewalk.graph.attrs import AttrPlaceholder, FunctionRef
+from framewalk.graph.attrs import AttrPlaceholder, FunctionRef, as_bytes
 from framewalk.graph.nodes import Node
 from framewalk.graph.tensors import TensorLiteral
 from framewalk.graph.types import TensorType, format_shape
@@ -33,7 +33,9 @@ def _attribute(value: object, kind: str) -> str:
         inner = kind.removeprefix("list(").removesuffix(")")
         return f"[{', '.join(_attribute(item, inner) for item in value[:_MAX_ATTRIBUTE_LETTERS])}]"
     if isinstance(value, str):
-        return value.encode(errors="replace").decode() or '""'
+        if not "".join(value.split()).isprintable():  # bytes, such as a serialised message
+            return repr(as_bytes(value))[2:-1]
+        return value or '""'
     return f"{value:.7g}" if isinstance(value, float) else str(value).lower()
 
 
