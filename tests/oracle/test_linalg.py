@@ -117,7 +117,10 @@ def test_degenerate_matrices():
     for op in ("MatrixInverse", "MatrixDeterminant", "Svd"):
         check_op(op, with_nan)
     check_op_fails("SelfAdjointEigV2", with_nan)
-    check_op("Cholesky", [[[1.0, 2.0], [2.0, 1.0]], [[4.0, 9.0], [1.0, 3.0]]])
+    # Above the diagonal of a matrix that it cannot factor, TensorFlow leaves what was in memory.
+    matrices = [[[1.0, 2.0], [2.0, 1.0]], [[4.0, 9.0], [1.0, 3.0]]]
+    (got,), (want,) = check_op("Cholesky", matrices, values=False)
+    np.testing.assert_allclose(got, np.tril(want), 1e-6)
     check_op("MatrixSquareRoot", [[-1.0, 0.0], [0.0, 4.0]])
     check_op("MatrixTriangularSolve", [[0.0, 0.0], [2.0, 4.0]], [[1.0], [1.0]])
     check_op(
