@@ -114,6 +114,7 @@ class ModelTab(QWidget):
             if self.view is not None:
                 self.view.document.panel_wanted.emit("edits")
                 if self.isVisible():  # what had the keyboard went with the old view
+                    self.view.show()
                     self.view.canvas.setFocus()
 
         def refuse(error: FramewalkError) -> None:
