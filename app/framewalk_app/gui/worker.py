@@ -5,8 +5,10 @@ safely outlive the tab or the window that started it.
 """
 
 import threading
+import weakref
 from collections import deque
 from collections.abc import Callable
+from typing import NamedTuple
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
@@ -20,7 +22,12 @@ _QUICK_SECONDS = 0.04  # a job that ends within this never shows as busy
 class _JobThread(threading.Thread):
     def __init__(self, job: Job) -> None:
         super().__init__(target=job.perform, name="framewalk-job", daemon=True)
-        self.job = job
+        self.job = weakref.ref(job)  # libraries keep hold of threads that have ended
+
+
+class _Turn(NamedTuple):
+    job: Job
+    thread: _JobThread
 
 
 class Worker(QObject):
@@ -32,7 +39,7 @@ class Worker(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self._waiting: deque[Job] = deque()
-        self._running: _JobThread | None = None
+        self._running: _Turn | None = None
         self._timer = QTimer(self, interval=_POLL_MS)
         self._timer.timeout.connect(self._poll)
 
@@ -70,20 +77,22 @@ class Worker(QObject):
         self._running = None
 
     def _start_next(self) -> None:
-        running = self._running = _JobThread(self._waiting.popleft())
-        if not running.job.is_deferred:
-            running.start()
-            running.join(_QUICK_SECONDS)
-        if running.job.is_deferred or running.is_alive():
+        job = self._waiting.popleft()
+        thread = _JobThread(job)
+        self._running = _Turn(job, thread)
+        if not job.is_deferred:
+            thread.start()
+            thread.join(_QUICK_SECONDS)
+        if job.is_deferred or thread.is_alive():
             self._timer.start()
             self.changed.emit()
         else:
-            self._finish(running.job)
+            self._finish(job)
 
     def _poll(self) -> None:
-        if self._running is not None and self._running.ident is None:
-            self._running.start()
-        elif self._running is not None and not self._running.is_alive():
+        if self._running is not None and self._running.thread.ident is None:
+            self._running.thread.start()
+        elif self._running is not None and not self._running.thread.is_alive():
             self._finish(self._running.job)
 
     def _finish(self, job: Job) -> None:
@@ -104,7 +113,7 @@ def _job_threads() -> list[_JobThread]:
 
 
 def has_dropped_jobs() -> bool:
-    return any(thread.job.is_dropped for thread in _job_threads())
+    return any((job := thread.job()) and job.is_dropped for thread in _job_threads())
 
 
 def wait_for_jobs(seconds: float) -> bool:

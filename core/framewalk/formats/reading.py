@@ -55,8 +55,16 @@ def blocks(file: BinaryIO, size: int) -> Iterator[bytes]:
 
 
 def read_next(file: BinaryIO, size: int) -> bytes:
-    data = io.BytesIO()  # unlike a join, it never holds the bytes twice
-    data.writelines(blocks(file, size))
+    """As `blocks`, joined. They are read into place, since copying would double the time."""
+    if size <= _BLOCK_BYTES:
+        return b"".join(blocks(file, size))
+    assert isinstance(file, io.BufferedIOBase)
+    data, done = io.BytesIO(bytes(min(size, max(size_of(file) - file.tell(), 0)))), 0
+    with data.getbuffer() as view:
+        while count := file.readinto(view[done : done + _BLOCK_BYTES]):
+            check_cancelled()
+            done += count
+    data.truncate(done)
     return data.getvalue()
 
 
