@@ -6,7 +6,7 @@ import pytest
 
 import framewalk
 from framewalk.graph import loops
-from framewalk.graph.loop_names import titled_variables
+from framewalk.graph.loop_names import argument_name, titled_variables
 from framewalk.schemas import message_class
 from tests.exports import DEFAULT, network, write_export
 from tests.graphs import COUNTING, from_text
@@ -49,6 +49,11 @@ def test_a_loop_variable_takes_the_key_that_it_ends_in(tmp_path):
     model = loaded(framewalk.load(write_export(tmp_path)))
     loop = loops.while_loop(model.site(f"{DEFAULT}net/while"))
     assert [title for _, title in titled_variables(loop, model.naming)] == ["score", "limit"]
+    names = [
+        argument_name(model.site(f"{DEFAULT}net/while/body/{it}"), model.naming)
+        for it in ("i", "limit")
+    ]
+    assert names == ["score", "net/square/Mul"]
 
 
 def test_made_up_names_give_way_and_the_unchanged_come_last():

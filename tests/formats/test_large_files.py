@@ -137,14 +137,14 @@ def test_each_stage_of_a_load_can_be_stopped(tmp_path):
 
 @pytest.mark.parametrize("role", ["cond", "body"])
 def test_a_pause_while_a_function_is_planned_loses_nothing(monkeypatch, role):
-    model, token, plan = loaded(from_text(CALLING)), CancellationToken(), planner.plan
+    model, token, plan = loaded(from_text(CALLING)), CancellationToken(), planner._plan
 
     def pausing(body, goal):
         if body.role == role:
             token.cancel()
         return plan(body, goal)
 
-    monkeypatch.setattr(planner, "plan", pausing)
+    monkeypatch.setattr(planner, "_plan", pausing)
     machine = Machine(model.requests.make(["while"], {"n": 3}), State(), model.sandbox)
     with pytest.raises(Cancelled):
         token.run(machine.advance)

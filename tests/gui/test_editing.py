@@ -88,6 +88,15 @@ def test_a_what_if_is_kept_and_a_node_is_bypassed(user, opened):
     assert result(user) == [-1, -2]
 
 
+def test_a_renamed_output_stays_ticked(user, opened):
+    user.session.selection.select("out")
+    user.choose("rename-output")
+    answer(user, "logits")
+    assert user.session.inputs.setup.outputs == ("logits:0",)
+    user.choose("undo-edit")
+    assert user.session.inputs.setup.outputs == ("out:0",)
+
+
 def test_edits_are_kept_in_the_workspace_and_through_a_reload(user, opened):
     path = user.folder / "work.framewalk"
     user.will_pick(path)

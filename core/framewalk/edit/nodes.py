@@ -68,7 +68,8 @@ def _attribute(node: Node, name: str, text: str | None) -> Any:
     elif kinds[name] == "shape" and all(re.fullmatch(r"\d{1,18}|\?|-1|None", it) for it in words):
         items = [tuple(int(it) if it.isdigit() else None for it in words)]
     elif element in ("type", "shape"):
-        raise UsageError(f"{name} takes a {kinds[name]}. Type one such as float32 or [?, 3].")
+        example = "float32" if element == "type" else "[?, 3]"
+        raise UsageError(f"{name} takes a {kinds[name]}. Type one such as {example}.")
     else:
         raise UsageError(f"{name} is a {kinds[name]}, which cannot be typed. Choose another.")
     if not is_list and len(items) != 1:

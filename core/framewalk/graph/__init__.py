@@ -2,9 +2,9 @@
 
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.layers import Layer, Layers
+from framewalk.graph.loop_names import argument_name
 from framewalk.graph.naming import Naming, is_wrapper, is_wrapping
 from framewalk.graph.nodes import TensorRef
-from framewalk.graph.origins import origin_of
 from framewalk.graph.traits import Role, Trait
 from framewalk.graph.types import TensorType, format_shape
 
@@ -18,8 +18,8 @@ __all__ = [
     "TensorRef",
     "TensorType",
     "Trait",
+    "argument_name",
     "format_shape",
     "is_wrapper",
     "is_wrapping",
-    "origin_of",
 ]

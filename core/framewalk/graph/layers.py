@@ -19,6 +19,7 @@ from framewalk.wording import is_wrapper_name
 
 _HANDLING = frozenset({Trait.READS_VARIABLE, Trait.CHANGES_VARIABLE, Trait.INITIALISES})
 _BOOKKEEPING = frozenset({Trait.SAVES, Trait.APPLIES_GRADIENT, Trait.SUMMARY})
+_TRAINING_SCOPES = ("gradients/", "gradient_tape/")
 
 
 class Weight(NamedTuple):
@@ -184,6 +185,8 @@ def _scopes_of(path: str) -> Iterator[str]:
 
 def _computes(site: Site) -> bool:
     node = site.node
+    if node.name.startswith(_TRAINING_SCOPES):
+        return False
     is_plumbing = node.role in PASSING_ON or node.role in LITERALS or node.role is Role.NO_OP
     return not is_plumbing and bool(node.inputs) and node.traits.isdisjoint(_HANDLING)
 

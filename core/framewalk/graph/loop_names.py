@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from framewalk.graph.calls import Body
-from framewalk.graph.loops import Loop, LoopVariable
+from framewalk.graph.calls import Body, Site
+from framewalk.graph.loops import Loop, LoopVariable, while_loop
 from framewalk.graph.naming import Naming
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.graph.origins import SiteOutput, origin_of
@@ -31,6 +31,19 @@ def titled_variables(loop: Loop, naming: Naming) -> list[tuple[LoopVariable, str
         repeats[title] += 1
         titled.append((variable, title if repeats[title] == 1 else f"{title} ({repeats[title]})"))
     return titled
+
+
+def argument_name(parameter: Site, naming: Naming) -> str:
+    """An exporter makes up the names of parameters, so one goes by what it stands for."""
+    body, node = parameter
+    origin = origin_of(body, TensorRef(node.name))
+    if origin and origin.site == parameter and body.caller and body.caller.node.role is Role.WHILE:
+        for variable, title in titled_variables(while_loop(body.caller), naming):
+            if TensorRef(node.name) == (
+                variable.tested if body.role == "cond" else variable.current
+            ):
+                return title
+    return naming.name(str(origin or parameter.path))
 
 
 def _titles(loop: Loop, variable: LoopVariable, naming: Naming) -> Iterator[str | None]:

@@ -15,9 +15,9 @@ from framewalk.graph import (
     Site,
     TensorRef,
     TensorType,
+    argument_name,
     format_shape,
     is_wrapper,
-    origin_of,
 )
 from framewalk.presentation.graphs import attribute_texts
 from framewalk.presentation.text import elements_text, in_brief
@@ -92,7 +92,8 @@ class InspectorPanel(Panel):
             self._add_inputs(site, step)
         self._add_outputs(site, moment if step else None)
         self._add_caveats(site)
-        self._add_attributes(site)
+        if not is_wrapper(site.node):
+            self._add_attributes(site)
         self._add_stack(site)
         self.page.end(keep_place=path == self._shown and self._explained is None)
         self._shown = path
@@ -316,22 +317,17 @@ class InspectorPanel(Panel):
         more = f"and {counted(len(users) - _MAX_USERS, 'other')}" if users[_MAX_USERS:] else ""
         return joined(muted("to"), joined(*links, separator=", "), muted(more)) if users else ""
 
-    def _argument_of(self, tensor: str) -> str:
-        """An exporter makes up the names of parameters, so one goes by what is passed to it."""
-        site = self.session.model.site(TensorRef.parse(tensor).node)
-        if site is None or site.node.role is not Role.PARAMETER:
-            return tensor
-        return str(origin_of(site.body, TensorRef(site.node.name)) or tensor)
-
     def _link(self, name: str) -> Markup:
         """Named from the selected node's scope, as its neighbours mostly share that."""
-        shown = self.naming.name(self._argument_of(name))
+        site = self.session.model.site(name) or self.session.model.site(TensorRef.parse(name).node)
+        is_parameter = site is not None and site.node.role is Role.PARAMETER
+        shown = (
+            argument_name(site, self.naming) if site and is_parameter else self.naming.name(name)
+        )
         scope = self.naming.name(self.session.selection.place or "").rpartition("/")[0]
         parts = shown.removeprefix(f"{scope}/").split("/")
         text = shortened("/".join(["…", *parts[-2:]] if parts[2:] else parts), 32)
-        if not (
-            self.session.model.site(name) or self.session.model.site(TensorRef.parse(name).node)
-        ):
+        if site is None:
             return coloured(f"{text} (missing)", current_theme().error)
         return self.page.link(text, partial(self.session.selection.select, name), shown)
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from framewalk.edit import KeepValue
+from framewalk.edit import KeepValue, RenameOutput
 from framewalk.errors import FileError
 from framewalk.session.events import Message
 from framewalk.session.session import Session
@@ -79,7 +79,11 @@ class WorkspaceStore:
         session.runs.stop()
         kept = {it.tensor for it in session.editing.edits if isinstance(it, KeepValue)}
         stand_ins = {name: it for name, it in fitted.setup.stand_ins.items() if name not in kept}
-        session.inputs.set_setup(replace(fitted.setup, stand_ins=stand_ins))
+        outputs = fitted.setup.outputs
+        for edit in session.editing.edits:  # a graph without signatures gets a node of that name
+            if isinstance(edit, RenameOutput) and not session.model.file.signatures:
+                outputs = tuple(f"{edit.name}:0" if it == edit.tensor else it for it in outputs)
+        session.inputs.set_setup(replace(fitted.setup, outputs=outputs, stand_ins=stand_ins))
         session.runs.set_breakpoints(fitted.breakpoints)
         session.watches.set(fitted.watches)
         session.selection.select(fitted.selection)
