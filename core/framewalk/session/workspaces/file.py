@@ -52,7 +52,7 @@ def save_workspace(path: Path, workspace: Workspace) -> None:
     folder = path.absolute().parent
     fields = msgspec.to_builtins(workspace, enc_hook=lambda target: _locations(target, folder))
     if not workspace.edits:  # so that the first release can open it, and only then
-        del fields["edits"]
+        fields.pop("edits", None)
     version = VERSION if workspace.edits else 1
     text = json.dumps({"format": _FORMAT, "version": version, **fields}, indent=2)
     if len(text) >= MAX_WORKSPACE_BYTES:
