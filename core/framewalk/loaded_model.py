@@ -28,6 +28,7 @@ from framewalk.graph.traits import INPUTS, Role
 from framewalk.graph.types import Dim, TensorType
 from framewalk.inference import Types, infer
 from framewalk.limits import RECORDING_BUDGET
+from framewalk.runtimes.own import own_runtime
 
 PathLike = str | os.PathLike[str]
 
@@ -39,7 +40,10 @@ class LoadedModel:
         self.file = file
         self.graph = file.graph
         self.root = Body(file.graph)
-        self.requests = Requests(self.root, file.signatures)  # of the chosen signature
+        self.own_runtime = own_runtime(file)
+        self.requests = Requests(
+            self.root, file.signatures, self.own_runtime
+        )  # of the chosen signature
         self.writable = None if writable is None else Path(writable).absolute()
         self._layers: dict[str, Layers] = {}
 
@@ -68,7 +72,7 @@ class LoadedModel:
     @cached_property
     def loaded_state(self) -> State:
         """The variables and tables as the files have them. Read on first use, and never changed."""
-        return loaded_state(self.file, self.root, self.sandbox)
+        return loaded_state(self.file, self.root, self.sandbox, self.own_runtime)
 
     # Names
 

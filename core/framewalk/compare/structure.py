@@ -19,7 +19,7 @@ from framewalk.graph.calls import Body, Site, uncalled_functions
 from framewalk.graph.graph import Graph
 from framewalk.graph.nodes import Node
 from framewalk.graph.tensorflow_ops import TENSORFLOW
-from framewalk.graph.tensors import TensorLiteral
+from framewalk.graph.tensors import StoredTensor, TensorLiteral, encode_tensor
 from framewalk.graph.traits import LITERALS, Role
 from framewalk.graph.types import TensorType, format_shape
 from framewalk.inference import infer
@@ -246,7 +246,7 @@ def _ending(body: Body) -> dict[str, Any]:
 def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
     for name in dict.fromkeys([*old, *new]):
         first, second = old.get(name), new.get(name)
-        if isinstance(first, TensorLiteral) and isinstance(second, TensorLiteral):
+        if isinstance(first, StoredTensor) and isinstance(second, StoredTensor):
             if text := tensor_change(_elements(first), _elements(second)):
                 yield f"{name}: {text}"
         elif _comparable(first) != _comparable(second):
@@ -256,15 +256,17 @@ def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str
 def _comparable(value: Any) -> Any:
     if isinstance(value, tuple):
         return [_comparable(item) for item in value]
-    if isinstance(value, TensorLiteral):
-        return value.proto.SerializeToString(deterministic=True)
+    if isinstance(value, StoredTensor):
+        elements = _elements(value)
+        is_decoded = isinstance(elements, np.ndarray)
+        return (encode_tensor(elements) if is_decoded else elements), value.dtype, value.shape
     return value.hex() if isinstance(value, float) else value  # so that a NaN equals a NaN
 
 
 def _shown(value: Any) -> str:
     if isinstance(value, FunctionRef):
         return value.name
-    if isinstance(value, TensorLiteral):
+    if isinstance(value, StoredTensor):
         return describe_value(_elements(value))
     if isinstance(value, float):
         return str(np.float32(value))
@@ -276,12 +278,12 @@ def _shown(value: Any) -> str:
 
 def _elements(literal: Any) -> Value:
     """Or what the file states, if it cannot be decoded."""
-    if not isinstance(literal, TensorLiteral):
+    if not isinstance(literal, StoredTensor):
         return None
     try:
         return literal.array
     except FramewalkError:
-        return literal.proto
+        return literal.proto if isinstance(literal, TensorLiteral) else None
 
 
 def _held(site: Site, model: LoadedModel) -> Value:

@@ -29,11 +29,11 @@ from framewalk.ops.registry import (
 )
 from framewalk.ops.values import DEAD, Dead, Ref, Resource, Value, Variable, Variant
 from framewalk.ops.variants import numbered, picked
+from framewalk.runtimes.runtime import WAY_ROUND
 
 Outputs: TypeAlias = tuple[Value, ...] | Dead
 Execute: TypeAlias = Callable[[list[Value], RunContext], Outputs]
 
-WAY_ROUND = "Feed its output, or give it a stand-in value."
 _SLIVER = 8
 _MAX_REMEMBERED_ELEMENTS = 2**14
 

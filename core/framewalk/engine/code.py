@@ -36,6 +36,7 @@ class Instruction:
     spare_inputs: tuple[int, ...] = ()  # the places of private values that only this step reads
     is_continued: bool = False  # the next step that is not fixed may overwrite its output
     computes: bool = True  # False if its outputs are values that exist anyway
+    stretch: Callable[..., int] | None = None  # does this step and the next few, in a plain run
 
 
 @dataclass(slots=True, eq=False)

@@ -6,7 +6,6 @@ from contextlib import suppress
 from numpy import ndarray
 
 from framewalk.engine.binding import (
-    WAY_ROUND,
     Execute,
     Outputs,
     any_dead,
@@ -26,6 +25,7 @@ from framewalk.ops.context import RunContext
 from framewalk.ops.registry import declaration_of
 from framewalk.ops.values import DEAD, Value
 from framewalk.runtimes.runtime import (
+    WAY_ROUND,
     KernelLacking,
     LibraryLacking,
     OpRefused,
@@ -33,6 +33,10 @@ from framewalk.runtimes.runtime import (
     Runtime,
 )
 from framewalk.runtimes.safety import why_not_alone
+
+
+def remote_only(kernel: RemoteKernel) -> Execute:
+    return lambda inputs, context: DEAD if any_dead(inputs) else kernel(inputs, context)
 
 
 def delegated(site: Site, runtime: Runtime, used: Collection[TensorRef]) -> Execute | None:

@@ -105,6 +105,11 @@ class Machine:
                 frame.next = index + 1
                 return steps
             self._current = item
+            if item.stretch is not None and record is None:
+                frame.next = index  # in case it is cancelled
+                if done := item.stretch(slots, self, self.computed_by):
+                    frame.next += done
+                    return steps
             outputs: Outputs
             for gate in item.gates:
                 if slots[gate] is DEAD:

@@ -15,7 +15,7 @@ from framewalk.engine.binding import (
     remembering,
 )
 from framewalk.engine.code import ARGUMENTS, Address, Call, Code, FrameCode, Instruction, Routine
-from framewalk.engine.delegation import delegated
+from framewalk.engine.delegation import delegated, remote_only
 from framewalk.engine.lifetimes import plan_lifetimes, read_between_iterations
 from framewalk.engine.needs import Needs, effects_of
 from framewalk.errors import FramewalkError, GraphError
@@ -28,7 +28,7 @@ from framewalk.ops.context import RunContext
 from framewalk.ops.strips import gives_new_array
 from framewalk.ops.subnormals import keeping_subnormals
 from framewalk.ops.values import DEAD, Value
-from framewalk.runtimes.runtime import Runtime
+from framewalk.runtimes.runtime import RemoteKernel, Runtime
 
 StandIns = Mapping[str, Mapping[int, Array]]  # by path, then by port
 
@@ -91,6 +91,7 @@ class _Planner:
         self.feed_slots: dict[str, int] = {}
         self.back_edges: dict[str, int] = {}
         self.constant_slots: set[int] = set()  # of constants, and what is made from them alone
+        self.one_ops: dict[int, RemoteKernel] = {}  # by slot
 
         own = self._own(goal.fetches)
         returns = [*goal.returns, *map(own.get, goal.fetches)]
@@ -108,6 +109,10 @@ class _Planner:
             for end in goal.fetches
         ]
         plan_lifetimes(self.routine.code, {a[0] for a in self.routine.returns if a})
+        if self.one_ops:
+            from framewalk.engine.stretches import mark_stretches  # TensorFlow's graphs never do
+
+            mark_stretches(self.routine.code, self.one_ops, self.constant_slots)
 
     def _own(self, ends: Iterable[_End]) -> dict[_End, TensorRef]:
         return {it: TensorRef(it[0].node.name, it[1]) for it in ends if it[0].body is self.body}
@@ -231,9 +236,7 @@ class _Planner:
             code = [self._instruction(node, _hand_on, [(ARGUMENTS, place)])]
         elif self.body.calls_functions(node):
             code = self._call(node, inputs, gates)
-        elif (runtime := self.goal.runtime) and (
-            execute := delegated(Site(self.body, node), runtime, self.used)
-        ):
+        elif execute := self._delegated(node, has_stand_ins=bool(stand_ins)):
             code = [replace(self._instruction(node, execute, inputs, gates), is_delegated=True)]
         else:
             code = [self._instruction(node, _bind_or_fail(node), inputs, gates)]
@@ -242,6 +245,17 @@ class _Planner:
         if stand_ins and isinstance(step := code[-1], Instruction):
             step.execute = _standing_in(stand_ins, step.execute)
         return code
+
+    def _delegated(self, node: Node, has_stand_ins: bool) -> Execute | None:
+        runtime, site = self.goal.runtime, Site(self.body, node)
+        if runtime is None or not runtime.is_own:
+            return delegated(site, runtime, self.used) if runtime else None
+        if not runtime.takes_over(node):
+            return None
+        kernel = runtime.kernel(site)
+        if not has_stand_ins:
+            self.one_ops[self.slots[node.name]] = kernel
+        return remote_only(kernel)
 
     def _note_origin(self, step: Instruction) -> None:
         node = step.site.node

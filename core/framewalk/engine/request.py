@@ -69,12 +69,17 @@ class Requests:
     A key or a short name that several signatures share means the one in `naming`'s signature.
     """
 
-    def __init__(self, root: Body, signatures: Mapping[str, ModelSignature] | None = None) -> None:
+    def __init__(
+        self,
+        root: Body,
+        signatures: Mapping[str, ModelSignature] | None = None,
+        runtime: Runtime | None = None,
+    ) -> None:
         self.root = root
         named = [Naming(root, key, signature) for key, signature in (signatures or {}).items()]
         self.namings = named or [Naming(root)]
         self._prefer(self.namings[0])
-        self.use(None)
+        self.use(runtime)
 
     def use(self, runtime: Runtime | None) -> None:
         """Later requests hand ops to this runtime."""
@@ -110,7 +115,7 @@ class Requests:
     def _all_in(self, naming: Naming, names: list[str]) -> bool:
         own = naming.signature.inputs.keys() | naming.signature.outputs.keys()
         others = [name for name in names if name not in own]
-        sites = (self.root.site_at(TensorRef.parse(name).node) for name in others)
+        sites = (self.root.site_at(self.root.tensor_at(name).node) for name in others)
         is_foreign = any(name in self._inputs or name in self._outputs for name in others)
         return not is_foreign and all(map(naming.holds, filter(None, sites)))
 
@@ -136,9 +141,9 @@ class Requests:
         first, second = (self._inputs, self._outputs) if is_input else (self._outputs, self._inputs)
         if name in first:
             name = first[name]
-        elif name not in self.root.graph.nodes:
+        elif name not in self.root.graph.nodes and name not in self.root.stated_names:
             name = second.get(name, name)
-        node, port = TensorRef.parse(name)
+        node, port = self.root.stated_names.get(name) or self.root.tensor_at(name)
         site = self._site(node)
         count = len(site.body.graph.output_dtypes(site.node))
         if port >= count and site.node.signature is not None:
@@ -161,11 +166,14 @@ class Requests:
 
     def find_node(self, name: str) -> Site:
         """The node with this name, or that makes the tensor with it."""
+        if name in self.root.stated_names and (site := self.root.site_at(name)):
+            return site
         return self._site(name) if self.has_no_outputs(name) else self.find(name)[0]
 
     def has_no_outputs(self, name: str) -> bool:
         """Whether this names a node that can only be a target."""
-        if name in self.public_names or name != TensorRef.parse(name).node:
+        is_tensor = name in self.public_names or name in self.root.stated_names
+        if is_tensor or name != self.root.tensor_at(name).node:
             return False
         site = self._site(name)
         return not site.body.graph.output_dtypes(site.node)
@@ -183,7 +191,7 @@ class Requests:
         if (other := self.running([*fetches, *feeds, *targets])) is not self:
             return other.make(fetches, feeds, targets, stand_ins)
         wanted = tuple(self._fetched(*self.find(name)) for name in fetches)
-        ran = tuple(self._target(self._site(TensorRef.parse(name).node)) for name in targets)
+        ran = tuple(self._target(self._site(self.root.tensor_at(name).node)) for name in targets)
         values: dict[TensorRef, Array] = {}
         for name, value in feeds.items():
             site, port = self.find(name, is_input=True)

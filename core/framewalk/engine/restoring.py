@@ -34,6 +34,7 @@ from framewalk.ops.files import restored
 from framewalk.ops.state.variables import variable_name
 from framewalk.ops.strings.tables import MutableTable
 from framewalk.ops.values import Ref, Resource, Value, Variable
+from framewalk.runtimes.runtime import Runtime
 
 NOT_SAVED = "The checkpoint does not hold it. Run its initialiser first, or feed its value."
 
@@ -55,8 +56,10 @@ class _ReadOnly(Sandbox):
         raise OpError("Loading a model writes no file. Run this op yourself if you want it to.")
 
 
-def loaded_state(file: ModelFile, root: Body, sandbox: Sandbox) -> State:
-    restorer = _Restorer(file, root, sandbox)
+def loaded_state(
+    file: ModelFile, root: Body, sandbox: Sandbox, runtime: Runtime | None = None
+) -> State:
+    restorer = _Restorer(file, Requests(root, runtime=runtime), sandbox)
     reason = file.missing_weights
     variables = [node.name for node in file.graph.nodes.values() if node.role is Role.VARIABLE]
     if file.is_restored_by_object:  # first, since the init op may read them
@@ -79,10 +82,10 @@ def loaded_state(file: ModelFile, root: Body, sandbox: Sandbox) -> State:
 class _Restorer:
     """Does a model's initialising runs, and marks what each fault leaves unready."""
 
-    def __init__(self, file: ModelFile, root: Body, sandbox: Sandbox) -> None:
+    def __init__(self, file: ModelFile, requests: Requests, sandbox: Sandbox) -> None:
         self.state = State(is_loading=True)
         self._missing_weights = file.missing_weights
-        self._requests = Requests(root)  # its own plans, since it changes them
+        self._requests = requests  # not the model's, since their plans are changed
         self._sandbox = _ReadOnly(sandbox.model_folder, sandbox.granted_folder)
         self._steps = count()
         # An old graph has a restore op for each variable, which must not each parse the index.

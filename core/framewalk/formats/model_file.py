@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from framewalk.formats.converted import Format
 from framewalk.formats.graph_defs import read_graph
 from framewalk.graph.graph import Graph
 from framewalk.graph.naming import ModelSignature
@@ -38,6 +39,7 @@ class ModelFile:
     is_restored_by_object: bool = False  # alone, since the graph has no restore op
     meta_graph: Proto | None = None  # the MetaGraphDef that `graph` was read from
     other_meta_graphs: tuple[Proto, ...] = ()  # a SavedModel's, in the order of `other_tags`
+    converted: Format | None = None  # unless its nodes are TensorFlow's
 
 
 def from_graph_def(message: Proto, format: str = "GraphDef", path: Path | None = None) -> ModelFile:

@@ -5,7 +5,7 @@ functions may recurse. Calls may also multiply, so whatever goes through them al
 the same ones: `Body.left_out`.
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import cached_property
@@ -16,7 +16,7 @@ from framewalk.errors import FramewalkError, GraphError, LimitError, Unsupported
 from framewalk.graph.attrs import FunctionRef
 from framewalk.graph.frames import Schedule, schedule
 from framewalk.graph.graph import Function, Graph, per_graph
-from framewalk.graph.nodes import Node
+from framewalk.graph.nodes import Node, TensorRef
 from framewalk.graph.traits import BRANCHING, CALLING, Role
 from framewalk.limits import (
     MAX_CALL_DEPTH,
@@ -189,6 +189,31 @@ class Body:
                         if path.startswith(callee.prefix) and (site := callee.site_at(path)):
                             return site
         return None
+
+    def tensor_at(self, name: str) -> TensorRef:
+        """Read "path:port", or a path alone for its output 0. A path too may end in ":1"."""
+        return TensorRef(name) if ":" in name and self.site_at(name) else TensorRef.parse(name)
+
+    @cached_property
+    def stated_names(self) -> Mapping[str, TensorRef]:
+        """From the top level, the tensors that their file names: by call path and that name.
+
+        The call path may be left out of a name that only one tensor has.
+        """
+        if not any(node.stated_outputs for node in self.graph.nodes.values()):
+            return {}
+        whole: dict[str, TensorRef] = {}
+        short: dict[str, TensorRef | None] = {}
+        for site in self.sites():
+            for port, stated in enumerate(site.node.stated_outputs):
+                if name := stated.name:
+                    tensor = TensorRef(site.path, port)
+                    whole.setdefault(site.body.prefix + name, tensor)
+                    short[name] = None if name in short else tensor
+        return {it: tensor for it, tensor in short.items() if tensor and not self._has(it)} | whole
+
+    def _has(self, name: str) -> bool:
+        return self.site_at(self.tensor_at(name).node) is not None
 
     def find(self, name: str) -> Site:
         """The node with this path, or with this unique ending of a path."""

@@ -12,7 +12,7 @@ from framewalk.graph.calls import Site
 from framewalk.graph.naming import Naming
 from framewalk.graph.nodes import TensorRef
 from framewalk.graph.origins import SiteOutput, origin_of
-from framewalk.graph.tensors import TensorLiteral
+from framewalk.graph.tensors import StoredTensor
 from framewalk.graph.traits import CALLING, LITERALS, PASSING_ON, Role, Trait
 from framewalk.graph.types import Shape
 from framewalk.wording import is_wrapper_name
@@ -205,7 +205,7 @@ def _weights_read_by(site: Site) -> Iterator[SiteOutput]:
 
 def _type_of(site: Site) -> tuple[str, Shape]:
     attrs = site.node.attrs
-    if isinstance(literal := attrs.get("value"), TensorLiteral):
+    if isinstance(literal := attrs.get("value"), StoredTensor):
         return literal.dtype, literal.shape
     shape = attrs.get("shape")
     return str(attrs.get("dtype", "")), shape if isinstance(shape, tuple) else None

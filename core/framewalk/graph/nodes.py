@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from framewalk.cancellation import check_cancelled
 from framewalk.errors import GraphError
+from framewalk.graph.quantisation import Quantisation
 from framewalk.graph.signatures import Arg, Signature, positional_signature
 from framewalk.graph.traits import Dialect
 from framewalk.graph.types import Shape
@@ -37,6 +38,15 @@ def canonical(tensor: str) -> str:
     return str(TensorRef.parse(tensor))
 
 
+class StatedTensor(NamedTuple):
+    """What a file that names its tensors says of one."""
+
+    name: str  # empty if it has none
+    dtype: str | None = None
+    shape: Shape = None
+    quantisation: Quantisation | None = None
+
+
 class Node:
     """A node of any format, as its file states it. Its inputs may name nodes that do not exist.
 
@@ -58,6 +68,8 @@ class Node:
         "signature",
         "traits",
     )
+    stated_outputs: tuple[StatedTensor, ...] = ()
+    number: int | None = None  # by which its runtime's errors name it
 
     def __init__(
         self,
@@ -86,6 +98,9 @@ class Node:
 
     def __repr__(self) -> str:
         return f"<{self.op} {self.name}>"
+
+    def quantisation(self, port: int) -> Quantisation | None:
+        return self.stated_outputs[port].quantisation if port < len(self.stated_outputs) else None
 
     @property
     def device(self) -> str:

@@ -1,6 +1,7 @@
-"""TensorProto to array, and back."""
+"""Tensors in files, and TensorProto to array and back."""
 
 import math
+from abc import ABC, abstractmethod
 from functools import cached_property
 
 import numpy as np
@@ -26,13 +27,11 @@ _VALUE_FIELDS = {
 }
 
 
-class TensorLiteral:
-    """A tensor in an attribute. Its type is at hand, and its elements are decoded on demand."""
+class StoredTensor(ABC):
+    """A tensor in a file. Its type is at hand, and its elements are decoded on demand."""
 
-    def __init__(self, proto: Proto) -> None:
-        self.proto = proto
-        self.dtype = dtypes.from_enum(proto.dtype)
-        self.shape: tuple[int, ...] = tuple([dim.size for dim in proto.tensor_shape.dim])
+    dtype: str
+    shape: tuple[int, ...]
 
     @property
     def size(self) -> int:
@@ -46,11 +45,26 @@ class TensorLiteral:
         # Without the zeros, since NumPy also refuses an empty array with huge other axes.
         check_tensor_size(filter(None, self.shape), dtypes.to_numpy(self.dtype).itemsize)
         check_tensor_size(self.shape, 0)
-        content = self.proto.tensor_content
-        flat = self._from_content(content) if content else self._from_values()
-        array = flat.reshape(self.shape)
+        array = self._elements().reshape(self.shape)
         array.flags.writeable = False
         return array
+
+    @abstractmethod
+    def _elements(self) -> Array:
+        """Raises GraphError unless the file holds as many as the shape has."""
+
+
+class TensorLiteral(StoredTensor):
+    """TensorFlow's."""
+
+    def __init__(self, proto: Proto) -> None:
+        self.proto = proto
+        self.dtype = dtypes.from_enum(proto.dtype)
+        self.shape = tuple([dim.size for dim in proto.tensor_shape.dim])
+
+    def _elements(self) -> Array:
+        content = self.proto.tensor_content
+        return self._from_content(content) if content else self._from_values()
 
     def _from_content(self, content: bytes) -> Array:
         if self.dtype == "string":

@@ -27,7 +27,8 @@ class Types(Mapping[str, TensorType]):
     aliases: Mapping[str, str] = field(default_factory=dict)  # public names of tensors
 
     def fact(self, name: str) -> Fact:
-        path, port = TensorRef.parse(name)
+        named = self.root.stated_names.get(name)
+        path, port = named or (TensorRef(name) if name in self.facts else TensorRef.parse(name))
         if path not in self.facts and name in self.aliases:
             path, port = TensorRef.parse(self.aliases[name])
         outputs = self.facts.get(path, ())

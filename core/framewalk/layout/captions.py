@@ -10,7 +10,7 @@ from framewalk.errors import FramewalkError
 from framewalk.graph.attrs import FunctionRef
 from framewalk.graph.calls import Site
 from framewalk.graph.nodes import Node
-from framewalk.graph.tensors import TensorLiteral
+from framewalk.graph.tensors import StoredTensor
 from framewalk.graph.traits import Role, Trait
 from framewalk.graph.types import TensorType
 from framewalk.layout.hierarchy import Hierarchy
@@ -186,7 +186,7 @@ def _subscript(item: Item) -> str:
     if item.site is None or item.key or Trait.SUBSCRIPTS not in item.site.node.traits:
         return ""
     values = [each.site.node.attrs.get("value") for each in item.literals if each.place > 0]
-    bounds = [v for v in values if isinstance(v, TensorLiteral) and len(v.shape) == 1]
+    bounds = [v for v in values if isinstance(v, StoredTensor) and len(v.shape) == 1]
     masks = [item.site.node.attrs[f"{name}_mask"] for name in _MASKS]
     if len(bounds) != 3 or bounds[0].size > 8 or not all(isinstance(m, int) for m in masks):
         return ""
@@ -208,7 +208,7 @@ def _axis(begin: int, end: int, stride: int, *flags: int) -> str:
 def describe_literal(node: Node) -> str:
     """A small constant's value, or else the type of a constant or a variable."""
     value = node.attrs.get("value")
-    if not isinstance(value, TensorLiteral):
+    if not isinstance(value, StoredTensor):
         dtype, shape = node.attrs.get("dtype"), node.attrs.get("shape")
         shape = shape if isinstance(shape, tuple) else None
         return TensorType(dtype if isinstance(dtype, str) else None, shape).label

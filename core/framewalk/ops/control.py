@@ -9,7 +9,7 @@ from framewalk import dtypes
 from framewalk.dtypes import Array
 from framewalk.errors import OpError, UsageError
 from framewalk.graph.tensorflow_ops import TENSORFLOW
-from framewalk.graph.tensors import TensorLiteral
+from framewalk.graph.tensors import StoredTensor
 from framewalk.graph.traits import CALLING, CROSSING, Role
 from framewalk.graph.types import Shape, format_shape
 from framewalk.ops import shapes
@@ -21,7 +21,7 @@ from framewalk.ops.values import DEAD, Value
 _MAX_TRACKED_FLOATS = 16  # enough for scales and ranges; weights are never decoded for this
 
 
-def constant_type(*, value: TensorLiteral) -> Fact:
+def constant_type(*, value: StoredTensor) -> Fact:
     is_index = dtypes.is_integer(value.dtype) or value.dtype == "bool"
     if value.dtype in dtypes.NUMPY and value.size <= (
         MAX_TRACKED_ELEMENTS if is_index else _MAX_TRACKED_FLOATS
@@ -31,7 +31,7 @@ def constant_type(*, value: TensorLiteral) -> Fact:
 
 
 @op("Const HostConst", Category.SOURCE, rule=constant_type)
-def constant(*, value: TensorLiteral, dtype: str) -> Array:
+def constant(*, value: StoredTensor, dtype: str) -> Array:
     if value.dtype != dtype:
         raise OpError(f"Its dtype is {dtype}, but it holds {value.dtype}. Export the graph again.")
     return value.array

@@ -7,7 +7,7 @@ An op's role and traits are listed in its `Dialect`, which is TensorFlow's unles
 
 A kernel and its rule take one positional parameter per input argument of TensorFlow's
 signature (a list, where the argument is one), and as keyword-only parameters the attributes
-that they need. Two more keywords can be asked for: `op`, the op's name, and `context`, which
+that they need. More keywords can be asked for: `op`, the op's name; `node`; and `context`, which
 is the `RunContext` for a kernel and the `RuleContext` for a rule.
 
 A kernel takes arrays and never changes them. It returns an array, or a flat sequence with one
@@ -41,6 +41,7 @@ from framewalk.ops.shapes import BROADCASTING_RULES
 Kernel: TypeAlias = Callable[..., Any]
 Rule: TypeAlias = Callable[..., Any]
 _K = TypeVar("_K", bound=Kernel)
+ANY_OTHER = "*"
 
 # These tune TensorFlow's speed or placement, and never change a result.
 _HINTS = frozenset({"use_cudnn_on_gpu", "use_locking", "parallel_iterations", "grad_a", "grad_b"})
@@ -66,6 +67,7 @@ class Category(Enum):
     QUANTISATION = "Quantisation"
     TRAINING = "Optimisers"
     IO = "Files and summaries"
+    OTHER = "Other"
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +82,7 @@ class Op:
     ignores: tuple[str, ...] = ()
     is_built_in: bool = False  # the executor runs it by itself
     dialect: Dialect = TENSORFLOW  # which gives its role and traits
+    is_remote: bool = False  # its format's own runtime computes it
 
     @property
     def only_broadcasts(self) -> bool:
@@ -88,7 +91,7 @@ class Op:
 
     @property
     def runs(self) -> bool:
-        return self.kernel is not None or self.is_built_in
+        return self.kernel is not None or self.is_built_in or self.is_remote
 
 
 _OPS: defaultdict[Dialect, dict[str, Op]] = defaultdict(dict)
@@ -133,6 +136,12 @@ def built_in(
         _add(Op(name, category, rule, None, is_built_in=True, dialect=dialect))
 
 
+def remote(names: str, category: Category, *, rule: Rule, dialect: Dialect) -> None:
+    """Declare ops that their format's runtime computes. `ANY_OTHER` stands for the undeclared."""
+    for name in names.split():
+        _add(Op(name, category, rule, None, dialect=dialect, is_remote=True))
+
+
 def _add(declared: Op) -> None:
     if _OPS[declared.dialect].setdefault(declared.name, declared) is not declared:
         raise ValueError(f"{declared.name} is declared twice")
@@ -146,7 +155,8 @@ def all_ops(dialect: Dialect = TENSORFLOW) -> Mapping[str, Op]:
 
 
 def declaration_of(node: Node) -> Op | None:
-    return all_ops(node.dialect).get(node.op)
+    declared = all_ops(node.dialect)
+    return declared.get(node.op) or declared.get(ANY_OTHER)
 
 
 def runnable_ops() -> dict[Category, list[str]]:
@@ -156,6 +166,7 @@ def runnable_ops() -> dict[Category, list[str]]:
     return {
         family: [name for name in listed if declared[name].category is family]
         for family in Category
+        if family is not Category.OTHER
     }
 
 
@@ -175,8 +186,8 @@ def attributes_for(function: Callable[..., Any], node: Node) -> dict[str, Any]:
     """
     keywords: dict[str, Any] = {}
     for name, required in keywords_of(function).items():
-        if name == "op":
-            keywords[name] = node.op
+        if name in ("op", "node"):
+            keywords[name] = node.op if name == "op" else node
         elif name in node.attrs and (required or name not in node.unknown_attributes):
             node.check_attribute(name)
             keywords[name] = node.attrs[name]

@@ -4,26 +4,42 @@ import math
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from importlib.resources import files
+from itertools import islice
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from framewalk import dtypes
 from framewalk.cancellation import check_cancelled
 from framewalk.dtypes import Array
 from framewalk.errors import LimitError, OpError
-from framewalk.limits import check_tensor_size
+from framewalk.limits import check_tensor_size, tensor_limit
 from framewalk.ops.context import RunContext
-from framewalk.runtimes.child.serving import READY, Packed, receive, send
+from framewalk.runtimes.child.serving import GIVEN, READY, Packed, receive, send
 from framewalk.runtimes.pythons import last_words, start_python
 
 SCRIPTS = Path(str(files("framewalk.runtimes.child")))
 _PATIENCE_SECONDS = 0.15  # a pause waits this long for an op, which saves starting again
 
 _Message: TypeAlias = tuple[dict[str, Any], list[Packed]]
+
+
+class Loadable(NamedTuple):
+    """A model for the helper to load. It is written only if the helper does not have it yet."""
+
+    key: Hashable  # None if it is to run only once
+    write: Callable[[], bytes]
+
+
+class Turn(NamedTuple):
+    """One model's place among several that run together."""
+
+    model: Loadable
+    inputs: Sequence[tuple[int, int]]  # an earlier turn or GIVEN, and which of its tensors
+    frees: Sequence[int] = ()  # the turns whose outputs have then served
 
 
 class RuntimeFault(OpError):
@@ -48,7 +64,7 @@ class _Child:
         self.requests: SimpleQueue[_Message | None] = SimpleQueue()
         self._replies: SimpleQueue[_Message | Exception] = SimpleQueue()
         self.greeting: _Message | None = None
-        self.keys: dict[bytes, int] = {}  # of the models that it has loaded
+        self.keys: dict[Hashable, int] = {}  # of the models that it has loaded
         self.last_run: Callable[[], object] = lambda: None
         self.is_ended = False  # on purpose
         threading.Thread(None, self._work_pipes, "framewalk helper", daemon=True).start()
@@ -99,6 +115,26 @@ class _Child:
             check_cancelled()  # Stop does both
             raise reply
 
+    def ask(self, words: dict[str, Any], tensors: list[Packed]) -> _Message:
+        try:
+            self.requests.put((words, tensors))
+            reply = self.reply()
+        except BaseException:  # there is no other way to stop an op
+            self.end()
+            raise
+        if "error" in reply[0]:
+            raise RuntimeFault(reply[0])
+        return reply
+
+    def number_of(self, model: Loadable) -> int:
+        """By which the helper knows it."""
+        if model.key in self.keys:
+            return self.keys[model.key]
+        check_cancelled()
+        number = -1 if model.key is None else len(self.keys)
+        self.ask({"load": number}, [Packed.of_bytes(model.write())])
+        return number if model.key is None else self.keys.setdefault(model.key, number)
+
     def end(self) -> None:
         self.is_ended = True
         self.process.kill()
@@ -128,10 +164,19 @@ class Helper:
         return self._in_turn(lambda: self._started(None)[1][1][0].data)
 
     def compute(
-        self, model: bytes, inputs: list[Packed], context: RunContext, *, is_kept: bool = True
+        self, model: Loadable, inputs: list[Packed], context: RunContext | None
     ) -> tuple[Array, ...]:
-        """A model that is kept is loaded only once, and so keeps any state that it has."""
-        return self._in_turn(lambda: self._compute(model, inputs, context, is_kept))
+        turn = Turn(model, [(GIVEN, place) for place in range(len(inputs))])
+        name, (outputs,) = self.compute_all([turn], inputs, context)
+        if context is not None:
+            context.note_runtime(name)
+        return outputs
+
+    def compute_all(
+        self, turns: Sequence[Turn], inputs: list[Packed], context: RunContext | None
+    ) -> tuple[str, list[tuple[Array, ...]]]:
+        """The runtime's name, and the outputs of each turn that none frees."""
+        return self._in_turn(lambda: self._compute(turns, inputs, context))
 
     def _in_turn(self, work: Callable[[], Any]) -> Any:
         while not self._lock.acquire(timeout=_PATIENCE_SECONDS):
@@ -157,22 +202,12 @@ class Helper:
         return child, child.greeting
 
     def _compute(
-        self, model: bytes, inputs: list[Packed], context: RunContext, is_kept: bool
-    ) -> tuple[Array, ...]:
+        self, turns: Sequence[Turn], inputs: list[Packed], context: RunContext | None
+    ) -> tuple[str, list[tuple[Array, ...]]]:
         child, (greeting, _) = self._started(context)
-        child.last_run = weakref.ref(context)
-        is_new = not is_kept or model not in child.keys
-        key = child.keys.get(model, len(child.keys)) if is_kept else None
-        tensors = [Packed.of_bytes(model), *inputs] if is_new else inputs
-        try:
-            child.requests.put(({"key": key, "is_new": is_new}, tensors))
-            words, outputs = child.reply()
-        except BaseException:  # there is no other way to stop an op
-            child.end()
-            raise
-        if "error" in words:
-            raise RuntimeFault(words)
-        if key is not None:
-            child.keys[model] = key
-        context.note_runtime(greeting["name"])
-        return tuple([it.array(dtypes.to_numpy(it.dtype)) for it in outputs])
+        if context is not None:
+            child.last_run = weakref.ref(context)
+        listed = [(child.number_of(it.model), it.inputs, it.frees) for it in turns]
+        words, tensors = child.ask({"turns": listed, "limit": tensor_limit()}, inputs)
+        arrays = (it.array(dtypes.to_numpy(it.dtype)) for it in tensors)
+        return greeting["name"], [tuple(islice(arrays, count)) for count in words["counts"]]

@@ -9,6 +9,7 @@ from framewalk.graph.calls import Site
 from framewalk.graph.nodes import Node
 from framewalk.ops.context import RunContext
 
+WAY_ROUND = "Feed its output, or give it a stand-in value."
 RemoteKernel: TypeAlias = Callable[[list[Array], RunContext], tuple[Array, ...]]
 
 
@@ -26,6 +27,8 @@ class LibraryLacking(KernelLacking):
 
 class Runtime(Protocol):
     """Computes single ops. Control flow, calls and state stay with the machine."""
+
+    is_own: bool  # a format's, which has the ops that it takes over to itself
 
     def takes_over(self, node: Node) -> bool:
         """Whether it should compute a node that Framewalk has a kernel for."""

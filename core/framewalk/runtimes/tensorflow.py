@@ -18,7 +18,7 @@ from framewalk.ops.context import RunContext
 from framewalk.ops.registry import Category, declaration_of
 from framewalk.ops.values import Resource
 from framewalk.runtimes.child.serving import Packed
-from framewalk.runtimes.helper import SCRIPTS, Helper, RuntimeFault
+from framewalk.runtimes.helper import SCRIPTS, Helper, Loadable, RuntimeFault
 from framewalk.runtimes.pythons import NoTensorFlow, find_python
 from framewalk.runtimes.runtime import LibraryLacking, OpRefused, RemoteKernel
 from framewalk.runtimes.safety import why_not_alone
@@ -31,6 +31,8 @@ _OF_THE_MACHINE = (Category.SOURCE, Category.CONTROL, Category.VARIABLE, Categor
 
 class TensorFlowRuntime:
     """The TensorFlow at `python`, for the ops that Framewalk lacks or for all that it may have."""
+
+    is_own = False
 
     def __init__(self, takes_all: bool, python: str, libraries: Iterable[Path]) -> None:
         self._takes_all, self._python = takes_all, python
@@ -70,12 +72,12 @@ class TensorFlowRuntime:
             packed = list(map(_packed, names, inputs))
             try:
                 if seeds is None:
-                    return self.helper.compute(model, packed, context)
+                    return self.helper.compute(Loadable(model, lambda: model), packed, context)
                 # The very first draw keeps the node's seeds, and so gives what a new session would.
                 draws = context.shared(f"draws of {context.node}", partial(_Draws, context.node))
                 is_first = any(seeds) and not draws.has_drawn
                 drawn = model if is_first else _reseeded(graph_def, context.random(*seeds))
-                outputs = self.helper.compute(drawn, packed, context, is_kept=False)
+                outputs = self.helper.compute(Loadable(None, lambda: drawn), packed, context)
                 draws.has_drawn = True
                 return outputs
             except RuntimeFault as fault:

@@ -7,7 +7,7 @@ from framewalk.analysis.problems import Problem, find_problems
 from framewalk.analysis.targets import TARGETS, TargetReport, has_targets
 from framewalk.dtypes import Array
 from framewalk.graph.nodes import TensorRef
-from framewalk.graph.tensors import TensorLiteral
+from framewalk.graph.tensors import StoredTensor
 from framewalk.graph.traits import Role
 from framewalk.graph.types import Shape
 from framewalk.inference import Reason, Types, why_this_shape
@@ -109,7 +109,7 @@ class Analysis:
         """A tensor's value, if it is the same in every run and is known without one."""
         site = self._model.site(TensorRef.parse(tensor).node)
         literal = site.node.attrs.get("value") if site and site.node.role is Role.CONSTANT else None
-        if isinstance(literal, TensorLiteral):
+        if isinstance(literal, StoredTensor):
             return literal.array
         return self.types.fact(tensor).value if tensor in self.types else None
 

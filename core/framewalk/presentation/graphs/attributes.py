@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from framewalk.errors import FramewalkError
 from framewalk.graph.attrs import AttrPlaceholder, FunctionRef, as_bytes
 from framewalk.graph.nodes import Node
-from framewalk.graph.tensors import TensorLiteral
+from framewalk.graph.tensors import StoredTensor
 from framewalk.graph.types import TensorType, format_shape
 from framewalk.presentation.text import with_type
 
@@ -25,7 +25,7 @@ def attribute_texts(node: Node) -> Iterator[tuple[str, str, bool]]:
 def _attribute(value: object, kind: str) -> str:
     if isinstance(value, FunctionRef | AttrPlaceholder):
         return value.name
-    if isinstance(value, TensorLiteral):
+    if isinstance(value, StoredTensor):
         return _constant(value)
     if value is None or (kind == "shape" and isinstance(value, tuple)):
         return format_shape(value)
@@ -39,7 +39,7 @@ def _attribute(value: object, kind: str) -> str:
     return f"{value:.7g}" if isinstance(value, float) else str(value).lower()
 
 
-def _constant(literal: TensorLiteral) -> str:
+def _constant(literal: StoredTensor) -> str:
     label = TensorType(literal.dtype, literal.shape).label
     if literal.size > _MAX_CONSTANT_ELEMENTS:
         return label

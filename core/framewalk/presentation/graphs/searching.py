@@ -11,7 +11,7 @@ from framewalk.graph.attrs import FunctionRef
 from framewalk.graph.calls import Body, Site, uncalled_functions
 from framewalk.graph.naming import Naming, is_wrapping
 from framewalk.graph.nodes import TensorRef, canonical
-from framewalk.graph.tensors import TensorLiteral
+from framewalk.graph.tensors import StoredTensor
 from framewalk.graph.types import TensorType, format_shape
 from framewalk.wording import is_wrapper_name
 
@@ -116,7 +116,7 @@ def _attributes(found: _Findable, _: Types) -> Iterator[str]:
 def _written(value: Any) -> str:
     if isinstance(value, FunctionRef):
         return value.name
-    if isinstance(value, TensorLiteral):
+    if isinstance(value, StoredTensor):
         return TensorType(value.dtype, value.shape).label
     if isinstance(value, tuple):
         return f"[{','.join(map(_written, value))}]"

@@ -3,8 +3,9 @@
     python serving.py RUNTIME.py ARGUMENT...
 
 A message is a line of JSON, and then the bytes of the tensors that it lists. The helper begins
-with a greeting, and then answers each request. A request's first tensor is a model of one op, if
-`is_new`, and the others are its inputs. A runtime is a file with three functions:
+with a greeting, and then answers each request. A request either brings a model of one op to
+load, or lists loaded ones to run in turn and brings their inputs. A runtime is a file with three
+functions:
 
     start(arguments)    its name and version, and bytes that describe it further
     numpy_dtype(name)   how it holds a dtype
@@ -25,6 +26,7 @@ from queue import SimpleQueue
 from typing import IO, Any, NamedTuple
 
 READY = b"framewalk helper\n"  # what comes before this line was printed as Python started
+GIVEN = -1  # stands for a request's own tensors, among the sources of an input
 
 
 class Packed(NamedTuple):
@@ -98,13 +100,20 @@ def _listen(pipe: IO[bytes], requests: SimpleQueue[Any]) -> None:
 
 def _answer(
     runtime: Any, models: dict[int, Any], words: dict[str, Any], tensors: list[Packed]
-) -> list[Packed]:
-    key = words["key"]  # None for a model that is run only once
-    run = runtime.load(tensors.pop(0).data) if words["is_new"] else models[key]
-    if key is not None:
-        models[key] = run
-    outputs = run([it.array(runtime.numpy_dtype(it.dtype)) for it in tensors])
-    return [Packed.of(dtype, array) for dtype, array in outputs]
+) -> tuple[dict[str, Any], list[Packed]]:
+    if "load" in words:
+        models[words["load"]] = runtime.load(tensors[0].data)
+        return {}, []
+    made = {GIVEN: [(it.dtype, it.array(runtime.numpy_dtype(it.dtype))) for it in tensors]}
+    for turn, (number, inputs, frees) in enumerate(words["turns"]):
+        if turn and any(array.nbytes > words["limit"] for _, array in made.get(turn - 1, ())):
+            raise MemoryError  # alone, that op is refused with a message
+        made[turn] = models[number]([made[source][port][1] for source, port in inputs])
+        for served in frees:
+            del made[served]
+    del made[GIVEN]
+    counts = [len(outputs) for outputs in made.values()]
+    return {"counts": counts}, [Packed.of(*it) for outputs in made.values() for it in outputs]
 
 
 def main() -> None:
@@ -128,7 +137,7 @@ def main() -> None:
     models: dict[int, Any] = {}
     while True:
         try:
-            send(sink, {}, _answer(runtime, models, *requests.get()))
+            send(sink, *_answer(runtime, models, *requests.get()))
         except Exception as error:
             message = str(getattr(error, "message", error)) or type(error).__name__
             send(sink, {"error": message, "is_lacking": isinstance(error, NotImplementedError)})

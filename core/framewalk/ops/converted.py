@@ -1,0 +1,35 @@
+"""The rule and the declarations that formats with stated types share."""
+
+from framewalk.dtypes import Array
+from framewalk.graph.nodes import Node
+from framewalk.graph.tensors import StoredTensor
+from framewalk.graph.traits import CALLING, Dialect, Role
+from framewalk.ops import control
+from framewalk.ops.facts import Fact
+from framewalk.ops.registry import Category, built_in, op
+
+
+def stated_type(*_: Fact | None, node: Node) -> Fact | list[Fact]:
+    """The file's word."""
+    return [Fact(tensor.shape) for tensor in node.stated_outputs]
+
+
+def constant(*, value: StoredTensor) -> Array:
+    return value.array
+
+
+def declare_plumbing(dialect: Dialect) -> None:
+    """Its inputs, constants, identities, parameters, loops, branches and calls."""
+
+    def named(*roles: Role) -> str:
+        return " ".join(dialect.ops_with(*roles))
+
+    source = Category.SOURCE
+    op(named(Role.INPUT), source, rule=control.declared_shape, dialect=dialect)(control.placeholder)
+    op(named(Role.CONSTANT), source, rule=control.constant_type, dialect=dialect)(constant)
+    for roles, category, rule in (
+        ([Role.IDENTITY], Category.ARRAY, control.same_fact),
+        ([Role.PARAMETER], source, control.decided_by_inference),
+        (CALLING, Category.CONTROL, control.decided_by_inference),
+    ):
+        built_in(dialect.ops_with(*roles), category, rule=rule, dialect=dialect)
