@@ -16,7 +16,7 @@ from framewalk.debug.runner import RunSpec
 from framewalk.engine.request import Requests
 from framewalk.engine.restoring import loaded_state
 from framewalk.engine.state import Sandbox, State
-from framewalk.errors import MissingInputs
+from framewalk.errors import MissingInputs, UsageError
 from framewalk.formats.keras_metadata import layer_classes
 from framewalk.formats.loading import read_model
 from framewalk.formats.model_file import ModelFile
@@ -125,14 +125,23 @@ class LoadedModel:
         return self.signature_key(tensor, is_input=is_input) or self.naming.name(tensor)
 
     def output_name(self, tensor: str) -> str:
-        """As `public_name`, but a top-level tensor without a key keeps its port."""
-        if TensorRef.parse(tensor).node in self.graph.nodes:
+        """As `public_name`, but a top-level tensor with no key or name keeps its port."""
+        if TensorRef.parse(tensor).node in self.graph.nodes and not self.root.stated_names:
             return self.signature_key(tensor) or tensor
         return self.public_name(tensor)
 
     def default_fetches(self) -> list[str]:
         """The chosen signature's outputs by their keys, or else the likely outputs."""
-        return list(self.naming.signature.outputs) or likely_outputs(self.graph)
+        keys = list(self.naming.signature.outputs)
+        return keys or list(map(self.file_name, likely_outputs(self.graph)))
+
+    def file_name(self, tensor: str) -> str:
+        """What its file calls a "path:port", in a format that names its tensors."""
+        return self.naming.file_names.get(tensor, tensor)
+
+    def brief_name(self, tensor: str) -> str:
+        """For a watch or a note: its name in its file, or else its path with no needless port."""
+        return self.naming.name(tensor) if self.root.stated_names else tensor.removesuffix(":0")
 
     # Types and problems
 
@@ -176,9 +185,17 @@ class LoadedModel:
 
     def check_for(self, target: str) -> TargetReport:
         """The chosen signature's problems, with what a converter or a server will refuse."""
+        self.refuse_converted("A check for a converter or a server")
         types = self.infer()
         ordinary = [*find_problems(self.root, types, self.file), *self.check_weights()]
         return check_target(target, self.file, self.naming, types, self.of_signature(ordinary))
+
+    def refuse_converted(self, work: str) -> None:
+        if self.file.converted is not None:
+            raise UsageError(
+                f"{work} needs a TensorFlow graph, and this is {self.file.format}. "
+                "Open the model that it was converted from."
+            )
 
     @property
     def has_saved_state(self) -> bool:
@@ -200,8 +217,11 @@ class LoadedModel:
         graph = site.body.graph
         dtype = next(iter(graph.output_dtypes(site.node)[port:]), None)
         if site.node.role in INPUTS:
-            return TensorType(dtype, site.node.declared_shape)
-        return (self._types if types is None else types).get(tensor, TensorType(dtype, None))
+            found = TensorType(dtype, site.node.declared_shape)
+        else:
+            found = (self._types if types is None else types).get(tensor, TensorType(dtype, None))
+        quantised = site.node.quantised_type(port)
+        return replace(quantised, shape=found.shape) if quantised else found
 
     @cached_property
     def _types(self) -> Types:

@@ -29,3 +29,15 @@ def short_path(path: str) -> str:
     """Without the calls that a SavedModel wraps around everything."""
     *scopes, name = path.split("/")
     return "/".join([*(scope for scope in scopes if not is_wrapper_name(scope)), name])
+
+
+def split_name(name: str) -> tuple[str, str]:
+    """Its scope and the rest. A name that a converter fused from several is in the first's."""
+    scope = name.partition(";")[0].rpartition("/")[0]
+    return scope, name[len(scope) :].removeprefix("/")
+
+
+def unfused(name: str) -> str:
+    """The first of the names that a converter fused, with a sign that there are others."""
+    first, _, others = name.partition(";")
+    return f"{first};…" if first and others else name

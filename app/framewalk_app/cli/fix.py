@@ -37,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     source = options.open_model(arguments.model, tags=arguments.tags, signature=arguments.signature)
     out, frozen = arguments.out, edit.is_graph_name(arguments.out)
+    source.refuse_converted("An edit or a repair")
     edit.check_save(source, out, frozen=frozen)
     edits = [*_shapes(source, arguments.input), *_values(source, arguments.set)]
     model, left = edit.repaired(edit.edited(source, edits), arguments.repair)

@@ -41,8 +41,8 @@ def _say_summary(model: LoadedModel, summary: dict[str, Any]) -> None:
     _say_section(
         "Signatures", [[key, mark * (key == chosen["key"])] for key in summary["signatures"]]
     )
-    _say_section("Inputs", list(map(_tensor_row, summary["inputs"])))
-    _say_section("Outputs", list(map(_tensor_row, summary["outputs"])))
+    _say_section("Inputs", [_tensor_row(model, it) for it in summary["inputs"]])
+    _say_section("Outputs", [_tensor_row(model, it) for it in summary["outputs"]])
     about = [
         [heading, f"{model.naming.name(subject)}: {text}" if subject else text]
         for heading, text, subject in remarks_on(model, summary)
@@ -59,8 +59,11 @@ def _say_summary(model: LoadedModel, summary: dict[str, Any]) -> None:
     _say_section("Cannot run", [[op, f"{count:,}"] for op, count in chosen["cannot_run"].items()])
 
 
-def _tensor_row(item: dict[str, Any]) -> list[str]:
-    return [item["name"], str(TensorType(item["dtype"], item["shape"]))]
+def _tensor_row(model: LoadedModel, item: dict[str, Any]) -> list[str]:
+    tensor = model.root.stated_names.get(item["tensor"], item["tensor"])
+    quantised = model.root.quantised_type(str(tensor))
+    known = TensorType(item["dtype"], item["shape"])
+    return [item["name"], str(known), quantised.describe() if quantised else ""]
 
 
 def _say_section(title: str, rows: list[list[str]]) -> None:

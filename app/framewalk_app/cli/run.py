@@ -6,18 +6,21 @@ from pathlib import Path
 
 import numpy as np
 
+from framewalk.debug import saturation
 from framewalk.dtypes import Array
 from framewalk.errors import UsageError
 from framewalk.formats import save_npz
-from framewalk.graph import TensorType
-from framewalk.session import KERNELS, Request, Session
+from framewalk.graph import TensorType, percentage
+from framewalk.limits import RECORDING_BUDGET
+from framewalk.session import KERNELS, LoadedModel, Request, Session
 from framewalk.session.workspaces import Opened, is_workspace
 from framewalk.verify import TOLERANCE, NoTensorFlow, verify
 from framewalk.wording import counted, listed
 from framewalk_app.cli import options
-from framewalk_app.cli.output import say, say_notes
+from framewalk_app.cli.output import say, say_notes, say_table
 
 _NOT_COMPARED = 2  # the status, as from `diff`
+_MAX_SATURATED = 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,13 +43,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--out", type=Path, metavar="FILE.npz", help="save the outputs")
     parser.add_argument(
+        "--real", action="store_true", help="give quantised outputs as their real values"
+    )
+    parser.add_argument(
+        "--saturation",
+        action="store_true",
+        help="list the quantised tensors that have most elements at the ends of their ranges",
+    )
+    parser.add_argument(
         "--allow-write", type=Path, metavar="DIR", help="let ops read and write in this folder"
     )
     parser.add_argument(
         "--kernels",
         choices=KERNELS,
         default="own",
-        help="which ops TensorFlow computes: none, those that Framewalk lacks, or all that it may",
+        help="missing or tensorflow: TensorFlow computes the ops that Framewalk lacks, or all that "
+        "it may; reference or xnnpack: LiteRT's other kernels, for a TensorFlow Lite file",
     )
     parser.add_argument(
         "--op-library",
@@ -93,13 +105,15 @@ def _check_flags(arguments: argparse.Namespace) -> None:
 def _run(session: Session, arguments: argparse.Namespace) -> int:
     outputs = _choose_outputs(session, arguments)
     request = _read_inputs(session, arguments)
+    if arguments.saturation:
+        _say_saturation(session, request)
     verdict = None
     if arguments.verify:  # first, so that a graph which is refused is not run either
         state, naming = session.variables.snapshot(), session.model.naming
         verdict = verify(request, state, arguments.python, arguments.tolerance).worded(naming)
     try:
         values = dict(zip(session.inputs.setup.outputs, session.compute(request), strict=True))
-        _hand_out({name: values[tensor] for name, tensor in outputs.items()}, arguments.out)
+        _hand_out(session.model, outputs, values, arguments)
     finally:  # a fault has a verdict, too
         _say_who_computed(session)
         if verdict is not None:
@@ -164,24 +178,49 @@ def _read_inputs(session: Session, arguments: argparse.Namespace) -> Request:
         f"The outputs do not need {names[it]}, so its value is not used."
         for it in inputs.unused(names)
     )
+    say_notes(f"{model.naming.name(tensor)}: {note}" for tensor, note in request.notes.items())
     for fed, value in zip(map(str, request.fed), request.feeds, strict=True):
         options.say_how_read(model, fed, inputs.source_of(fed), value)
     return request
 
 
 def _say_who_computed(session: Session) -> None:
-    computed_by = session.kernels.computed_by
+    computed_by = {} if session.model.file.converted else session.kernels.computed_by
     for runtime in dict.fromkeys(computed_by.values()):
         names = [session.model.naming.name(it) for it, by in computed_by.items() if by == runtime]
         say_notes([f"{runtime} computed {counted(len(names), 'node')}: {listed(names)}."])
 
 
-def _hand_out(results: dict[str, Array], out: Path | None) -> None:
-    if out:
-        save_npz(out, results)
+def _say_saturation(session: Session, request: Request) -> None:
+    recorded = session.record(request, RECORDING_BUDGET)
+    recorded.resume()
+    found = saturation(recorded.now)
+    worst = [(name, ends) for name, ends in found.items() if ends.saturated]
+    say(f"Saturated elements are in {len(worst):,} of {counted(len(found), 'quantised tensor')}.")
+    say_table(
+        ((percentage(it.saturated, it.size), name, str(it)) for name, it in worst[:_MAX_SATURATED]),
+        "  ",
+    )
+
+
+def _hand_out(
+    model: LoadedModel,
+    outputs: dict[str, str],
+    values: dict[str, Array],
+    arguments: argparse.Namespace,
+) -> None:
+    results, remarks = {}, {}
+    for name, tensor in outputs.items():
+        value, quantised = values[tensor], model.root.quantised_type(tensor)
+        if quantised and (quantisation := quantised.quantisation).applies_to(value):
+            remarks[name] = f"  {quantisation}; {quantisation.ends(value)}"
+            value = quantisation.real(value) if arguments.real else value
+        results[name] = value
+    if arguments.out:
+        save_npz(arguments.out, results)
     for name, value in results.items():
-        say(f"{name}  {TensorType.of(value)}")
-        if not out:
+        say(f"{name}  {TensorType.of(value)}{remarks.get(name, '')}")
+        if not arguments.out:
             say(np.array2string(value, separator=", "))
 
 

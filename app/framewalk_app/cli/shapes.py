@@ -1,10 +1,9 @@
 """`framewalk shapes`: the type of every tensor."""
 
 import argparse
-from dataclasses import asdict
 
 from framewalk.errors import UsageError
-from framewalk.session import LoadedModel
+from framewalk.session import LoadedModel, type_summary
 from framewalk.session.setup import parse_shape
 from framewalk_app.cli import options
 from framewalk_app.cli.output import say_json, say_table
@@ -31,7 +30,13 @@ def run(arguments: argparse.Namespace) -> int:
             raise UsageError(f"{name} is given twice. Leave one out.")
     types = model.infer({name: parse_shape(text) for name, text in pairs})
     if arguments.json:
-        say_json({name: asdict(found) for name, found in types.items()})
+        say_json({model.file_name(it): type_summary(model, it, types) for it in types})
+    elif model.file.converted:  # where every shape is the file's
+        quantised = {it: model.root.quantised_type(it) for it in types}
+        say_table(
+            (model.file_name(it), str(types[it]), str(found.quantisation) if found else "")
+            for it, found in quantised.items()
+        )
     else:
         say_table(
             (name, str(found), "from the file" if name in types.from_file else "")

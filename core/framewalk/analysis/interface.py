@@ -17,6 +17,7 @@ from framewalk.formats.model_file import ModelFile
 from framewalk.graph.calls import Body, functions_called
 from framewalk.graph.graph import Graph, per_graph
 from framewalk.graph.nodes import Node, TensorRef, canonical
+from framewalk.graph.quantisation import QuantisedType
 from framewalk.graph.traits import CALLING, INPUTS, LITERALS, Role, Trait
 from framewalk.graph.types import TensorType
 
@@ -92,6 +93,8 @@ def default_feed(graph: Graph, tensor: str, wanted: TensorType) -> Array | None:
     if wanted.dtype == "bool" and wanted.shape in ((), None) and _is_training_flag(ref.node):
         return np.array(False)
     # A scalar or a short vector is a setting, such as a threshold; more axes mean data.
+    if isinstance(wanted, QuantisedType):
+        wanted = TensorType("float32", wanted.shape)
     if not dtypes.is_float(wanted.dtype) or wanted.shape is None or len(wanted.shape) < 2:
         return None
     batch, *rest = wanted.shape

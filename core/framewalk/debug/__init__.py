@@ -3,6 +3,7 @@
 from framewalk.debug.breakpoints import Breakpoint, BreakpointKind
 from framewalk.debug.logs import ResourceLog, SlotState
 from framewalk.debug.moment import Moment
+from framewalk.debug.range_ends import saturation
 from framewalk.debug.run import Run
 from framewalk.debug.steps import Output, Step
 from framewalk.debug.survey import Cost
@@ -20,4 +21,5 @@ __all__ = [
     "SlotState",
     "Step",
     "Visit",
+    "saturation",
 ]

@@ -52,7 +52,8 @@ class Moment:
 
     def _tensor(self, name: str) -> tuple[str, int]:
         path, port = TensorRef.parse(name)
-        if self.recording.steps_of(path) and name not in self.requests.public_names:
+        is_named = name in self.requests.public_names or name in self.requests.root.stated_names
+        if self.recording.steps_of(path) and not is_named:
             return path, port
         site, port = self.requests.find(name)
         return site.path, port

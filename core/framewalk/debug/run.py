@@ -13,7 +13,7 @@ from framewalk.debug.reach import Reach
 from framewalk.debug.runner import Replacement, Runner, RunSpec
 from framewalk.debug.steps import Step
 from framewalk.debug.visits import Iteration, Visit
-from framewalk.engine.feeding import as_tensor
+from framewalk.engine.feeding import Note, as_tensor, ignore
 from framewalk.engine.request import Requests
 from framewalk.engine.state import State
 from framewalk.errors import FramewalkError, UsageError
@@ -241,7 +241,7 @@ class Run:
 
     # What if
 
-    def what_if(self, name: str, value: Any) -> "Run":
+    def what_if(self, name: str, value: Any, note: Note = ignore) -> "Run":
         """Another run, the same up to a tensor's latest value, which is replaced.
 
         The new run stands just after that step. This one is left as it is.
@@ -250,7 +250,8 @@ class Run:
         if output is None:
             raise UsageError(f"{name} has no value yet. Step on until it has one.")
         step: Step = output.step
-        change = Replacement(step.index, output.port, as_tensor(value, step.site, output.port))
+        tensor = as_tensor(value, step.site, output.port, note)
+        change = Replacement(step.index, output.port, tensor)
         branch = Run(self.spec.with_change(change), self.requests)
         branch.breakpoints = list(self.breakpoints)
         branch.seek(step.position)

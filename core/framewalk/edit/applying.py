@@ -64,6 +64,7 @@ def edits_of(model: LoadedModel) -> tuple[Edit, ...]:
 
 def edited(model: LoadedModel, edits: Iterable[Edit]) -> EditedModel:
     """A new model. Raises if an edit does not fit, or if together they make a node fail."""
+    model.refuse_converted("An edit or a repair")
     edits = tuple(edits)
     for other in (it for it in edits if not isinstance(it, Edit)):
         raise UsageError(f"{other!r} is not an edit. Take one from framewalk.edit.")

@@ -1,6 +1,8 @@
 """Makes what a caller passes into a tensor that fits its place in the graph."""
 
-from typing import Any
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -9,14 +11,23 @@ from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError, UsageError
 from framewalk.graph.calls import Site
 from framewalk.graph.nodes import TensorRef
+from framewalk.graph.quantisation import QuantisedType, is_real
 from framewalk.graph.traits import INPUTS
 from framewalk.graph.types import format_shape
 from framewalk.ops import shapes
 
+Note: TypeAlias = Callable[[str], object]  # is told what quantising has clipped, or else ""
 
-def as_tensor(value: Any, site: Site, port: int) -> Array:
+
+def ignore(_: str) -> None:
+    pass
+
+
+def as_tensor(value: Any, site: Site, port: int, note: Note = ignore) -> Array:
     """A private, read-only copy, so that the caller may go on to change its own."""
     try:
+        if wanted := site.node.quantised_type(port):
+            value = _quantised(value, wanted, note)
         tensor = convert(value, _dtype_at(site, port))
     except FramewalkError as error:
         raise UsageError(error.message, site.path) from None
@@ -29,6 +40,14 @@ def as_tensor(value: Any, site: Site, port: int) -> Array:
                 site.path,
             )
     return tensor
+
+
+def _quantised(value: Any, wanted: QuantisedType, note: Note) -> Any:
+    with suppress(ValueError):  # ragged lists, of which `convert` tells
+        if is_real(given := np.asarray(value)):
+            note(wanted.quantisation.clipping(given, wanted.dtype))
+            return wanted.quantisation.integers(given, wanted.dtype)
+    return value
 
 
 def _dtype_at(site: Site, port: int) -> str | None:

@@ -1,8 +1,8 @@
 """Checks what a caller asks to run, and plans it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any, TypeVar
 
@@ -37,6 +37,7 @@ class Request:
     feeds: list[Array]  # in the order of `fed`
     stand_ins: tuple[str, ...] = ()  # the paths of the nodes that have one
     targets: tuple[str, ...] = ()
+    notes: Mapping[str, str] = field(default_factory=dict)  # of what quantising clipped, by tensor
 
     def arrays(self, results: Iterable[Value]) -> list[Array]:
         """Its results for a caller to keep: copies, since one may be a constant or a variable's."""
@@ -115,7 +116,8 @@ class Requests:
     def _all_in(self, naming: Naming, names: list[str]) -> bool:
         own = naming.signature.inputs.keys() | naming.signature.outputs.keys()
         others = [name for name in names if name not in own]
-        sites = (self.root.site_at(self.root.tensor_at(name).node) for name in others)
+        tensors = (self.root.stated_names.get(it) or self.root.tensor_at(it) for it in others)
+        sites = (self.root.site_at(tensor.node) for tensor in tensors)
         is_foreign = any(name in self._inputs or name in self._outputs for name in others)
         return not is_foreign and all(map(naming.holds, filter(None, sites)))
 
@@ -170,6 +172,10 @@ class Requests:
             return site
         return self._site(name) if self.has_no_outputs(name) else self.find(name)[0]
 
+    def _node_of(self, target: str) -> Site:
+        is_stated = target in self.root.stated_names
+        return self.find_node(target) if is_stated else self._site(self.root.tensor_at(target).node)
+
     def has_no_outputs(self, name: str) -> bool:
         """Whether this names a node that can only be a target."""
         is_tensor = name in self.public_names or name in self.root.stated_names
@@ -191,29 +197,37 @@ class Requests:
         if (other := self.running([*fetches, *feeds, *targets])) is not self:
             return other.make(fetches, feeds, targets, stand_ins)
         wanted = tuple(self._fetched(*self.find(name)) for name in fetches)
-        ran = tuple(self._target(self._site(self.root.tensor_at(name).node)) for name in targets)
+        ran = tuple(self._target(self._node_of(name)) for name in targets)
         values: dict[TensorRef, Array] = {}
+        notes: dict[str, str] = {}
+
+        def fitted(value: Any, site: Site, port: int) -> Array:
+            return as_tensor(value, site, port, partial(notes.setdefault, f"{site.path}:{port}"))
+
         for name, value in feeds.items():
             site, port = self.find(name, is_input=True)
             tensor = self._fed(site, port)
             if tensor in values:
                 raise UsageError("It is fed twice, under two names. Leave one out.", site.path)
-            values[tensor] = as_tensor(value, site, port)
-        if replaced := self._stand_ins(stand_ins or {}):
+            values[tensor] = fitted(value, site, port)
+        if replaced := self._stand_ins(stand_ins or {}, fitted):
             routine = _plan(self.root, self.runtime, wanted, ran, tuple(values), replaced)
         else:
             routine = self._plan(wanted, ran, tuple(values))
-        arrays = list(values.values())
-        return Request(self.root, routine, wanted, tuple(values), arrays, tuple(replaced), ran)
+        fed, arrays = tuple(values), list(values.values())
+        said = {tensor: note for tensor, note in notes.items() if note}
+        return Request(self.root, routine, wanted, fed, arrays, tuple(replaced), ran, said)
 
-    def _stand_ins(self, values: Mapping[str, Any]) -> dict[str, dict[int, Array]]:
+    def _stand_ins(
+        self, values: Mapping[str, Any], fitted: Callable[[Any, Site, int], Array]
+    ) -> dict[str, dict[int, Array]]:
         stand_ins: dict[str, dict[int, Array]] = {}
         for name, value in values.items():
             site, port = self.find(name, is_input=True)
             if site.node.role in (Role.EXIT, Role.MERGE, Role.SWITCH):
                 message = f"A {site.node.op} cannot have a stand-in. Give it to the node before."
                 raise UsageError(message, site.path)
-            stand_ins.setdefault(site.path, {})[port] = as_tensor(value, site, port)
+            stand_ins.setdefault(site.path, {})[port] = fitted(value, site, port)
         return stand_ins
 
     def runs_once(self, site: Site) -> bool:

@@ -3,7 +3,7 @@
 import io
 import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, TYPE_CHECKING, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from framewalk import dtypes
 from framewalk.dtypes import Array
 from framewalk.errors import FileError, LimitError, UsageError
 from framewalk.formats.image_bytes import bmp_pixels, without_png_metadata
+from framewalk.graph.quantisation import QuantisedType
 from framewalk.graph.types import Dim, TensorType
 from framewalk.limits import check_tensor_size
 
@@ -40,7 +41,15 @@ class ImageOptions:
 
     @classmethod
     def suggested(cls, wanted: TensorType) -> Self:
-        """What the shape implies. It cannot tell the scale, nor RGB from BGR."""
+        """What the type implies. Only a quantised one tells the scale, and none RGB from BGR."""
+        options = cls._for_shape(wanted)
+        if not isinstance(wanted, QuantisedType) or wanted.dtype == "uint8":  # which takes pixels
+            return options
+        ends = wanted.quantisation.range(wanted.dtype)
+        return replace(options, scale=min(SCALES, key=lambda it: math.dist(SCALES[it], ends)))
+
+    @classmethod
+    def _for_shape(cls, wanted: TensorType) -> Self:
         dims = wanted.shape or ()
         match dims:
             case (None | str() | 1, int(count)) if count > 4 and math.isqrt(count) ** 2 == count:

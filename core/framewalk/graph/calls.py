@@ -17,6 +17,7 @@ from framewalk.graph.attrs import FunctionRef
 from framewalk.graph.frames import Schedule, schedule
 from framewalk.graph.graph import Function, Graph, per_graph
 from framewalk.graph.nodes import Node, TensorRef
+from framewalk.graph.quantisation import QuantisedType
 from framewalk.graph.traits import BRANCHING, CALLING, Role
 from framewalk.limits import (
     MAX_CALL_DEPTH,
@@ -211,6 +212,12 @@ class Body:
                     whole.setdefault(site.body.prefix + name, tensor)
                     short[name] = None if name in short else tensor
         return {it: tensor for it, tensor in short.items() if tensor and not self._has(it)} | whole
+
+    def quantised_type(self, tensor: str) -> QuantisedType | None:
+        """Of "path:port"."""
+        path, port = TensorRef.parse(tensor)
+        site = self.site_at(path)
+        return site.node.quantised_type(port) if site else None
 
     def _has(self, name: str) -> bool:
         return self.site_at(self.tensor_at(name).node) is not None

@@ -180,7 +180,9 @@ class Layers:
 
 def _scopes_of(path: str) -> Iterator[str]:
     """Outermost first."""
-    return (path[:end] for end, letter in enumerate(path) if letter == "/")
+    first = path.partition(";")[0]  # of the names that a converter fused
+    ends = (end for end, letter in enumerate(first) if letter == "/")
+    return (path[:end] for end in ends if end and path[end - 1] != "/")
 
 
 def _computes(site: Site) -> bool:
@@ -199,6 +201,7 @@ def _weights_read_by(site: Site) -> Iterator[SiteOutput]:
         role = source.site.node.role
         dtype, shape = _type_of(source.site) if role in LITERALS else ("", None)
         is_real = dtypes.is_float(dtype) or dtype in ("int8", "qint8", "quint8")
+        is_real |= source.site.node.quantisation(0) is not None
         if is_real and (role is Role.VARIABLE or shape):
             yield source
 

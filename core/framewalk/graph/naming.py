@@ -1,8 +1,8 @@
 """One signature of a model, by the names that its author gave.
 
 A node's path stays its one identity. A name is what a person reads and types: a signature's key,
-or the path without the nameless calls that TensorFlow wraps around a function. Every name that
-`Naming.name` gives leads back to its node.
+a tensor's name in its file, or the path without the nameless calls that TensorFlow wraps around a
+function. Every name that `Naming.name` gives leads back to its node.
 """
 
 import re
@@ -14,9 +14,10 @@ from functools import cached_property
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.nodes import Node, TensorRef, canonical
 from framewalk.graph.traits import PASSING_ON, Role
-from framewalk.wording import is_wrapper_name, short_path
+from framewalk.wording import is_wrapper_name, short_path, split_name, unfused
 
 _PATH_IN_TEXT = re.compile(r"[\w.\-/]*PartitionedCall[\w.\-/]*(?<![.\-/])(?::\d+)?")
+_TENSOR_IN_TEXT = re.compile(r"(?<![^\s(\[])[^\s(\[]\S*:\d+")
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,8 @@ class Naming:
         """For the path of a node, a tensor or a name scope."""
         if key := self._keys.get(path):
             return key
+        if self.root.stated_names:
+            return self._stated_name(path)
         node, port = TensorRef.parse(path)
         if node == path and path in self.root.graph.nodes and (key := self._keys.get(f"{path}:0")):
             named = self.root.graph.nodes[path]
@@ -106,6 +109,27 @@ class Naming:
             name = self._short_names.get(node) or self._scope_name(node)
         return f"{name}:{port}" if port else name
 
+    def _stated_name(self, path: str) -> str:
+        """A node that goes by its only tensor's name takes that tensor's key too."""
+        if name := self.file_names.get(path):
+            return path if name in self.signature.inputs or name in self.signature.outputs else name
+        node, first = self.root.graph.nodes.get(path), f"{path}:0"
+        is_sole = node and len(node.stated_outputs) == 1 and self.file_names.get(first) == path
+        return self._keys.get(first, path) if is_sole else path
+
+    @cached_property
+    def file_names(self) -> Mapping[str, str]:
+        """By "path:port", each name that the file gives a tensor, after its call path."""
+        longest_last = sorted(self.root.stated_names.items(), key=lambda it: len(it[0]))
+        return {str(tensor): name for name, tensor in longest_last}
+
+    def scope_and_title(self, path: str) -> tuple[str, str]:
+        """Its name in two parts, for where there is little room."""
+        name, site = self.name(path), self.root.site_at(self.root.tensor_at(path).node)
+        prefix = site.body.prefix if site and name.startswith(site.body.prefix) else ""
+        scope, title = split_name(name.removeprefix(prefix))
+        return (prefix + scope).removesuffix("/"), unfused(title)
+
     def _scope_name(self, scope: str) -> str:
         if self.root.site_at(scope) is None:
             inside = (body for body in self.bodies() if body.caller)
@@ -115,6 +139,8 @@ class Naming:
 
     def in_text(self, text: str) -> str:
         """A message with names in place of its paths."""
+        if self.root.stated_names:
+            return _TENSOR_IN_TEXT.sub(lambda tensor: self.name(tensor[0]), text)
         return _PATH_IN_TEXT.sub(lambda path: self.name(path[0]), text)
 
     @cached_property

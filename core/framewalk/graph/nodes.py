@@ -3,9 +3,10 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+from framewalk import dtypes
 from framewalk.cancellation import check_cancelled
 from framewalk.errors import GraphError
-from framewalk.graph.quantisation import Quantisation
+from framewalk.graph.quantisation import Quantisation, QuantisedType
 from framewalk.graph.signatures import Arg, Signature, positional_signature
 from framewalk.graph.traits import Dialect
 from framewalk.graph.types import Shape
@@ -99,8 +100,20 @@ class Node:
     def __repr__(self) -> str:
         return f"<{self.op} {self.name}>"
 
+    @property
+    def label(self) -> str:
+        """Its op, and its number if it has one."""
+        return self.op if self.number is None else f"{self.op} #{self.number}"
+
     def quantisation(self, port: int) -> Quantisation | None:
         return self.stated_outputs[port].quantisation if port < len(self.stated_outputs) else None
+
+    def quantised_type(self, port: int) -> QuantisedType | None:
+        """None unless that output holds integers that stand for real numbers."""
+        for _, dtype, shape, quantisation in self.stated_outputs[port : port + 1]:
+            if dtype and dtypes.is_integer(dtype) and quantisation and quantisation.scales.size:
+                return QuantisedType(dtype, shape, quantisation)
+        return None
 
     @property
     def device(self) -> str:

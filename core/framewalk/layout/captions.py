@@ -23,7 +23,7 @@ from framewalk.layout.metrics import (
     TITLE_HEIGHT,
     TITLE_SIZE,
 )
-from framewalk.wording import counted, shortened
+from framewalk.wording import counted, shortened, split_name
 
 _MIN_WIDTH = 104.0
 _MAX_WIDTH = 250.0  # that small text may ask for
@@ -105,10 +105,10 @@ def closed_caption(item: Item, hierarchy: Hierarchy) -> Caption:
     assert item.site is not None
     node = item.site.node
     if item.title:  # a signature's key
-        return Caption(item.title, "output" if item.key else node.op, tuple(lines))
+        return Caption(item.title, "output" if item.key else node.label, tuple(lines))
     if node.role is Role.CONSTANT:
         lines.append(Line(describe_literal(node)))
-    title = "Parameter" if node.role is Role.PARAMETER else node.op
+    title = "Parameter" if node.role is Role.PARAMETER else node.label
     if item.name == title:
         return Caption(title, "", tuple(lines))
     if _goes_by_name(item.site):
@@ -170,7 +170,7 @@ def _layer_detail(group: Item, hierarchy: Hierarchy) -> str:
 def _literal_line(reader: Item, literal: Literal) -> Line:
     node = literal.site.node
     value = describe_literal(node)
-    name = _READ_SUFFIX.sub("", node.name).rpartition("/")[2]
+    name = split_name(_READ_SUFFIX.sub("", node.name))[1].partition(";")[0]
     if reader.kind is Kind.VARIABLE:
         name = "start"
     elif node.role is Role.CONSTANT and reader.kind is Kind.OP and reader.site is not None:

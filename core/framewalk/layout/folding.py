@@ -20,6 +20,7 @@ from framewalk.layout.items import Descent, Item, Kind
 from framewalk.layout.keys import add_keys
 from framewalk.layout.wiring import BodyTensor, Route, Wiring
 from framewalk.limits import MAX_UNFOLDED_NODES
+from framewalk.wording import split_name, unfused
 
 _MAX_SCOPE_DEPTH = 24
 _LEFTOVERS = Descent(Kind.PART, "", "Unread values")
@@ -55,7 +56,7 @@ class _Level:
                 scope = branch.scope
         if owner is not None:
             return route + _conditional_steps(prefix, scope, owner)
-        inner = _scope_steps(prefix, scope, name.rpartition("/")[0])
+        inner = _scope_steps(prefix, scope, split_name(name)[0])
         return (*route, *inner, Descent(Kind.SCOPE, prefix + name))
 
 
@@ -64,7 +65,7 @@ def _scope_steps(prefix: str, outer: str, scope: str) -> Route:
     """A step for each level of `scope`, leaving out those that `outer` stands for."""
     parts = scope.split("/")[:_MAX_SCOPE_DEPTH] if scope else []
     known = outer.count("/") + 1 if outer and f"{scope}/".startswith(f"{outer}/") else 0
-    ends = range(known + 1, len(parts) + 1)
+    ends = (end for end in range(known + 1, len(parts) + 1) if parts[end - 1])
     return tuple(Descent(Kind.SCOPE, prefix + "/".join(parts[:end])) for end in ends)
 
 
@@ -277,7 +278,7 @@ class Folder:
         if self.wiring.is_literal(*source):
             self.wiring.pass_on(site, (source,), loop)
             return None
-        title = source.ref.node.rpartition("/")[2]
+        title = unfused(split_name(source.ref.node)[1])
         row = self.wiring.add(Item(Kind.CAPTURE, site.path, site, title, f"{site.path}:0"), loop)
         self.wiring.read(*source, row)
         return row

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from framewalk.graph.calls import Site
-from framewalk.wording import short_path
+from framewalk.wording import short_path, unfused
 
 
 class Kind(Enum):
@@ -68,9 +68,10 @@ class Item:
         """Its path without the part that the groups around it show."""
         for group in self.ancestors():
             if self.path.startswith(f"{group.path}/"):
-                return short_path(self.path[len(group.path) + 1 :].removeprefix(group.repeats))
+                inner = self.path[len(group.path) + 1 :].removeprefix(group.repeats)
+                return short_path(unfused(inner.removeprefix("/")))
         shares_path = self.parent is not None and self.parent.path == self.path
-        return self.path.rpartition("/")[2] if shares_path else short_path(self.path)
+        return self.path.rpartition("/")[2] if shares_path else short_path(unfused(self.path))
 
     @property
     def paths(self) -> tuple[str, ...]:

@@ -17,6 +17,8 @@ def add_keys(wiring: Wiring, naming: Naming, top: Item) -> None:
             if node is None:
                 continue
             is_plain = len(node.output_dtypes) == 1 and not (is_output and "/" in node.name)
+            if is_output and node.stated_outputs:  # an ONNX node keeps a name of its own
+                is_plain &= node.stated_outputs[0].name == node.name
             is_own = item and (item.kind, item.path, item.title) == (Kind.OP, node.name, "")
             if item and is_own and is_plain:
                 item.title = key

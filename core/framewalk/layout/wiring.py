@@ -8,6 +8,7 @@ from framewalk.graph.batches import checked
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.layout.items import ROWS, Connection, Descent, Flow, Item, Kind, Literal
+from framewalk.wording import split_name, unfused
 
 Route: TypeAlias = tuple[Descent, ...]
 Member: TypeAlias = tuple[Item, Route]
@@ -35,9 +36,8 @@ def _captured_title(source: Item) -> str:
     """A variable gains an "outer" for each loop that it is handed into."""
     if source.kind is Kind.VARIABLE or source.title.startswith("outer "):
         return f"outer {source.title}"
-    return (source.kind in (Kind.CAPTURE, Kind.OP) and source.title) or source.path.rpartition("/")[
-        2
-    ]
+    own = unfused(split_name(source.site.node.name if source.site else source.path)[1])
+    return (source.kind in (Kind.CAPTURE, Kind.OP) and source.title) or own
 
 
 class Wiring:

@@ -14,6 +14,7 @@ from framewalk.debug.breakpoints import Breakpoint, BreakpointKind
 from framewalk.debug.expressions import watched
 from framewalk.debug.layer_steps import step_over_layer
 from framewalk.debug.numerics import offending
+from framewalk.debug.range_ends import saturation
 from framewalk.debug.run import Run
 from framewalk.debug.steps import Output
 from framewalk.debug.targets import resolved
@@ -22,6 +23,7 @@ from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError, UsageError
 from framewalk.explain.answers import Link
 from framewalk.explain.questions import QUESTIONS
+from framewalk.graph.quantisation import RangeEnds
 from framewalk.loaded_model import LoadedModel
 
 _T = TypeVar("_T")
@@ -34,7 +36,9 @@ class RecordedValue:
         self._output = output
 
     def __repr__(self) -> str:
-        return f"<{self._output.name} at position {self.position}{_place(self._output)}>"
+        node, port = self._output.step.site.node, self._output.port
+        name = node.stated_outputs[port].name if node.stated_outputs else self._output.name
+        return f"<{name} at position {self.position}{_place(self._output)}>"
 
     @property
     def position(self) -> int:
@@ -147,6 +151,13 @@ class Debugger:
         """The fetched values of a run that has finished. Raises its fault, if it has failed."""
         return self._run.spec.request.arrays(self._run.results())
 
+    def saturation(self) -> dict[str, RangeEnds]:
+        """For each quantised tensor so far, how many elements sit at the ends of its range.
+
+        Each has `low`, `high`, `saturated`, `size` and `share`. The most saturated come first.
+        """
+        return saturation(self._run.now)
+
     def explain(self, question: str, name: str | None = None) -> list[Link]:
         """A chain of links, each with `node`, `position` and `text`. The cause is last.
 
@@ -156,12 +167,17 @@ class Debugger:
         """
         if question not in QUESTIONS:
             raise UsageError(f"{question!r} is not a question. Ask one of {', '.join(QUESTIONS)}.")
-        subject = name or self._output_for(question) or self.node
+        subject = name or self._output_for(question) or self._current_subject()
         if subject is None and question not in ("fault", "endless"):
             raise UsageError("No node has run yet. Step or resume first.")
         links = QUESTIONS[question].answer(self._run, subject or "")
         in_names = self._run.requests.naming.in_text
         return [replace(link, text=in_names(link.text)) for link in links]
+
+    def _current_subject(self) -> str | None:
+        """With its port, where a node's name may also be that of another's tensor."""
+        step = self._run.now.step
+        return f"{step.path}:0" if step and step.site.node.stated_outputs else self.node
 
     def _output_for(self, question: str) -> str | None:
         def fits(value: Any) -> bool:
@@ -257,12 +273,16 @@ class Debugger:
 
         The new debugger stands just after that step. This one is left as it is.
         """
+        notes: list[str] = []
         try:
-            return Debugger(self._pausably(lambda: self._run.what_if(name, value)), self._model)
+            branch = self._pausably(lambda: self._run.what_if(name, value, notes.append))
         except Cancelled:
             raise UsageError(
                 "The what-if was paused before its change. Ask for it again."
             ) from None
+        for note in filter(None, notes):
+            warnings.warn(f"{name}: {note}", stacklevel=2)
+        return Debugger(branch, self._model)
 
     def _pausably(self, move: Callable[[], _T]) -> _T:
         try:

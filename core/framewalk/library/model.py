@@ -1,6 +1,7 @@
 """A model, as Python programs see it."""
 
 import os
+import warnings
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
@@ -23,11 +24,12 @@ from framewalk.edit import (
     type_of_value,
 )
 from framewalk.formats.debug_info import SourceLine
+from framewalk.graph.quantisation import Quantisation
 from framewalk.graph.types import Dim, TensorType
 from framewalk.library.debugger import Debugger
 from framewalk.limits import RECORDING_BUDGET
 from framewalk.loaded_model import LoadedModel, PathLike
-from framewalk.session import Session
+from framewalk.session import Request, Session
 from framewalk.session.summary import LayerSummary, layer_summaries
 from framewalk.wording import counted
 
@@ -52,6 +54,7 @@ def load(
 
     With `kernels="missing"`, the TensorFlow at `python` computes the ops that Framewalk lacks,
     which include those of `op_libraries`. With "tensorflow" it computes every op that it may.
+    A TensorFlow Lite file takes "reference" or "xnnpack" in place of LiteRT's built-in kernels.
     """
     model = Model(LoadedModel.read(path, writable, tags, signature))
     libraries = [op_libraries] if isinstance(op_libraries, str | os.PathLike) else op_libraries
@@ -66,7 +69,7 @@ def _closing_its_runtime(model: "Model") -> "Model":
 
 
 class TensorTypes(Mapping[str, TensorType]):
-    """The type of every tensor, by "path:port". Any other name of a tensor serves as a key too."""
+    """Each tensor's type, by "path:port" or its name in its file. Any other name serves too."""
 
     def __init__(self, types: Mapping[str, TensorType], loaded: LoadedModel) -> None:
         self._types, self._loaded = types, loaded
@@ -82,7 +85,7 @@ class TensorTypes(Mapping[str, TensorType]):
         return self._types[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._types)
+        return map(self._loaded.file_name, self._types)
 
     def __len__(self) -> int:
         return len(self._types)
@@ -127,7 +130,12 @@ class Model:
         that the node would run, so unlike a feed it also works inside a branch or a loop.
         """
         request = self._loaded.requests.make(fetches, feeds or {}, targets, stand_ins)
+        self._warn_of_clipping(request)
         return self._session.compute(request)
+
+    def _warn_of_clipping(self, request: Request) -> None:
+        for tensor, note in request.notes.items():
+            warnings.warn(f"{self._loaded.naming.name(tensor)}: {note}", stacklevel=3)
 
     def debug(
         self,
@@ -143,11 +151,20 @@ class Model:
         Recorded values beyond `memory_budget` bytes move to a temporary file.
         """
         request = self._loaded.requests.make(fetches, feeds or {}, targets, stand_ins)
+        self._warn_of_clipping(request)
         return Debugger(self._session.record(request, memory_budget), self._loaded)
 
     def infer(self, inputs: Mapping[str, Sequence[Dim] | None] | None = None) -> TensorTypes:
         """The type of every tensor. `inputs` gives shapes to inputs, to narrow the rest."""
         return TensorTypes(self._loaded.infer(inputs), self._loaded)
+
+    def quantisation(self, name: str) -> Quantisation | None:
+        """A tensor's `scales`, `zero_points` and `axis`; None unless it is quantised.
+
+        Its `real(integers)` gives the values that they stand for.
+        """
+        site, port = self._loaded.requests.find(name)
+        return site.node.quantisation(port)
 
     def layers(self) -> list[LayerSummary]:
         """The chosen signature's layers, in the file's order."""
@@ -176,6 +193,7 @@ class Model:
         `values` sets constants, weights, inputs or other tensors, and `inputs` gives inputs other
         shapes. `repair` cures the problems of these kinds, or "all" that have a cure.
         """
+        self._loaded.refuse_converted("An edit or a repair")
         model = edited(self._loaded, edits) if edits else self._loaded
         changes: list[Edit] = [
             SetInputShape(model.requests.find(name, is_input=True)[0].path, tuple(shape))
@@ -198,6 +216,7 @@ class Model:
         Variables have their saved values, whatever runs have done to them. The report compares the
         file with the unedited model, on `feeds` or else on random inputs.
         """
+        self._loaded.refuse_converted("Saving")
         place = Path(path)
         notes = save_model(self._loaded, place, frozen=is_graph_name(place), flatten=flatten)
         return save_report(self._loaded, place, feeds, notes)

@@ -43,7 +43,8 @@ class TensorReading:
         when = _when(live) if live.step.iteration.loop else ""
         if live is not output:
             when = f"dead here; its value in {_when(live)}"
-        if runtime := live.step.runtime:
+        is_usual = now.requests.runtime and now.requests.runtime.is_own
+        if (runtime := live.step.runtime) and not is_usual:
             when = f"{when}, by {runtime}" if when else f"by {runtime}"
         value, before, since = _with_earlier(live, now.position)
         return cls(value, before, since, when, _why_not_shown(value), is_dead)

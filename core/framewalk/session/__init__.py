@@ -19,7 +19,7 @@ from framewalk.session.kernels import KERNELS
 from framewalk.session.overview import remarks_on
 from framewalk.session.runs import Move
 from framewalk.session.session import Session
-from framewalk.session.summary import summary_of
+from framewalk.session.summary import summary_of, type_summary
 
 __all__ = [
     "KERNELS",
@@ -42,4 +42,5 @@ __all__ = [
     "read_input",
     "remarks_on",
     "summary_of",
+    "type_summary",
 ]

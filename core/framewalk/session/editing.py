@@ -33,6 +33,11 @@ class Editing:
         self.typed: dict[tuple[str, str], str] = {}
         self._cures: dict[Problem, edit.Cure | None] = {}
 
+    @property
+    def is_possible(self) -> bool:
+        """Only TensorFlow's graphs are edited and saved."""
+        return self._model.file.converted is None
+
     def take_over(self, earlier: "Editing") -> None:
         """From the session that this one replaces, so that what was undone can be redone."""
         history = earlier.edits + earlier._undone

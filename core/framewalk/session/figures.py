@@ -8,9 +8,11 @@ import numpy as np
 
 from framewalk.cancellation import check_cancelled
 from framewalk.debug.moment import Moment
+from framewalk.debug.range_ends import ends_of
 from framewalk.debug.recording import Recording
 from framewalk.debug.steps import Output, live_outputs
 from framewalk.graph.nodes import TensorRef
+from framewalk.graph.quantisation import RangeEnds
 from framewalk.presentation.elements import Viewed
 from framewalk.presentation.statistics import Statistics
 from framewalk.session.events import Event, Events
@@ -23,6 +25,7 @@ class Measured(NamedTuple):
 
     shape: tuple[int, ...]
     statistics: Statistics | None  # None for text and complex numbers, which have no range
+    ends: RangeEnds | None  # of a quantised tensor that the run computed or was fed
 
 
 _Known = dict[tuple[int, int], Measured | None]  # by step and port
@@ -76,4 +79,5 @@ def _measured(output: Output) -> Measured | None:
     if not isinstance(value, np.ndarray):
         return None
     has_range = value.dtype.kind not in "Oc"
-    return Measured(value.shape, Statistics.measure(Viewed(value)) if has_range else None)
+    statistics = Statistics.measure(Viewed(value)) if has_range else None
+    return Measured(value.shape, statistics, ends_of(output))

@@ -6,21 +6,34 @@ from pathlib import Path
 
 from framewalk.errors import UsageError
 from framewalk.loaded_model import LoadedModel, PathLike
+from framewalk.runtimes.own import own_runtime
+from framewalk.runtimes.runtime import Runtime
 from framewalk.session.runs import Runs
 from framewalk.wording import listed
 
-KERNELS = {
-    "own": "Framewalk computes every op",
-    "missing": "TensorFlow computes the ops that Framewalk lacks",
-    "tensorflow": "TensorFlow computes every op that it may",
+_BY_FORMAT = {
+    "": {
+        "own": "Framewalk computes every op",
+        "missing": "TensorFlow computes the ops that Framewalk lacks",
+        "tensorflow": "TensorFlow computes every op that it may",
+    },
+    ".tflite": {
+        "own": "LiteRT's built-in kernels compute the ops",
+        "reference": "LiteRT's reference kernels compute the ops",
+        "xnnpack": "XNNPACK computes the ops that it can, and LiteRT's built-in kernels the rest",
+    },
+    ".onnx": {"own": "ONNX Runtime computes the ops"},
 }
+KERNELS = tuple(dict.fromkeys(choice for choices in _BY_FORMAT.values() for choice in choices))
 
 
 class Kernels:
-    """Which ops go to the user's TensorFlow: none, those that Framewalk lacks, or all that may."""
+    """Which ops go to the user's TensorFlow, or which of LiteRT's kernels compute them."""
 
     def __init__(self, model: LoadedModel, runs: Runs) -> None:
         self._model, self._runs = model, runs
+        converted = model.file.converted
+        self.choices = _BY_FORMAT[converted.suffix if converted else ""]
         self.choice = "own"
         self.python = ""
         self.libraries: tuple[Path, ...] = ()
@@ -29,7 +42,11 @@ class Kernels:
     @property
     def description(self) -> str:
         names = [library.name for library in self.libraries]
-        return KERNELS[self.choice] + (f", with {listed(names)}." if names else ".")
+        return self.choices[self.choice] + (f", with {listed(names)}." if names else ".")
+
+    @property
+    def needs_tensorflow(self) -> bool:
+        return self.choice != "own" and self._model.file.converted is None
 
     def take_over(self, other: "Kernels") -> None:
         """For a model that is read again. Should a library have gone, the user chooses anew."""
@@ -40,15 +57,23 @@ class Kernels:
         self, choice: str, python: PathLike = "", libraries: Iterable[PathLike] = ()
     ) -> None:
         """Drops the run on show, whose values came from other kernels. It starts nothing."""
-        if choice not in KERNELS:
-            raise UsageError(f"{choice!r} names no kernels. Choose one of {', '.join(KERNELS)}.")
+        file = self._model.file
+        if choice not in self.choices:
+            of_format = f" for {file.format}" * (choice in KERNELS)
+            advice = f"Choose {'one of ' * (len(self.choices) > 1)}{', '.join(self.choices)}."
+            raise UsageError(f"{choice!r} names no kernels{of_format}. {advice}")
         paths = tuple(dict.fromkeys(Path(it).expanduser().absolute() for it in libraries))
+        if paths:
+            self._model.refuse_converted("An op library")
         if choice == "own" and paths:
             raise UsageError('Only TensorFlow loads an op library. Choose the kernels "missing".')
         if (choice, str(python), paths) == (self.choice, self.python, self.libraries):
             return
-        runtime = None
-        if choice != "own":
+        runtime: Runtime | None = None
+        if file.converted:
+            settings = () if choice == "own" else (choice,)
+            runtime = self._model.own_runtime = own_runtime(file, *settings)
+        elif choice != "own":
             from framewalk.runtimes.tensorflow import TensorFlowRuntime  # most runs never need it
 
             runtime = TensorFlowRuntime(choice == "tensorflow", str(python), paths)

@@ -33,8 +33,9 @@ def report_end(events: Events, run: Run, title: str) -> None:
             events.emit(Event.FOLDER_NEEDED, fault)
         return
     events.log(Message(f"Finished after {counted(run.position, 'step')}."))
-    for runtime, steps in run.recording.delegated_steps.items():
-        events.log(Message(f"{runtime} computed {len(steps):,} of them."))
+    if run.requests.runtime and not run.requests.runtime.is_own:
+        for runtime, steps in run.recording.delegated_steps.items():
+            events.log(Message(f"{runtime} computed {len(steps):,} of them."))
     for tensor, value in zip(run.spec.request.fetches, run.results(), strict=True):
         fits = isinstance(value, np.ndarray) and _bytes_of(value) <= KEPT_RESULT_BYTES
         result = RunResult(weakref.ref(run), title, value.copy() if fits else None)

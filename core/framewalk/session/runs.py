@@ -203,7 +203,7 @@ class Runs:
             self._count += 1
             origin = f", with the variables of run {self._last_finished}" if carried else ""
             self._events.log(Message(f"Run {self._count}{origin}", "heading"))
-            for tensor, doubt in doubts.items():
+            for tensor, doubt in (*doubts.items(), *run.spec.request.notes.items()):
                 self._events.alert(Message(doubt, "warning", tensor))
             self.adopt(run)
             self._warn_of(self.breakpoints)

@@ -39,11 +39,11 @@ class Selection:
         """At a run that is not on show. Nothing is selected, since that would show this one's."""
         self.node, self.tensor, self.layer, self.earlier = None, None, None, (name, result)
         self._events.emit(Event.SELECTION)
-        self._events.emit(Event.REVEAL, TensorRef.parse(name).node)
+        self._events.emit(Event.REVEAL, self._model.root.tensor_at(name).node)
 
     def select(self, name: str | None, *, reveal: bool = True) -> None:
         """Select a node or a layer by its path, or a tensor by "path:port". Any other clears."""
-        is_scope = name and not self._model.site(TensorRef.parse(name).node)
+        is_scope = name and not self._model.site(self._model.root.tensor_at(name).node)
         layer = self._model.layers.at(name) if name and is_scope else None
         if layer is not None:
             name = next(reversed(layer.outputs), None)

@@ -55,7 +55,7 @@ class Session:
         self.runs = Runs(model, events, jobs, self.inputs, self.variables, self.selection)
         self.kernels = Kernels(model, self.runs)
         self.editing = Editing(model, events, jobs, self.inputs, self.runs)
-        self.what_if = WhatIf(events, jobs, self.runs, self.selection)
+        self.what_if = WhatIf(model, events, jobs, self.runs, self.selection)
         self.comparison = Comparison(model, events, jobs, self.runs)
         self.costs = RunCosts(events, jobs, self.runs)
         self.figures = TensorFigures(events, jobs, self.runs)

@@ -15,6 +15,7 @@ from framewalk.dtypes import Array
 from framewalk.errors import UsageError
 from framewalk.formats import feeds
 from framewalk.formats.examples import encode_examples, holds_objects
+from framewalk.formats.fitting import fit_dtype
 from framewalk.formats.images import IMAGE_SUFFIXES, ImageOptions
 from framewalk.formats.model_file import ModelFile
 from framewalk.formats.reading import decode_text, read_bytes
@@ -22,6 +23,7 @@ from framewalk.graph.calls import Body
 from framewalk.graph.graph import Graph
 from framewalk.graph.naming import ModelSignature
 from framewalk.graph.nodes import TensorRef, canonical
+from framewalk.graph.quantisation import QuantisedType, is_real
 from framewalk.graph.traits import Role
 from framewalk.graph.types import Dim, Shape, TensorType, format_shape
 from framewalk.limits import MAX_TEXT_FEED_BYTES
@@ -97,11 +99,23 @@ class InputSource:
                 "Correct the sizes."
             )
         merged = (old if isinstance(old, int) or new is None else new for new, old in pairs)
-        return TensorType(wanted.dtype, tuple(merged))
+        return replace(wanted, shape=tuple(merged))
 
     def value(self, graph: Graph, tensor: str, wanted: TensorType, name: str = "") -> Array:
-        """`name` is the input's public name, which picks it from a file of several."""
+        """`name` is the input's public name, which picks it from a file of several.
+
+        For a quantised tensor it gives either its integers, or floats that a request quantises.
+        """
         wanted = self.narrowed(wanted)
+        if not isinstance(wanted, QuantisedType):
+            return self._value(graph, tensor, wanted, name)
+        image = self.image_options(wanted)
+        takes_pixels = image and image.scale == "0..255" and wanted.dtype == "uint8"
+        as_given = TensorType(wanted.dtype if takes_pixels else None, wanted.shape)
+        value = replace(self, image=image or self.image)._value(graph, tensor, as_given, name)
+        return value if is_real(value) else fit_dtype(value, wanted.dtype)
+
+    def _value(self, graph: Graph, tensor: str, wanted: TensorType, name: str) -> Array:
         features = example_features(graph, tensor) if wanted.dtype == "string" else ()
         if features and holds_objects(text := self._json()):
             return encode_examples(text, features, wanted)
@@ -164,7 +178,7 @@ class RunSetup:
         """Without the nodes that this graph lacks, and the names of those."""
 
         def exists(name: str) -> bool:
-            return root.site_at(TensorRef.parse(name).node) is not None
+            return root.site_at(root.tensor_at(name).node) is not None
 
         named = dict.fromkeys((*self.outputs, *self.targets, *self.inputs, *self.stand_ins))
         kept = replace(

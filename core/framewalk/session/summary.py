@@ -61,11 +61,16 @@ def summary_of(model: LoadedModel) -> dict[str, Any]:
         "tags": file.tags,
         "other_tags": file.other_tags,
         "signatures": {
-            name: {"inputs": dict(signature.inputs), "outputs": dict(signature.outputs)}
+            name: {
+                "inputs": {key: model.file_name(it) for key, it in signature.inputs.items()},
+                "outputs": {key: model.file_name(it) for key, it in signature.outputs.items()},
+            }
             for name, signature in file.signatures.items()
         },
-        "inputs": _tensors(setup.feeding_iterators(graph).offered(graph), chosen.inputs, types),
-        "outputs": _tensors(setup.outputs, chosen.outputs, types),
+        "inputs": _tensors(
+            model, setup.feeding_iterators(graph).offered(graph), chosen.inputs, types
+        ),
+        "outputs": _tensors(model, setup.outputs, chosen.outputs, types),
         "frames": _frames(model.root.walk(), sites),
         "ops": dict(ops.most_common()),
         "cannot_run": dict(Counter(site.node.op for site in sites if _cannot_run(site))),
@@ -85,13 +90,31 @@ def summary_of(model: LoadedModel) -> dict[str, Any]:
 
 
 def _tensors(
-    tensors: Iterable[str], public: Mapping[str, str], types: Mapping[str, TensorType]
+    model: LoadedModel,
+    tensors: Iterable[str],
+    public: Mapping[str, str],
+    types: Mapping[str, TensorType],
 ) -> list[dict[str, Any]]:
     names = {canonical(tensor): name for name, tensor in public.items()}
-    unknown = TensorType(None, None)
     return [
-        {"name": names.get(t, t), "tensor": t, **asdict(types.get(t, unknown))} for t in tensors
+        {"name": names.get(it, name), "tensor": name, **type_summary(model, it, types)}
+        for it in tensors
+        for name in [model.file_name(it)]
     ]
+
+
+def type_summary(
+    model: LoadedModel, tensor: str, types: Mapping[str, TensorType]
+) -> dict[str, Any]:
+    found = asdict(types.get(tensor, TensorType(None, None)))
+    if model.file.converted and (quantised := model.root.quantised_type(tensor)):
+        it = quantised.quantisation
+        found["quantisation"] = {
+            "scales": it.scales.ravel().tolist(),
+            "zero_points": it.zero_points.ravel().tolist(),
+            "axis": it.axis,
+        }
+    return found
 
 
 def _frames(bodies: Iterable[Body], sites: list[Site]) -> list[str]:

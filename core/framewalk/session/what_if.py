@@ -6,6 +6,7 @@ from framewalk.debug.expressions import altered
 from framewalk.debug.run import Run
 from framewalk.debug.steps import Output
 from framewalk.errors import FramewalkError
+from framewalk.loaded_model import LoadedModel
 from framewalk.presentation.text import describe_when
 from framewalk.session.events import Events, Message
 from framewalk.session.jobs import Job, Scheduler
@@ -19,9 +20,14 @@ class WhatIf:
     """An altered run and its original. Whatever changes here is announced as a new position."""
 
     def __init__(
-        self, events: Events, scheduler: Scheduler, runs: Runs, selection: Selection
+        self,
+        model: LoadedModel,
+        events: Events,
+        scheduler: Scheduler,
+        runs: Runs,
+        selection: Selection,
     ) -> None:
-        self._events, self._scheduler = events, scheduler
+        self._model, self._events, self._scheduler = model, events, scheduler
         self._runs, self._selection = runs, selection
         self.descriptions: list[str] = []  # of the changes, oldest first
 
@@ -52,16 +58,19 @@ class WhatIf:
         if run is None:
             return
         earlier = self.descriptions if self.is_on_show else []
-        name = output.name.removesuffix(":0") + (f"[{index}]" if index else "")
+        name = self._model.brief_name(output.name) + (f"[{index}]" if index else "")
         description = f"{name} = {text.strip()[:_LETTERS_NAMED]}{describe_when(output.step)}"
+        notes: list[str] = []
 
         def work() -> Run:
-            return run.what_if(output.name, altered(run.now, output, text, index))
+            return run.what_if(output.name, altered(run.now, output, text, index, notes.append))
 
         def show(branch: Run) -> None:
             self._runs.pair = self.original or run, branch
             self.descriptions = [*earlier[: len(branch.spec.changes) - 1], description]
             self._events.log(Message(f"What if {description}?"))
+            for note in filter(None, notes):
+                self._events.alert(Message(note, "warning", output.name))
             self._runs.adopt(branch)
             self._selection.select(output.name)
 

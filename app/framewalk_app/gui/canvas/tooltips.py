@@ -26,10 +26,10 @@ def describe_box(box: Box, marked: MarkedScene) -> str:
         ]
         lines += [f"Double-click to {action}"] if box.caption.detail else []
     else:
-        op = "Output" if item.key or item.site is None else item.site.node.op
+        op = "Output" if item.key or item.site is None else item.site.node.label
         what = f"{_ROW_WORDS[item.kind]}: {item.title}" if item.kind in _ROW_WORDS else op
-        label = marked.type_label(item.tensor or f"{item.path}:0")
-        lines = [_name_of(item, marked), f"{what}  {label}"]
+        tensor = item.tensor or f"{item.path}:0"
+        lines = [_name_of(item, marked), f"{what}  {_type_of(tensor, marked)}"]
         folded = dict.fromkeys(f"  {name(path)}" for path in _unwrapped(item.folded[:99], marked))
         lines += ["Folded in:", *_listed(list(folded))] if folded else []
     return "\n".join(filter(None, lines))
@@ -39,9 +39,14 @@ def describe_edge(edge: Edge, marked: MarkedScene) -> str:
     if edge.flow is Flow.CONTROL:
         return f"{_name_of(edge.target, marked)}\nwaits for {_name_of(edge.source, marked)}"
     name, shown = marked.scene.hierarchy.naming.name, edge.tensors[: _MAX_LISTED + 1]
-    tensors = _listed([f"{name(tensor)}  {marked.type_label(tensor)}" for tensor in shown])
+    tensors = _listed([f"{name(tensor)}  {_type_of(tensor, marked)}" for tensor in shown])
     way = "back to" if edge.flow is Flow.BACK else "to"
     return "\n".join([*tensors, f"{way} {_name_of(edge.target, marked)}"])
+
+
+def _type_of(tensor: str, marked: MarkedScene) -> str:
+    quantised = marked.scene.hierarchy.root.quantised_type(tensor)
+    return marked.type_label(tensor) + (f"\n{quantised.describe()}" if quantised else "")
 
 
 def _name_of(item: Item, marked: MarkedScene) -> str:

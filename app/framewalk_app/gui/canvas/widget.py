@@ -33,11 +33,6 @@ from framewalk_app.gui.canvas.view import ZOOM_STEP, GraphView
 from framewalk_app.gui.theme import Theme
 
 
-def _node_of(name: str) -> str:
-    """The box of a signature's output goes by its tensor."""
-    return TensorRef.parse(name).node
-
-
 class GraphCanvas(QWidget):
     """The picture of a graph, with what is open, traced and marked in it."""
 
@@ -159,13 +154,13 @@ class GraphCanvas(QWidget):
         hierarchy, paths = self.scene.hierarchy, []
         for name in self._marks.selection:
             group = hierarchy.groups.get(name)
-            paths += hierarchy.paths_in([group]) if group else [_node_of(name)]
+            paths += hierarchy.paths_in([group]) if group else [self._node_of(name)]
         return list(dict.fromkeys(paths))
 
     def select(self, path: str, reveal: bool = True) -> None:
         """Select a node, a tensor or a name scope, or with "", nothing. Emits no `selected`."""
         name, last = self._name_for(path), (self._marks.selection or ("",))[-1]
-        if last and (self._path_of(last) in (path, name) or _node_of(last) == path):
+        if last and (self._path_of(last) in (path, name) or self._node_of(last) == path):
             name = last
         else:
             self._remember()
@@ -179,10 +174,15 @@ class GraphCanvas(QWidget):
         self._remember()
         self._bring_into_view(self._name_for(path))
 
+    def _node_of(self, name: str) -> str:
+        """The box of a signature's output goes by its tensor."""
+        find = self.scene.hierarchy.root.tensor_at if self.scene else TensorRef.parse
+        return find(name).node
+
     def _name_for(self, path: str) -> str:
         if self.scene is None or not path or path in self.scene.hierarchy.groups:
             return path
-        hierarchy, node = self.scene.hierarchy, _node_of(path)
+        hierarchy, node = self.scene.hierarchy, self._node_of(path)
         if shown := next(filter(hierarchy.home, (path, node)), None):
             return shown
         item = hierarchy.find(node)

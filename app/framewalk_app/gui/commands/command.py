@@ -76,3 +76,4 @@ class Command:
     icon: str = ""
     checked: Callable[[Context], bool] | None = None
     starts_group: bool = False  # a separator goes above it
+    shown: Callable[[Context], bool] = lambda _: True  # False if it is for another format

@@ -12,6 +12,11 @@ def has_model(context: Context) -> bool:
     return context.tab is not None and context.tab.view is not None
 
 
+def is_converted(context: Context) -> bool:
+    """Whether the model is a TensorFlow Lite or an ONNX file."""
+    return has_model(context) and context.session.model.file.converted is not None
+
+
 def is_running(context: Context) -> bool:
     return has_model(context) and context.session.runs.is_busy
 

@@ -1,6 +1,7 @@
 """The Edit menu: changing the model, and saving the result as a new file."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +13,13 @@ from framewalk.presentation.text import literal_text
 from framewalk.session.setup import parse_shape
 from framewalk_app.gui import settings
 from framewalk_app.gui.commands.command import Command, Context
-from framewalk_app.gui.commands.conditions import has_model, has_node, has_tensor, selected_site
+from framewalk_app.gui.commands.conditions import (
+    has_model,
+    has_node,
+    has_tensor,
+    is_converted,
+    selected_site,
+)
 from framewalk_app.gui.tabs.loading import known_as
 from framewalk_app.gui.widgets import dialogs
 
@@ -140,7 +147,14 @@ def _has_trial_value(context: Context) -> bool:
     )
 
 
-COMMANDS = (
+def _for_tensorflow(command: Command) -> Command:
+    def is_enabled(context: Context) -> bool:
+        return command.enabled(context) and not is_converted(context)
+
+    return replace(command, enabled=is_enabled)
+
+
+_COMMANDS = (
     Command(
         "undo-edit",
         "&Undo the Last Edit",
@@ -203,3 +217,4 @@ COMMANDS = (
         checked=lambda _: settings.flattens(),
     ),
 )
+COMMANDS = tuple(map(_for_tensorflow, _COMMANDS))

@@ -26,7 +26,9 @@ def _watch(context: Context) -> None:
         dict.fromkeys(
             [
                 *document.session.watches.expressions,
-                watch_for(str(document.session.selection.tensor)),
+                watch_for(
+                    document.session.model.brief_name(str(document.session.selection.tensor))
+                ),
             ]
         )
     )

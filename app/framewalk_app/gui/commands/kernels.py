@@ -1,6 +1,6 @@
-"""The commands that choose which ops the user's TensorFlow computes."""
+"""The commands that choose whose kernels compute the ops."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from framewalk.session import Message, Session
 from framewalk_app.gui import settings
 from framewalk_app.gui.commands import verifying
 from framewalk_app.gui.commands.command import Command, Context
-from framewalk_app.gui.commands.conditions import has_model, is_idle
+from framewalk_app.gui.commands.conditions import has_model, is_converted, is_idle
 from framewalk_app.gui.widgets import dialogs
 
 _MENU = "Tools/Kernels"
@@ -19,6 +19,11 @@ _TITLES = {
     "missing": "TensorFlow for &Missing Ops",
     "tensorflow": "TensorFlow for &Every Op",
 }
+_LITERT_CHOICES = (
+    ("built-in", "own", "LiteRT's &Built-in"),
+    ("reference", "reference", "LiteRT's &Reference"),
+    ("xnnpack", "xnnpack", "&XNNPACK"),
+)
 
 
 def _apply(session: Session, choice: str, libraries: Sequence[Path]) -> None:
@@ -43,6 +48,26 @@ def _is_chosen(choice: str, context: Context) -> bool:
     return has_model(context) and context.session.kernels.choice == choice
 
 
+def _is_tensorflow(context: Context) -> bool:
+    return not is_converted(context)
+
+
+def _is_litert(context: Context) -> bool:
+    return is_converted(context) and len(context.session.kernels.choices) > 1
+
+
+def _choice(id: str, choice: str, title: str, shown: Callable[[Context], bool]) -> Command:
+    return Command(
+        f"kernels-{id}",
+        title,
+        _MENU,
+        partial(_choose, choice),
+        enabled=is_idle,
+        checked=partial(_is_chosen, choice),
+        shown=shown,
+    )
+
+
 def _add_library(context: Context) -> None:
     session, kernels = context.session, context.session.kernels
     title = "Op library (loading it runs its code)"
@@ -55,26 +80,24 @@ def _choose_python(context: Context) -> None:
     def use() -> None:
         for tab in context.shell.all_tabs():
             session = tab.view.document.session if tab.view else None
-            if session is not None and session.kernels.choice != "own":
+            if session is not None and session.kernels.needs_tensorflow:
                 _apply(session, session.kernels.choice, session.kernels.libraries)
 
     verifying.choose_python(context.parent, then=use)
 
 
 COMMANDS = (
-    *(
-        Command(
-            f"kernels-{choice}",
-            title,
-            _MENU,
-            partial(_choose, choice),
-            enabled=is_idle,
-            checked=partial(_is_chosen, choice),
-        )
-        for choice, title in _TITLES.items()
-    ),
+    *(_choice(choice, choice, title, _is_tensorflow) for choice, title in _TITLES.items()),
+    *(_choice(*each, _is_litert) for each in _LITERT_CHOICES),
     Command(
-        "add-op-library", "Add Op &Library…", _MENU, _add_library, "", is_idle, starts_group=True
+        "add-op-library",
+        "Add Op &Library…",
+        _MENU,
+        _add_library,
+        "",
+        is_idle,
+        starts_group=True,
+        shown=_is_tensorflow,
     ),
     Command(
         "forget-op-libraries",
@@ -82,6 +105,7 @@ COMMANDS = (
         _MENU,
         lambda c: _apply(c.session, c.session.kernels.choice, ()),
         enabled=lambda c: is_idle(c) and bool(c.session.kernels.libraries),
+        shown=_is_tensorflow,
     ),
     Command("choose-python", "Choose TensorFlow's &Python…", "Tools", _choose_python),
 )

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from PySide6.QtCore import QTimer
 
-from framewalk.graph import format_shape
+from framewalk.graph import format_shape, percentage
 from framewalk.limits import format_bytes
 from framewalk.presentation.graphs import TensorRow, tensor_rows
 from framewalk.presentation.text import number_text
@@ -18,6 +18,7 @@ from framewalk_app.gui.widgets.table import Cell, Column, Table
 from framewalk_app.gui.widgets.text import muted_label
 
 _MEASURING_DELAY_MS = 150  # so that it does not come between quick steps
+_NOTABLE_SHARE = 0.05  # of saturated elements
 _LATEST = "Of the tensor's latest value"
 
 
@@ -39,6 +40,16 @@ _ACTUAL = (
     Column("Actual", 110, _LATEST),
     *(Column(title, 76, _LATEST, is_numeric=True) for title in ("Min", "Max", "NaN", "Infinite")),
 )
+_ENDS = (
+    Column(
+        "Saturated",
+        84,
+        "The share of its elements at an end of its range. An end that is zero does not count",
+        is_numeric=True,
+    ),
+    Column("High end", 76, "The share at the highest integer", is_numeric=True),
+    Column("Low end", 76, "The share at the lowest integer, as after a ReLU", is_numeric=True),
+)
 _LAST: dict[Column, Callable[[TensorRow], Cell]] = {
     Column("Bytes", 80, is_numeric=True): lambda it: Cell(
         format_bytes(it.size) if it.size >= 0 else "", number=it.size
@@ -55,6 +66,16 @@ def _actual_cells(measured: Measured | None) -> list[Cell]:
         Cell(format_shape(measured.shape)) if measured else _BLANK,
         *(map(_bound, (found.low, found.high)) if found and found.finite else [_BLANK] * 2),
         *(map(_count, (found.nans, found.infinities)) if found else [_BLANK] * 2),
+    ]
+
+
+def _end_cells(measured: Measured | None) -> list[Cell]:
+    if measured is None or (ends := measured.ends) is None:
+        return [_BLANK] * len(_ENDS)
+    colour = current_theme().warning if ends.share >= _NOTABLE_SHARE else ""
+    return [
+        Cell(percentage(count, ends.size), shade, str(ends), number=count / max(ends.size, 1))
+        for count, shade in ((ends.saturated, colour), (ends.high, ""), (ends.low, ""))
     ]
 
 
@@ -89,14 +110,19 @@ class AllTensorsPanel(Panel):
             )
         rows, figures = self.rows, session.figures.current
         has_run = session.run is not None or session.runs.is_busy
-        columns = [*_INFERRED, *(_ACTUAL if has_run else ()), *_LAST]
+        name, *inferred = _INFERRED
+        ends = _ENDS if has_run and any(it.is_quantised for it in rows) else ()
+        columns = [name, *ends, *inferred, *(_ACTUAL if has_run else ()), *_LAST]
         if figures is None and has_run:
             self._measuring.start()
 
         def cell(number: int, place: int) -> Cell:
             if (column := columns[place]) in _MAKERS:
                 return _MAKERS[column](rows[number])
-            return _actual_cells((figures or {}).get(rows[number].tensor))[_ACTUAL.index(column)]
+            measured = (figures or {}).get(rows[number].tensor)
+            if column in _ENDS:
+                return _end_cells(measured)[_ENDS.index(column)]
+            return _actual_cells(measured)[_ACTUAL.index(column)]
 
         self.table.show_cells(columns, len(rows), cell)
         self._show_count()

@@ -23,7 +23,7 @@ from PySide6.QtWidgets import (
 from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError
 from framewalk.formats import FILLS, IMAGE_SUFFIXES, ImageOptions
-from framewalk.graph import TensorType, format_shape
+from framewalk.graph import QuantisedType, TensorType, format_shape, is_real
 from framewalk.presentation.text import with_type
 from framewalk.session import Job
 from framewalk.session.setup import InputSource, has_default
@@ -112,7 +112,7 @@ class InputEditor(QFrame):
     def _add_title(self, removable: bool) -> None:
         title = ElidedLabel("strong", Qt.TextElideMode.ElideLeft)
         title.say(self.name)
-        title.setToolTip(tooltip(self.tensor))
+        title.setToolTip(tooltip(self.document.session.model.file_name(self.tensor)))
         title.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.shape = QLineEdit(self.source.shape)
         self.shape.setObjectName("shape")
@@ -251,7 +251,7 @@ class InputEditor(QFrame):
         self._job = Job("Reading an input", self._work(), self._show_value, self._show_error)
         self.document.worker.submit(self._job)
 
-    def _work(self) -> Callable[[], Array | None]:
+    def _work(self) -> Callable[[], tuple[Array | None, tuple[str, str]]]:
         source, graph, tensor, wanted, name = (
             self.source,
             self.document.session.model.graph,
@@ -260,9 +260,10 @@ class InputEditor(QFrame):
             self.name,
         )
 
-        def work() -> Array | None:
+        def work() -> tuple[Array | None, tuple[str, str]]:
             source.narrowed(wanted)
-            return None if source.is_blank else source.value(graph, tensor, wanted, name)
+            value = None if source.is_blank else source.value(graph, tensor, wanted, name)
+            return value, _how_quantised(value, wanted)
 
         return work
 
@@ -271,12 +272,14 @@ class InputEditor(QFrame):
         self._timer.stop()
         self.document.worker.cancel(lambda job: job is self._job)
 
-    def _show_value(self, value: Array | None) -> None:
+    def _show_value(self, read: tuple[Array | None, tuple[str, str]]) -> None:
+        value, (quantising, clipping) = read
         if value is None:
             self._say("It needs a value.", "warning")
             return
         is_guess = self.source.kind in FILLS and not self.shape.isHidden() and not self.source.shape
-        self._say(with_type(value) + ("\nOpen axes have size 1." if is_guess else ""))
+        lines = with_type(value), "Open axes have size 1." * is_guess, quantising, clipping
+        self._say("\n".join(filter(None, lines)), "warning" if clipping else "muted")
         if self.source.kind == "file" and self.source.image is not None:
             self.image.show_preview(value, self.source.image)
 
@@ -289,6 +292,16 @@ class InputEditor(QFrame):
         self.status.setObjectName(style)
         self.status.style().unpolish(self.status)
         self.status.style().polish(self.status)
+
+
+def _how_quantised(value: Array | None, wanted: TensorType) -> tuple[str, str]:
+    """What becomes of it, and what is clipped."""
+    if value is None or not isinstance(wanted, QuantisedType):
+        return "", ""
+    if not is_real(value):
+        return f"These integers go in as they are, with {wanted.describe()}.", ""
+    clipping = wanted.quantisation.clipping(value, wanted.dtype)
+    return f"It is quantised with {wanted.describe()}.", clipping
 
 
 def _example_for(wanted: TensorType) -> str:

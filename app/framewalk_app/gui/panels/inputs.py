@@ -19,7 +19,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from framewalk.graph import TensorRef, is_wrapper
+from framewalk.graph import is_wrapper
 from framewalk.session.setup import InputSource, RunSetup, has_default
 from framewalk.wording import counted, shortened
 from framewalk_app.gui.document import Document
@@ -204,9 +204,9 @@ class InputsPanel(Panel):
         for row, name in enumerate(self._listed):
             item = self.outputs.item(row)
             item.setText(f"{self.session.model.public_name(name)}  {self._kind_of(name)}")
-            item.setToolTip(tooltip(name))
+            item.setToolTip(tooltip(self.session.model.file_name(name)))
             item.setData(_NAME, name)
-            site = self.session.model.root.site_at(TensorRef.parse(name).node)
+            site = self.session.model.root.site_at(self.naming.root.tensor_at(name).node)
             is_wrapped = site and is_wrapper(site.node) and not self.naming.holds(site)
             item.setHidden(bool(is_wrapped) and name not in ticked)  # another signature's copy
             item.setCheckState(Qt.CheckState.Checked if name in ticked else Qt.CheckState.Unchecked)

@@ -142,13 +142,17 @@ class InspectorPanel(Panel):
     def _add_header(self, site: Site, step: Step | None, standing: str) -> None:
         page, theme, run = self.page, current_theme(), self.session.run
         key = self.session.model.signature_key(self.session.selection.tensor or "")
-        scope, _, name = (key or self.naming.name(site.path)).rpartition("/")
-        kind = "an output" if key and is_wrapper(site.node) else site.node.op
+        scope, name = self.naming.scope_and_title(site.path)
+        if key and not site.node.stated_outputs:
+            scope, _, name = key.rpartition("/")
+        kind = "an output" if key and is_wrapper(site.node) else site.node.label
         page.title(name)
         page.paragraph(
             bold(kind) if kind != name else "",
             muted(f"in {scope}" if scope else ""),
         )
+        if len(fused := site.node.name.split(";")) > 1:
+            page.paragraph(muted("Fused from"), lines(*fused[:_MAX_USERS]))
         if standing:
             page.paragraph(muted(standing))
         fault = run.fault if run else None
@@ -166,7 +170,7 @@ class InspectorPanel(Panel):
             self._offer_cure(problem)
         for text in self.session.editing.of_node(site.path):
             page.notice(f"Edited: {text}", theme.accent)
-        if site.node.role in (Role.CONSTANT, Role.VARIABLE):
+        if site.node.role in (Role.CONSTANT, Role.VARIABLE) and self.session.editing.is_possible:
             set_value = partial(self.document.command_wanted.emit, "set-value")
             page.paragraph(page.link("Set its value…", set_value))
         is_blocked = has_failed and isinstance(fault, UnsupportedError)
@@ -181,7 +185,7 @@ class InspectorPanel(Panel):
         self.page.paragraph(*parts)
 
     def _offer_tensorflow(self, fault: FramewalkError) -> None:
-        if offer := _REMEDIES.get(type(fault)):
+        if (offer := _REMEDIES.get(type(fault))) and not self.session.model.file.converted:
             text, command = offer
             run = partial(self.document.command_wanted.emit, command)
             self.page.paragraph(self.page.link(text, run))
@@ -234,11 +238,13 @@ class InspectorPanel(Panel):
         for port in range(min(count, _MAX_ROWS)):
             tensor = f"{site.path}:{port}"
             output = moment.output(tensor) if moment else None
+            title = f"{shortened(site.node.name.rpartition('/')[2], 24)}:{port}"
+            if site.node.stated_outputs:
+                title = shortened(self.naming.scope_and_title(tensor)[1], 32)
             name = self.page.link(
-                self.session.model.signature_key(tensor)
-                or f"{shortened(site.node.name.rpartition('/')[2], 24)}:{port}",
+                self.session.model.signature_key(tensor) or title,
                 partial(self._show_tensor, tensor),
-                "Show it in the Tensor panel",
+                f"Show {self.session.model.file_name(tensor)} in the Tensor panel",
             )
             why = self.page.link("Why this shape?", partial(self.explain_shape, tensor))
             self.page.entry(
@@ -275,6 +281,11 @@ class InspectorPanel(Panel):
             self.page.paragraph(muted(f"and {count - _MAX_ROWS:,} more"))
 
     def _describe(self, tensor: str, output: Output | None, position: int) -> list[str]:
+        quantised = self.session.model.root.quantised_type(tensor)
+        details = self._type_and_value(tensor, output, position)
+        return [*details, muted(quantised.describe())] if quantised else details
+
+    def _type_and_value(self, tensor: str, output: Output | None, position: int) -> list[str]:
         """The inferred type beside the actual shape, and then the value."""
         types = self.session.analysis.types
         inferred = types[tensor].label if tensor in types else ""
@@ -325,7 +336,12 @@ class InspectorPanel(Panel):
             argument_name(site, self.naming) if site and is_parameter else self.naming.name(name)
         )
         scope = self.naming.name(self.session.selection.place or "").rpartition("/")[0]
-        parts = shown.removeprefix(f"{scope}/").split("/")
+        if site and site.node.stated_outputs and not is_parameter:
+            shown_in, title = self.naming.scope_and_title(name)
+            scope = self.naming.scope_and_title(self.session.selection.place or "")[0]
+            parts = f"{shown_in}/{title}".removeprefix(f"{scope}/").removeprefix("/").split("/")
+        else:
+            parts = shown.removeprefix(f"{scope}/").split("/")
         text = shortened("/".join(["…", *parts[-2:]] if parts[2:] else parts), 32)
         if site is None:
             return coloured(f"{text} (missing)", current_theme().error)

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from framewalk.graph import Body, Layers, Naming, TensorRef, TensorType
+from framewalk.graph import Body, Layers, Naming, TensorType
 from framewalk.presentation.graphs import OutlineEntry, outline_of
 from framewalk.session import Job
 from framewalk_app.gui.widgets.table import TOP, Index
@@ -85,7 +85,7 @@ class _OutlineModel(QAbstractItemModel):
             return entry.detail
         if role == _Role.ToolTipRole and entry.path:
             name = self.naming.name(entry.path) if self.naming else entry.path
-            known = self.types.get(str(TensorRef.parse(entry.path)), "")
+            known = self.types.get(str(entry.body.tensor_at(entry.path)), "")
             return tooltip(f"{name}\n{entry.description}  {known}")
         return None
 
@@ -131,7 +131,8 @@ class OutlinePanel(QWidget):
 
     def show_path(self, path: str) -> None:
         """Unfold the way to a node, and make it the current row."""
-        top, node = self._model.entry(TOP), TensorRef.parse(path).node
+        top = self._model.entry(TOP)
+        node = top.body.tensor_at(path).node if top else path
         is_output = top is not None and any(entry.path == path for entry in top.children)
         if (
             path

@@ -44,7 +44,9 @@ class OutputPanel(Panel):
         if not message.subject:
             return ""
         name = shortened(self.session.model.public_name(message.subject))
-        return self.page.link(name, partial(self._inspect, message), message.subject)
+        return self.page.link(
+            name, partial(self._inspect, message), self.session.model.file_name(message.subject)
+        )
 
     def _inspect(self, message: Message) -> None:
         self.session.runs.inspect(message)

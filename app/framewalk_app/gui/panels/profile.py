@@ -81,7 +81,7 @@ class ProfilePanel(Panel):
 
     def _op(self, path: str) -> str:
         site = self.session.model.site(path)
-        return site.node.op if site else "loop" * bool(path)
+        return site.node.label if site else "loop" * bool(path)
 
     def _choose(self, row: int) -> None:
         if self.session.model.site(self._names[row]):

@@ -20,7 +20,7 @@ from PySide6.QtWidgets import (
 )
 
 from framewalk.errors import FramewalkError, UsageError
-from framewalk.graph import Body, Naming, TensorRef, TensorType
+from framewalk.graph import Body, Naming, TensorType
 from framewalk.presentation.graphs import Hit, Matcher, containing, search
 from framewalk.session import Job
 from framewalk.wording import counted
@@ -169,7 +169,7 @@ class SearchPanel(QWidget):
 
     def _cell(self, row: int, column: int) -> Cell:
         hit = self._hits[row]
-        known = self._types.get(str(TensorRef.parse(hit.path)), "")
+        known = self._types.get(f"{hit.path}:0") or self._types.get(hit.path) or ""
         tip = f"{hit.name}\n{hit.op}  {known}"
         return Cell(hit.op, current_theme().muted, tip) if column else Cell(hit.name, "", tip)
 

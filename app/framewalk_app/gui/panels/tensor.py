@@ -73,9 +73,15 @@ class TensorPanel(Panel):
 
     def _begin(self, tensor: str, when: str = "") -> None:
         self.title.say(shortened(self.naming.name(tensor), 30))
-        self.title.setToolTip(tooltip(tensor))
+        self.title.setToolTip(tooltip(self.session.model.file_name(tensor)))
         self.when.say(when)
         self.why_dead.hide()
+
+    def _show(self, tensor: str, value: object, before: object = None, since: str = "") -> None:
+        model = self.session.model
+        quantised = model.root.quantised_type(tensor)
+        quantisation = quantised.quantisation if quantised else None
+        self.view.show_tensor(model.file_name(tensor), value, before, since, None, quantisation)
 
     def _show_earlier(self, name: str, result: RunResult) -> None:
         self._begin(name, f"at the end of {result.title}")
@@ -85,12 +91,12 @@ class TensorPanel(Panel):
                 f"Its value in {result.title} is gone. Repeat that run to see it."
             )
         else:
-            self.view.show_tensor(name, result.value)
+            self._show(name, result.value)
 
     def _show_constant(self, tensor: str) -> None:
         if (value := self.session.analysis.constant(tensor)) is not None:
             self.when.say("constant")
-            self.view.show_tensor(tensor, value)
+            self._show(tensor, value)
         elif self.session.run is None:
             self.view.show_message("It has no value before a run. Press F5 to run, or F11 to step.")
         else:
@@ -104,4 +110,4 @@ class TensorPanel(Panel):
         if reading.why_none:
             self.view.show_message(reading.why_none)
         else:
-            self.view.show_tensor(tensor, reading.value, reading.before, reading.since)
+            self._show(tensor, reading.value, reading.before, reading.since)

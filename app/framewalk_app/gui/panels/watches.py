@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QLineEdit
 from framewalk.debug import expressions
 from framewalk.debug.expressions import watch_for
 from framewalk.errors import FramewalkError, UsageError
-from framewalk.graph import TensorRef, TensorType
+from framewalk.graph import TensorType
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.panels.run_links import value_cell
@@ -94,8 +94,10 @@ class WatchesPanel(Panel):
         text, watches = self.entry.text().strip(), self.session.watches.expressions
         if not text:
             return
-        if not text.isidentifier() and self.session.model.site(TensorRef.parse(text).node):
-            text = watch_for(text)  # its slashes would otherwise divide
+        model = self.session.model
+        is_tensor = text in model.root.stated_names or model.site(model.root.tensor_at(text).node)
+        if is_tensor and not text.isidentifier() and not text.isdecimal():
+            text = watch_for(model.brief_name(text))  # its slashes would otherwise divide
         try:
             expressions.parse(text)
         except UsageError as error:

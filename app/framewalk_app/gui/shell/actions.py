@@ -65,9 +65,12 @@ class Actions(QObject):
     def update(self) -> None:
         context = self._context()
         for id, command in self.commands.items():
-            self[id].setEnabled(command.enabled(context))
+            self[id].setVisible(is_shown := command.shown(context))
+            self[id].setEnabled(is_shown and command.enabled(context))
             if command.checked is not None:
                 self[id].setChecked(command.checked(context))
+        for menu in self._menus.values():
+            menu.menuAction().setVisible(not menu.isEmpty())
 
     def update_icons(self, theme: Theme) -> None:
         colours = {"run": theme.success, "stop": theme.error, "breakpoint": theme.error}

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QComboBox, QStackedWidget, QVBoxLayout, QWidget
 from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError, LimitError
 from framewalk.formats import save_array
-from framewalk.graph import TensorType
+from framewalk.graph import Quantisation, TensorType
 from framewalk.presentation import AxisRole, Form, Slicing, Statistics, ViewChoices, Viewed
 from framewalk.presentation.text import clipboard_text, figures, full_text, index_text
 from framewalk.session import Job
@@ -54,6 +54,7 @@ class TensorView(QWidget):
         self._choices = ViewChoices(form)
         self._is_blank: Array | None = None
         self._note = self._since = ""
+        self._integers: tuple[Viewed, Quantisation] | None = None
         self._worker = Worker(self)
         self._worker.failed.connect(self._tell)
         self._measuring: Job | None = None
@@ -70,7 +71,9 @@ class TensorView(QWidget):
         self.copier = button("Copy", self.copy, "Copy the selected cells, or else this slice")
         self.saver = button("Save", self.save, "Save the whole tensor as .npy or CSV")
         above, below = self._make_controls(), (self.copier, self.saver)
-        self._controls = [*above, *below]
+        self.quantisation = ElidedLabel("muted")
+        self.quantisation.setContentsMargins(6, 2, 6, 0)
+        self._controls = [*above, self.quantisation, *below]
         self.footer = row(self.offenders, self.figures, self.element, *below, stretch=self.figures)
         self.footer.setContentsMargins(6, 0, 6, 0)
         layout = QVBoxLayout(self)
@@ -81,6 +84,7 @@ class TensorView(QWidget):
         self.axes.changed.connect(self._set_slicing)
         layout.addLayout(bar)
         layout.addWidget(self._pages, 1)
+        layout.addWidget(self.quantisation)
         layout.addLayout(self.footer)
         self.show_message("")
 
@@ -97,7 +101,10 @@ class TensorView(QWidget):
         self.part.addItems(list(Viewed.PARTS))
         self.part.currentIndexChanged.connect(self._read)
         self.change = button("Change", self._read, checkable=True)
-        return [self.kind, self.form, self.part, self.change]
+        self.real = button(
+            "Real", self._read, "Show the real values that its integers stand for", checkable=True
+        )
+        return [self.kind, self.form, self.part, self.real, self.change]
 
     @cached_property
     def plot(self) -> "Plot":
@@ -128,6 +135,7 @@ class TensorView(QWidget):
         before: object = None,
         since: str = "",
         is_blank: Array | None = None,
+        quantisation: Quantisation | None = None,
     ) -> None:
         """`before` is its value as of `since`. `is_blank` marks empty places on the first axis."""
         self.name = name
@@ -138,6 +146,10 @@ class TensorView(QWidget):
             self.show_message(f"It is empty: {TensorType.of(value)} has no elements.")
             return
         self.viewed = Viewed.beside(value, before)
+        self._integers = None
+        if quantisation and quantisation.applies_to(value):
+            self._integers = self.viewed, quantisation
+            self.quantisation.say(f"{quantisation.ends(value)}  ·  {quantisation}")
         self._since, self._is_blank = since, is_blank
         self._choices.turn_to(name, value)
         self.kind.say(TensorType.of(value).label)
@@ -156,6 +168,8 @@ class TensorView(QWidget):
     def _applies(self, control: QWidget, value: Array) -> bool:
         if control is self.part:
             return value.dtype.kind == "c"
+        if control in (self.real, self.quantisation):
+            return self._integers is not None
         if control is self.change:
             return bool(self._since)
         return control is not self.form or value.size > 1
@@ -163,6 +177,12 @@ class TensorView(QWidget):
     def _read(self) -> None:
         if self.viewed is None:
             return
+        if self._integers:
+            self.viewed, quantisation = self._integers
+            if self.real.isChecked():
+                now, before = self.viewed.values, self.viewed.before
+                real = quantisation.real
+                self.viewed = Viewed.beside(real(now), None if before is None else real(before))
         as_change = self.change.isChecked() and self.change.isEnabled()
         self.viewed = replace(self.viewed, as_change=as_change, part=self.part.currentText())
         self._stop_measuring()

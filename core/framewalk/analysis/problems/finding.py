@@ -40,7 +40,7 @@ def find_problems(root: Body, types: Types, file: ModelFile | None = None) -> li
     problems += [
         problem for body in first_calls.values() for problem in likely_mistakes(body, types)
     ]
-    if file and not any(problem.kind in _UNREADABLE for problem in problems):
+    if file and not file.converted and not any(problem.kind in _UNREADABLE for problem in problems):
         problems += serving_problems(Deployment(file, root, types))
     problems += [
         _doubted(problem, "Nothing calls this function, so it does no harm here.")

@@ -15,7 +15,7 @@ from framewalk.errors import FramewalkError, GraphError, LimitError
 from framewalk.graph.calls import Body
 from framewalk.graph.graph import Graph
 from framewalk.graph.nodes import Node, TensorRef
-from framewalk.graph.tensors import TensorLiteral, encode_shape
+from framewalk.graph.tensors import StoredTensor, TensorLiteral, encode_shape
 from framewalk.graph.traits import Role, Trait
 from framewalk.graph.types import format_shape
 from framewalk.inference import Types
@@ -55,7 +55,10 @@ def _is_gradient(path: str) -> bool:
 
 def _constant(graph: Graph, node: Node, path: str) -> Iterator[Problem]:
     literal = node.attrs.get("value")
-    if not isinstance(literal, TensorLiteral):
+    if not isinstance(literal, StoredTensor):
+        return
+    is_converted = not isinstance(literal, TensorLiteral)
+    if is_converted and not dtypes.is_float(literal.dtype):
         return
     try:
         if literal.dtype in dtypes.NUMPY:
@@ -77,7 +80,8 @@ def _constant(graph: Graph, node: Node, path: str) -> Iterator[Problem]:
         has_nan = np.isnan(values).any()
         first = int((np.isnan(values) if has_nan else np.isinf(values)).argmax())
     users = graph.consumers[node.name]
-    if not has_nan and users and all(map(tensorflow.takes_a_bound, users)):
+    is_bound = bool(users) and all(map(tensorflow.takes_a_bound, users))
+    if not has_nan and (is_bound or is_converted):  # converters write infinite bounds and masks
         return
     found = "NaN" if has_nan else "an infinity"
     if literal.size > 1:
@@ -90,8 +94,10 @@ def _constant(graph: Graph, node: Node, path: str) -> Iterator[Problem]:
     yield Problem("warning", path, message, "non-finite-constant")
 
 
-def _stored_values(literal: TensorLiteral) -> Array:
+def _stored_values(literal: StoredTensor) -> Array:
     """Without filling a large tensor from a short list, and without keeping a decoded copy."""
+    if not isinstance(literal, TensorLiteral):
+        return literal.array
     proto = literal.proto
     if not proto.tensor_content and min(literal.shape, default=0) > 0:
         proto = type(proto).FromString(proto.SerializeToString())

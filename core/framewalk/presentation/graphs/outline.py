@@ -10,7 +10,7 @@ from framewalk.graph.layers import Layer, Layers
 from framewalk.graph.naming import Naming, is_wrapper, is_wrapping
 from framewalk.graph.nodes import Node, TensorRef, canonical
 from framewalk.graph.traits import Role
-from framewalk.wording import counted
+from framewalk.wording import counted, unfused
 
 _MAX_ROWS = 250
 
@@ -35,12 +35,14 @@ class OutlineEntry:
     def detail(self) -> str:
         """A word or a number to go beside the title."""
         count = f"{len(self.inside):,}" if self.path else ""
-        return self.kind or (self.node.op if self.node else count)
+        return self.kind or (self.node.label if self.node else count)
 
     @property
     def description(self) -> str:
         if self.layer is None:
-            return self.kind or (self.node.op if self.node else counted(len(self.inside), "node"))
+            return self.kind or (
+                self.node.label if self.node else counted(len(self.inside), "node")
+            )
         return f"{self.layer.kind or 'Layer'} · {counted(self.layer.parameter_count, 'parameter')}"
 
     @property
@@ -91,10 +93,17 @@ class OutlineEntry:
         repeats = f"{body.caller.node.name}/" if self.unwraps and body.caller and body.role else ""
         for node in self.inside:
             start = self.start or len(repeats) * node.name.startswith(repeats)
+            start += node.name.startswith("/", start)
             title, slash, _ = node.name[start:].partition("/")
+            if ";" in title:
+                title, slash = node.name[start:], ""
             scope = node.name[: start + len(title)]
             entry = entries.get(scope) or OutlineEntry(
-                title, body.prefix + scope, body, start=len(scope) + 1, unwraps=self.unwraps
+                unfused(title),
+                body.prefix + scope,
+                body,
+                start=len(scope) + 1,
+                unwraps=self.unwraps,
             )
             if self.unwraps and _leaves(Site(body, node), scope):  # that is the scope's turn
                 entries.pop(scope, None)
@@ -125,7 +134,9 @@ def outline_of(
     for node in (it for it in nodes if it.name in naming.top_nodes):
         (variables if top.unwraps and node.role is Role.VARIABLE else top.inside).append(node)
     children, ends = top.children, _ends(naming)
-    keyed = {TensorRef.parse(end.path).node for end in ends}
+    keyed = {naming.root.tensor_at(end.path).node for end in ends}
+    if root.stated_names:  # an ONNX node has a name of its own, beside its output's
+        keyed = {path for path in keyed if naming.name(path) == naming.name(f"{path}:0")}
     children = [it for it in children if it.path not in keyed or it.has_children]
     if layers and naming.is_wrapped and (leading := _layer_entries(top, layers)):
         children = [*leading, *ends, _heading("All nodes", root, children)]

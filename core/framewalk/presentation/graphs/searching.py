@@ -73,9 +73,9 @@ def _candidates(root: Body, naming: Naming | None, by_path: bool) -> Iterator[_F
         sites = chain(sites, (Site(it, node) for it in unused for node in it.graph.nodes.values()))
     for site in sites:
         if naming is None or by_path:
-            yield _Findable(site, site.path, site.node.op)
+            yield _Findable(site, site.path, site.node.label)
         elif not is_wrapping(site):
-            yield _Findable(site, naming.name(site.path), site.node.op)
+            yield _Findable(site, naming.name(site.path), site.node.label)
     if naming is None or by_path:
         return
     for key, tensor in naming.signature.outputs.items():
@@ -86,13 +86,22 @@ def _candidates(root: Body, naming: Naming | None, by_path: bool) -> Iterator[_F
 
 def _closeness(hit: Hit, wanted: str) -> int:
     path = hit.name.casefold()
-    is_named = path.endswith(f"/{wanted}") or hit.op.casefold() == wanted
+    is_named = path.endswith(f"/{wanted}") or hit.op.partition(" #")[0].casefold() == wanted
     return (path == wanted, is_named, wanted in path.rpartition("/")[2], True).index(True)
 
 
 def _output_types(found: _Findable, types: Types) -> Iterator[TensorType]:
     tensors = [found.tensor] if found.tensor else (f"{found.site.path}:{port}" for port in count())
     return (types[name] for name in takewhile(types.__contains__, tensors))
+
+
+def _names(found: _Findable, _: Types) -> Iterator[str]:
+    yield found.name
+    yield from (found.site.body.prefix + it.name for it in found.site.node.stated_outputs)
+
+
+def _number(found: _Findable, _: Types) -> Iterator[str]:
+    return iter(() if found.tensor else (f"#{found.site.node.number}",))
 
 
 def _dtypes(found: _Findable, types: Types) -> Iterator[str]:
@@ -125,8 +134,8 @@ def _written(value: Any) -> str:
 
 _Field: TypeAlias = Callable[[_Findable, Types], Iterator[str]]
 _FIELDS: dict[str, _Field] = {
-    "name": lambda found, _: iter((found.name,)),
-    "op": lambda found, _: iter((found.op,)),
+    "name": _names,
+    "op": lambda found, _: iter((found.op.partition(" #")[0],)),
     "dtype": _dtypes,
     "shape": _shapes,
     "attr": _attributes,
@@ -138,6 +147,8 @@ def _term(word: str, matcher_for: Callable[[str], Matcher]) -> tuple[list[_Field
     field, colon, rest = word.partition(":")
     if colon and field in _FIELDS:
         return [_FIELDS[field]], matcher_for(rest)
+    if re.fullmatch(r"#\d+", word):
+        return [_number], word.__eq__
     if "=" in word:
         return [_attributes], matcher_for(word)
     node = field if field and rest.isdecimal() else word  # a tensor's name finds its node

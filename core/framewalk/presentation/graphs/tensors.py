@@ -20,6 +20,7 @@ class TensorRow(NamedTuple):
     op: str
     type: TensorType
     frame: str
+    is_quantised: bool
 
     @property
     def size(self) -> int:
@@ -49,4 +50,5 @@ def tensor_rows(naming: Naming, types: Types) -> Iterator[TensorRow]:
                 tensor = f"{body.prefix}{name}:{port}"
                 shown = naming.name(tensor)
                 if shown in naming.signature.outputs or not is_wrapping(Site(body, node)):
-                    yield TensorRow(tensor, shown, node.op, known, frame)
+                    is_quantised = node.quantised_type(port) is not None
+                    yield TensorRow(tensor, shown, node.label, known, frame, is_quantised)
