@@ -58,7 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=KERNELS,
         default="own",
         help="missing or tensorflow: TensorFlow computes the ops that Framewalk lacks, or all that "
-        "it may; reference or xnnpack: LiteRT's other kernels, for a TensorFlow Lite file",
+        "it may; builtin, reference or xnnpack: LiteRT's kernels, for a TensorFlow Lite file",
     )
     parser.add_argument(
         "--op-library",
@@ -84,7 +84,8 @@ def run(arguments: argparse.Namespace) -> int:
     _check_flags(arguments)
     session = _open(arguments)
     say_notes(session.caveats)
-    session.kernels.choose(arguments.kernels, arguments.python, arguments.op_library)
+    if "kernels" in arguments.given:
+        session.kernels.choose(arguments.kernels, arguments.python, arguments.op_library)
     try:
         return _run(session, arguments)
     except NoTensorFlow as error:
@@ -96,7 +97,8 @@ def run(arguments: argparse.Namespace) -> int:
 def _check_flags(arguments: argparse.Namespace) -> None:
     if not arguments.verify and "tolerance" in arguments.given:
         raise UsageError("--tolerance belongs to --verify. Add it.")
-    if arguments.kernels == "own" and not arguments.verify and "python" in arguments.given:
+    needs_python = arguments.verify or arguments.kernels in ("missing", "tensorflow")
+    if "python" in arguments.given and not needs_python:
         raise UsageError("--python belongs to --verify or --kernels. Add one.")
     if arguments.kernels == "own" and arguments.op_library:
         raise UsageError("Only TensorFlow loads an op library. Add --kernels missing.")
@@ -137,6 +139,7 @@ def _open(arguments: argparse.Namespace) -> Session:
     fitted, warnings = opened.fitted(replace(opened.saved, breakpoints=(), position=None))
     say_notes([*opened.model.file.notes, *warnings])
     session = Session(opened.model, fitted.setup)
+    session.kernels.restore(fitted.kernel_set)
     if arguments.signature is not None:
         session.inputs.call_signature(arguments.signature)
     if arguments.allow_write:
@@ -194,7 +197,9 @@ def _say_who_computed(session: Session) -> None:
 def _say_saturation(session: Session, request: Request) -> None:
     recorded = session.record(request, RECORDING_BUDGET)
     recorded.resume()
-    found = saturation(recorded.now)
+    if not (found := saturation(recorded.now)):
+        say_notes(["--saturation has no effect, since the run computes no quantised tensor."])
+        return
     worst = [(name, ends) for name, ends in found.items() if ends.saturated]
     say(f"Saturated elements are in {len(worst):,} of {counted(len(found), 'quantised tensor')}.")
     say_table(
@@ -216,6 +221,8 @@ def _hand_out(
             remarks[name] = f"  {quantisation}; {quantisation.ends(value)}"
             value = quantisation.real(value) if arguments.real else value
         results[name] = value
+    if arguments.real and not remarks:
+        say_notes(["--real has no effect, since no output is quantised."])
     if arguments.out:
         save_npz(arguments.out, results)
     for name, value in results.items():

@@ -53,7 +53,7 @@ class Session:
         self.analysis = Analysis(model, events, jobs, self.inputs)
         self.variables = CarriedVariables(model, events)
         self.runs = Runs(model, events, jobs, self.inputs, self.variables, self.selection)
-        self.kernels = Kernels(model, self.runs)
+        self.kernels = Kernels(model, events, self.runs)
         self.editing = Editing(model, events, jobs, self.inputs, self.runs)
         self.what_if = WhatIf(model, events, jobs, self.runs, self.selection)
         self.comparison = Comparison(model, events, jobs, self.runs)

@@ -92,7 +92,7 @@ def _write_svg(marked: MarkedScene, theme: Theme, buffer: QBuffer) -> None:
     size = marked.scene.rect.size()
     generator = QSvgGenerator()
     generator.setOutputDevice(buffer)
-    generator.setTitle("TensorFlow graph")
+    generator.setTitle("Graph")
     generator.setDescription("Drawn by Framewalk")
     generator.setResolution(96)
     generator.setSize(size.toSize())

@@ -4,7 +4,7 @@ from framewalk import limits
 from framewalk_app.gui import settings
 from framewalk_app.gui.commands import verifying
 from framewalk_app.gui.commands.command import Command, Context
-from framewalk_app.gui.commands.conditions import has_run, is_idle
+from framewalk_app.gui.commands.conditions import has_model, has_run, is_idle
 from framewalk_app.gui.panels.compare import ComparePanel
 from framewalk_app.gui.widgets import dialogs
 
@@ -23,6 +23,11 @@ def _compare_with_model(context: Context) -> None:
         panel = _panel(context)
         panel.view.choose("Structure")
         panel.comparison.choose_model(path)
+
+
+def _verify_title(context: Context) -> str:
+    runtime = context.session.model.own_runtime if has_model(context) else None
+    return f"&Verify in {runtime.name if runtime else 'TensorFlow'}"
 
 
 def _ask_for_tensor_limit(context: Context) -> None:
@@ -62,6 +67,7 @@ COMMANDS = (
         "Ctrl+Shift+T",
         is_idle,
         starts_group=True,
+        retitled=_verify_title,
     ),
     Command("tensor-limit", "Limit the Si&ze of a Tensor…", "Tools", _ask_for_tensor_limit),
 )

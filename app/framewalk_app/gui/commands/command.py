@@ -77,3 +77,4 @@ class Command:
     checked: Callable[[Context], bool] | None = None
     starts_group: bool = False  # a separator goes above it
     shown: Callable[[Context], bool] = lambda _: True  # False if it is for another format
+    retitled: Callable[[Context], str] | None = None  # for the model on show

@@ -91,7 +91,7 @@ def _export_picture(context: Context) -> None:
 def _about(context: Context) -> None:
     text = (
         f"Framewalk {version('framewalk')}\n\n"
-        "A debugger for TensorFlow graphs, under the Apache 2.0 licence."
+        "A debugger for TensorFlow graphs and their conversions, under the Apache 2.0 licence."
     )
     dialogs.tell(context.parent, "About Framewalk", text, is_warning=False)
 

@@ -19,11 +19,11 @@ _TITLES = {
     "missing": "TensorFlow for &Missing Ops",
     "tensorflow": "TensorFlow for &Every Op",
 }
-_LITERT_CHOICES = (
-    ("built-in", "own", "LiteRT's &Built-in"),
-    ("reference", "reference", "LiteRT's &Reference"),
-    ("xnnpack", "xnnpack", "&XNNPACK"),
-)
+_LITERT_TITLES = {
+    "builtin": "LiteRT's &Built-in",
+    "reference": "LiteRT's &Reference",
+    "xnnpack": "&XNNPACK",
+}
 
 
 def _apply(session: Session, choice: str, libraries: Sequence[Path]) -> None:
@@ -53,12 +53,12 @@ def _is_tensorflow(context: Context) -> bool:
 
 
 def _is_litert(context: Context) -> bool:
-    return is_converted(context) and len(context.session.kernels.choices) > 1
+    return has_model(context) and context.session.kernels.choices.keys() == _LITERT_TITLES.keys()
 
 
-def _choice(id: str, choice: str, title: str, shown: Callable[[Context], bool]) -> Command:
+def _choice(choice: str, title: str, shown: Callable[[Context], bool]) -> Command:
     return Command(
-        f"kernels-{id}",
+        f"kernels-{choice}",
         title,
         _MENU,
         partial(_choose, choice),
@@ -87,8 +87,8 @@ def _choose_python(context: Context) -> None:
 
 
 COMMANDS = (
-    *(_choice(choice, choice, title, _is_tensorflow) for choice, title in _TITLES.items()),
-    *(_choice(*each, _is_litert) for each in _LITERT_CHOICES),
+    *(_choice(choice, title, _is_tensorflow) for choice, title in _TITLES.items()),
+    *(_choice(choice, title, _is_litert) for choice, title in _LITERT_TITLES.items()),
     Command(
         "add-op-library",
         "Add Op &Library…",

@@ -67,6 +67,8 @@ class Actions(QObject):
         for id, command in self.commands.items():
             self[id].setVisible(is_shown := command.shown(context))
             self[id].setEnabled(is_shown and command.enabled(context))
+            if command.retitled is not None:
+                self[id].setText(command.retitled(context))
             if command.checked is not None:
                 self[id].setChecked(command.checked(context))
         for menu in self._menus.values():

@@ -36,7 +36,7 @@ class _CommandList(QDialog):
         menus = [title.replace("&", "") for title in MENUS]
         for id in sorted(ids, key=lambda id: menus.index(actions.commands[id].menu.split("/")[0])):
             command = actions.commands[id]
-            title = f"{command.menu.rpartition('/')[2]}: {command.title.replace('&', '')}"
+            title = f"{command.menu.rpartition('/')[2]}: {actions[id].text().replace('&', '')}"
             row = QTreeWidgetItem(self.rows, [title, actions.keys(id)])
             row.setData(0, _ID, id)
             row.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)

@@ -102,7 +102,9 @@ class Welcome(QScrollArea):
         words.setSpacing(2)
         words.addWidget(scaled(plain_label("Framewalk"), 2.2, bold=True))
         words.addWidget(
-            muted_label("Run a TensorFlow graph, and step both ways through its loops.", wrap=False)
+            muted_label(
+                "Run a TensorFlow, TensorFlow Lite or ONNX model, and step both ways.", wrap=False
+            )
         )
         button = QPushButton("Open a model…", autoDefault=True)
         button.setObjectName("primary")

@@ -42,6 +42,7 @@ class Workspace:
     tags: tuple[str, ...] = ()  # of the graph, if the model has several
     weights_hash: str = ""  # of its checkpoint and assets; the first release wrote none
     edits: tuple[dict[str, Any], ...] = ()  # as `edit_as_json` gives them
+    kernel_set: str = ""  # of LiteRT, unless it is the built-in one
 
 
 def is_workspace(path: Path) -> bool:
@@ -53,6 +54,8 @@ def save_workspace(path: Path, workspace: Workspace) -> None:
     fields = msgspec.to_builtins(workspace, enc_hook=lambda target: _locations(target, folder))
     if not workspace.edits:  # so that the first release can open it, and only then
         fields.pop("edits", None)
+    if not workspace.kernel_set:
+        fields.pop("kernel_set", None)
     version = VERSION if workspace.edits else 1
     text = json.dumps({"format": _FORMAT, "version": version, **fields}, indent=2)
     if len(text) >= MAX_WORKSPACE_BYTES:

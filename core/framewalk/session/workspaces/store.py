@@ -39,6 +39,8 @@ class WorkspaceStore:
     def is_modified(self) -> bool:
         """Merely looking around, or stepping, is not work that could be lost."""
         now, saved = self._session, self._saved
+        if now.kernels.kernel_set != saved.kernel_set:
+            return True
         work = (
             now.inputs.setup,
             now.runs.breakpoints,
@@ -65,6 +67,7 @@ class WorkspaceStore:
             setup=session.inputs.setup,
             breakpoints=session.runs.breakpoints,
             watches=session.watches.expressions,
+            kernel_set=session.kernels.kernel_set,
             open_groups=tuple(open_groups),
             selection=session.selection.name,
             position=session.run.position if session.run and session.runs.is_repeatable else None,
@@ -77,6 +80,7 @@ class WorkspaceStore:
         for warning in warnings:
             session.events.alert(Message(warning, "warning"))
         session.runs.stop()
+        session.kernels.restore(fitted.kernel_set)
         kept = {it.tensor for it in session.editing.edits if isinstance(it, KeepValue)}
         stand_ins = {name: it for name, it in fitted.setup.stand_ins.items() if name not in kept}
         outputs = fitted.setup.outputs
@@ -124,8 +128,10 @@ class WorkspaceStore:
         )
         points = [it for it in now.breakpoints if it not in saved.breakpoints + old.breakpoints]
         watches = [it for it in now.watches if it not in saved.watches + old.watches]
+        kernel_set = old.kernel_set if now.kernel_set == saved.kernel_set else now.kernel_set
         merged = replace(
             old,
+            kernel_set=kernel_set,
             setup=setup,
             breakpoints=(*old.breakpoints, *points),
             watches=(*old.watches, *watches),
