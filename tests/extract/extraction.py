@@ -64,7 +64,7 @@ def assert_close(got, want, name):
 def assert_part_agrees(run, part, debugger):
     """Given what its inputs were in the whole run, it gives what its outputs were."""
     feeds = {name: debugger.now.value(name) for name in part.inputs}
-    for name, got in zip(part.outputs, run(part.graph_def, part.outputs, feeds), strict=True):
+    for name, got in zip(part.outputs, run(part.contents, part.outputs, feeds), strict=True):
         assert_close(got, debugger.now.value(name), name)
 
 
@@ -87,13 +87,13 @@ def assert_selections_agree(run, model, fetches, feeds, count=4):
         assert wanted
         if all(given.values()):  # one in a branch that was not taken has no value
             values = {name: output.value for name, output in given.items()}
-            for name, got in zip(wanted, run(part.graph_def, list(wanted), values), strict=True):
+            for name, got in zip(wanted, run(part.contents, list(wanted), values), strict=True):
                 assert_close(got, wanted[name].value, name)
 
 
 def assert_reproduces(run, reproducer, expected):
     """`expected` has values by name. What it lacks must be as in Framewalk."""
-    arguments = reproducer.graph_def, reproducer.fetches, reproducer.feeds
+    arguments = reproducer.contents, reproducer.fetches, reproducer.feeds
     assert reproducer.notes[0] == "It runs to its end."
     ours = dict(zip(reproducer.fetches, run_in_framewalk(*arguments), strict=True))
     for name, got in zip(reproducer.fetches, run(*arguments), strict=True):
@@ -160,7 +160,7 @@ def assert_fault_reproduces(run, build, reproduce):
     reproducer = reproduce(debugger)
     assert reproducer.notes[0].startswith(f"It fails: {debugger.fault.node}: ")
     with pytest.raises(Failed, match=debugger.fault.node):
-        run(reproducer.graph_def, reproducer.fetches, reproducer.feeds)
+        run(reproducer.contents, reproducer.fetches, reproducer.feeds)
 
 
 def assert_nested_parts_agree(run, seed):
@@ -179,7 +179,7 @@ def assert_nested_parts_agree(run, seed):
         feeds = {name: index + 2 for index, name in enumerate(part.inputs)}
         names = [*(program.tensors[name] for name in fed), *list(feeds)[len(fed) :]]
         expected = flat.run(twins, dict(zip(names, feeds.values(), strict=True)))
-        assert list(run(part.graph_def, part.outputs, feeds)) == expected
+        assert list(run(part.contents, part.outputs, feeds)) == expected
 
 
 def assert_branches_are_cut(run):
@@ -193,4 +193,4 @@ def assert_branches_are_cut(run):
         for choice in (1,) if "/" in fetches[0] else (0, 1, -3):
             known = {"flag:0": bool(choice), "which:0": choice}
             feeds = {name: known.get(name, len(name)) for name in part.inputs}
-            assert list(run(part.graph_def, part.outputs, feeds)) == model.run(fetches, feeds)
+            assert list(run(part.contents, part.outputs, feeds)) == model.run(fetches, feeds)

@@ -36,7 +36,7 @@ def layers():
 
 
 def ops_of(part):
-    return {node.op for node in part.graph_def.node}
+    return {node.op for node in part.contents.node}
 
 
 def at(model, fetches, feeds, node, times=1):
@@ -68,17 +68,17 @@ def test_an_input_becomes_a_placeholder_and_variables_keep_their_values(layers, 
     assert {name: str(it) for name, it in part.inputs.items()} == {
         "first:0": str(framewalk.TensorType("float32", (None, 2)))
     }
-    assert "x" not in {node.name for node in part.graph_def.node}
+    assert "x" not in {node.name for node in part.contents.node}
     assert ("VarHandleOp" in ops_of(part)) != freeze
-    (out,) = run_in_framewalk(part.graph_def, ["out"], {"first": [[1, 1]]})
+    (out,) = run_in_framewalk(part.contents, ["out"], {"first": [[1, 1]]})
     assert out.tolist() == [[8, 27]]
 
 
 def test_only_the_functions_that_are_called_come_along():
     model = graphs.from_text(graphs.CALLING + "def unused(a) -> a")
     part = extract(loaded(model), ["while"])
-    assert {it.signature.name for it in part.graph_def.library.function} == {"below", "count"}
-    assert run_in_framewalk(part.graph_def, ["while"], {"n": 3}) == [3]
+    assert {it.signature.name for it in part.contents.library.function} == {"below", "count"}
+    assert run_in_framewalk(part.contents, ["while"], {"n": 3}) == [3]
 
 
 def test_an_input_with_a_default_is_listed_and_a_selection_is_cut_after_it():
@@ -139,7 +139,7 @@ def test_a_fault_is_reproduced(build, reproduce):
 
 def test_a_node_has_the_inputs_of_its_own_iteration(layers):
     reproducer = reproduce_node(at(layers.model(), ["out"], {"x": [[0, 0]]}, "loop/times", 2))
-    (got,) = run_in_framewalk(reproducer.graph_def, reproducer.fetches, reproducer.feeds)
+    (got,) = run_in_framewalk(reproducer.contents, reproducer.fetches, reproducer.feeds)
     assert got.tolist() == [[4, 9]]
 
 

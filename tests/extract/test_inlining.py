@@ -31,15 +31,15 @@ def test_a_part_can_end_or_begin_in_a_branch():
 
 def test_a_part_of_an_export_has_its_authors_names(export):
     part = extract(export, ["net/square/Mul"])
-    assert [it.name for it in part.graph_def.node] == [
+    assert [it.name for it in part.contents.node] == [
         "tokens",
         "net/double/AddV2",
         "net/square/Mul",
     ]
-    assert run(part.graph_def, part.outputs, {"tokens": 2}) == [16]
+    assert run(part.contents, part.outputs, {"tokens": 2}) == [16]
     part = extract(export, ["score"], ["net/double/AddV2"], replaced=[DEFAULT + "net/square/Mul:0"])
     assert (list(part.inputs), part.outputs) == (["net/double/AddV2:0"], ("score:0",))
-    assert run(part.graph_def, part.outputs, {"net/double/AddV2": 3}) == [9]
+    assert run(part.contents, part.outputs, {"net/double/AddV2": 3}) == [9]
     assert "gave to net/square/Mul is not in the file" in part.notes[0]
 
 

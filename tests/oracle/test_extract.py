@@ -113,7 +113,7 @@ def test_a_saved_model(saved, freeze):
     model, debugger = saved
     debugger.resume()
     part = extract(loaded(model), ["out"], freeze=freeze)
-    assert ("VarHandleOp" in {node.op for node in part.graph_def.node}) != freeze
+    assert ("VarHandleOp" in {node.op for node in part.contents.node}) != freeze
     extraction.assert_part_agrees(run, part, debugger)
     extraction.assert_part_agrees(extraction.run_in_framewalk, part, debugger)
 
@@ -151,4 +151,4 @@ def test_a_checkpointed_loop(tmp_path, use_resource, freeze):
     finally:
         v1.enable_control_flow_v2()
     part = extract(loaded(framewalk.load(f"{prefix}.meta")), ["out"], ["rows"], freeze)
-    extraction.assert_close(*run(part.graph_def, ["out:0"], {"rows:0": -X / 8}), want, "out")
+    extraction.assert_close(*run(part.contents, ["out:0"], {"rows:0": -X / 8}), want, "out")

@@ -32,8 +32,8 @@ def export(tmp_path_factory):
 
 
 def run_part(part, feeds):
-    with tf.compat.v1.Session(graph=import_graph(part.graph_def)) as session:
-        session.run([node.name for node in part.graph_def.node if node.name == "init"])
+    with tf.compat.v1.Session(graph=import_graph(part.contents)) as session:
+        session.run([node.name for node in part.contents.node if node.name == "init"])
         return session.run(part.outputs[0], dict(zip(part.inputs, feeds, strict=True)))
 
 

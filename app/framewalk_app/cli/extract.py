@@ -1,4 +1,4 @@
-"""`framewalk extract`: writes part of a model as a GraphDef."""
+"""`framewalk extract`: writes part of a model as a model of its own."""
 
 import argparse
 from pathlib import Path
@@ -28,7 +28,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--freeze", action="store_true", help="turn variables into constants")
     parser.add_argument(
-        "-o", "--out", type=Path, required=True, metavar="FILE", help="a .pb or .pbtxt file"
+        "-o",
+        "--out",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help="a .pb or .pbtxt file; for a .tflite or .onnx model, one of its own kind",
     )
 
 

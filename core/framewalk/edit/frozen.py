@@ -46,7 +46,7 @@ def frozen_graph(model: LoadedModel, flatten: bool) -> tuple[Proto, list[str]]:
             if model.root.find(TensorRef.parse(it).node).node.role is Role.COMPUTE
         ]
         part = extract(model, outputs, fed, freeze=True)
-        graph_def, notes = part.graph_def, list(part.notes)
+        graph_def, notes = part.contents, list(part.notes)
         if others := [key for key in model.file.signatures if key != model.naming.key]:
             notes.append(f"It holds the signature {model.naming.key}, and not {listed(others)}.")
     ends = {it: it for it in outputs}

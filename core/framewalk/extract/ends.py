@@ -31,15 +31,13 @@ class Ends(NamedTuple):
 
 
 def find_ends(model: LoadedModel, fetches: list[str], inputs: list[str]) -> Ends:
-    if not fetches:
-        raise UsageError("A part needs an output. Name one.")
     requests = model.requests.running([*fetches, *inputs])
     ran = [requests.find_node(name) for name in fetches if requests.has_no_outputs(name)]
     wanted = [requests.find(name) for name in fetches if not requests.has_no_outputs(name)]
     given = [requests.find(name, is_input=True) for name in inputs]
     sites = [*(site for site, _ in (*wanted, *given)), *ran]
     for site in sites:
-        _check_outside_loops(site)
+        check_outside_loops(site)
     wanted, given, body = list(dict.fromkeys(wanted)), list(dict.fromkeys(given)), sites[0].body
     is_typed = any(site.node.role is not Role.INPUT for site, _ in given)
     if not _is_one_function(sites, [*fetches, *inputs], requests.naming):
@@ -103,7 +101,7 @@ def _inlined(flat: Inlined, types: Mapping[str, TensorType]) -> Ends:
     return Ends(flat.root, wanted, list(map(flat.node, needs.targets)), cut, known, tensor)
 
 
-def _check_outside_loops(site: Site) -> None:
+def check_outside_loops(site: Site) -> None:
     for place in site.outwards():
         frame = Edges(place.body).loop_of(place.node.name)
         if frame or (place is not site and place.node.role is Role.WHILE):

@@ -2,18 +2,17 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
 
 from framewalk.analysis.weights import resource_of, unread_weights
 from framewalk.engine.binding import why_it_cannot_run
 from framewalk.errors import FramewalkError, GraphError, UsageError
 from framewalk.extract import freezing
+from framewalk.extract.converted import converted_part
 from framewalk.extract.draft import PartDraft, node_def
 from framewalk.extract.edges import Edges, is_merge_of_branches
 from framewalk.extract.ends import UNUSED_INPUT, find_ends
 from framewalk.extract.state import add_initialisers, contents_of
-from framewalk.extract.writing import write_graph
+from framewalk.extract.writing import Part
 from framewalk.formats.graph_defs import TensorFlowNode, role_of
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.frames import schedule
@@ -22,23 +21,9 @@ from framewalk.graph.tensorflow_ops import TENSORFLOW
 from framewalk.graph.traits import INPUTS, PASSING_ON, Role
 from framewalk.graph.types import TensorType
 from framewalk.loaded_model import LoadedModel
-from framewalk.schemas import Proto
 from framewalk.wording import listed
 
 _DECLARATIONS = TENSORFLOW.ops_with(Role.VARIABLE, Role.TABLE)
-
-
-@dataclass(frozen=True)
-class Part:
-    """A piece of a model, cut out as a graph of its own."""
-
-    graph_def: Proto
-    inputs: Mapping[str, TensorType]  # the placeholders
-    outputs: tuple[str, ...]  # tensors, and nodes that have none
-    notes: tuple[str, ...]
-
-    def write(self, path: Path) -> None:
-        write_graph(self.graph_def, path)
 
 
 def extract(
@@ -52,7 +37,11 @@ def extract(
 
     `replaced` names the tensors that the user's runs take from elsewhere, which the part does not.
     """
-    body, wanted, targets, cut, types, tensor = find_ends(model, list(fetches), list(inputs))
+    if not (fetches := list(fetches)):
+        raise UsageError("A part needs an output. Name one.")
+    if model.file.converted:
+        return converted_part(model, model.file.converted, fetches, inputs)
+    body, wanted, targets, cut, types, tensor = find_ends(model, fetches, list(inputs))
     edges = Edges(body)
     needed = nodes_of_part(edges, [*(t.node for t in wanted if t not in cut), *targets], cut)
     _check_cut(edges, needed, cut, wanted)
@@ -66,8 +55,8 @@ def extract(
     if freeze and (frozen := freezing.freeze(graph_def, model.loaded_state)):
         notes.append(f"Variables frozen: {len(frozen)}.")
     outputs = [f"{sources[t]}:0" if t in sources else body.prefix + str(t) for t in wanted]
-    outputs += [body.prefix + name for name in targets]
-    return Part(graph_def, _placeholders(draft), tuple(outputs), tuple(notes))
+    ran = tuple(body.prefix + name for name in targets)
+    return Part(graph_def, _placeholders(draft), (*outputs, *ran), tuple(notes), ran)
 
 
 def nodes_of_part(edges: Edges, roots: Iterable[str], cut: Collection[TensorRef]) -> set[str]:

@@ -1,23 +1,21 @@
 """One step or one loop of a recorded run, as a graph of its own with the inputs that it had."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
 from framewalk.debug.run import Run
 from framewalk.debug.steps import Output, Step, latest
 from framewalk.debug.visits import Visit
-from framewalk.dtypes import Array
 from framewalk.engine.state import State
 from framewalk.errors import UsageError
 from framewalk.extract.containers import Remaker
+from framewalk.extract.converted import converted_reproducer
 from framewalk.extract.draft import PartDraft, constant_def, every_node
 from framewalk.extract.results import add_results
 from framewalk.extract.state import add_initialisers, dtype_of
-from framewalk.extract.writing import write_graph
-from framewalk.formats.exports import save_npz
+from framewalk.extract.writing import Reproducer
+from framewalk.formats.converted import Format
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.frames import Frame
 from framewalk.graph.nodes import Node, TensorRef
@@ -30,35 +28,7 @@ from framewalk.schemas import Proto
 _ONLY_STEER = {*TENSORFLOW.ops_with(Role.INPUT, *PASSING_ON - {Role.SWITCH})} - {"Identity"}
 
 
-@dataclass(frozen=True)
-class Reproducer:
-    """A small graph and the recorded inputs with which it repeats part of a run."""
-
-    graph_def: Proto
-    feeds: Mapping[str, Array]
-    fetches: tuple[str, ...]
-    notes: tuple[str, ...]
-
-    def write(self, path: Path) -> None:
-        """The graph, and beside it the feeds, in an .npz file of the same name."""
-        inputs = inputs_file(path)
-        if inputs.exists() and not path.exists():  # then the user has not agreed to lose it
-            raise UsageError(f"The inputs would replace {inputs}. Choose another name.")
-        write_graph(self.graph_def, path)
-        save_npz(inputs, self.feeds)
-
-    def arguments(self, path: Path) -> list[str]:
-        """What follows `framewalk` in the command that runs it."""
-        feeds = (("--feed", f"{name}={inputs_file(path)}") for name in self.feeds)
-        fetches = (("--fetch", name) for name in self.fetches)
-        return ["run", str(path), *(word for pair in (*feeds, *fetches) for word in pair)]
-
-
-def inputs_file(graph: Path) -> Path:
-    return graph.with_suffix(".npz")
-
-
-def reproduce_node(run: Run) -> Reproducer:
+def reproduce_node(run: Run, format: Format | None = None) -> Reproducer:
     """The current step. For a call or a TF2 loop, that is all that happened inside it."""
     step = run.now.step
     if step is None:
@@ -70,7 +40,7 @@ def reproduce_node(run: Run) -> Reproducer:
         raise UsageError(message, step.path)
     visit = _visit_before(step) if step.site.body.calls_functions(step.site.node) else None
     start = visit.start if visit else step.index
-    return _reproduce(run, step.site.body, [step.site.node], start)
+    return _reproduce(run, format, step.site.body, [step.site.node], start)
 
 
 def current_loop(run: Run) -> Visit | None:
@@ -82,18 +52,18 @@ def current_loop(run: Run) -> Visit | None:
     return loop.visit if loop else None
 
 
-def reproduce_loop(run: Run) -> Reproducer:
+def reproduce_loop(run: Run, format: Format | None = None) -> Reproducer:
     """The current loop, from its first iteration."""
     visit = current_loop(run)
     if visit is None:
         raise UsageError("The current step is in no loop. Step into one first.")
     for body in Step(run.recording, visit.start).site.body.outwards():
         if body.caller and body.caller.path == visit.name:
-            return _reproduce(run, body.caller.body, [body.caller.node], visit.start)
+            return _reproduce(run, format, body.caller.body, [body.caller.node], visit.start)
         for frame in body.schedule.root.walk():
             if frame.name == visit.name and (entered := _entered(run, body, frame, visit)):
                 members = _members(body, frame, entered)
-                return _reproduce(run, body, members, visit.start)
+                return _reproduce(run, format, body, members, visit.start)
     raise UsageError(f"The loop {visit.name} has not been entered. Step into it first.")
 
 
@@ -135,9 +105,13 @@ def _reached(starts: set[str], neighbours: Callable[[str], Iterable[str]]) -> se
     return found
 
 
-def _reproduce(run: Run, body: Body, members: Sequence[Node], start: int) -> Reproducer:
+def _reproduce(
+    run: Run, format: Format | None, body: Body, members: Sequence[Node], start: int
+) -> Reproducer:
     """`start` is the position at which `members` began to run."""
     _check_unaltered(run, body, members, start)
+    if format:
+        return converted_reproducer(run, format, Site(body, members[0]), start)
     draft, names = PartDraft(body), {node.name for node in members}
     remaker = Remaker(draft, run, start)
     # In a loop that can write to a TF1 variable, each read of it must see the writes.

@@ -18,6 +18,7 @@ from framewalk.engine.machine import Machine
 from framewalk.engine.needs import runs_once
 from framewalk.engine.request import Request
 from framewalk.engine.state import Sandbox, State
+from framewalk.errors import FramewalkError
 from framewalk.graph.calls import Site
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.graph.traits import Role, Trait
@@ -49,6 +50,14 @@ class QuietRun:
 
     def __init__(self, request: Request, state: State) -> None:
         self.machine = Machine(request, state.copy(), Sandbox(), self)
+
+    @property
+    def fault(self) -> FramewalkError | None:
+        try:
+            self.machine.results()
+        except FramewalkError as error:
+            return error
+        return None
 
     def finish(self) -> None:
         while not self.machine.is_over:

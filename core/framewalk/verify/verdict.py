@@ -86,7 +86,7 @@ def _of_values(name: str, shadow: Shadow, alone: Unaided, probes: Probes) -> Ver
             shadow.judge(tensor, value, theirs)
     if shadow.disagreements:
         return _of_disagreement(name, shadow)
-    if fault := _fault(shadow):
+    if fault := shadow.fault:
         return Verdict(False, f"{name} finishes, but Framewalk fails at {fault}", fault.node)
     alone.finish()
     if verdict := _of_divergence(name, alone, shadow):
@@ -95,16 +95,8 @@ def _of_values(name: str, shadow: Shadow, alone: Unaided, probes: Probes) -> Ver
     return Verdict(True, f"{name} {agreement(shadow)}", None, notes, not count_compared(shadow))
 
 
-def _fault(run: QuietRun) -> FramewalkError | None:
-    try:
-        run.machine.results()
-    except FramewalkError as error:
-        return error
-    return None
-
-
 def _results(run: Shadow) -> dict[TensorRef, Value]:
-    values = [] if _fault(run) else run.machine.results()
+    values = [] if run.fault else run.machine.results()
     pairs = zip(run.probes.fetches, values, strict=False)
     return {tensor: value for tensor, value in pairs if isinstance(value, np.ndarray)}
 
@@ -134,7 +126,7 @@ def _of_faults(
 def _fault_of_run(request: Request, state: State) -> FramewalkError | None:
     run = QuietRun(request, state)
     run.finish()
-    return _fault(run)
+    return run.fault
 
 
 def _fails_at(node: str, request: Request, state: State) -> bool:
@@ -174,7 +166,7 @@ def _of_divergence(name: str, alone: Unaided, shadow: Shadow) -> Verdict | None:
     """Every node agrees to rounding, yet a NaN or a fault comes of it on one side alone."""
     downstream = shadow.after_unjudged()
     cause = "Each node agrees on the same inputs, so the cause is a smaller difference before it."
-    if (fault := _fault(alone)) and not shadow.unjudged:
+    if (fault := alone.fault) and not shadow.unjudged:
         text = f"{name} finishes, but Framewalk fails at {fault}"
         return Verdict(False, text, fault.node, (cause,))
     for first in alone.disagreements:
@@ -191,7 +183,7 @@ def _drift(alone: Shadow, shadow: Shadow) -> list[str]:
     flat = shadow.probes.flat
     downstream, followed = shadow.after_unjudged(), _results(shadow)
     notes = []
-    if fault := _fault(alone):
+    if fault := alone.fault:
         notes.append(f"Left to its own rounding and random numbers, Framewalk fails at {fault}")
     for tensor, value in _results(alone).items():
         name = flat.origin(tensor)

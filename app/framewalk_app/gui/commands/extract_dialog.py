@@ -14,15 +14,20 @@ from PySide6.QtWidgets import (
 )
 
 from framewalk.errors import FramewalkError
-from framewalk.extract import Boundary, Part, check_destination, extract
-from framewalk.session import Job
+from framewalk.extract import Boundary, Part, check_destination, extract, suffixes_for
+from framewalk.session import Job, LoadedModel
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.widgets import dialogs
 from framewalk_app.gui.widgets.controls import ErrorLine
 from framewalk_app.gui.widgets.text import muted_label
 
-GRAPHS = "Graphs (*.pb *.pbtxt)"
 _LINES_SHOWN = 6
+
+
+def choose_file(parent: QWidget, title: str, stem: str, model: LoadedModel) -> Path | None:
+    suffixes = suffixes_for(model)
+    kinds = f"Graphs ({' '.join(f'*{it}' for it in suffixes)})"
+    return dialogs.choose_destination(parent, title, Path(stem + suffixes[0]), kinds)
 
 
 class _Names(QPlainTextEdit):
@@ -37,7 +42,7 @@ class _Names(QPlainTextEdit):
 
     @property
     def names(self) -> list[str]:
-        return self.toPlainText().split()
+        return [name for line in self.toPlainText().splitlines() if (name := line.strip())]
 
 
 class ExtractDialog(QDialog):
@@ -79,6 +84,7 @@ class ExtractDialog(QDialog):
         form.addRow("&Inputs", self.inputs)
         form.addRow("&Outputs", self.outputs)
         form.addRow("", self.freeze)
+        form.setRowVisible(self.freeze, document.session.model.file.converted is None)
         form.addRow(self.error)
         form.addRow(buttons)
         self.save.setFocus()
@@ -90,11 +96,11 @@ class ExtractDialog(QDialog):
         self._submit(Job("Extracting", work, self._ask))
 
     def _ask(self, part: Part) -> None:
-        path = dialogs.choose_destination(self, "Save the part", Path("part.pb"), GRAPHS)
+        model = self._document.session.model
+        path = choose_file(self, "Save the part", "part", model)
         if path is None:
             self.save.setEnabled(True)
             return
-        model = self._document.session.model
 
         def write() -> None:
             check_destination(path, model)

@@ -13,7 +13,7 @@ from framewalk.session import Job, Message
 from framewalk.session.setup import InputSource, RunSetup
 from framewalk_app.gui.commands.command import Command, Context
 from framewalk_app.gui.commands.conditions import has_model
-from framewalk_app.gui.commands.extract_dialog import GRAPHS, ExtractDialog
+from framewalk_app.gui.commands.extract_dialog import ExtractDialog, choose_file
 from framewalk_app.gui.tabs.model_view import ModelView
 from framewalk_app.gui.widgets import dialogs
 
@@ -22,9 +22,8 @@ def _extract_selection(context: Context) -> None:
     view, document = context.view, context.document
 
     def announce(part: extract.Part, path: Path) -> None:
-        targets = tuple(name for name in part.outputs if ":" not in name)
-        outputs = tuple(name for name in part.outputs if name not in targets)
-        _announce(context, view, path, [f"Wrote {path}.", *part.notes], RunSetup(outputs, targets))
+        setup = RunSetup(tuple(it for it in part.outputs if it not in part.targets), part.targets)
+        _announce(context, view, path, [f"Wrote {path}.", *part.notes], setup)
 
     def ask(boundary: extract.Boundary) -> None:
         dialog = ExtractDialog(view, document, boundary)
@@ -37,14 +36,14 @@ def _extract_selection(context: Context) -> None:
 
 def _export(reproduce: Callable[..., extract.Reproducer], context: Context) -> None:
     view, document, run = context.view, context.document, context.session.run
-    path = dialogs.choose_destination(view, "Export a reproducer", Path("reproducer.pb"), GRAPHS)
+    model = context.session.model
+    path = choose_file(view, "Export a reproducer", "reproducer", model)
     if path is None:
         return
-    model = context.session.model
 
     def work() -> extract.Reproducer:
         extract.check_destination(path, model)
-        reproducer = reproduce(run)
+        reproducer = reproduce(run, model.file.converted)
         reproducer.write(path)
         return reproducer
 

@@ -1,0 +1,101 @@
+"""Checks a run of a converted model against its own runtime's run of the whole file."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from framewalk.compare.gaps import Gap, error_text, gap_between
+from framewalk.dtypes import Array
+from framewalk.engine.binding import Outputs
+from framewalk.engine.code import Instruction
+from framewalk.engine.request import Request
+from framewalk.errors import FramewalkError, UsageError
+from framewalk.graph.calls import Site
+from framewalk.graph.nodes import TensorRef
+from framewalk.graph.traits import INPUTS, LITERALS
+from framewalk.loaded_model import LoadedModel
+from framewalk.verify.nondeterminism import is_nondeterministic
+from framewalk.verify.shadow import QuietRun
+from framewalk.verify.verdict import Verdict
+from framewalk.wording import counted, listed
+
+
+class _Collector(QuietRun):
+    """A run that keeps the top-level tensors which the file names."""
+
+    def __init__(self, request: Request, model: LoadedModel) -> None:
+        super().__init__(request, model.loaded_state)
+        self.values: dict[TensorRef, Array] = {}
+        self.random: set[str] = set()  # the top-level nodes that draw, or that hold one that does
+        self.has_frames = False
+
+    def open_frame(self, name: str, is_loop: bool) -> None:
+        self.has_frames = True
+
+    def step(self, instruction: Instruction, outputs: Outputs | None) -> bool:
+        body, node = site = instruction.site
+        if is_nondeterministic(node):
+            self.random.add(site.top_level.path)
+        is_computed = not instruction.is_feed and node.role not in LITERALS
+        if is_computed and body.caller is None and isinstance(outputs, tuple):
+            for port, (stated, value) in enumerate(zip(node.stated_outputs, outputs, strict=False)):
+                if isinstance(value, np.ndarray) and (stated.name or node.number is not None):
+                    self.values[TensorRef(node.name, port)] = value
+        return False
+
+
+def verify_converted(model: LoadedModel, request: Request, tolerance: float) -> Verdict:
+    """Both start from the state that the file gives, since a runtime can be given no other."""
+    runtime = model.own_runtime
+    assert runtime is not None
+    name, graph = runtime.name, model.graph
+    inner = (it.node for it in request.fed if model.root.find(it.node).node.role not in INPUTS)
+    for path in (*request.stand_ins, *inner):
+        raise UsageError(f"{name} takes values only for the model's inputs. Leave it out.", path)
+    ours = _Collector(request, model)
+    ours.finish()
+    random = graph.descendants(ours.random)
+    wanted = [tensor for tensor in ours.values if tensor.node not in random]
+    feeds = dict(zip(request.fed, request.feeds, strict=True))
+    try:
+        theirs = runtime.run_whole(model.file, feeds, wanted)
+    except FramewalkError as error:
+        return _of_fault(name, error, ours.fault)
+    if fault := ours.fault:
+        return Verdict(False, f"{name} finishes, but Framewalk fails at {fault}", fault.node)
+    pairs = zip(wanted, theirs, strict=True)
+    gaps = {tensor: gap_between(ours.values[tensor], value, tolerance) for tensor, value in pairs}
+    if any(gap.text for gap in gaps.values()):
+        return _of_disagreement(name, model, gaps)
+    if not gaps:
+        return Verdict(
+            True, f"{name} finishes too, but no tensor could be compared.", is_empty=True
+        )
+    error = max(gap.error for gap in gaps.values())
+    margin = f"with errors of up to {error_text(error)}" if error else "exactly"
+    text = f"{name}'s whole run agrees on {counted(len(gaps), 'top-level tensor')}, {margin}."
+    if missed := [it for it in request.fetches if it not in gaps and it not in feeds]:
+        text += f" That leaves out {listed([model.public_name(str(it)) for it in missed])}."
+    parts = ["the inside of loops, branches and calls, which are judged by their results"]
+    parts = parts * ours.has_frames + ["what follows from random ops"] * bool(random)
+    parts += ["any run but the first after loading"] * bool(ours.machine.state.variables)
+    return Verdict(True, text, None, (f"Not compared: {'; '.join(parts)}.",) if parts else ())
+
+
+def _of_fault(name: str, theirs: FramewalkError, ours: FramewalkError | None) -> Verdict:
+    if ours is not None:
+        return Verdict(True, f"{name} cannot run the whole file either.", ours.node, (str(theirs),))
+    text = f"{name} cannot run the whole file, though its ops run one at a time."
+    return Verdict(False, text, None, (str(theirs),))
+
+
+def _of_disagreement(name: str, model: LoadedModel, gaps: Mapping[TensorRef, Gap]) -> Verdict:
+    first, *others = (tensor for tensor, gap in gaps.items() if gap.text)
+    site = Site(model.root, model.graph.nodes[first.node])
+    text = (
+        f"{name}'s whole run first disagrees at {model.public_name(str(first))} ({site.node.op})."
+    )
+    notes = [f"One op at a time against the whole run: {gaps[first].text}."]
+    if others:
+        notes.append(f"Of {len(gaps):,} tensors, {len(others) + 1:,} disagree.")
+    return Verdict(False, text, site.path, tuple(notes))
