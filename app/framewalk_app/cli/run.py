@@ -14,7 +14,7 @@ from framewalk.graph import TensorType, percentage
 from framewalk.limits import RECORDING_BUDGET
 from framewalk.session import KERNELS, LoadedModel, Request, Session
 from framewalk.session.workspaces import Opened, is_workspace
-from framewalk.verify import TOLERANCE, NoTensorFlow, verify
+from framewalk.verify import TOLERANCE, NoTensorFlow, verify_model
 from framewalk.wording import counted, listed
 from framewalk_app.cli import options
 from framewalk_app.cli.output import say, say_notes, say_table
@@ -68,7 +68,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="for --kernels: a library of custom ops, which TensorFlow loads",
     )
-    parser.add_argument("--verify", action="store_true", help="check the run against TensorFlow")
+    parser.add_argument(
+        "--verify",
+        action="store_true",
+        help="check the run against TensorFlow, or a converted model's own runtime",
+    )
     parser.add_argument(
         "--python",
         default="",
@@ -111,8 +115,8 @@ def _run(session: Session, arguments: argparse.Namespace) -> int:
         _say_saturation(session, request)
     verdict = None
     if arguments.verify:  # first, so that a graph which is refused is not run either
-        state, naming = session.variables.snapshot(), session.model.naming
-        verdict = verify(request, state, arguments.python, arguments.tolerance).worded(naming)
+        state = session.variables.snapshot()
+        verdict = verify_model(session.model, request, state, arguments.python, arguments.tolerance)
     try:
         values = dict(zip(session.inputs.setup.outputs, session.compute(request), strict=True))
         _hand_out(session.model, outputs, values, arguments)

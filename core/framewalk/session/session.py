@@ -33,7 +33,7 @@ from framewalk.session.sources import Sources
 from framewalk.session.variables import CarriedVariables
 from framewalk.session.watches import Watches
 from framewalk.session.what_if import WhatIf
-from framewalk.verify.verdict import Verdict, verify
+from framewalk.verify import Verdict, verify_model
 
 
 class Session:
@@ -119,19 +119,20 @@ class Session:
             self.scheduler.submit(job)
 
     def verify(self, python: str, failed: Callable[[FramewalkError], None] | None = None) -> None:
-        """Log whether the TensorFlow at `python` agrees. The run on show stays where it is."""
+        """Log whether its own runtime, or the TensorFlow at `python`, agrees with the run."""
 
         def begin(run: Run) -> None:
-            spec, naming = run.spec, self.model.naming
+            spec, runtime = run.spec, self.model.own_runtime
+            oracle = runtime.name if runtime else "TensorFlow"
             self.events.log(Message("Verifying", "heading"))
             if spec.changes:
-                text = "TensorFlow cannot take a what-if, so the original is checked."
+                text = f"{oracle} cannot take a what-if, so the original is checked."
                 self.events.log(Message(text))
 
             def work() -> Verdict:
-                return verify(spec.request, spec.state, python).worded(naming)
+                return verify_model(self.model, spec.request, spec.state, python)
 
-            self.scheduler.submit(Job("Verifying in TensorFlow", work, self._show_verdict, failed))
+            self.scheduler.submit(Job(f"Verifying in {oracle}", work, self._show_verdict, failed))
 
         self.runs.with_run(begin)
 

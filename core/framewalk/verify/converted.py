@@ -71,8 +71,8 @@ def verify_converted(model: LoadedModel, request: Request, tolerance: float) -> 
         return Verdict(
             True, f"{name} finishes too, but no tensor could be compared.", is_empty=True
         )
-    error = max(gap.error for gap in gaps.values())
-    margin = f"with errors of up to {error_text(error)}" if error else "exactly"
+    largest = max(gap.error for gap in gaps.values())
+    margin = f"with errors of up to {error_text(largest)}" if largest else "exactly"
     text = f"{name}'s whole run agrees on {counted(len(gaps), 'top-level tensor')}, {margin}."
     if missed := [it for it in request.fetches if it not in gaps and it not in feeds]:
         text += f" That leaves out {listed([model.public_name(str(it)) for it in missed])}."
