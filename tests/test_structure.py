@@ -11,7 +11,7 @@ import pytest
 
 import framewalk
 import framewalk_app
-from framewalk.graph.signatures import op_defs
+from framewalk.graph.signatures import TFJS_OPS, op_defs
 from framewalk.graph.tensorflow_ops import TENSORFLOW
 from framewalk.graph.traits import Trait
 from framewalk.ops.registry import Category, all_ops
@@ -102,7 +102,7 @@ def test_the_application_imports_few_modules_of_the_core():
 
 def test_roles_and_traits_name_real_ops():
     listed = {*TENSORFLOW.roles}.union(*TENSORFLOW.traits.values())
-    assert [name for name in listed if not matching(op_defs(), name)] == []
+    assert [name for name in listed if not matching([*op_defs(), *TFJS_OPS], name)] == []
 
 
 def test_maths_that_only_broadcasts_keeps_places():

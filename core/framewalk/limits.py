@@ -12,6 +12,7 @@ from framewalk.errors import LimitError, UsageError
 
 MAX_FILE_BYTES = 2**31 - 1  # protobuf's own ceiling
 MAX_TEXT_FEED_BYTES = 2**27  # a CSV or JSON file, which takes many times its size to parse
+MAX_JSON_MODEL_BYTES = 2**27  # a model.json, without its shards
 MAX_NODES = 2_000_000
 MAX_OUTPUTS = 100_000  # of one node
 MAX_FRAME_DEPTH = 64  # loops within loops

@@ -31,7 +31,7 @@ from framewalk.graph.types import TensorType
 from framewalk.schemas import message_class
 from framewalk.session.workspaces.file import load_workspace, save_workspace
 from framewalk_resources import FOLDER
-from tests.formats import samples
+from tests.formats import samples, tfjs_samples
 from tests.internals import loaded, run_of
 
 # Checksums would turn nearly every input away, so the targets add them around the fuzzed parts.
@@ -63,6 +63,21 @@ def model_seeds(_folder):
     messages = samples.frozen_graph(), samples.meta_graph(), samples.saved_model()
     text = text_format.MessageToBytes(messages[0])
     return [text, *(message.SerializeToString() for message in messages)]
+
+
+def check_tfjs(data, folder):
+    """The input is a model.json, and then its shard."""
+    document, _, shard = data.partition(SEPARATOR)
+    (folder / "group1-shard1of1.bin").write_bytes(shard)
+    check_model(document, folder)
+
+
+def tfjs_seeds(folder):
+    seeds = []
+    for write in (tfjs_samples.write_weights_of_each_kind, tfjs_samples.write_table):
+        files = write(folder), folder / "group1-shard1of1.bin"
+        seeds.append(SEPARATOR.join(map(Path.read_bytes, files)))
+    return seeds
 
 
 def check_events(data, folder):
@@ -190,6 +205,7 @@ def workspace_seeds(folder):
 
 TARGETS = {
     "model": Target(check_model, model_seeds),
+    "tfjs": Target(check_tfjs, tfjs_seeds),
     "events": Target(check_events, event_seeds),
     "table": Target(check_table, table_seeds),
     "checkpoint": Target(check_checkpoint, checkpoint_seeds),

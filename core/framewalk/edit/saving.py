@@ -15,12 +15,14 @@ from framewalk.edit.frozen import flatten_meta_graph, frozen_graph
 from framewalk.edit.variables import saved_weights
 from framewalk.edit.workbench import meta_graph_of
 from framewalk.errors import FileError, LimitError, UsageError
+from framewalk.extract.draft import every_node
 from framewalk.extract.writing import check_destination, write_graph
 from framewalk.formats.checkpoints import bundle
 from framewalk.formats.checkpoints.reader import Checkpoint
 from framewalk.formats.checkpoints.writer import SavedTensor, copy_checkpoint, write_checkpoint
 from framewalk.formats.graph_defs import library_of
 from framewalk.formats.reading import file_errors
+from framewalk.formats.tfjs.own_ops import notes_on_tfjs_ops
 from framewalk.graph.attrs import as_bytes
 from framewalk.graph.tensors import encode_shape
 from framewalk.limits import MAX_FILE_BYTES, format_bytes
@@ -66,11 +68,12 @@ def save_model(
     if frozen:
         graph_def, notes = frozen_graph(model, flatten)
         write_graph(graph_def, destination)
-        return notes
+        return notes + notes_on_tfjs_ops(every_node(graph_def))
     file = model.file
     if file.missing_weights:
         raise UsageError(f"The model cannot be saved whole. {file.missing_weights}")
-    meta_graph, notes = meta_graph_of(file), []
+    meta_graph = meta_graph_of(file)
+    notes = notes_on_tfjs_ops(every_node(meta_graph.graph_def))
     if not _is_saved_model(model):
         notes += _make_servable(model, meta_graph)
     if flatten:

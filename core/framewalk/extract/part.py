@@ -8,12 +8,13 @@ from framewalk.engine.binding import why_it_cannot_run
 from framewalk.errors import FramewalkError, GraphError, UsageError
 from framewalk.extract import freezing
 from framewalk.extract.converted import converted_part
-from framewalk.extract.draft import PartDraft, node_def
+from framewalk.extract.draft import PartDraft, every_node, node_def
 from framewalk.extract.edges import Edges, is_merge_of_branches
 from framewalk.extract.ends import UNUSED_INPUT, find_ends
 from framewalk.extract.state import add_initialisers, contents_of
 from framewalk.extract.writing import Part
 from framewalk.formats.graph_defs import TensorFlowNode, role_of
+from framewalk.formats.tfjs.own_ops import notes_on_tfjs_ops
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.frames import schedule
 from framewalk.graph.nodes import Node, TensorRef
@@ -52,6 +53,7 @@ def extract(
     if first := add_initialisers(draft, model.loaded_state, variables=not freeze):
         notes.append(f"In TensorFlow, run {first} first: it gives the variables their values.")
     graph_def = draft.graph_def()
+    notes += notes_on_tfjs_ops(every_node(graph_def))
     if freeze and (frozen := freezing.freeze(graph_def, model.loaded_state)):
         notes.append(f"Variables frozen: {len(frozen)}.")
     outputs = [f"{sources[t]}:0" if t in sources else body.prefix + str(t) for t in wanted]

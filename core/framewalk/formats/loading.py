@@ -1,5 +1,6 @@
 """Opens a model, telling the formats apart by content. Nothing is written, and nothing runs."""
 
+import re
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
@@ -50,6 +51,17 @@ def _from_event(location: Location, _tags: Collection[str] | None) -> ModelFile:
     )
 
 
+def _starts_as_json(head: bytes) -> bool:
+    """A GraphDef starts with the exception if its first node takes 123 bytes, and its name 34."""
+    return re.match(rb'(?!\n\{\n")(\xef\xbb\xbf)?\s*\{\s*("|\Z)', head) is not None
+
+
+def _from_json(location: Location, _tags: Collection[str] | None) -> ModelFile:
+    from framewalk.formats.tfjs.reader import read_tfjs
+
+    return read_tfjs(location.graph_file)
+
+
 def _from_protobuf(location: Location, tags: Collection[str] | None) -> ModelFile:
     path = location.graph_file
     if path.suffix == ".cpb":
@@ -88,5 +100,6 @@ def _parse(path: Path) -> tuple[Proto, str]:
 # says what a file is when it is no model.
 READERS = (
     Reader(events.starts_with_record, _from_event),
+    Reader(_starts_as_json, _from_json),
     Reader(lambda _head: True, _from_protobuf),
 )

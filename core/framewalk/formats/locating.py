@@ -2,21 +2,25 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from framewalk.cancellation import check_cancelled
-from framewalk.errors import FileError
+from framewalk.errors import FileError, LimitError
 from framewalk.formats.checkpoints.reader import find_v1_files
 from framewalk.formats.checkpoints.table import is_table
 from framewalk.formats.protos import parse_text_as
 from framewalk.formats.reading import read_bytes
+from framewalk.limits import MAX_JSON_MODEL_BYTES
 
 _SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt", "saved_model.cpb")
 _SAVED_MODEL_PARTS = {"variables", "assets", "assets.extra", "fingerprint.pb", "keras_metadata.pb"}
 _STATE_FILE = "checkpoint"
 _CHECKPOINT_SUFFIX = re.compile(r"(\.index|(\.data)?-[\d?]{5}-of-\d{5})$", re.IGNORECASE)
 _STEP = re.compile(r"-(\d+)$")
+_CONVERTED = re.compile(r"[^.].*\.(tflite|onnx)|model\.json", re.IGNORECASE)
+_SHARD = re.compile(r".+\.bin|group\d+-shard\d+of\d+", re.IGNORECASE)
 _MAX_LISTED = 5
 
 
@@ -28,6 +32,10 @@ class Location(NamedTuple):
 
 
 def locate(path: Path) -> Location:
+    if _is_converted(path):
+        return Location(path)
+    if _SHARD.fullmatch(path.name) and path.is_file() and (model := _model_of_shard(path)):
+        return Location(model)
     for part in (path, *path.parents[:1]):
         if part.name in _SAVED_MODEL_PARTS and (saved_model := _saved_model_in(part.parent)):
             return Location(saved_model)
@@ -88,6 +96,30 @@ def _step(prefix: Path) -> int:
     return int(step[1]) if step else -1
 
 
+def _is_converted(path: Path) -> bool:
+    return bool(_CONVERTED.fullmatch(path.name)) and path.is_file()
+
+
+def _model_of_shard(shard: Path) -> Path | None:
+    """The TensorFlow.js model beside it that lists it."""
+    for file in sorted(shard.parent.glob("*.json"), key=lambda it: (it.stem != "model", it)):
+        with suppress(FileError, LimitError):
+            text = read_bytes(file, MAX_JSON_MODEL_BYTES)
+            if b'"weightsManifest"' in text and os.fsencode(shard.name) + b'"' in text:
+                return file
+    return None
+
+
+def _converted_in(folder: Path) -> list[Path]:
+    """Those directly in it, or else those in its folders."""
+    found = sorted(filter(_is_converted, folder.iterdir()))
+    for entry in () if found else sorted(folder.glob("[!.]*")):
+        check_cancelled()
+        with suppress(OSError):
+            found += sorted(filter(_is_converted, entry.iterdir()))
+    return found
+
+
 def _saved_model_in(folder: Path) -> Path | None:
     return next((folder / name for name in _SAVED_MODEL_FILES if (folder / name).is_file()), None)
 
@@ -115,11 +147,16 @@ def _in_folder(folder: Path) -> Location:
         return _in_folder(holders[0])
     if holders:
         raise _several(folder, holders)
+    # A converted copy is often kept beside its original, which comes first.
+    if converted := _converted_in(folder):
+        if len(converted) > 1:
+            raise _several(folder, converted)
+        return Location(converted[0])
     if indexes := sorted(folder.glob("?*.index")):
         return _of_checkpoint(indexes[-1].with_suffix(""))
     raise FileError(
         f"{folder} holds no model. Open a folder with a saved_model.pb or a checkpoint, "
-        "or a .pb, .pbtxt, .meta or event file."
+        "or a .pb, .pbtxt, .meta, .tflite, .onnx, model.json or event file."
     )
 
 
@@ -134,7 +171,7 @@ def _holds_a_model(entry: Path) -> bool:
 
 
 def _several(folder: Path, found: list[Path]) -> FileError:
-    names = ", ".join(path.name for path in found[:_MAX_LISTED])
+    names = ", ".join(str(path.relative_to(folder)) for path in found[:_MAX_LISTED])
     return FileError(f"{folder} holds {len(found)} models, such as {names}. Open one of them.")
 
 

@@ -48,9 +48,12 @@ _SIGNS: tuple[tuple[bytes, str], ...] = (
         "Open it in Netron, or open the TensorFlow model that it was converted from.",
     ),
     (
-        rb'\s*\{.*"(modelTopology|weightsManifest|class_name)"',
-        "is a TensorFlow.js or Keras model in JSON, which Framewalk does not read. "
-        "Open the SavedModel or frozen graph that it was made from.",
+        rb'\s*\{.*"class_name"',
+        f"is a Keras model in JSON, which holds layers but no graph. {_EXPORT}",
+    ),
+    (
+        rb'(\xef\xbb\xbf)?\s*[\[{]\s*[{"]',
+        "is JSON, but not a TensorFlow.js model, which has a modelTopology. Open its model.json.",
     ),
     (
         rb"(\s*#[^\n]*\n)*\s*item\s*(:\s*)?\{",
@@ -80,13 +83,14 @@ def describe_wrong_file(data: bytes) -> str:
     if end == len(data) and _DTYPE_ATTRIBUTE not in data:
         return (
             "is a protobuf, but holds no graph with nodes. "
-            "Open a GraphDef, a MetaGraph or a SavedModel."
+            "Open a GraphDef, a MetaGraph, a SavedModel or an ONNX model."
         )
     if data.startswith((b"\x0a", b"\x08\x01\x12")):
         fault = "damaged" if end in (None, len(data)) else "cut short"
         return f"starts like a graph, but is {fault}. Download or copy it again."
     return (
-        "is not a GraphDef, MetaGraph, SavedModel or event file. Check that it is the right file."
+        "is not a GraphDef, MetaGraph, SavedModel or event file, nor a TensorFlow Lite, ONNX or "
+        "TensorFlow.js model. Check that it is the right file."
     )
 
 

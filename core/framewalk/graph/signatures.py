@@ -96,6 +96,7 @@ def op_defs() -> Mapping[str, Proto]:
 
 # A public op only ever gains attributes that have defaults. TensorFlow's private ops need not.
 _FORMER_INPUTS = {"_FusedConv2D": Arg("args", type_attr="T", number_attr="num_args")}
+TFJS_OPS = {"Prelu": "Relu", "FusedDepthwiseConv2dNative": "_FusedDepthwiseConv2dNative"}
 
 
 @cache
@@ -109,5 +110,22 @@ def _known_signature(op: str) -> Signature:
     return replace(signature, inputs=tuple(inputs), defaults={**signature.defaults, **gained})
 
 
+@cache
+def _tfjs_signature(op: str) -> Signature:
+    """The TensorFlow.js converter makes each of its own ops out of a node of TensorFlow's."""
+    former = _known_signature(TFJS_OPS[op])
+    if op == "Prelu":
+        inputs = (*former.inputs, Arg("alpha", type_attr="T"))
+        return replace(former, name=op, inputs=inputs, defaults={"T": "float32"})
+    plain = _known_signature("DepthwiseConv2dNative")
+    kinds, defaults = (
+        {**former.attr_kinds, **plain.attr_kinds},
+        {**former.defaults, **plain.defaults},
+    )
+    return replace(former, name=op, attr_kinds=kinds, defaults=defaults, allowed=plain.allowed)
+
+
 def signature_of(op: str) -> Signature | None:
-    return _known_signature(op) if op in op_defs() else None
+    if op in op_defs():
+        return _known_signature(op)
+    return _tfjs_signature(op) if op in TFJS_OPS else None

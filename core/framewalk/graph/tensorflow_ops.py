@@ -43,7 +43,7 @@ _TRAITS = {
         Invert BitwiseAnd BitwiseOr BitwiseXor LeftShift RightShift PopulationCount
         Bessel* Dawsn Erf Erfc Erfinv Ndtri Spence Expint FresnelSin FresnelCos
         Digamma Lgamma Igamma Igammac IgammaGradA RandomGammaGrad Polygamma Zeta Betainc
-        Relu Relu6 LeakyRelu Elu Selu Softplus Softsign ClipByValue AddN AccumulateNV2
+        Relu Relu6 LeakyRelu Prelu Elu Selu Softplus Softsign ClipByValue AddN AccumulateNV2
         ReluGrad Relu6Grad LeakyReluGrad EluGrad SeluGrad SoftplusGrad SoftsignGrad
         InvGrad ReciprocalGrad RsqrtGrad SigmoidGrad SqrtGrad TanhGrad ApproximateEqual EnsureShape
     """,
@@ -55,7 +55,7 @@ _TRAITS = {
     Trait.MIXES_CHANNELS: "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3",
     Trait.KEEPS_SAMPLES: """
         Conv2D Conv3D DepthwiseConv2dNative _FusedConv2D _FusedDepthwiseConv2dNative Dilation2D
-        _FusedConv3D _MklFusedInstanceNorm
+        FusedDepthwiseConv2dNative _FusedConv3D _MklFusedInstanceNorm
         AvgPool AvgPool3D MaxPool MaxPoolV2 MaxPool3D ExtractImagePatches
         ResizeArea ResizeBicubic ResizeBilinear ResizeNearestNeighbor
         SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits

@@ -25,6 +25,7 @@ _VALUE_FIELDS = {
     "complex64": "scomplex_val",
     "complex128": "dcomplex_val",
 }
+_UNREADABLE = b"\0The elements could not be read.\0"  # and then why, in place of the content
 
 
 class StoredTensor(ABC):
@@ -67,6 +68,8 @@ class TensorLiteral(StoredTensor):
         return self._from_content(content) if content else self._from_values()
 
     def _from_content(self, content: bytes) -> Array:
+        if content.startswith(_UNREADABLE):
+            raise GraphError(content[len(_UNREADABLE) :].decode(errors="replace").rstrip())
         if self.dtype == "string":
             return _split_strings(content, self.size)
         held = dtypes.to_numpy(self.dtype)
@@ -86,6 +89,13 @@ class TensorLiteral(StoredTensor):
             filled[: len(values)] = values
             filled[len(values) :] = values[-1:]
         return filled
+
+
+def mark_unreadable(proto: Proto, reason: str) -> None:
+    """Left empty, it would pass for zeros. Its length is wrong, so TensorFlow refuses it too."""
+    content = _UNREADABLE + reason.encode(errors="replace")
+    size = math.prod(dim.size for dim in proto.tensor_shape.dim)
+    proto.tensor_content = content + b" " * (size > 1 and len(content) % size == 0)
 
 
 def _listed_values(proto: Proto, dtype: str) -> Array:

@@ -8,6 +8,7 @@ import re
 from fnmatch import fnmatchcase
 from itertools import chain
 
+from framewalk.formats.tfjs.own_ops import is_of_tfjs
 from framewalk.graph.nodes import Node
 from framewalk.graph.signatures import Signature, signature_of
 from framewalk.graph.tensorflow_ops import TENSORFLOW
@@ -50,6 +51,8 @@ def danger(node: Proto, from_library: Signature | None = None) -> str:
     declared, signature = all_ops().get(node.op), from_library or signature_of(node.op)
     if Trait.RUNS_PYTHON in TENSORFLOW.meaning(node.op).traits:
         return "runs Python"
+    if is_of_tfjs(node) and not from_library:
+        return "is TensorFlow.js's own"
     if not (declared or from_library or (signature and _only_computes(node.op))):
         return "is unknown to Framewalk and may touch files"
     names = [*signature.attr_kinds, *(arg.name for arg in signature.inputs)] if signature else []

@@ -31,6 +31,12 @@ def leaky_relu(x: Array, *, alpha: float) -> Array:
     return np.maximum(x, scaled) if 0 < alpha <= 1 else np.where(x > 0, x, scaled)
 
 
+@op("Prelu", Category.NN, rule=shapes.broadcast_shape)
+def prelu(x: Array, alpha: Array) -> Array:
+    """TensorFlow.js's own."""
+    return np.where(x < 0, x * alpha, x)
+
+
 @op("Elu", Category.NN, rule=shapes.same_shape)
 def elu(x: Array) -> Array:
     x = widen(x)

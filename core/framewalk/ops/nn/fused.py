@@ -55,11 +55,17 @@ def _finish(
     data_format: str = "NHWC",
 ) -> Array:
     """Apply a bias or a batch normalisation, add any other tensor, and then any activation."""
-    if steps[1:2] == ("Add",) and arguments:
+    if steps[1:2] in (("Add",), ("Prelu",)) and arguments:
         x = _finish(x, arguments[:-1], steps[:1], epsilon, alpha, data_format)
-        if shapes.broadcast(x.shape, arguments[-1].shape) != x.shape:
-            raise OpError(f"What the fusion adds must fit in its result, of shape {[*x.shape]}.")
-        return _activate(x + widen(arguments[-1]), steps[2:], alpha)
+        other, is_sum = widen(arguments[-1]), steps[1] == "Add"
+        if not is_sum and other.ndim == 1 and is_channels_first(data_format):
+            other = other[:, None, None]
+        if shapes.broadcast(x.shape, other.shape) != x.shape:
+            what = "What the fusion adds" if is_sum else "The slopes of Prelu"
+            raise OpError(f"{what} must fit in its result, of shape {[*x.shape]}.")
+        return _activate(x + other if is_sum else activations.prelu(x, other), steps[2:], alpha)
+    if steps[:1] == ("NoOp",) and not arguments:  # TensorFlow.js's way to say that there is no bias
+        return _activate(x, steps[1:], alpha)
     if not steps or steps[0] not in _ARGUMENT_COUNTS:
         raise UnsupportedError(f"Framewalk cannot run the fusion {[*steps]}.")
     is_first = is_channels_first(data_format)
@@ -197,4 +203,6 @@ def resize_and_convolve(
 
 
 _declare_convolution("_FusedConv2D _FusedConv3D", convolve, convolution_type)
-_declare_convolution("_FusedDepthwiseConv2dNative", depthwise, depthwise_type)
+_declare_convolution(
+    "_FusedDepthwiseConv2dNative FusedDepthwiseConv2dNative", depthwise, depthwise_type
+)
