@@ -63,7 +63,7 @@ def check_git(trial: Trial) -> None:
 
 def check_lowest(trial: Trial) -> None:
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-    floors = [requirement.replace(">=", "==") for requirement in project["dependencies"]]
+    floors = [requirement.replace(">=", "==", 1) for requirement in project["dependencies"]]
     trial.install(trial.build_wheel(), *floors)
     trial.install(*PINNED, *project["optional-dependencies"]["test"])
     trial.do_main_job()

@@ -120,6 +120,21 @@ def test_ops_lists_at_least_five_hundred(capsys):
     assert len({op["name"] for op in printed_json(capsys, "ops")}) >= 500
 
 
+def test_a_tensorflow_graph_loads_nothing_that_other_formats_need(tmp_path):
+    script = (
+        "import sys; from framewalk_app.cli import main\n"
+        "import framewalk_app.gui.shell.window\n"
+        f"for command in 'info', 'shapes', 'check': main([command, {COUNTER!r}])\n"
+        f"assert main(['run', {COUNTER!r}, '--feed', 'limit=1']) == 0\n"
+        f"assert main(['render', {COUNTER!r}, '-o', 'picture.png']) == 0\n"
+        "print(*sys.modules)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    loaded = set(printed.splitlines()[-1].split())
+    assert "numpy" in loaded
+    assert not loaded & {"ai_edge_litert", "flatbuffers", "onnx", "onnxruntime"}
+
+
 def test_the_commands_do_not_load_qt():
     script = (
         "import sys; from framewalk_app.cli import main\n"

@@ -52,9 +52,9 @@ def test_install_registers_the_launcher_the_icon_and_the_types(home, association
     assert (data / f"icons/hicolor/scalable/apps/{entry['Icon']}.svg").is_file()
     types = ElementTree.parse(data / "mime/packages/framewalk.xml").getroot()
     globs = [glob.get("pattern") for glob in types.findall(".//{*}glob")]
-    assert globs == ["*.pb", "*.framewalk"]
+    assert globs == ["*.pb", "*.tflite", "*.onnx", "*.framewalk"]
     mimes = [kind.get("type") for kind in types]
-    assert entry["MimeType"].strip(";").split(";") == mimes and len(mimes) == 4
+    assert entry["MimeType"].strip(";").split(";") == mimes and len(mimes) == 6
     defaults = read_ini(associations)["Default Applications"]
     assert dict(defaults) == dict.fromkeys(mimes, "framewalk.desktop;")
 

@@ -18,7 +18,7 @@ def test_the_application_declares_its_documents_and_holds_what_it_names(home):
     contents = home / "Applications/Framewalk.app/Contents"
     info = plistlib.loads((contents / "Info.plist").read_bytes())
     extensions = [kind["CFBundleTypeExtensions"] for kind in info["CFBundleDocumentTypes"]]
-    assert extensions == [["pb"], ["pbtxt"], ["meta"], ["framewalk"]]
+    assert extensions == [["pb"], ["pbtxt"], ["meta"], ["tflite"], ["onnx"], ["framewalk"]]
     assert os.access(contents / "MacOS" / info["CFBundleExecutable"], os.X_OK)
     with Image.open(contents / "Resources" / info["CFBundleIconFile"]) as icon:
         assert icon.format == "ICNS"

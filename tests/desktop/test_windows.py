@@ -82,7 +82,7 @@ def windows(keys, home, monkeypatch):
     return import_module("framewalk_app.desktop.windows")
 
 
-@pytest.mark.parametrize("extension", [".pb", ".pbtxt", ".meta", ".framewalk"])
+@pytest.mark.parametrize("extension", [".pb", ".pbtxt", ".meta", ".tflite", ".onnx", ".framewalk"])
 def test_each_type_opens_in_the_program_without_a_console(windows, keys, home, extension):
     assert windows.install() == []
     program = home / "framewalk-gui.exe"

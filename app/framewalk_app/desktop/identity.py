@@ -7,7 +7,7 @@ from framewalk_resources import FOLDER
 
 NAME = "Framewalk"
 ID = "framewalk"  # of the desktop entry and the icon; a window names it to be matched with them
-SUMMARY = "View, run and step through TensorFlow graphs"
+SUMMARY = "View, run and step through TensorFlow, TensorFlow Lite and ONNX graphs"
 
 ICON_SVG = FOLDER / "icons" / "framewalk.svg"
 ICON_PNG = FOLDER / "icons" / "framewalk.png"
@@ -46,6 +46,8 @@ FILE_TYPES = (
         False,
         _META_GRAPH_MARKS,
     ),
+    FileType("tflite", "TensorFlow Lite model", "application/x-tflite", False),
+    FileType("onnx", "ONNX model", "application/x-onnx", False),
     FileType("framewalk", "Framewalk workspace", "application/x-framewalk-workspace", True),
 )
 

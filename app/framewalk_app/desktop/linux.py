@@ -103,7 +103,7 @@ def _desktop_entry(script: Path) -> str:
         "TryExec": sys.executable.translate(_ESCAPES),  # hides the entry once Framewalk is deleted
         "Terminal": "false",
         "Categories": "Development;Debugger;",
-        "Keywords": "TensorFlow;GraphDef;SavedModel;",
+        "Keywords": "TensorFlow;GraphDef;SavedModel;TFLite;LiteRT;ONNX;",
         "MimeType": "".join(f"{kind.mime};" for kind in FILE_TYPES),
         "StartupWMClass": ID,
     }

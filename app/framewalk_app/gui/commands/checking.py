@@ -8,7 +8,7 @@ from framewalk_app.gui.commands.conditions import has_model, has_run, is_idle
 from framewalk_app.gui.panels.compare import ComparePanel
 from framewalk_app.gui.widgets import dialogs
 
-_MODELS = "Models (*.pb *.pbtxt *.meta *.index);;All files (*)"
+_MODELS = f"Models ({dialogs.MODEL_FILES});;All files (*)"
 
 
 def _panel(context: Context) -> ComparePanel:

@@ -13,9 +13,7 @@ from framewalk_app.gui.commands.conditions import has_model, has_tab
 from framewalk_app.gui.widgets import dialogs
 from framewalk_app.gui.widgets.text import caption
 
-_MODELS = (
-    "Models and workspaces (*.pb *.pbtxt *.meta *.index *.framewalk *tfevents*);;All files (*)"
-)
+_MODELS = f"Models and workspaces ({dialogs.MODEL_FILES} *{SUFFIX});;All files (*)"
 _PICTURES = "Pictures (*.png *.svg *.pdf)"
 
 
@@ -25,7 +23,7 @@ def _open(context: Context) -> None:
 
 
 def _open_folder(context: Context) -> None:
-    if path := dialogs.choose_folder(context.parent, "Open a SavedModel or checkpoint folder"):
+    if path := dialogs.choose_folder(context.parent, "Open a model's folder"):
         context.shell.open(path)
 
 

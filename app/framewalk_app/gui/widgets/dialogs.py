@@ -23,6 +23,8 @@ from PySide6.QtWidgets import (
 from framewalk_app.gui import settings
 from framewalk_app.gui.widgets.text import caption, plain_label
 
+MODEL_FILES = "*.pb *.pbtxt *.meta *.index *tfevents* *.tflite *.onnx *model.json"
+
 _PROMPT_WIDTH = 460
 
 
