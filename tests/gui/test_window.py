@@ -30,6 +30,7 @@ from framewalk_app.gui.tabs import model_tab
 from framewalk_app.gui.widgets.style import current_theme
 from framewalk_app.gui.worker import wait_for_jobs
 from framewalk_resources import FOLDER
+from tests.formats import tfjs_samples
 from tests.gui import graphs
 
 ROOT = Path(__file__).parents[2]
@@ -50,13 +51,24 @@ def test_models_open_in_tabs_and_the_welcome_page_returns(user):
     assert settings.recent_files() == [user.folder / "a & b.pb"]
 
 
-def test_a_dropped_file_opens(user):
+def drop(user, path):
     dropped = QMimeData()
-    dropped.setUrls([QUrl.fromLocalFile(FOLDER / "examples" / "counter.pb")])
+    dropped.setUrls([QUrl.fromLocalFile(path)])
     arguments = Qt.DropAction.CopyAction, dropped, Qt.MouseButton.LeftButton
     user.window.dropEvent(QDropEvent(QPointF(), *arguments, Qt.KeyboardModifier.NoModifier))
     user.settle()
+
+
+def test_a_dropped_file_opens(user):
+    drop(user, FOLDER / "examples" / "counter.pb")
     assert "sum" in user.session.model.graph.nodes
+
+
+def test_a_dropped_tensorflow_js_model_goes_by_its_folder(user):
+    (user.folder / "web").mkdir()
+    drop(user, tfjs_samples.write_prelu(user.folder / "web"))
+    assert user.window.tabs.tabText(0) == "web"
+    assert user.session.model.graph.nodes["y"].op == "Prelu"
 
 
 def test_a_bad_file_is_explained_in_its_tab(user):

@@ -18,8 +18,8 @@ class Loaded:
 
 
 def known_as(path: Path) -> Path:
-    """Every SavedModel's file has the same name, so it goes by its folder."""
-    return path.parent if path.stem == "saved_model" else path
+    """Every SavedModel's or TensorFlow.js model's file has one name, so it goes by its folder."""
+    return path.parent if path.stem == "saved_model" or path.name == "model.json" else path
 
 
 def read(
