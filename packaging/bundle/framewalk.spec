@@ -18,6 +18,7 @@ analysis = Analysis(
         # These scripts run in the user's own Python, and so must stay files.
         *collect_data_files("framewalk.runtimes.child", include_py_files=True, excludes=["**/*.pyc"]),
         *collect_data_files("framewalk.verify", include_py_files=True, excludes=["**/*.pyc"]),
+        *collect_data_files("onnxruntime", includes=["LICENSE", "ThirdPartyNotices.txt"]),
         *copy_metadata("framewalk", recursive=True),  # the version, and every library's licence
     ],
     excludes=[

@@ -10,6 +10,7 @@ import pytest
 
 import framewalk
 from framewalk import FramewalkError
+from framewalk.runtimes.pythons import start_python
 from tests.graphs import COUNTING
 from tests.internals import loaded
 from tests.runtimes.faking import LACKING, has_ended, until
@@ -110,3 +111,11 @@ framewalk.load({str(fake.write(LACKING))!r}, kernels="missing").run(["out"], {{"
 def test_own_kernels_never_import_it():
     program = "import sys, framewalk; assert 'framewalk.runtimes.helper' not in sys.modules"
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_onnx_runtime_is_told_to_send_no_telemetry(tmp_path, monkeypatch):
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "0")
+    program = "import os; print(os.environ['ORT_DISABLE_TELEMETRY'])"
+    with (tmp_path / "log").open("wb") as log:
+        start_python([sys.executable, "-c", program], tmp_path, log).wait()
+    assert (tmp_path / "log").read_text() == "1\n"

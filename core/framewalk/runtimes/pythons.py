@@ -12,6 +12,7 @@ from framewalk.errors import FramewalkError
 
 _LAST_LETTERS = 400  # of what a failed process printed
 _SETTINGS = {"TF_CPP_MIN_LOG_LEVEL": "2", "TF_ENABLE_ONEDNN_OPTS": "0"}
+_OFFLINE = {"ORT_DISABLE_TELEMETRY": "1"}  # or ONNX Runtime reports its use to Microsoft
 
 
 class NoTensorFlow(FramewalkError):
@@ -48,7 +49,7 @@ def start_python(
         return subprocess.Popen(
             command,
             cwd=folder,
-            env={**_SETTINGS, **os.environ},
+            env={**_SETTINGS, **os.environ, **_OFFLINE},
             stdin=subprocess.PIPE if has_pipes else subprocess.DEVNULL,
             stdout=subprocess.PIPE if has_pipes else log,
             stderr=log,
