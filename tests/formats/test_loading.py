@@ -162,7 +162,6 @@ WRONG_FILES = {
     "is damaged": [BINARY[:20] + b"\xff" * 9 + BINARY[29:], BINARY[:40] + bytes(99)],
     "git lfs pull": [b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12\n"],
     "web page": [b"\n\n<!DOCTYPE html><html>", b"<HTML><body>404"],
-    "TensorFlow Lite": [b"\x1c\0\0\0TFL3" + bytes(20)],
     "Keras": [b"\x89HDF\r\n\x1a\n", zipped("metadata.json"), b'{"class_name": "Sequential"}'],
     "ONNX": [b"\x08\x07\x12\x07pytorch\x1a\x032.1:\x02\x12\0", b"\x08\x0a:\x02\x12\0"],
     "PyTorch": [zipped("archive/data.pkl"), pickle.dumps({}, 2)],

@@ -7,7 +7,7 @@ from framewalk.graph.calls import Body, Site
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.graph.traits import Role, Trait
 from framewalk.inference import Types
-from framewalk.ops.control import truth
+from framewalk.ops.control import holds
 from framewalk.ops.facts import Fact
 
 _MAX_IDENTITIES = 16  # in a row; a broken graph may have a ring of them
@@ -45,7 +45,7 @@ def taken_arm(branching: Site, choice: Array) -> Body:
     """The function that an If or a Case calls for this predicate or index."""
     arms = branching.body.callees(branching.node)
     if branching.node.role is Role.IF:
-        return arms[0 if truth(choice) else 1]
+        return arms[0 if holds(choice, branching.node) else 1]
     index = choice.item() if choice.size == 1 else -1
     return arms[index if index in range(len(arms)) else -1]
 

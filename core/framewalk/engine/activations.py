@@ -5,7 +5,7 @@ from framewalk.engine.code import ARGUMENTS, Call, Code, FrameCode, Routine, Slo
 from framewalk.errors import OpError
 from framewalk.graph.traits import Role
 from framewalk.ops import shapes
-from framewalk.ops.control import truth
+from framewalk.ops.control import holds
 from framewalk.ops.values import DEAD, Value
 
 
@@ -97,7 +97,8 @@ class WhileActivation(CallActivation):
             self.variables = results
             self.iteration += 1
             self.begin(self.call.routine(self.CONDITION), results)
-        elif truth(results[0]):  # nothing changes before the body is planned, as that may pause
+        elif holds(results[0], self.call.step.site.node):
+            # Nothing changes before the body is planned, as that may pause.
             self.begin(self.call.routine(self.BODY), self.variables)
         else:
             self.caller[self.call.result] = tuple(self.variables)
@@ -127,7 +128,7 @@ def open_call(call: Call, slots: Slots) -> Activation | None:
     if site.node.role is Role.WHILE:
         return WhileActivation(call, slots, inputs)
     if site.node.role is Role.IF:
-        return CallActivation(call, slots, 0 if truth(inputs[0]) else 1, inputs[1:])
+        return CallActivation(call, slots, 0 if holds(inputs[0], site.node) else 1, inputs[1:])
     if site.node.role is Role.CASE:
         shapes.with_rank(inputs[0].shape, 0, "The branch index")
         index, count = inputs[0].item(), len(site.body.callees(site.node))

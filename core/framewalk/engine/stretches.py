@@ -21,25 +21,25 @@ from framewalk.runtimes.runtime import RemoteKernel
 
 def mark_stretches(code: Code, remote: Mapping[int, RemoteKernel], fixed: Collection[int]) -> None:
     """After lifetimes are planned. Both go by slot; `fixed` holds those of untouched constants."""
-    kernels = {slot: kernel for slot, kernel in remote.items() if isinstance(kernel, OneOp)}
+    kernels = {slot: it for slot, it in remote.items() if isinstance(it, OneOp) and it.may_join}
 
     def joins(item: object) -> bool:
         if not isinstance(item, Instruction) or item.gates:
             return False
-        return item.slot in kernels or (item.site.node.role is Role.CONSTANT and item.slot in fixed)
+        if kernel := kernels.get(item.slot):
+            return all(item.inputs[place][0] in fixed for place in kernel.constants)
+        return item.site.node.role is Role.CONSTANT and item.slot in fixed
 
     for is_stretch, items in groupby(code, joins):
         steps = [item for item in items if isinstance(item, Instruction)]
         if is_stretch and sum(step.slot in kernels for step in steps) > 1:
-            steps[0].stretch = _Stretch(steps, kernels, fixed).run
+            steps[0].stretch = _Stretch(steps, kernels).run
 
 
 class _Stretch:
     """Steps that are all constants, or ops of the runtime."""
 
-    def __init__(
-        self, steps: list[Instruction], kernels: Mapping[int, OneOp], fixed: Collection[int]
-    ) -> None:
+    def __init__(self, steps: list[Instruction], kernels: Mapping[int, OneOp]) -> None:
         self._count = len(steps)
         self._frees = {slot for step in steps for slot in step.frees}
         self._given: dict[Address, int] = {}
@@ -50,7 +50,7 @@ class _Stretch:
         for step in (step for step in steps if step.slot in kernels):
             kernel = kernels[step.slot]
             self._helper = kernel.runtime.helper
-            constants = tuple(at for at in kernel.constants if step.inputs[at][0] in fixed)
+            constants = tuple(kernel.constants)
             sources = [
                 (turn_of[slot], port)
                 if slot in turn_of

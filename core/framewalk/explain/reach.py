@@ -116,7 +116,8 @@ def gathered_axis(node: Node, inputs: Sequence[Value]) -> tuple[int, int]:
     """The axis that a gather picks along, and how many axes are its batch's."""
     batch = node.attrs.get("batch_dims", 0)
     batch += inputs[1].ndim if batch < 0 else 0
-    return (inputs[2].item() % inputs[0].ndim if len(inputs) > 2 else batch), batch
+    stated = node.attrs["axis"] % inputs[0].ndim if "axis" in node.attrs else batch
+    return (inputs[2].item() % inputs[0].ndim if len(inputs) > 2 else stated), batch
 
 
 def _gathered(query: Query) -> list[Reach]:

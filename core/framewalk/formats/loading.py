@@ -62,6 +62,12 @@ def _from_json(location: Location, _tags: Collection[str] | None) -> ModelFile:
     return read_tfjs(location.graph_file)
 
 
+def _from_tflite(location: Location, _tags: Collection[str] | None) -> ModelFile:
+    from framewalk.formats.tflite.reader import read_tflite  # a TensorFlow graph does without
+
+    return read_tflite(location.graph_file)
+
+
 def _from_protobuf(location: Location, tags: Collection[str] | None) -> ModelFile:
     path = location.graph_file
     if path.suffix == ".cpb":
@@ -101,5 +107,6 @@ def _parse(path: Path) -> tuple[Proto, str]:
 READERS = (
     Reader(events.starts_with_record, _from_event),
     Reader(_starts_as_json, _from_json),
+    Reader(lambda head: head[4:8] == b"TFL3", _from_tflite),
     Reader(lambda _head: True, _from_protobuf),
 )

@@ -1,6 +1,7 @@
 """Reading the user's files, with errors that say what to do."""
 
 import io
+import mmap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -87,3 +88,11 @@ def decode_text(data: bytes, path: Path) -> str:
         return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
         raise FileError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
+
+
+def mapped(path: Path) -> bytes | mmap.mmap:
+    """A file of any size. One that is not huge is read, since a converter may soon overwrite it."""
+    with opened(path) as file:
+        if (size := size_of(file)) <= MAX_FILE_BYTES:
+            return read_next(file, size)
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)

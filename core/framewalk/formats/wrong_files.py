@@ -19,11 +19,6 @@ _SIGNS: tuple[tuple[bytes, str], ...] = (
         rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|\?xml|!--)",
         "is a web page, not the model. Download it again, with the link to the raw file.",
     ),
-    (
-        rb"....TFL3",
-        "is a TensorFlow Lite model, which Framewalk does not read. "
-        "Open the SavedModel or frozen graph that it was converted from.",
-    ),
     (rb"\x89HDF", f"is a Keras HDF5 file, which holds layers but no graph. {_EXPORT}"),
     (
         rb"PK\x03\x04.{26}(metadata\.json|config\.json|model\.weights\.h5)",

@@ -114,6 +114,7 @@ class Trait(Enum):
     BOOKKEEPING = auto()  # its output is no result of the model
 
     # Effects
+    TESTS_ELEMENT = auto()  # its predicate is a tensor of one element, of any rank
     ASSERTS = auto()
     CHECKS_NUMERICS = auto()
     GIVES_DEAD = auto()  # on all but one of its outputs

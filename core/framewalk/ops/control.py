@@ -8,9 +8,10 @@ import numpy as np
 from framewalk import dtypes
 from framewalk.dtypes import Array
 from framewalk.errors import OpError, UsageError
+from framewalk.graph.nodes import Node
 from framewalk.graph.tensorflow_ops import TENSORFLOW
 from framewalk.graph.tensors import StoredTensor
-from framewalk.graph.traits import CALLING, CROSSING, Role
+from framewalk.graph.traits import CALLING, CROSSING, Role, Trait
 from framewalk.graph.types import Shape, format_shape
 from framewalk.ops import shapes
 from framewalk.ops.facts import MAX_TRACKED_ELEMENTS, Fact
@@ -122,6 +123,15 @@ def fake_param(*, dtype: str, shape: Shape) -> Array:
 def truth(predicate: Array) -> bool:
     """How If and While read a predicate: any tensor with an axis is true unless it is empty."""
     return bool(predicate.size if predicate.ndim else predicate.item())
+
+
+def holds(predicate: Array, node: Node) -> bool:
+    """How this loop or conditional reads its predicate."""
+    if Trait.TESTS_ELEMENT not in node.traits:
+        return truth(predicate)
+    if predicate.size != 1:
+        raise OpError(f"The predicate must have one element, not {format_shape(predicate.shape)}.")
+    return bool(predicate.item())
 
 
 @op("ToBool", Category.CONTROL, rule=shapes.scalar_shape)

@@ -6,7 +6,7 @@ from framewalk.graph.tensors import StoredTensor
 from framewalk.graph.traits import CALLING, Dialect, Role
 from framewalk.ops import control
 from framewalk.ops.facts import Fact
-from framewalk.ops.registry import Category, built_in, op
+from framewalk.ops.registry import Category, Rule, built_in, op
 
 
 def stated_type(*_: Fact | None, node: Node) -> Fact | list[Fact]:
@@ -18,7 +18,7 @@ def constant(*, value: StoredTensor) -> Array:
     return value.array
 
 
-def declare_plumbing(dialect: Dialect) -> None:
+def declare_plumbing(dialect: Dialect, constant_type: Rule = control.constant_type) -> None:
     """Its inputs, constants, identities, parameters, loops, branches and calls."""
 
     def named(*roles: Role) -> str:
@@ -26,7 +26,7 @@ def declare_plumbing(dialect: Dialect) -> None:
 
     source = Category.SOURCE
     op(named(Role.INPUT), source, rule=control.declared_shape, dialect=dialect)(control.placeholder)
-    op(named(Role.CONSTANT), source, rule=control.constant_type, dialect=dialect)(constant)
+    op(named(Role.CONSTANT), source, rule=constant_type, dialect=dialect)(constant)
     for roles, category, rule in (
         ([Role.IDENTITY], Category.ARRAY, control.same_fact),
         ([Role.PARAMETER], source, control.decided_by_inference),

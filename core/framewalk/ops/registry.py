@@ -42,6 +42,7 @@ Kernel: TypeAlias = Callable[..., Any]
 Rule: TypeAlias = Callable[..., Any]
 _K = TypeVar("_K", bound=Kernel)
 ANY_OTHER = "*"
+_OF_ONE_FORMAT = {"tflite": "TensorFlow Lite", "onnx": "ONNX"}  # packages that load only for it
 
 # These tune TensorFlow's speed or placement, and never change a result.
 _HINTS = frozenset({"use_cudnn_on_gpu", "use_locking", "parallel_iterations", "grad_a", "grad_b"})
@@ -136,10 +137,21 @@ def built_in(
         _add(Op(name, category, rule, None, is_built_in=True, dialect=dialect))
 
 
-def remote(names: str, category: Category, *, rule: Rule, dialect: Dialect) -> None:
-    """Declare ops that their format's runtime computes. `ANY_OTHER` stands for the undeclared."""
+def remote(
+    names: str,
+    category: Category,
+    *,
+    rule: Rule,
+    dialect: Dialect,
+    mover: Kernel | None = None,
+    moves: tuple[int, ...] = (),
+) -> None:
+    """Declare ops that their format's runtime computes. `ANY_OTHER` stands for the undeclared.
+
+    A `mover` is a kernel that no run uses. Inference and explanations follow elements with it.
+    """
     for name in names.split():
-        _add(Op(name, category, rule, None, dialect=dialect, is_remote=True))
+        _add(Op(name, category, rule, mover, moves, dialect=dialect, is_remote=True))
 
 
 def _add(declared: Op) -> None:
@@ -150,7 +162,8 @@ def _add(declared: Op) -> None:
 @cache
 def all_ops(dialect: Dialect = TENSORFLOW) -> Mapping[str, Op]:
     for module in pkgutil.walk_packages(ops.__path__, f"{ops.__name__}."):
-        import_module(module.name)
+        if _OF_ONE_FORMAT.get(module.name.split(".")[2], dialect.name) == dialect.name:
+            import_module(module.name)
     return _OPS[dialect]
 
 

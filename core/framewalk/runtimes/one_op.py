@@ -79,8 +79,10 @@ def packed(array: Array) -> Packed:
 class OneOp:
     """One node's kernel. Its constants are part of its model, for as long as they are unchanged."""
 
+    may_join = True  # whether it may go to the helper together with its neighbours
+
     def __init__(self, runtime: OwnRuntime, site: Site) -> None:
-        self.runtime, self._site = runtime, site
+        self.runtime, self.site = runtime, site
         sources = (site.body.graph.nodes[tensor.node] for tensor in site.node.inputs)
         self.constants: dict[int, StoredTensor] = {
             place: source.attrs["value"]
@@ -89,13 +91,13 @@ class OneOp:
         }
 
     def model(self, constants: tuple[int, ...]) -> Loadable:
-        key = (self._site.node, constants)
-        return Loadable(key, partial(self.runtime.write, self._site, constants))
+        key = (self.site.node, constants)
+        return Loadable(key, partial(self.runtime.write, self.site, constants))
 
     def __call__(self, inputs: list[Value], context: RunContext) -> tuple[Array, ...]:
         constants = tuple([at for at, it in self.constants.items() if inputs[at] is it.array])
         variables = [value for value in inputs if isinstance(value, Variable)]
-        given = [_array(value) for place, value in enumerate(inputs) if place not in constants]
+        given = [array_of(value) for place, value in enumerate(inputs) if place not in constants]
         with self.runtime.explaining():
             results = self.runtime.helper.compute(
                 self.model(constants), list(map(packed, given)), context
@@ -106,7 +108,7 @@ class OneOp:
         return results[:count]
 
 
-def _array(value: Value) -> Array:
+def array_of(value: Value) -> Array:
     if isinstance(value, Variable):
         return value.read()
     if type(value) is not ndarray:

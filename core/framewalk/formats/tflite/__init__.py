@@ -1,0 +1,1 @@
+"""TensorFlow Lite's files. Reading and writing one needs no LiteRT."""

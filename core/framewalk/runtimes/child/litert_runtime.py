@@ -1,0 +1,88 @@
+"""LiteRT, as a runtime. Its argument names a set of kernels."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import ai_edge_litert
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+_RESOLVERS = {
+    "builtin": OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+    "reference": OpResolverType.BUILTIN_REF,
+    "xnnpack": OpResolverType.BUILTIN,
+}
+_NO_KERNEL = re.compile("unresolved custom op|Didn't find op for|Select TensorFlow op")
+_PLACE = re.compile(r"\s*Node number \d+ \(.*?\) failed to \w+\.")  # in a model of one op, 0
+_resolver = _RESOLVERS["builtin"]
+
+
+def start(arguments: list[str]) -> tuple[str, bytes]:
+    global _resolver
+    (kernels,) = arguments
+    _resolver = _RESOLVERS[kernels]
+    return f"LiteRT {ai_edge_litert.__version__} ({kernels} kernels)", b""
+
+
+def numpy_dtype(name: str) -> Any:
+    if name.startswith(("bfloat", "float8")) or name.endswith(("int2", "int4")):
+        import ml_dtypes
+
+        return getattr(ml_dtypes, name)
+    return object if name == "string" else np.dtype(name)
+
+
+def load(model: bytes) -> Callable[[list[Any]], list[tuple[str, Any]]]:
+    loaded = _in_own_words(_Loaded, model)
+    return lambda arrays: _in_own_words(loaded.run, arrays)
+
+
+def _in_own_words(work: Callable[[Any], Any], argument: Any) -> Any:
+    try:
+        return work(argument)
+    except (RuntimeError, ValueError) as error:
+        message = " ".join(_PLACE.sub(" ", str(error)).split()) or "The op failed, without a reason"
+        lacks = _NO_KERNEL.search(message)
+        raise (NotImplementedError if lacks else RuntimeError)(message) from None
+
+
+class _Loaded:
+    """It takes the shapes that it is given."""
+
+    def __init__(self, model: bytes) -> None:
+        self._interpreter = Interpreter(
+            model_content=model, num_threads=1, experimental_op_resolver_type=_resolver
+        )
+        self._inputs = [it["index"] for it in self._interpreter.get_input_details()]
+        self._outputs = [it["index"] for it in self._interpreter.get_output_details()]
+        self._shapes: list[Any] | None = None
+
+    def run(self, arrays: list[Any]) -> list[tuple[str, Any]]:
+        interpreter, shapes = self._interpreter, [array.shape for array in arrays]
+        if shapes != self._shapes:
+            self._shapes = None
+            for index, shape in zip(self._inputs, shapes, strict=True):
+                interpreter.resize_tensor_input(index, shape)
+            interpreter.allocate_tensors()
+            self._shapes = shapes
+        for index, array in zip(self._inputs, arrays, strict=True):
+            if array.size:
+                interpreter.set_tensor(index, array)
+        interpreter.invoke()
+        return [self._output(place) for place in range(len(self._outputs))]
+
+    def _output(self, place: int) -> tuple[str, Any]:
+        try:
+            array = self._interpreter.get_tensor(self._outputs[place])
+        except ValueError:
+            details = self._interpreter.get_output_details()[place]
+            if 0 not in details["shape"]:
+                raise
+            array = np.zeros(details["shape"], details["dtype"])  # it has no memory to read
+        array = np.asarray(array)
+        if array.dtype.kind in "OS":
+            return "string", array.astype(object)
+        return array.dtype.name, array
