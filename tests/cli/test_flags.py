@@ -8,6 +8,7 @@ from PIL import Image
 
 import framewalk
 from framewalk import GraphBuilder
+from framewalk.schemas import message_class
 from framewalk_app.cli import main
 from framewalk_app.cli.calling import COMMANDS, parser_of
 from tests.formats import samples
@@ -110,12 +111,13 @@ def folder(tmp_path, monkeypatch):
     pinned = samples.frozen_graph()
     pinned.node[-1].device = "/gpu:0"
     pinned.node[0].attr["shape"].shape.unknown_rank = True
-    pinned.node.add(name="phase_train", op="Placeholder", attr={"dtype": {"type": "DT_BOOL"}})
+    attribute = message_class("AttrValue")
+    pinned.node.add(name="phase_train", op="Placeholder", attr={"dtype": attribute(type="DT_BOOL")})
     pinned.node.add(
         name="check",
         op="Assert",
         input=["phase_train", "x"],
-        attr={"T": {"list": {"type": ["DT_FLOAT"]}}, "summarize": {"i": 3}},
+        attr={"T": attribute(list={"type": ["DT_FLOAT"]}), "summarize": attribute(i=3)},
     )
     (tmp_path / "pinned.pb").write_bytes(pinned.SerializeToString())
     g = GraphBuilder()
