@@ -79,7 +79,8 @@ def caveats_of(site: Site, types: Types) -> list[str]:
 
 
 def _is_compiled(graph: Graph, function: str) -> bool:
-    assert isinstance(graph.library, TensorFlowLibrary)
+    if not isinstance(graph.library, TensorFlowLibrary):  # around a Flex op
+        return False
     attrs = graph.library.function_defs[function].attr
     return _MUST_COMPILE in attrs and bool(attrs[_MUST_COMPILE].b)
 

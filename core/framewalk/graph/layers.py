@@ -162,7 +162,14 @@ class Layers:
         return Counter(scope for path in self._readers for scope in _scopes_of(path))
 
     def _is_whole(self, scope: str) -> bool:
-        return self._weighted[scope] == len(self._readers) > 0
+        return self._weighted[scope] == self._placed_readers > 0
+
+    @cached_property
+    def _placed_readers(self) -> int:
+        """A converter takes some ops out of their scopes, such as the one that gives an output."""
+        if not self._naming.root.stated_names:
+            return len(self._readers)
+        return sum(any(_scopes_of(path)) for path in self._readers)
 
     def _main_scope(self, path: str) -> str:
         scopes = [it for it in _scopes_of(path) if not is_wrapper_name(it.rpartition("/")[2])]

@@ -10,10 +10,12 @@ from framewalk.graph.naming import Naming
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.graph.origins import SiteOutput, origin_of
 from framewalk.graph.traits import INPUTS, Role, Trait
+from framewalk.wording import split_name, unfused
 
-# What TensorFlow calls a node that was given no name, where that is not the start of its op.
+# What TensorFlow or a converter calls an unnamed node, where that is not the start of its op.
 _UNNAMED = re.compile(
-    r"(zeros|ones)(_like)?|.*(placeholder|resource)|input|args|start|stack|truediv|unknown|\d*",
+    r"(zeros|ones)(_like)?|.*(placeholder|resource)|input|args|start|stack|truediv|unknown|\d*"
+    r"|(arith|std|tfl)\.\w+|arg\d+|const_\w+",
     re.IGNORECASE,
 )
 
@@ -66,15 +68,15 @@ def _titles(loop: Loop, variable: LoopVariable, naming: Naming) -> Iterator[str 
     if start is not None and (
         variable.is_unchanged or Trait.MAKES_CONTAINER in start.site.node.traits
     ):
-        yield start.site.node.name.rpartition("/")[2]
+        yield unfused(split_name(start.site.node.name)[1])
     if feeder is not None:
-        yield f"from {_within_loop(feeder.site.node.name)}"
+        yield f"from {_within_loop(unfused(feeder.site.node.name))}"
     yield variable.tested.node
 
 
 def _given_name(node: Node) -> str | None:
     """The end of its name, if its author chose that."""
-    name = node.name.rpartition("/")[2]
+    name = split_name(node.name)[1].partition(";")[0]
     stem = re.sub(r"(_\d+)+$", "", name)
     is_after_op = len(stem) > 2 and node.op.lower().startswith(stem.replace("_", "").lower())
     is_after_op |= stem[:1].isupper() and not stem.isupper()

@@ -86,4 +86,26 @@ _TRAITS = {
 # A node loses these if it is quantised, or has an activation fused into it.
 EXACT_ARITHMETIC = frozenset({Trait.ADDS, Trait.SUBTRACTS, Trait.MULTIPLIES})
 
+# The file does not say what an op's inputs are for. These are the ones that are often constants.
+INPUT_NAMES = {
+    op: names.split()
+    for names, ops in {
+        "input filter bias": "CONV_2D CONV_3D DEPTHWISE_CONV_2D",
+        "input weights bias": "FULLY_CONNECTED",
+        "output_shape filter input bias": "TRANSPOSE_CONV CONV_3D_TRANSPOSE",
+        "x y": f"ADD SUB MUL BATCH_MATMUL {BINARY}",
+        "input axis": f"{_TRAITS[Trait.REDUCES]} CUMSUM EXPAND_DIMS REVERSE_V2",
+        "input shape": "RESHAPE BROADCAST_TO",
+        "input perm": "TRANSPOSE",
+        "input paddings": "PAD MIRROR_PAD",
+        "input size": "RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR",
+        "input multiples": "TILE",
+        "input begin size": "SLICE",
+        "input begin end strides": "STRIDED_SLICE",
+        "axis input": "SPLIT",
+        "input size_splits axis": "SPLIT_V",
+    }.items()
+    for op in ops.split()
+}
+
 TFLITE = Dialect("TensorFlow Lite", _ROLES, _TRAITS)

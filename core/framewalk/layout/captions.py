@@ -175,9 +175,12 @@ def _literal_line(reader: Item, literal: Literal) -> Line:
         name = "start"
     elif node.role is Role.CONSTANT and reader.kind is Kind.OP and reader.site is not None:
         is_generic = name.startswith("Const") or node.name.endswith("/resource")
-        if is_generic or node.name.startswith(f"{reader.site.node.name}/"):
-            with suppress(FramewalkError, IndexError):
-                name = reader.site.node.input_args()[literal.place].name
+        with suppress(FramewalkError, IndexError):
+            use = reader.site.node.input_args()[literal.place].name
+            if node.stated_outputs:  # a converter names a constant after whatever it folded
+                name = name if use.startswith("input ") else use
+            elif is_generic or node.name.startswith(f"{reader.site.node.name}/"):
+                name = use
     return Line(f"{shortened(name, 24)} {value}", literal.site.path)
 
 

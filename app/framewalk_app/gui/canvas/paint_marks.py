@@ -5,7 +5,7 @@ from PySide6.QtGui import QColor, QPainter, QPen
 
 from framewalk.layout import Box
 from framewalk.layout.metrics import TITLE_HEIGHT
-from framewalk.wording import is_wrapper_name
+from framewalk.wording import is_wrapper_name, split_name, unfused
 from framewalk_app.gui.canvas.marks import MarkedScene
 from framewalk_app.gui.canvas.scene import rect_of, within
 from framewalk_app.gui.canvas.style import DETAIL_SCALE, lettering
@@ -81,8 +81,9 @@ def _paint_tags(painter: QPainter, marked: MarkedScene, theme: Theme, rect: QRec
 def _name_folded(painter: QPainter, marked: MarkedScene, box: Box, theme: Theme) -> None:
     """Say which node is current, when its box goes by another name."""
     path = marked.marks.run.current if marked.marks.run else None
-    name = (path or "").rpartition("/")[2]
-    if name and (path != box.item.path or box.item.title) and not is_wrapper_name(name):
+    name = unfused(split_name(path or "")[1])
+    is_wrapper = is_wrapper_name(name.partition(":")[0])
+    if name and (path != box.item.path or box.item.title) and not is_wrapper:
         _tag(painter, box, name, QColor(theme.current), theme)
 
 

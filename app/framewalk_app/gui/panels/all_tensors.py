@@ -40,15 +40,13 @@ _ACTUAL = (
     Column("Actual", 110, _LATEST),
     *(Column(title, 76, _LATEST, is_numeric=True) for title in ("Min", "Max", "NaN", "Infinite")),
 )
-_ENDS = (
-    Column(
-        "Saturated",
-        84,
-        "The share of its elements at an end of its range. An end that is zero does not count",
-        is_numeric=True,
-    ),
-    Column("High end", 76, "The share at the highest integer", is_numeric=True),
-    Column("Low end", 76, "The share at the lowest integer, as after a ReLU", is_numeric=True),
+_ENDS = tuple(
+    Column(title, 100, f"The share of its elements {where}", is_numeric=True, has_worst_first=True)
+    for title, where in (
+        ("Saturated", "at an end of its range. An end that is zero does not count"),
+        ("High end", "at the highest integer"),
+        ("Low end", "at the lowest integer, as after a ReLU"),
+    )
 )
 _LAST: dict[Column, Callable[[TensorRow], Cell]] = {
     Column("Bytes", 80, is_numeric=True): lambda it: Cell(

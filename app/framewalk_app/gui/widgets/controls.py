@@ -49,8 +49,9 @@ class ElidedLabel(QLabel):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
-            text = self.fontMetrics().elidedText(self.text(), self._elide, self.width() + 1)
-            painter.drawText(self.rect(), self.alignment(), text)
+            room = self.contentsRect()
+            text = self.fontMetrics().elidedText(self.text(), self._elide, room.width() + 1)
+            painter.drawText(room, self.alignment(), text)
 
 
 class ErrorLine(QLabel):

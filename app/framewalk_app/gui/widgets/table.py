@@ -49,6 +49,7 @@ class Column(NamedTuple):
     tip: str = ""
     has_names: bool = False  # which are cut at the start, since their ends tell them apart
     is_numeric: bool = False
+    has_worst_first: bool = False  # the first click on it sorts downwards
 
     @property
     def alignment(self) -> Qt.AlignmentFlag:
@@ -83,6 +84,8 @@ class _Cells(QAbstractTableModel):
             return tooltip(column.tip or column.title)
         if role == _Role.TextAlignmentRole:
             return column.alignment
+        if role == _Role.InitialSortOrderRole and column.has_worst_first:
+            return Qt.SortOrder.DescendingOrder.value
         return column.title if role == _Role.DisplayRole else None
 
     def data(self, index: Index, role: int = 0) -> Any:

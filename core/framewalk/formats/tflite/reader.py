@@ -35,7 +35,7 @@ from framewalk.graph.graph import Function, Graph
 from framewalk.graph.naming import ModelSignature
 from framewalk.graph.nodes import Node, StatedTensor, TensorRef
 from framewalk.graph.signatures import Arg, Signature, positional_signature, signature_of
-from framewalk.graph.tflite_ops import EXACT_ARITHMETIC, STATEFUL, TFLITE
+from framewalk.graph.tflite_ops import EXACT_ARITHMETIC, INPUT_NAMES, STATEFUL, TFLITE
 
 FORMAT = Format(TFLITE, ".tflite", write_piece)
 
@@ -204,7 +204,8 @@ def _op_signature(op: str, inputs: int, outputs: int, is_stateful: bool) -> Sign
         return replace(signature, outputs=(Arg("parts", number_attr=_LISTS_OUT[op]),))
     if op == "VARIABLE":
         return replace(signature, outputs=(Arg("ref", is_ref=True),))
-    return signature
+    named = tuple(map(Arg, INPUT_NAMES.get(op, [])[:inputs]))
+    return replace(signature, inputs=named + signature.inputs[len(named) :])
 
 
 class _GraphReader:

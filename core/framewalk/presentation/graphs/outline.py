@@ -138,6 +138,17 @@ def outline_of(
     if root.stated_names:  # an ONNX node has a name of its own, beside its output's
         keyed = {path for path in keyed if naming.name(path) == naming.name(f"{path}:0")}
     children = [it for it in children if it.path not in keyed or it.has_children]
+    if root.stated_names:  # a converter lifts its constants out of every scope
+        loose = [
+            it for it in children if it.node and it.node.role is Role.CONSTANT and not it.inside
+        ]
+        if len(loose) > 1:
+            children = [
+                it
+                for it in children
+                if it.inside or not it.node or it.node.role is not Role.CONSTANT
+            ]
+            children.append(_heading("Constants", root, loose))
     if layers and naming.is_wrapped and (leading := _layer_entries(top, layers)):
         children = [*leading, *ends, _heading("All nodes", root, children)]
     else:

@@ -21,7 +21,8 @@ from framewalk.limits import MAX_WORKSPACE_BYTES, format_bytes
 from framewalk.session.setup import RunSetup
 
 SUFFIX = ".framewalk"
-VERSION = 2  # which adds edits. A workspace without any is written as version 1
+VERSION = 2
+_SINCE_VERSION_2 = ("edits", "kernel_set")  # a workspace with neither is written as version 1
 _FORMAT = "framewalk workspace"
 
 
@@ -52,11 +53,9 @@ def is_workspace(path: Path) -> bool:
 def save_workspace(path: Path, workspace: Workspace) -> None:
     folder = path.absolute().parent
     fields = msgspec.to_builtins(workspace, enc_hook=lambda target: _locations(target, folder))
-    if not workspace.edits:  # so that the first release can open it, and only then
-        fields.pop("edits", None)
-    if not workspace.kernel_set:
-        fields.pop("kernel_set", None)
-    version = VERSION if workspace.edits else 1
+    fields = {key: it for key, it in fields.items() if it or key not in _SINCE_VERSION_2}
+    # The first release passes over keys that it does not know, so it must refuse these.
+    version = VERSION if fields.keys() & _SINCE_VERSION_2 else 1
     text = json.dumps({"format": _FORMAT, "version": version, **fields}, indent=2)
     if len(text) >= MAX_WORKSPACE_BYTES:
         raise FileError(
