@@ -47,9 +47,11 @@ _DTYPES: dict[str, tuple[int, Any]] = {
 }
 NAMES = tuple(_DTYPES)
 NUMPY = {name: np.dtype(held) for name, (_, held) in _DTYPES.items() if held is not None}
+_OF_ONNX_ALONE = ("float4_e2m1fn", "float8_e8m0fnu", "int2", "uint2")
+_HELD = NUMPY | {name: np.dtype(getattr(ml_dtypes, name)) for name in _OF_ONNX_ALONE}
 _BY_NUMBER = {number: name for name, (number, _) in _DTYPES.items()}
 # Reversed, so that int8 is "int8" and not "qint8".
-_BY_NUMPY = {held: name for name, held in reversed(NUMPY.items())}
+_BY_NUMPY = {held: name for name, held in reversed(_HELD.items())}
 
 
 def from_enum(number: int) -> str:
@@ -63,9 +65,9 @@ def to_enum(name: str) -> int:
 
 
 def to_numpy(name: str) -> np.dtype[Any]:
-    if name not in NUMPY:
+    if name not in _HELD:
         raise UnsupportedError(f"Framewalk cannot hold a tensor of dtype {name} here.")
-    return NUMPY[name]
+    return _HELD[name]
 
 
 def name_of(dtype: np.dtype[Any]) -> str:

@@ -66,6 +66,17 @@ class LoadedModel:
         return any(node.role is Role.VARIABLE for node in self.graph.nodes.values())
 
     @property
+    def writable(self) -> Path | None:
+        """The granted folder."""
+        return self._writable
+
+    @writable.setter
+    def writable(self, folder: Path | None) -> None:
+        self._writable = folder
+        if self.file.side_files is not None:
+            self.file.side_files.granted = folder
+
+    @property
     def sandbox(self) -> Sandbox:
         return Sandbox(self.file.path and self.file.path.parent, self.writable)
 

@@ -9,12 +9,15 @@ import numpy as np
 from framewalk import dtypes
 from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError, UsageError
+from framewalk.formats.onnx.nodes import MAP, OPTIONAL, OnnxNode, ValueKind
 from framewalk.graph.calls import Site
 from framewalk.graph.nodes import TensorRef
 from framewalk.graph.quantisation import QuantisedType, is_real
 from framewalk.graph.traits import INPUTS
 from framewalk.graph.types import format_shape
 from framewalk.ops import shapes
+from framewalk.ops.state.tensor_list import Optional, TensorList
+from framewalk.ops.values import Value
 
 Note: TypeAlias = Callable[[str], object]  # is told what quantising has clipped, or else ""
 
@@ -26,6 +29,8 @@ def ignore(_: str) -> None:
 def as_tensor(value: Any, site: Site, port: int, note: Note = ignore) -> Array:
     """A private, read-only copy, so that the caller may go on to change its own."""
     try:
+        if isinstance(site.node, OnnxNode) and site.node.kinds[port].wrappers:
+            return _contained(value, site.node.kinds[port])
         if wanted := site.node.quantised_type(port):
             value = _quantised(value, wanted, note)
         tensor = convert(value, _dtype_at(site, port))
@@ -40,6 +45,21 @@ def as_tensor(value: Any, site: Site, port: int, note: Note = ignore) -> Array:
                 site.path,
             )
     return tensor
+
+
+def _contained(value: Any, kind: ValueKind) -> Value:
+    """A sequence is given as its items, or as their stack, and an empty optional as None."""
+    if not kind.wrappers:
+        return convert(value, kind.element)
+    outer, inner = kind.wrappers[0], kind.without(kind.wrappers[0])
+    if outer == OPTIONAL:
+        return Optional(None if value is None else (_contained(value, inner),))
+    if outer == MAP or inner.wrappers:
+        raise UsageError("Framewalk cannot hold a map or nested sequences. Feed a later tensor.")
+    if not isinstance(value, list | tuple) and not np.ndim(value):
+        raise UsageError("It needs a sequence. Give a list of tensors, or their stack.")
+    items = [convert(item, kind.element) for item in value]
+    return TensorList(kind.element or "float32", None).with_items(items)
 
 
 def _quantised(value: Any, wanted: QuantisedType, note: Note) -> Any:

@@ -15,11 +15,13 @@ from framewalk.engine.feeding import as_tensor
 from framewalk.engine.needs import runs_once
 from framewalk.engine.planner import StandIns, plan_request
 from framewalk.errors import UsageError
+from framewalk.formats.onnx.nodes import OnnxNode
 from framewalk.graph.calls import Body, Site
 from framewalk.graph.naming import ModelSignature, Naming
 from framewalk.graph.nodes import TensorRef
 from framewalk.graph.traits import Role
-from framewalk.ops.values import Value
+from framewalk.ops.state.tensor_list import Optional, TensorList
+from framewalk.ops.values import Value, Variant
 from framewalk.runtimes.runtime import Runtime
 
 _PLANS_KEPT = 8
@@ -43,11 +45,21 @@ class Request:
         """Its results for a caller to keep: copies, since one may be a constant or a variable's."""
         arrays = []
         for tensor, value in zip(self.fetches, results, strict=True):
+            if isinstance(value, Variant) and isinstance(self.root.find(tensor.node).node, OnnxNode):
+                arrays.append(_contents(value))
+                continue
             if not isinstance(value, np.ndarray):
                 message = f"It is a {value}, which is not an array. Fetch an op that reads from it."
                 raise UsageError(message, tensor.node)
             arrays.append(value.copy())
         return arrays
+
+
+def _contents(value: Value) -> Any:
+    """As ONNX Runtime gives them: a sequence as a list, and an empty optional as None."""
+    if isinstance(value, Optional):
+        return value.values and _contents(value.values[0])
+    return list(map(_contents, value)) if isinstance(value, TensorList) else value.copy()
 
 
 def _plan(

@@ -104,7 +104,7 @@ def _moved(query: Query) -> list[Reach]:
             spans[index] = start, (start := start + inputs[index].size)
             inputs[index] = query.numbers(*spans[index]).reshape(inputs[index].shape)
     result = declared.kernel(*node.group_inputs(inputs), **attributes_for(declared.kernel, node))
-    result = result[query.port] if node.signature.outputs[0].is_list else result
+    result = result[query.port] if isinstance(result, list) else result
     numbers = np.asarray(result).flat[query.places]
     found: list[Reach] = [None] * len(inputs)
     for index, (first, end) in spans.items():
@@ -135,7 +135,8 @@ def _gathered(query: Query) -> list[Reach]:
 
 
 def channel_axis(node: Node, rank: int) -> int:
-    return 1 if node.attrs.get("data_format", "").startswith("NC") else rank - 1
+    is_first = Trait.CHANNELS_FIRST in node.traits
+    return 1 if is_first or node.attrs.get("data_format", "").startswith("NC") else rank - 1
 
 
 def _along(mask: Array, axis: int) -> Array:
@@ -148,7 +149,7 @@ def _by_channel(query: Query) -> list[Reach]:
     if query.shape != x.shape:
         raise ValueError("one of its statistics")
     channels = _along(query.mask, channel_axis(query.node, x.ndim))
-    own = channels if query.node.attrs.get("is_training") else query.places
+    own = channels if any(map(query.node.attrs.get, ("is_training", "training_mode"))) else query.places
     return [own, *[channels.ravel() if it.size else None for it in others]]
 
 
@@ -165,9 +166,11 @@ def _by_row(query: Query) -> list[Reach]:
 
 
 def _reduced(query: Query) -> list[Reach]:
-    x, axes = query.inputs
+    (x, *given), attrs = query.inputs, query.node.attrs
+    axes = np.ravel(given[0] if given else attrs.get("axes", attrs.get("axis", ())))
     shape = np.array(x.shape, np.int64)
-    shape[axes.ravel()] = 1
+    # In ONNX, to list no axes is to reduce them all.
+    shape[axes.astype(int) if axes.size or query.shape == x.shape else slice(None)] = 1
     return [query.mask.reshape(shape)]
 
 
@@ -182,8 +185,8 @@ def terms_of(node: Node) -> list[str]:
     """A product as the terms of an Einstein summation, with the output's last."""
     if Trait.CONTRACTS in node.traits:
         return str(node.attrs["equation"]).replace(" ", "").replace("->", ",").split(",")
-    first = node.attrs.get("transpose_a") or node.attrs.get("adj_x")
-    second = node.attrs.get("transpose_b") or node.attrs.get("adj_y")
+    first = any(map(node.attrs.get, ("transpose_a", "adj_x", "transA")))
+    second = any(map(node.attrs.get, ("transpose_b", "adj_y", "transB")))
     return ["...ji" if first else "...ij", "...kj" if second else "...jk", "...ik"]
 
 
@@ -197,7 +200,7 @@ def _contracted(query: Query) -> list[Reach]:
     *terms, last = terms_of(query.node)
     output, mask = labels_of(last, len(query.shape)), query.mask
     found: list[Reach] = []
-    for term, x in zip(terms, query.inputs, strict=True):
+    for term, x in zip(terms, query.inputs[: len(terms)], strict=True):
         labels = labels_of(term, x.ndim)
         axes = {
             axis: output.index(label)
@@ -207,7 +210,7 @@ def _contracted(query: Query) -> list[Reach]:
         rest = [axis for axis in range(mask.ndim) if axis not in axes.values()]
         kept = mask.transpose(*rest, *axes.values()).any(tuple(range(len(rest))))
         found.append(np.reshape(kept, [n if i in axes else 1 for i, n in enumerate(x.shape)]))
-    return found
+    return found + [_spread(query, bias.shape) for bias in query.inputs[len(terms) :]]
 
 
 _RULES = {

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from framewalk.formats.converted import Format
 from framewalk.formats.graph_defs import read_graph
+from framewalk.formats.sandbox import SideFiles
 from framewalk.graph.graph import Graph
 from framewalk.graph.naming import ModelSignature
 from framewalk.schemas import Proto
@@ -39,6 +40,7 @@ class ModelFile:
     is_restored_by_object: bool = False  # alone, since the graph has no restore op
     meta_graph: Proto | None = None  # the MetaGraphDef that `graph` was read from
     other_meta_graphs: tuple[Proto, ...] = ()  # a SavedModel's, in the order of `other_tags`
+    side_files: SideFiles | None = None  # if its weights may be in other files
     converted: Format | None = None  # unless its nodes are TensorFlow's
 
 

@@ -38,11 +38,6 @@ _SIGNS: tuple[tuple[bytes, str], ...] = (
     ),
     (rb"\xff\xfe|\xfe\xff", "is not UTF-8 text. Save it again as UTF-8."),
     (
-        rb"\x08[\x01-\x20](\x12[\0-\x40][\x20-\x7e]*[\x1a\x22\x28\x32\x3a]|\x3a)",
-        "is an ONNX model, not a TensorFlow graph. "
-        "Open it in Netron, or open the TensorFlow model that it was converted from.",
-    ),
-    (
         rb'\s*\{.*"class_name"',
         f"is a Keras model in JSON, which holds layers but no graph. {_EXPORT}",
     ),

@@ -70,6 +70,7 @@ class Node:
         "traits",
     )
     stated_outputs: tuple[StatedTensor, ...] = ()
+    obstacle = ""  # why its runtime will refuse it, where a reader can tell
     number: int | None = None  # by which its runtime's errors name it
 
     def __init__(

@@ -66,6 +66,7 @@ class Trait(Enum):
     SCANS = auto()  # a running total along the axis in its second input; reverse, exclusive
     MIXES_ROWS = auto()  # each element comes from the whole of its row, along the last axis
     MIXES_CHANNELS = auto()  # each comes from the whole of its own channel
+    CHANNELS_FIRST = auto()  # its channels are always its second axis
     KEEPS_SAMPLES = auto()  # item n of its output owes nothing to other items of its first input
     MULTIPLIES_MATRICES = auto()  # transpose_a and transpose_b, or adj_x and adj_y
     CONTRACTS = auto()  # as its equation says
@@ -89,6 +90,7 @@ class Trait(Enum):
     OR = auto()
     CONNECTIVE = auto()  # makes one truth of others
     REINTERPRETS = auto()  # the same bytes as another dtype
+    RANDOM = auto()  # it draws new numbers each time
     LAYER = auto()  # the heart of a layer of a network
 
     # Sizes

@@ -23,7 +23,7 @@ from framewalk.ops.state.variables import assign
 from framewalk.ops.values import Value, Variable
 from framewalk.runtimes.child.serving import Packed
 from framewalk.runtimes.helper import Helper, Loadable, RuntimeFault
-from framewalk.runtimes.runtime import WAY_ROUND
+from framewalk.runtimes.runtime import WAY_ROUND, RemoteKernel
 
 
 class OwnRuntime(ABC):
@@ -53,7 +53,7 @@ class OwnRuntime(ABC):
         declared = declaration_of(node)
         return declared is not None and declared.is_remote
 
-    def kernel(self, site: Site) -> "OneOp":
+    def kernel(self, site: Site) -> RemoteKernel:
         return OneOp(self, site)
 
     def close(self) -> None:

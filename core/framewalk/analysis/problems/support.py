@@ -13,6 +13,7 @@ from framewalk.graph.calls import Body, Site, describe_left_out
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.inference import Types
 from framewalk.ops.registry import check_attributes, declaration_of
+from framewalk.runtimes.runtime import WAY_ROUND
 from framewalk.wording import listed
 
 
@@ -47,6 +48,8 @@ def unsupported_ops(root: Body, bodies: Iterable[Body], types: Types) -> Iterato
 
 
 def _obstacle(node: Node) -> str | None:
+    if node.obstacle:
+        return f"{node.obstacle} {WAY_ROUND}"
     if error := why_it_cannot_run(node):
         cause, _, advice = error.message.partition(". ")
         return " ".join(filter(None, (f"{cause}.", requirement_of(node), advice)))
