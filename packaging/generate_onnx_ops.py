@@ -36,7 +36,9 @@ def version_of(schema: Any, kernels: list[Any]) -> dict[str, Any]:
     # A kernel with no last version serves only the version that it starts at.
     ranges = ((it, *it.version_range) for it in kernels)
     serving = [it for it, low, high in ranges if low == since or low < since <= high < 2**31 - 1]
-    takes = [{n: element_numbers(types) for n, types in k.type_constraints.items()} for k in serving]
+    takes = [
+        {n: element_numbers(types) for n, types in k.type_constraints.items()} for k in serving
+    ]
     return {
         "since": since,
         "inputs": [it.typeStr for it in schema.inputs],
@@ -46,7 +48,9 @@ def version_of(schema: Any, kernels: list[Any]) -> dict[str, Any]:
             for name, types in results.items()
             if len(types) == 1 and (numbers := element_numbers(types))
         },
-        "kernels": None if is_expanded(schema) else sorted(takes, key=lambda it: sorted(it.items())),
+        "kernels": None
+        if is_expanded(schema)
+        else sorted(takes, key=lambda it: sorted(it.items())),
     }
 
 
@@ -62,7 +66,7 @@ def main() -> None:
             domains[schema.domain].setdefault(schema.name, []).append(version)
     listed = {"version": onnxruntime.__version__, "domains": domains}
     text = json.dumps(listed, sort_keys=True, separators=(",", ":"))
-    TARGET.write_text(text.replace("}],\"", "}],\n\"") + "\n", encoding="utf-8")
+    TARGET.write_text(text.replace('}],"', '}],\n"') + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":

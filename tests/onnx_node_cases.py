@@ -65,7 +65,9 @@ def fault(path, case, feeds, wanted):
         return "the values differ"
     types = model.infer()
     for name, result in zip(names, results, strict=True):
-        if isinstance(result, np.ndarray) and not shapes.compatible(types[name].shape, result.shape):
+        if isinstance(result, np.ndarray) and not shapes.compatible(
+            types[name].shape, result.shape
+        ):
             return f"{name} is typed {types[name]}, but has shape {result.shape}"
     kinds = ("unsupported", "unknown-op")
     return next((str(it) for it in model.check() if it.severity == "error" or it.kind in kinds), "")

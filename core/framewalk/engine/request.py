@@ -45,7 +45,9 @@ class Request:
         """Its results for a caller to keep: copies, since one may be a constant or a variable's."""
         arrays = []
         for tensor, value in zip(self.fetches, results, strict=True):
-            if isinstance(value, Variant) and isinstance(self.root.find(tensor.node).node, OnnxNode):
+            if isinstance(value, Variant) and isinstance(
+                self.root.find(tensor.node).node, OnnxNode
+            ):
                 arrays.append(_contents(value))
                 continue
             if not isinstance(value, np.ndarray):

@@ -149,7 +149,11 @@ def _by_channel(query: Query) -> list[Reach]:
     if query.shape != x.shape:
         raise ValueError("one of its statistics")
     channels = _along(query.mask, channel_axis(query.node, x.ndim))
-    own = channels if any(map(query.node.attrs.get, ("is_training", "training_mode"))) else query.places
+    own = (
+        channels
+        if any(map(query.node.attrs.get, ("is_training", "training_mode")))
+        else query.places
+    )
     return [own, *[channels.ravel() if it.size else None for it in others]]
 
 

@@ -22,7 +22,7 @@ from framewalk.formats.onnx.catalogue import (
 from framewalk.formats.onnx.loops import LoopReader
 from framewalk.formats.onnx.nodes import MAP, OPTIONAL, SEQUENCE, OnnxNode, ValueKind
 from framewalk.formats.onnx.quantised import note_quantisation
-from framewalk.formats.onnx.scope import Edge, Scope, captured_by, constants_in, subgraphs
+from framewalk.formats.onnx.scope import Scope, captured_by, constants_in, subgraphs
 from framewalk.formats.onnx.tensors import (
     OnnxTensor,
     SparseOnnxTensor,
@@ -123,7 +123,9 @@ class _NodeReader:
             return self._branches()
         if self.kind not in ONNX.ops_with(Role.WHILE) or "body" not in self.graphs:
             return False
-        loop = LoopReader(scope, self.name, proto, self._attributes(), self.graphs["body"], read_nodes)
+        loop = LoopReader(
+            scope, self.name, proto, self._attributes(), self.graphs["body"], read_nodes
+        )
         if self.kind == "Scan":
             return self.opset >= _FIRST_PLAIN_SCAN and loop.scan()
         return loop.loop() if self.kind == "Loop" else loop.sequence_map()

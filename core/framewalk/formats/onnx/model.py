@@ -31,7 +31,9 @@ def read_file(path: Path) -> ModelFile:
     scope = Scope(Reading(), setting, model.graph)
     inputs = _read_inputs(scope)
     read_nodes(scope)
-    outputs = {name: str(scope.edge(name).ref) for name in (text(it.name) for it in model.graph.output)}
+    outputs = {
+        name: str(scope.edge(name).ref) for name in (text(it.name) for it in model.graph.output)
+    }
     lost = [name for name in outputs if name not in scope.edges]
     kept = {name: tensor for name, tensor in outputs.items() if name not in lost}
     return ModelFile(

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from framewalk.formats.converted import ConvertedNode
 from framewalk.formats.sandbox import SideFiles
-from framewalk.graph.types import Shape
 
 SEQUENCE, OPTIONAL, MAP = "sequence", "optional", "map"
 

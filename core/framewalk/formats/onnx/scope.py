@@ -144,7 +144,9 @@ class Scope:
         self.nodes.append(node)
         self.by_name[name] = node
         edges = [Edge(TensorRef(name, port), kind) for port, kind in enumerate(node.kinds)]
-        self.edges.update({it.name: edge for it, edge in zip(stated, edges, strict=True) if it.name})
+        self.edges.update(
+            {it.name: edge for it, edge in zip(stated, edges, strict=True) if it.name}
+        )
         return edges
 
     def implicit(
@@ -163,7 +165,9 @@ class Scope:
         self, name: str, value: StoredTensor, tensor: str = "", source: NodeProto | None = None
     ) -> Edge:
         op = "Initializer" if tensor and source is None else "Constant"
-        (edge,) = self.add(name, op, [], [(tensor, ValueKind(value.dtype))], source, {"value": value})
+        (edge,) = self.add(
+            name, op, [], [(tensor, ValueKind(value.dtype))], source, {"value": value}
+        )
         edge = edge._replace(constant=value)
         self.nodes[-1].stated_outputs = (StatedTensor(tensor, value.dtype, value.shape),)
         if tensor:

@@ -208,7 +208,9 @@ def stack_type(items: Fact, *, axis: int, context: RuleContext) -> Fact:
 
 
 @_own("ScanStack", stack_type)
-def stack(items: TensorList, *, axis: int, reverse: int, shape: Shape, context: RunContext) -> Array:
+def stack(
+    items: TensorList, *, axis: int, reverse: int, shape: Shape, context: RunContext
+) -> Array:
     stacked = stack_items(list(items), _when_empty(shape), items.dtype)
     items.log_reads(context, range(len(items)))
     return np.moveaxis(stacked[::-1] if reverse else stacked, 0, axis)

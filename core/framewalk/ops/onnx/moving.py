@@ -89,7 +89,9 @@ def pad(
     node: Node,
 ) -> Array:
     widths = np.zeros((x.ndim, 2), np.int64)
-    widths[slice(None) if axes is None else axes] = np.reshape(_listed(pads, node, "pads"), (2, -1)).T
+    widths[slice(None) if axes is None else axes] = np.reshape(
+        _listed(pads, node, "pads"), (2, -1)
+    ).T
     if mode != "constant":
         return np.pad(x, widths, mode)
     if node.attrs.get("value") or (value is not None and value.any()):
