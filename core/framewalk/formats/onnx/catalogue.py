@@ -21,7 +21,7 @@ LOADING_CODE = frozenset({"EPContext", "Snpe"})
 
 
 class OpVersion(NamedTuple):
-    """One version of an op. Its inputs and outputs are type variables, of which the last repeats."""
+    """One version of an op. Its inputs and outputs are type variables. The last repeats."""
 
     since: int
     inputs: Sequence[str]

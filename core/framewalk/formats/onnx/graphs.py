@@ -113,7 +113,7 @@ class _NodeReader:
         return attrs | {"domain": self.domain} if self.domain else attrs
 
     def _read_as_flow(self) -> bool:
-        """False for other ops, and for a malformed node, which is left for the runtime to refuse."""
+        """False for other ops, and for a malformed node, which the runtime will refuse."""
         scope, proto = self.scope, self.proto
         if self.kind == "Constant" and len(proto.attribute) == len(self.results) == 1:
             if value := constant_of(proto.attribute[0], scope.setting.files):

@@ -11,19 +11,19 @@ import numpy as np
 from onnx import GraphProto, NodeProto
 
 from framewalk.formats.onnx.nodes import SEQUENCE, ValueKind
-from framewalk.formats.onnx.scope import Edge, Scope, captured_by
+from framewalk.formats.onnx.scope import Readable, Scope, captured_by
 from framewalk.formats.onnx.tensors import text
 from framewalk.graph.nodes import TensorRef
 from framewalk.graph.types import Shape
 
 _COUNT, _TRUTH = ValueKind("int64"), ValueKind("bool")
-_UNKNOWN = Edge(TensorRef(""))
+_UNKNOWN = Readable(TensorRef(""))
 
 
 class _Gathered(NamedTuple):
     """An output of the body whose values are gathered."""
 
-    item: Edge
+    item: Readable
     shape: Shape  # as stated, which is all that there is to go by if no iteration runs
 
 
@@ -45,8 +45,8 @@ class LoopReader:
         self.taken = [text(it.name) for it in graph.input]
         self.returned = [text(it.name) for it in graph.output]
         self.results = [text(it) for it in proto.output]
-        self.starts: list[Edge] = []
-        self.currents: list[Edge] = []
+        self.starts: list[Readable] = []
+        self.currents: list[Readable] = []
 
     def loop(self) -> bool:
         limit, condition, *starts = [*self.given, None, None][: max(len(self.given), 2)]
@@ -97,7 +97,7 @@ class LoopReader:
         self._over(0, given)
         return True
 
-    def _over(self, count: int, sources: Sequence[Edge]) -> None:
+    def _over(self, count: int, sources: Sequence[Readable]) -> None:
         """The body takes `count` carried values, and then an item of each source that is a list."""
         gathered = self.returned[count : len(self.results)]
         self._begin(self.taken[:count], self.given[:count], gathered)
@@ -120,13 +120,15 @@ class LoopReader:
         found = listed[place] if isinstance(listed, tuple) and place < len(listed) else 0
         return found if isinstance(found, int) else 0
 
-    def _variable(self, wish: str, start: Edge, tensor: str = "", is_fixed: bool = False) -> int:
+    def _variable(
+        self, wish: str, start: Readable, tensor: str = "", is_fixed: bool = False
+    ) -> int:
         self.starts.append(start)
         self.currents.append(self.body.parameter(wish, start, tensor, is_fixed))
         return len(self.starts) - 1
 
     def _begin(
-        self, carried: Sequence[str], starts: Sequence[Edge | None], gathered: Sequence[str]
+        self, carried: Sequence[str], starts: Sequence[Readable | None], gathered: Sequence[str]
     ) -> None:
         for tensor, start in zip(carried, starts, strict=True):
             self._variable(tensor, start or _UNKNOWN, tensor)
@@ -134,7 +136,7 @@ class LoopReader:
             items = _UNKNOWN._replace(kind=ValueKind("variant"))
             self._variable(f"{tensor.removesuffix(':0')}_list", items)
 
-    def _first(self, tensor: str, value: int | bool, wish: str) -> Edge:
+    def _first(self, tensor: str, value: int | bool, wish: str) -> Readable:
         """ONNX Runtime makes it a vector if the body says that it has axes."""
         shape = (1,) if self.body.stated(tensor)[1] else ()
         return self.outer.literal(f"{self.name}/{wish}", np.full(shape, value))
@@ -154,7 +156,7 @@ class LoopReader:
         gathered: Sequence[_Gathered],
         step: int,
         most: int | None,
-        others: dict[int, Edge],
+        others: dict[int, Readable],
         truth: int | None = None,
     ) -> None:
         body, outer, count = self.body, self.outer, len(following)

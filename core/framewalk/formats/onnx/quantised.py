@@ -7,7 +7,7 @@ import numpy as np
 from framewalk import dtypes
 from framewalk.errors import FramewalkError
 from framewalk.formats.onnx.nodes import OnnxNode
-from framewalk.formats.onnx.scope import Edge, Scope
+from framewalk.formats.onnx.scope import Readable, Scope
 from framewalk.graph.quantisation import Quantisation
 
 _OUTPUT = -1
@@ -26,7 +26,7 @@ _SCALES = {
 }
 
 
-def note_quantisation(scope: Scope, node: OnnxNode, inputs: Sequence[Edge | None]) -> None:
+def note_quantisation(scope: Scope, node: OnnxNode, inputs: Sequence[Readable | None]) -> None:
     """On the tensors around a node, where its scales are constants."""
     for place, at in _SCALES.get(node.source.op_type, {}).items():
         given = [*inputs, *[None] * (at + 2)]
@@ -42,7 +42,7 @@ def note_quantisation(scope: Scope, node: OnnxNode, inputs: Sequence[Edge | None
 
 
 def _quantisation(
-    scope: Scope, node: OnnxNode, tensor: Edge, scale: Edge | None, zero: Edge | None
+    scope: Scope, node: OnnxNode, tensor: Readable, scale: Readable | None, zero: Readable | None
 ) -> Quantisation | None:
     if not scale or not scale.constant or (zero and not zero.constant):
         return None
@@ -58,7 +58,8 @@ def _quantisation(
     return None if axis is None or not scales.size else Quantisation(scales, zeros, axis)
 
 
-def _axis(scope: Scope, node: OnnxNode, tensor: Edge) -> int | None:
+def _axis(scope: Scope, node: OnnxNode, tensor: Readable) -> int | None:
+    axis: object
     match node.source.op_type:
         case "QLinearConv":
             axis = 0

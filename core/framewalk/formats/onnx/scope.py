@@ -22,7 +22,7 @@ from framewalk.graph.types import Shape
 from framewalk.limits import MAX_NODES
 
 
-class Edge(NamedTuple):
+class Readable(NamedTuple):
     """A tensor, or a container, that a node can read."""
 
     ref: TensorRef
@@ -86,7 +86,7 @@ class Scope:
         self.reading, self.setting, self.graph, self.depth = reading, setting, graph, depth
         self.nodes: list[OnnxNode] = []
         self.by_name: dict[str, OnnxNode] = {}
-        self.edges: dict[str, Edge] = {}
+        self.edges: dict[str, Readable] = {}
         self.parameters: list[str] = []
         infos = (*graph.value_info, *graph.input, *graph.output)
         self.types = {text(it.name): it.type for it in infos}
@@ -118,22 +118,22 @@ class Scope:
     def stated(self, tensor: str) -> tuple[ValueKind, Shape]:
         return read_type(self.types[tensor]) if tensor in self.types else (ValueKind(), None)
 
-    def edge(self, tensor: str) -> Edge:
+    def edge(self, tensor: str) -> Readable:
         """One that is missing, or lies on a cycle, is left for the checks to find."""
         if tensor in self.edges:
             return self.edges[tensor]
         lost = f"{tensor} (missing)" if tensor in self._taken else tensor
-        return Edge(self._ahead.get(tensor, TensorRef(lost)))
+        return Readable(self._ahead.get(tensor, TensorRef(lost)))
 
     def add(
         self,
         name: str,
         op: str,
-        inputs: Sequence[Edge | None],
+        inputs: Sequence[Readable | None],
         outputs: Sequence[tuple[str, ValueKind]],
         source: NodeProto | None = None,
         attrs: dict[str, Any] | None = None,
-    ) -> list[Edge]:
+    ) -> list[Readable]:
         """An output's name is empty if the file does not have it."""
         self.reading.count_node()
         stated = [StatedTensor(tensor, kind.dtype) for tensor, kind in outputs]
@@ -143,7 +143,7 @@ class Scope:
         node.captured, node.obstacle = (), ""
         self.nodes.append(node)
         self.by_name[name] = node
-        edges = [Edge(TensorRef(name, port), kind) for port, kind in enumerate(node.kinds)]
+        edges = [Readable(TensorRef(name, port), kind) for port, kind in enumerate(node.kinds)]
         self.edges.update(
             {it.name: edge for it, edge in zip(stated, edges, strict=True) if it.name}
         )
@@ -153,17 +153,17 @@ class Scope:
         self,
         wish: str,
         op: str,
-        inputs: Sequence[Edge],
+        inputs: Sequence[Readable],
         kind: ValueKind,
         tensor: str = "",
         **attrs: Any,
-    ) -> Edge:
+    ) -> Readable:
         """A node of one output, which the file does not list."""
         return self.add(self.fresh(wish), op, inputs, [(tensor, kind)], attrs=attrs)[0]
 
     def constant(
         self, name: str, value: StoredTensor, tensor: str = "", source: NodeProto | None = None
-    ) -> Edge:
+    ) -> Readable:
         op = "Initializer" if tensor and source is None else "Constant"
         (edge,) = self.add(
             name, op, [], [(tensor, ValueKind(value.dtype))], source, {"value": value}
@@ -174,11 +174,13 @@ class Scope:
             self.edges[tensor] = edge
         return edge
 
-    def literal(self, wish: str, value: Array | int | bool) -> Edge:
+    def literal(self, wish: str, value: Array | int | bool) -> Readable:
         stored = OnnxTensor(tensor_of(np.asarray(value)), self.setting.files)
         return self.constant(self.fresh(wish), stored)
 
-    def parameter(self, wish: str, given: Edge, tensor: str = "", is_fixed: bool = False) -> Edge:
+    def parameter(
+        self, wish: str, given: Readable, tensor: str = "", is_fixed: bool = False
+    ) -> Readable:
         """`is_fixed` if it always has the value that it is first given."""
         name = self.end_names.get(tensor) or self.fresh(wish_for(wish))
         kind = given.kind if given.kind.is_known else self.stated(tensor)[0]
@@ -192,7 +194,7 @@ class Scope:
     def inner(self, graph: GraphProto, setting: Setting | None = None) -> "Scope":
         return Scope(self.reading, setting or self.setting, graph, self.depth + 1)
 
-    def as_function(self, wish: str, returns: Sequence[Edge]) -> FunctionRef:
+    def as_function(self, wish: str, returns: Sequence[Readable]) -> FunctionRef:
         library = self.reading.library
         name = f"{wish}_{len(library)}" if wish in library else wish
         while name in library:

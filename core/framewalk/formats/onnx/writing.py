@@ -38,9 +38,8 @@ def write_piece(piece: Piece) -> bytes:
             graph.node.append(node.source)
             for place in (at for at, name in enumerate(node.source.output) if name in fed):
                 graph.node[-1].output[place] = f"{node.name}:{place} (replaced)"
-        elif node.role is Role.CONSTANT and (name := node.stated_outputs[0].name):
-            if name not in fed:
-                _hold(graph, name, node.attrs["value"])
+        elif node.role is Role.CONSTANT and node.stated_outputs[0].name not in {"", *fed}:
+            _hold(graph, node.stated_outputs[0].name, node.attrs["value"])
     _check_closed(graph)
     return _finished(model, setting)
 
@@ -57,7 +56,7 @@ def _describe(info: ValueInfoProto, graph: Graph, tensor: TensorRef, known: Tens
 
 
 def _check_closed(graph: GraphProto) -> None:
-    made = {"", *(it.name for it in (*graph.input, *graph.initializer))}
+    made = {"", *(it.name for it in graph.input), *(it.name for it in graph.initializer)}
     made.update(name for node in graph.node for name in node.output)
     read = [name for node in graph.node for name in (*node.input, *captured_by(node))]
     lost = [name for name in (*read, *(it.name for it in graph.output)) if name not in made]

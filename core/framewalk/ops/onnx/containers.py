@@ -41,7 +41,7 @@ def _item_shape(items: Fact, context: RuleContext) -> Shape:
     item = _content(items).item
     if item is None:
         context.wait()
-    return item and item.shape
+    return item.shape if item else None
 
 
 def _list_type(length: Any, shape: Shape) -> Fact:

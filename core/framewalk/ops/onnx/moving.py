@@ -52,7 +52,7 @@ def split(x: Array, sizes: Array | None = None, *, axis: int, node: Node) -> Arr
 def slice_of(x: Array, *given: Array | None, node: Node) -> Array:
     names = ("starts", "ends", "axes", "steps")
     starts, ends, axes, steps = map(_listed, [*given, *[None] * 4], [node] * 4, names)
-    index = [slice(None)] * x.ndim
+    index: list[slice] = [slice(None)] * x.ndim
     for place, axis in enumerate(axes or range(len(starts))):
         start, end, step = starts[place], ends[place], steps[place] if steps else 1
         if end in (2**31 - 1, 2**63 - 1):  # as far as it goes, in either direction

@@ -9,6 +9,7 @@ import numpy as np
 
 from framewalk import dtypes
 from framewalk.errors import ShapeError
+from framewalk.formats.onnx.catalogue import DTYPE_NUMBERS
 from framewalk.formats.onnx.nodes import OnnxNode, ValueKind
 from framewalk.graph.nodes import Node
 from framewalk.graph.types import Dim, Shape, format_shape
@@ -34,7 +35,7 @@ def _inferred_shapes(node: OnnxNode, inputs: Sequence[Fact | None]) -> list[Shap
     given = {name: fact for name, fact in zip(proto.input, inputs, strict=False) if fact}
     unknown: list[Shape] = [None] * len(node.kinds)
     has_graph = any(it.HasField("g") for it in proto.attribute)
-    if has_graph or any(fact.dtype not in tensors.DTYPE_NUMBERS for fact in given.values()):
+    if has_graph or any(fact.dtype not in DTYPE_NUMBERS for fact in given.values()):
         return unknown
     types = {name: tensors.type_of(ValueKind(it.dtype), it.shape) for name, it in given.items()}
     values = {
@@ -62,7 +63,7 @@ def _size(_inferred: Shape, _node: Node, x: Fact) -> Fact:
 
 
 def _reshape(inferred: Shape, node: Node, x: Fact, target: Fact | None = None) -> Fact | None:
-    dims = target and target.as_dims()
+    dims = target.as_dims() if target else None
     if dims is None:
         return None
     copies = not node.attrs.get("allowzero")
@@ -149,7 +150,7 @@ def _each(combine: Callable[..., Any]) -> Callable[..., Fact | None]:
         numbers = [it for it in results.flat if isinstance(it, int)]
         if dtype == "bool":
             return Fact.of(results.astype(bool)) if len(numbers) == results.size else None
-        limits = np.iinfo(dtype)
+        limits = np.iinfo(str(dtype))
         if not all(limits.min <= it <= limits.max for it in numbers):
             return None
         return Fact.of_elements(np.frompyfunc(_plain, 1, 1)(results))
