@@ -51,8 +51,9 @@ def split(x: Array, sizes: Array | None = None, *, axis: int, node: Node) -> Arr
 
 def slice_of(x: Array, *given: Array | None, node: Node) -> Array:
     names = ("starts", "ends", "axes", "steps")
-    starts, ends, axes, steps = map(_listed, [*given, *[None] * 4], [node] * 4, names)
-    index: list[slice] = [slice(None)] * x.ndim
+    padded = zip([*given, None, None, None, None], names, strict=False)
+    starts, ends, axes, steps = (_listed(it, node, name) for it, name in padded)
+    index = [slice(None) for _ in x.shape]
     for place, axis in enumerate(axes or range(len(starts))):
         start, end, step = starts[place], ends[place], steps[place] if steps else 1
         if end in (2**31 - 1, 2**63 - 1):  # as far as it goes, in either direction
@@ -66,7 +67,7 @@ def gather(x: Array, indices: Array, *, axis: int) -> Array:
 
 
 def gather_elements(x: Array, indices: Array, *, axis: int) -> Array:
-    index = list(np.indices(indices.shape, sparse=True))
+    index: list[Array] = list(np.indices(indices.shape, sparse=True))
     index[axis] = indices
     return x[tuple(index)]
 
