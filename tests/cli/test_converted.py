@@ -91,6 +91,8 @@ def test_what_is_for_tensorflow_alone_is_refused(quantised, said):
     for words in (("fix", "-o", out), ("check", "--for", "onnx")):
         assert "that it was converted from" in said(words[0], quantised, *words[1:], status=2)
     assert "builtin, reference, xnnpack" in said("run", quantised, "--kernels=missing", status=2)
+    assert "needs a TensorFlow graph" in said("run", quantised, "--op-library=a.so", status=2)
+    assert "Leave out --python" in said("run", quantised, "--verify", "--python=tf", status=2)
     with pytest.raises(UsageError, match="needs a TensorFlow graph"):
         framewalk.load(quantised).save(out)
     assert not out.exists()

@@ -85,7 +85,8 @@ def _models_to_open(words: list[str]) -> list[Path] | None:
     parser = argparse.ArgumentParser(
         "framewalk",
         usage="%(prog)s [MODEL ...]\n       %(prog)s COMMAND [--help] ...",
-        description="A debugger for TensorFlow graphs. Without a command, it opens the window.",
+        description="A debugger for TensorFlow, TensorFlow Lite, ONNX and TensorFlow.js graphs.\n"
+        "Without a command, it opens the window.",
         epilog=f"commands:\n{listed}\n\nexit status: 0 success; 1 the graph failed, has errors "
         "or differs; 2 a wrong call or an unreadable file",
         formatter_class=argparse.RawDescriptionHelpFormatter,

@@ -85,8 +85,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     _check_places(arguments.out, arguments.allow_write)
-    _check_flags(arguments)
     session = _open(arguments)
+    _check_flags(arguments, session.model)
     say_notes(session.caveats)
     if "kernels" in arguments.given:
         session.kernels.choose(arguments.kernels, arguments.python, arguments.op_library)
@@ -98,7 +98,11 @@ def run(arguments: argparse.Namespace) -> int:
         session.kernels.end_helper()
 
 
-def _check_flags(arguments: argparse.Namespace) -> None:
+def _check_flags(arguments: argparse.Namespace, model: LoadedModel) -> None:
+    if arguments.op_library:
+        model.refuse_converted("An op library")
+    if "python" in arguments.given and (runtime := model.own_runtime):
+        raise UsageError(f"{runtime.name} runs this file, and not TensorFlow. Leave out --python.")
     if not arguments.verify and "tolerance" in arguments.given:
         raise UsageError("--tolerance belongs to --verify. Add it.")
     needs_python = arguments.verify or arguments.kernels in ("missing", "tensorflow")
