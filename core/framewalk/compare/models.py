@@ -1,14 +1,33 @@
 """Runs two models on the same inputs, and compares what they compute."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import combinations
 from typing import Any
+
+import numpy as np
 
 from framewalk.analysis.interface import required_inputs
 from framewalk.compare import pairing
+from framewalk.compare.conversions import (
+    CONVERSION_TOLERANCE,
+    ConversionComparison,
+    Side,
+    compare_converted,
+)
+from framewalk.compare.interfaces import adapted, end_of, inputs_of, outputs_of, pair_ends
+from framewalk.compare.matching.likeness import Observed
+from framewalk.compare.matching.traces import RunTrace
+from framewalk.compare.pairing import Pair, is_conversion
 from framewalk.compare.runs import TOLERANCE, RunComparison, compare_runs
 from framewalk.debug.run import Run
-from framewalk.errors import FramewalkError
+from framewalk.errors import FramewalkError, UsageError
 from framewalk.loaded_model import LoadedModel
+
+
+def default_tolerance(first: LoadedModel, second: LoadedModel) -> float:
+    return CONVERSION_TOLERANCE if is_conversion(first, second) else TOLERANCE
 
 
 def compare_values(
@@ -17,23 +36,151 @@ def compare_values(
     feeds: Mapping[str, Any],
     second_feeds: Mapping[str, Any] | None = None,
     fetches: Iterable[str] = (),
-    tolerance: float = TOLERANCE,
+    tolerance: float | None = None,
 ) -> RunComparison:
     """Feeds go by "path:port", and each also goes to its counterpart in the other model.
 
     A fetch may go by its name in either. By default they are the likely outputs that both have.
     """
+    tolerance = default_tolerance(first, second) if tolerance is None else tolerance
     wanted = [_in_first(name, first, second) for name in fetches]
+    ours, theirs = dict(feeds), dict(second_feeds or {})
+    if is_conversion(first, second):
+        ends = wanted or outputs_of(first)
+        ours = _carried(second, theirs, first, ends, [])[0] | ours
+        run = _start("A", first, ends, ours)
+        return _compare_across(first, run, second, tolerance, theirs, bool(wanted))
     outputs = pairing.pair_outputs(first, second, wanted)
     our_ends, their_ends = zip(*outputs, strict=True)
-    ours, theirs = dict(feeds), dict(second_feeds or {})
     for tensor, value in theirs.items():
         if found := pairing.counterpart(tensor, second, first, is_input=True):
             ours.setdefault(found, value)
     for tensor, other in pairing.pair_inputs(first, second, ours, their_ends):
         theirs.setdefault(other, ours[tensor])
     runs = _start("A", first, our_ends, ours), _start("B", second, their_ends, theirs)
-    return compare_runs(*runs, tolerance, outputs)
+    return _compare_alike(first, second, runs, tolerance, outputs)
+
+
+def compare_with_model(
+    first: LoadedModel, run: Run, second: LoadedModel, tolerance: float
+) -> RunComparison:
+    """`second` is given the inputs of a run of `first`."""
+    for path in run.spec.request.stand_ins:
+        raise UsageError("Its stand-in cannot go to another model. Feed a tensor instead.", path)
+    if is_conversion(first, second):
+        is_chosen = not set(outputs_of(first)) <= set(map(str, run.spec.request.fetches))
+        return _compare_across(first, run, second, tolerance, {}, is_chosen)
+    other, outputs = pairing.same_run(first, run.spec.request, second)
+    return _compare_alike(first, second, (run, other), tolerance, outputs)
+
+
+def side_of(model: LoadedModel, run: Run) -> Side:
+    run.record_all()
+    return Side(RunTrace(run), partial(_node_name, model))
+
+
+def _node_name(model: LoadedModel, path: str) -> str:
+    site = model.site(path)
+    is_input = site is not None and not site.node.inputs
+    key = model.signature_key(f"{path}:0", is_input=True) if is_input else None
+    return key or model.naming.name(path)
+
+
+def _compare_alike(
+    first: LoadedModel,
+    second: LoadedModel,
+    runs: tuple[Run, Run],
+    tolerance: float,
+    outputs: list[Pair],
+) -> RunComparison:
+    """By their paths. Where those show nothing before a wrong output, the nodes were renamed."""
+    found = compare_runs(*runs, tolerance, outputs)
+    ends = {name.rpartition(":")[0] for name, _ in outputs}
+    is_wrong = any(gap.text for _, gap in found.outputs)
+    if not is_wrong or any(it.node not in ends for it in found.divergences):
+        return found
+    fed = list(map(str, runs[0].spec.request.fed))
+    inputs = pairing.pair_inputs(first, second, fed, [other for _, other in outputs])
+    sides = side_of(first, runs[0]), side_of(second, runs[1])
+    matched = compare_converted(*sides, inputs, outputs, max(tolerance, CONVERSION_TOLERANCE))
+    if not matched.divergences or matched.suspects[0] in found.suspects:
+        return found
+    suspects = list(dict.fromkeys([*matched.suspects, *found.suspects]))
+    return replace(found, suspects=suspects, finding=matched.finding)
+
+
+def _compare_across(
+    first: LoadedModel,
+    run: Run,
+    second: LoadedModel,
+    tolerance: float,
+    second_feeds: Mapping[str, Any],
+    is_chosen: bool,
+) -> ConversionComparison:
+    """If A's outputs were chosen, B's others are not missed."""
+    request, notes = run.spec.request, list[str]()
+    fetches, ends = list(map(str, request.fetches)), outputs_of(second)
+    inner = (first.naming.name(it) for it in fetches if it not in outputs_of(first))
+    ends += [second.tensor_name(it) for it in inner if second.requests.has(it)]
+    fed = dict(zip(map(str, request.fed), request.feeds, strict=True))
+    feeds, inputs = _carried(first, fed, second, ends, notes)
+    other = _start("B", second, list(dict.fromkeys(ends)), feeds | dict(second_feeds))
+    sides = side_of(first, run), side_of(second, other)
+    ours, theirs = (
+        [end_of(m, it, False) for it in names]
+        for m, names in ((first, fetches), (second, dict.fromkeys(ends)))
+    )
+    named, guessed = pair_ends(ours, theirs)
+    guessed = _by_values(guessed, *sides)
+    names = {it.tensor: it.name for it in ours}, {it.tensor: it.name for it in theirs}
+    if len(theirs) > 1:
+        notes += [f"The output {names[0][a]} is taken to be B's {names[1][b]}." for a, b in guessed]
+    outputs = named + guessed
+    if not outputs:
+        raise UsageError("The models share no likely output. Choose outputs that both have.")
+    spare = [
+        [it for it in names[side] if it not in [pair[side] for pair in outputs]] for side in (0, 1)
+    ]
+    notes += [f"B has no output for {names[0][it]}." for it in spare[0]]
+    unpaired = [f"B's output {names[1][it]} is like none of A's." for it in spare[1]]
+    return compare_converted(*sides, inputs, outputs, tolerance, notes, unpaired * (not is_chosen))
+
+
+def _carried(
+    home: LoadedModel,
+    feeds: Mapping[str, Any],
+    other: LoadedModel,
+    outputs: Iterable[str],
+    notes: list[str],
+) -> tuple[dict[str, Any], list[Pair]]:
+    """One model's feeds as the other needs them, and which input went to which."""
+    order = inputs_of(home, outputs_of(home)) if feeds else []
+    listed = dict.fromkeys([*(it for it in order if it in feeds), *feeds])
+    ours = {it: end_of(home, it, True, np.asarray(feeds[it])) for it in listed}
+    theirs = {it: end_of(other, it, True) for it in inputs_of(other, outputs)}
+    named, guessed = pair_ends(ours.values(), theirs.values())
+    carried = {}
+    for name, found in (*named, *guessed):
+        carried[found], note = adapted(np.asarray(feeds[name]), ours[name], theirs[found])
+        notes += filter(None, [note])
+    return carried, named + guessed
+
+
+def _by_values(pairs: list[Pair], first: Side, second: Side) -> list[Pair]:
+    """Converters reorder outputs, so two of one size change places if they then agree better."""
+
+    def error(name: str, other: str) -> float:
+        ours, theirs = first.trace.named(name), second.trace.named(other)
+        if not (ours and theirs and ours.size == theirs.size > 0):
+            return float("inf")
+        return Observed(theirs).nearest_layout(ours.real())[1]
+
+    pairs = list(pairs)
+    for i, j in combinations(range(len(pairs)), 2):
+        (a, b), (c, d) = pairs[i], pairs[j]
+        if error(a, d) + error(c, b) < error(a, b) + error(c, d):
+            pairs[i], pairs[j] = (a, d), (c, b)
+    return pairs
 
 
 def _start(side: str, model: LoadedModel, ends: Sequence[str], feeds: Mapping[str, Any]) -> Run:

@@ -14,6 +14,16 @@ from framewalk.loaded_model import LoadedModel
 Pair = tuple[str, str]  # a tensor of the first model, and one of the second
 
 
+def is_across_formats(first: LoadedModel, second: LoadedModel) -> bool:
+    """TensorFlow's own formats count as one."""
+    return len({it.file.format if it.file.is_conversion else "" for it in (first, second)}) > 1
+
+
+def is_conversion(first: LoadedModel, second: LoadedModel) -> bool:
+    """Whether a converter has been at work, so that paths say nothing and only values count."""
+    return first.file.is_conversion or second.file.is_conversion
+
+
 def counterpart(
     name: str, home: LoadedModel, other: LoadedModel, is_input: bool = False
 ) -> str | None:
@@ -96,8 +106,6 @@ def pair_outputs(first: LoadedModel, second: LoadedModel, wanted: Sequence[str] 
 
 def same_run(first: LoadedModel, request: Request, second: LoadedModel) -> tuple[Run, list[Pair]]:
     """A run of `second` with the inputs of `request`, and those of its outputs that both have."""
-    for path in request.stand_ins:
-        raise UsageError("Its stand-in cannot go to another model. Feed a tensor instead.", path)
     fetches = list(map(str, request.fetches))
     shared = [name for name in fetches if counterpart(name, first, second)]
     targets = [name for name in request.targets if second.root.site_at(name)]

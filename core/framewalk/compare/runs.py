@@ -5,7 +5,7 @@ Calls and the names of frames play no part, so a function also matches its inlin
 
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
 
@@ -46,6 +46,7 @@ class Divergence:
     iterations: tuple[int, ...]  # of the loops around it, outermost first
     when: str  # such as " in iteration 3 of while"
     gap: Gap
+    counterpart: str | None = None  # in the first model, where `node` is one of the second's
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ class RunComparison:
     suspects: list[str]  # the second run's nodes where it goes wrong, the likeliest first
     not_compared: list[str]  # what kept a run or an output from being compared
     both_failed: bool
+    finding: str = field(default="", kw_only=True)  # what matching by values found, in a sentence
 
     @property
     def differs(self) -> bool | None:
@@ -74,6 +76,8 @@ class RunComparison:
 
     @property
     def verdict(self) -> str:
+        if self.finding:
+            return self.finding
         if self.divergences:
             first = self.divergences[0]
             return f"The first to differ is {first.node}{first.when}: {first.gap.text}."
@@ -121,7 +125,7 @@ def compare_runs(
         positions.append(step.position)
         errors.append(gap.error)
         if gap.text and step.path not in divergences:
-            place = step.position, _iterations(step), describe_when(step)
+            place = step.position, iterations_of(step), describe_when(step)
             divergences[step.path] = Divergence(step.path, *place, gap)
     faults = first.final_fault, second.final_fault
     pairs = list(outputs or ((str(it), str(it)) for it in first.spec.request.fetches))
@@ -129,7 +133,7 @@ def compare_runs(
     end_alike = not any(faults) or (all(faults) and _failure(first) == _failure(second))
     wrong_ends = [TensorRef.parse(other).node for (_, other), gap in gaps.items() if gap.text]
     failed = [faults[1].node] if faults[1] and faults[1].node and not end_alike else []
-    not_compared = [*_obstacle("A", first), *_obstacle("B", second)]
+    not_compared = [*obstacle("A", first), *obstacle("B", second)]
     if not any(faults):
         left = [name for name, other in pairs if (name, other) not in gaps]
         not_compared += [f"{name} is not a tensor in both. Choose another output." for name in left]
@@ -139,7 +143,7 @@ def compare_runs(
         tolerance,
         list(divergences.values()),
         [(name, gap) for (name, _), gap in gaps.items()],
-        (_ending(first), _ending(second)),
+        (ending(first), ending(second)),
         end_alike,
         np.array(positions),
         np.array(errors),
@@ -149,7 +153,7 @@ def compare_runs(
     )
 
 
-def _obstacle(side: str, run: Run) -> list[str]:
+def obstacle(side: str, run: Run) -> list[str]:
     """Why a run stopped short, unless the model itself fails there."""
     fault = run.final_fault
     if fault and (isinstance(fault, _OBSTACLES) or any(it in fault.message for it in _lacks(run))):
@@ -190,7 +194,7 @@ def _paired_steps(first: Recording, second: Recording) -> Iterator[tuple[Step, S
         if path not in cursors:
             cursors[path] = _Cursor(second, second.steps_of(path))
         step = Step(first, index)
-        if other := cursors[path].advance_to(_iterations(step)):
+        if other := cursors[path].advance_to(iterations_of(step)):
             yield step, other
 
 
@@ -202,14 +206,14 @@ class _Cursor:
         self._step = next(self._steps, None)
 
     def advance_to(self, iterations: tuple[int, ...]) -> Step | None:
-        while (step := self._step) and (found := _iterations(step)) <= iterations:
+        while (step := self._step) and (found := iterations_of(step)) <= iterations:
             self._step = next(self._steps, None)
             if found == iterations:
                 return step
         return None
 
 
-def _iterations(step: Step) -> tuple[int, ...]:
+def iterations_of(step: Step) -> tuple[int, ...]:
     return tuple([it.number for it in step.iteration.outwards() if it.visit.is_loop][::-1])
 
 
@@ -241,11 +245,11 @@ def _results(run: Run) -> dict[str, Value]:
     return dict(zip(map(str, run.spec.request.fetches), run.results(), strict=True))
 
 
-def _ending(run: Run) -> str:
+def ending(run: Run) -> str:
     fault = run.final_fault
     return f"{outcome(run)}: {fault.message}" if fault else outcome(run)
 
 
 def _failure(run: Run) -> tuple[str, tuple[int, ...]]:
     last = run.at(len(run.recording)).step
-    return str(run.final_fault), _iterations(last) if last else ()
+    return str(run.final_fault), iterations_of(last) if last else ()

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from string import digits
 from typing import Any, Literal, get_args
 
@@ -11,6 +12,8 @@ import numpy as np
 
 from framewalk.analysis.weights import resource_of, unread_weights
 from framewalk.cancellation import check_cancelled
+from framewalk.compare.interfaces import ends_of, pair_ends
+from framewalk.compare.pairing import is_across_formats
 from framewalk.compare.weights import portable, shared_assets, table_change, tensor_change
 from framewalk.errors import FramewalkError
 from framewalk.formats.graph_defs import TensorFlowLibrary, proto_of
@@ -52,10 +55,13 @@ class StructureComparison:
     changes: list[Change]
     not_compared: list[str]  # what could not be read, and why
     unsaved: int  # the variables and tables to which neither model's files give a value
+    is_across_formats: bool = False  # then only the inputs and outputs are compared
 
     @property
     def sameness(self) -> str:
         """What can be said if there are no changes."""
+        if self.is_across_formats:
+            return "of two formats, with the same inputs and outputs. Only a run can compare more."
         if self.not_compared:
             return "the same as far as they were read, but could not compare everything."
         if self.unsaved:
@@ -65,9 +71,33 @@ class StructureComparison:
 
 
 def compare_structure(first: LoadedModel, second: LoadedModel) -> StructureComparison:
+    if is_across_formats(first, second):
+        return StructureComparison(list(_interface_changes(first, second)), [], 0, True)
     comparer = _Comparer(first, second)
     changes = sorted(comparer.changes(), key=lambda change: get_args(Kind).index(change.kind))
     return StructureComparison(changes, comparer.not_compared, comparer.unsaved)
+
+
+def _interface_changes(first: LoadedModel, second: LoadedModel) -> Iterator[Change]:
+    for is_input, kind in ((True, "input"), (False, "output")):
+        old, new = ({it.tensor: it for it in ends_of(model, is_input)} for model in (first, second))
+        for name, other in chain(*pair_ends(old.values(), new.values())):
+            ours, theirs = old.pop(name), new.pop(other)
+            if ours.name != theirs.name:
+                yield Change(
+                    "changed", ours.name, f"the {kind} is named {theirs.name}", "signature"
+                )
+            if _unnamed(ours.type) != _unnamed(theirs.type):
+                yield Change("type", ours.name, f"{kind} {ours.type} → {theirs.type}", "signature")
+        yield from (Change("removed", it.name, kind, "signature") for it in old.values())
+        yield from (Change("added", it.name, kind, "signature") for it in new.values())
+
+
+def _unnamed(found: TensorType) -> tuple[str | None, list[int | None] | None]:
+    sizes = found.shape
+    return found.dtype, None if sizes is None else [
+        it if isinstance(it, int) else None for it in sizes
+    ]
 
 
 class _Comparer:

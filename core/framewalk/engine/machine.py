@@ -177,6 +177,11 @@ class Machine:
         if self.recorder is not None:
             self.recorder.step(self._current, None)
 
+    def repeat(self, instruction: Instruction, inputs: list[Value]) -> Outputs:
+        """Do a step that changes no state on other inputs, outside any run."""
+        self._current = instruction
+        return computing(lambda: instruction.execute(inputs, self))
+
     def replace_output(self, port: int, value: Value) -> Outputs:
         """Change one output of the step just done. Returns all of its outputs."""
         assert self._current is not None and isinstance(self._outputs, tuple)

@@ -43,6 +43,11 @@ class ModelFile:
     side_files: SideFiles | None = None  # if its weights may be in other files
     converted: Format | None = None  # unless its nodes are TensorFlow's
 
+    @property
+    def is_conversion(self) -> bool:
+        """Whether TensorFlow itself could not have written it."""
+        return self.converted is not None or self.format.startswith("TensorFlow.js")
+
 
 def from_graph_def(message: Proto, format: str = "GraphDef", path: Path | None = None) -> ModelFile:
     graph = read_graph(message)

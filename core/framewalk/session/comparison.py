@@ -4,7 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from framewalk.compare.pairing import same_run
+from framewalk.compare.conversions import CONVERSION_TOLERANCE
+from framewalk.compare.models import compare_with_model, default_tolerance
 from framewalk.compare.runs import TOLERANCE, RunComparison, compare_runs
 from framewalk.compare.structure import StructureComparison, compare_structure
 from framewalk.debug.run import Run
@@ -72,6 +73,10 @@ class Comparison:
     ) -> None:
         self.title, self._other, self.structure = title, other, structure
         self.values = self._compared = None
+        if self.tolerance in (TOLERANCE, CONVERSION_TOLERANCE):  # and not the user's own
+            self.tolerance = TOLERANCE
+            if isinstance(other, LoadedModel):
+                self.tolerance = default_tolerance(self._model, other)
 
     def _compare(self, run: Run) -> None:
         other, tolerance = self._other, self.tolerance
@@ -80,8 +85,7 @@ class Comparison:
         def work() -> RunComparison:
             if isinstance(other, Run):
                 return compare_runs(run, other, tolerance)
-            second, outputs = same_run(self._model, run.spec.request, other)
-            return compare_runs(run, second, tolerance, outputs)
+            return compare_with_model(self._model, run, other, tolerance)
 
         def show(values: RunComparison) -> None:
             self.values, self._compared, self.error = values, run.spec, ""

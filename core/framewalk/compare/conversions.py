@@ -1,0 +1,232 @@
+"""Where a converted copy goes wrong, or how close it is. Tensors are matched by their values."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from framewalk.cancellation import check_cancelled
+from framewalk.compare.gaps import NO_GAP, WHOLLY, Gap, error_text, gap_between
+from framewalk.compare.matching.layers import LayerError, rank_layers
+from framewalk.compare.matching.likeness import Layout, Observed, laid_out
+from framewalk.compare.matching.matcher import Fit, Matcher
+from framewalk.compare.matching.suspects import Lapse, behind, lapses
+from framewalk.compare.matching.traces import Computed, RunTrace, Trace
+from framewalk.compare.pairing import Pair
+from framewalk.compare.runs import Divergence, RunComparison, ending, iterations_of, obstacle
+from framewalk.dtypes import Array
+from framewalk.graph.nodes import TensorRef
+from framewalk.wording import counted
+
+CONVERSION_TOLERANCE = 1e-4
+_BLIND_HOPS = 4  # unmatched ops before an output that is mostly noise
+
+Namer = Callable[[str], str]
+
+
+class Side(NamedTuple):
+    """One of the two things compared."""
+
+    trace: Trace
+    name: Namer  # for a node's path
+
+
+class Match(NamedTuple):
+    """A tensor of A and one of B that hold the same thing."""
+
+    first: Computed
+    second: Computed
+    layout: Layout
+    error: float  # between the two runs: the root mean square, over the tensor's spread
+    added: float  # the same, with A given B's inputs
+    is_fault: bool
+
+    def values(self) -> tuple[Array, Array]:
+        """The real numbers of both, in A's shape."""
+        second = laid_out(self.second.real(), self.layout)
+        return self.first.real(), second.reshape(self.first.shape)
+
+
+@dataclass(frozen=True)
+class ConversionComparison(RunComparison):
+    """Its divergences are B's ops that are wrong on their own inputs, with positions in A's run."""
+
+    matches: list[Match]  # in B's order
+    tensors: int  # how many B has
+    layers: list[LayerError]
+    notes: list[str]
+
+    @property
+    def verdict(self) -> str:
+        matched = f"{len(self.matches):,} of B's {counted(self.tensors, 'tensor')} matched"
+        if self.finding:
+            return self.finding
+        if self.differs is None:
+            return f"Could not compare the runs in full. Nothing is wrong so far ({matched})."
+        if self.differs:
+            what = "the outputs differ" if self.end_alike else "the runs end differently"
+            return f"No op was found to be wrong, but {what} ({matched})."
+        if self.both_failed:
+            return f"No op is wrong up to where both fail ({matched})."
+        if not (largest := max((gap.error for _, gap in self.outputs), default=0)):
+            return f"The conversion is sound, and the outputs are the same ({matched})."
+        cause = "quantisation" if self.layers else "rounding"
+        return (
+            f"The conversion is sound: the outputs have an error of up to {error_text(largest)}, "
+            f"which {cause} explains ({matched})."
+        )
+
+
+def compare_converted(
+    first: Side,
+    second: Side,
+    inputs: Sequence[Pair],
+    outputs: Sequence[Pair],
+    tolerance: float = CONVERSION_TOLERANCE,
+    notes: Sequence[str] = (),
+    not_compared: Sequence[str] = (),
+) -> ConversionComparison:
+    """`first` is of a run. The pairs go by "path:port", or by a dump's keys."""
+    ours, theirs = first.trace, second.trace
+    assert isinstance(ours, RunTrace)
+    runs = [it.run if isinstance(it, RunTrace) else None for it in (ours, theirs)]
+    faults = [run and run.final_fault for run in runs]
+    outputs = () if any(faults) else outputs
+    found = [(theirs.named(other), ours.named(name)) for name, other in (*inputs, *outputs)]
+    matcher = Matcher(ours, theirs, {b: a for b, a in found if a and b}, tolerance)
+    matcher.match_all()
+    judge = _Outputs(matcher, ours, theirs, tolerance)
+    gaps = [(name, gap) for name, other in outputs if (gap := judge.gap(name, other))]
+    wrong = lapses(matcher, ours, theirs, judge.settle())
+    left_out = [*not_compared, *judge.left_out]
+    for side, run in zip("AB", runs, strict=True):
+        left_out += obstacle(side, run) if run else []
+    fits = {**matcher.matches, **matcher.faults}
+    ordered = sorted(fits.values(), key=lambda it: it.second.index)
+    matches = [_match(fit, fit.second in matcher.faults) for fit in ordered]
+    placed = sorted((it.first.step.position, it.error) for it in matches if it.first.step)
+    failed = [faults[1].node] if faults[1] and faults[1].node and not faults[0] else []
+    suspects = [it.path for lapse in wrong for it in lapse.suspects]
+    return ConversionComparison(
+        tolerance,
+        [_divergence(it, matcher) for it in wrong],
+        gaps,
+        (ending(ours.run), ending(runs[1]) if runs[1] else counted(len(theirs.tensors), "tensor")),
+        all(faults) or not any(faults),
+        np.array([position for position, _ in placed], np.int64),
+        np.array([error for _, error in placed]),
+        list(dict.fromkeys([*suspects, *failed, *judge.wrong_constants])),
+        left_out,
+        all(faults),
+        matches,
+        sum(bool(it.size) for it in theirs.tensors),
+        rank_layers(matcher, second.name),
+        list(notes),
+        finding=_sentence(wrong[0], first.name, second.name) if wrong else "",
+    )
+
+
+class _Outputs:
+    """Judges the outputs, and sends the matcher back to what leads to a wrong one."""
+
+    def __init__(self, matcher: Matcher, first: Trace, second: Trace, tolerance: float) -> None:
+        self._matcher, self._first, self._second = matcher, first, second
+        self._tolerance = tolerance
+        self._wrong: dict[Computed, Computed] = {}  # with A's output
+        self._unclear: dict[Computed, str] = {}
+        self.wrong_constants: list[str] = []
+        self.left_out: list[str] = []
+
+    def gap(self, name: str, other: str) -> Gap | None:
+        first, second = self._first.named(name), self._second.named(other)
+        if any(it and it.is_random for it in (first, second)):
+            self.left_out.append(f"{name} follows from a random op, so two runs need not agree.")
+            return None
+        values = self._first.result(name), self._second.result(other)
+        if not all(isinstance(it, np.ndarray) for it in values):
+            self.left_out.append(f"{name} is not a tensor in both. Choose another output.")
+            return None
+        fit = self._matcher.against(second, first) if first and second else None
+        if first and second and fit:
+            if not fit.agrees:
+                self._wrong[second] = first
+            elif second in self._matcher.doubts:
+                self._unclear[second] = name
+            match = _match(fit, False)
+            is_wrong = not fit.agrees
+            text = gap_between(*match.values(), self._tolerance).text if is_wrong else ""
+            return Gap(match.error, text or "differs" * is_wrong)
+        gap = _plain_gap(*values, self._tolerance)
+        if gap.text and first and second:
+            self._wrong[second] = first
+        elif gap.text:
+            self.wrong_constants.append(second.path if second else TensorRef.parse(other).node)
+        return gap
+
+    def settle(self) -> dict[Computed, Fit | None]:
+        """The outputs that no fault before them accounts for."""
+        matcher = self._matcher
+        # A wrong decision takes another branch, and has no edge to what it spoils.
+        decisions = [it for it in matcher.doubts if it.dtype == "bool" and not it.readers]
+        ends = [*self._wrong, *self._unclear, *decisions * bool(self._wrong)]
+        matcher.forgive(behind(ends, matcher.doubts))
+        for tensor, name in self._unclear.items():
+            if len(behind([tensor], matcher.doubts)) > _BLIND_HOPS and not matcher.faults:
+                self.left_out.append(
+                    f"{name} is mostly noise on this input, and the ops before it have no "
+                    "counterparts. Try another input."
+                )
+        fits = {second: matcher.against(second, first) for second, first in self._wrong.items()}
+        return {it: fit for it, fit in fits.items() if not (fit and fit.agrees and matcher.faults)}
+
+
+def _plain_gap(first: Array, second: Array, tolerance: float) -> Gap:
+    if first.size == second.size and object not in (first.dtype, second.dtype):
+        first, second = (it.astype(np.float64).reshape(first.shape) for it in (first, second))
+    return gap_between(first, second, tolerance) if first.size or second.size else NO_GAP
+
+
+def _match(fit: Fit, is_fault: bool) -> Match:
+    check_cancelled()
+    error = Observed(fit.second).distance(fit.first.real(), fit.layout).whole
+    relative = min(error / fit.scale, WHOLLY) if error else 0.0
+    return Match(fit.first, fit.second, fit.layout, relative, fit.added, is_fault)
+
+
+def _divergence(lapse: Lapse, matcher: Matcher) -> Divergence:
+    tensor, fit = lapse.suspects[0], lapse.fit
+    before = (matcher.matches[it].first for it in tensor.sources if it in matcher.matches)
+    place = fit.first if fit else next(before, None)
+    step = tensor.step or (place and place.step)
+    return Divergence(
+        tensor.path,
+        place.step.position if place and place.step else 0,
+        iterations_of(step) if step else (),
+        tensor.when,
+        Gap(fit.added if fit else WHOLLY, _how(lapse)),
+        fit.first.path if fit else None,
+    )
+
+
+def _how(lapse: Lapse) -> str:
+    if lapse.fit is None:
+        return "gives values that A has nowhere"
+    return lapse.how or f"gives other values, with an error of {error_text(lapse.fit.added)}"
+
+
+def _sentence(lapse: Lapse, first: Namer, second: Namer) -> str:
+    tensor, fit = lapse.suspects[0], lapse.fit
+    if fit and fit.first.is_feed and (tensor.is_feed or tensor.only_moves or fit.is_clipped):
+        return f"The input {first(fit.first.path)} {_how(lapse)}."
+    kind = "op" if tensor.step else "tensor"
+    text = f"The first wrong {kind} is {_described(tensor, second)}{tensor.when}. It {_how(lapse)}."
+    if fit is None:
+        return text
+    where = "Its counterpart" if fit.second is tensor else "The end of that stretch"
+    when = fit.first.when * (not tensor.when)
+    return f"{text} {where} in A is {_described(fit.first, first)}{when}."
+
+
+def _described(tensor: Computed, name: Namer) -> str:
+    return f"{name(tensor.path)} ({tensor.step.op})" if tensor.step else tensor.path

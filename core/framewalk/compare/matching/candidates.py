@@ -1,0 +1,85 @@
+"""Where in A to look for the counterpart of one of B's tensors, at a cost that stays bounded."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from heapq import heappop, heappush
+from typing import NamedTuple
+
+import numpy as np
+
+from framewalk.cancellation import check_cancelled
+from framewalk.compare.matching.likeness import Observed, sample
+from framewalk.compare.matching.traces import Computed, Trace
+from framewalk.dtypes import Array
+
+_MAX_VISITED = 64
+_MAX_READERS = 16  # a tensor that a loop reads has some for each iteration
+_WINDOW = 256
+_MAX_LOOKALIKES = 3
+_ALIKE = 0.7  # of the spread
+
+
+def downstream(start: Computed, size: int, layers: int, progress: int) -> Iterator[Computed]:
+    """`start` and the next few after it that have this size, through at most so many layers."""
+    pending, met = [(start.index, 0, start)], {start}
+    for _ in range(_MAX_VISITED):
+        if not pending:
+            return
+        _, crossed, tensor = heappop(pending)
+        if tensor.size == size:
+            yield tensor
+        readers = tensor.readers
+        if len(readers) > _MAX_READERS:
+            first = max(bisect_left(readers, progress, key=lambda it: it.index) - 4, 0)
+            readers = readers[first : first + _MAX_READERS]
+        for reader in readers:
+            if reader not in met and crossed + reader.is_heavy <= layers:
+                met.add(reader)
+                heappush(pending, (reader.index, crossed + reader.is_heavy, reader))
+
+
+class _Shelf(NamedTuple):
+    """The tensors of one size, in the order of their magnitudes."""
+
+    tensors: list[Computed]
+    magnitudes: Array
+    samples: Array
+
+
+class Lookalikes:
+    """Finds a run's tensors by their recorded values alone, as after a whole loop that is fused."""
+
+    def __init__(self, trace: Trace) -> None:
+        self._by_size: dict[int, list[Computed]] = {}
+        for tensor in trace.tensors:
+            self._by_size.setdefault(tensor.size, []).append(tensor)
+        self._shelves: dict[int, _Shelf] = {}
+
+    def of(self, seen: Observed) -> list[Computed]:
+        """The most alike first."""
+        if seen.tensor.size not in self._by_size:
+            return []
+        shelf = self._shelf(seen.tensor.size)
+        first = max(int(shelf.magnitudes.searchsorted(seen.magnitude)) - _WINDOW // 2, 0)
+        theirs, ours = shelf.samples[first : first + _WINDOW], seen.samples
+        squares = np.square(theirs).sum(1)[:, None] - 2 * theirs @ ours.T + np.square(ours).sum(1)
+        errors = np.sqrt(squares.min(1).clip(0) / ours.shape[1])
+        nearest = np.argsort(errors, kind="stable")[:_MAX_LOOKALIKES]
+        return [shelf.tensors[first + at] for at in nearest if errors[at] < _ALIKE * seen.spread]
+
+    def _shelf(self, size: int) -> _Shelf:
+        if size not in self._shelves:
+            tensors, magnitudes, samples = self._by_size[size], [], []
+            for tensor in tensors:
+                check_cancelled()
+                values = tensor.real()
+                samples.append(sample(values))
+                magnitudes.append(Observed(tensor).magnitude if len(tensors) > _WINDOW else 0.0)
+            order = np.argsort(magnitudes, kind="stable")
+            shelf = (
+                [tensors[at] for at in order],
+                np.take(magnitudes, order, 0),
+                np.take(samples, order, 0),
+            )
+            self._shelves[size] = _Shelf(*shelf)
+        return self._shelves[size]

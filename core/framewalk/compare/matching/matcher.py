@@ -1,0 +1,362 @@
+"""Goes through B's tensors, and finds for each the tensor of A that holds the same numbers.
+
+Each one that agrees replaces its counterpart in a replay of A. So the next is judged on B's own
+inputs, and errors do not build up. One that agrees with nothing is only a doubt, since converters
+have tensors of their own. It is a fault if the doubt reaches an output, or if the next tensor that
+agrees is better explained with the doubtful values in A than without them.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import islice
+from math import hypot
+from typing import NamedTuple
+
+import numpy as np
+
+from framewalk.cancellation import check_cancelled
+from framewalk.compare.matching.candidates import Lookalikes, downstream
+from framewalk.compare.matching.likeness import Distance, Layout, Observed, laid_out, sample
+from framewalk.compare.matching.noise import Noise
+from framewalk.compare.matching.replaying import Replay
+from framewalk.compare.matching.traces import Computed, RunTrace, Trace
+from framewalk.dtypes import Array
+
+MARGIN = 4  # times the expected noise, within which two tensors agree
+CLIPPING = 0.15  # of a tensor's spread, which values beyond its calibration may cost it
+_GAIN = 2  # how much an op is taken to magnify an error that reaches it
+_ALIKE = 0.7  # of its spread, within which a tensor is plainly a version of another
+_EXPLAINED = 0.8  # what is left of an error, at most, when a doubt accounts for it
+_MAX_HOPS = 16  # from a match, beyond which the graphs' edges are no guide
+_MAX_DOUBTS, _MAX_GUESSES, _MAX_WITNESSES = 4, 3, 6
+_OBSERVED_KEPT = 6
+
+
+class Fit(NamedTuple):
+    """One of B's tensors, held against what A makes of the same inputs."""
+
+    first: Computed
+    second: Computed
+    layout: Layout  # of the second's axes, to suit the first
+    distance: Distance
+    allowed: float
+    spread: float
+
+    @property
+    def is_clipped(self) -> bool:
+        return self.distance.clipped > max(self.allowed, CLIPPING * self.spread)
+
+    @property
+    def agrees(self) -> bool:
+        return self.distance.within_range <= self.allowed and not self.is_clipped
+
+    @property
+    def is_telling(self) -> bool:
+        """Whether it could not agree by chance, or by being all noise."""
+        return self.spread > 1.5 * self.allowed and (self.second.is_inexact or self.second.size > 4)
+
+    @property
+    def scale(self) -> float:
+        """What an error is relative to. The spread of a tensor that is all noise would not do."""
+        return max(self.spread, self.allowed / MARGIN) or 1.0
+
+    @property
+    def added(self) -> float:
+        return min(self.distance.whole / self.scale, 1.0)
+
+    def supply(self) -> Array:
+        return laid_out(self.second.real(), self.layout)
+
+
+@dataclass
+class _Doubt:
+    """One of B's tensors that has no counterpart so far."""
+
+    start: Computed | None  # the latest of A's tensors that a match before it has
+    hops: int
+    noise: float = 0.0  # relative to its magnitude
+    origins: tuple[Computed, ...] = ()  # the first doubts on the way to it that have guesses
+    guesses: list[Fit] = field(default_factory=list)  # at what it is a wrong version of
+
+
+class Matcher:
+    """`ends` gives A's tensor for each of B's inputs and outputs."""
+
+    def __init__(
+        self, first: RunTrace, second: Trace, ends: Mapping[Computed, Computed], tolerance: float
+    ) -> None:
+        self.matches: dict[Computed, Fit] = {}  # by B's tensor, and with the faults
+        self.faults: dict[Computed, Fit] = {}
+        self.doubts: dict[Computed, _Doubt] = {}
+        self.replay, self.noise = Replay(first), Noise(second)
+        self._second, self._ends, self._tolerance = second, ends, tolerance
+        self._lookalikes, self._first_noise = Lookalikes(first), Noise(first)
+        self._holders: dict[Computed, list[Fit]] = {}  # by A's tensor, the one in force last
+        self._progress = 0  # the index of A's tensor that was matched last
+        self._observe = lru_cache(_OBSERVED_KEPT)(Observed)
+
+    def match_all(self) -> None:
+        for tensor in self._second.tensors:
+            self._judge(tensor)
+
+    def forgive(self, tensors: Iterable[Computed]) -> None:
+        """Go again through some doubts. Each that is a wrong version of one of A's takes its place,
+        so that the rest can be judged."""
+        for tensor in sorted(tensors, key=lambda it: it.index):
+            if self.doubts.pop(tensor, None):
+                self._judge(tensor, is_forgiving=True)
+
+    def against(self, tensor: Computed, first: Computed) -> Fit | None:
+        """With no choice of counterpart, as at an output. None if their sizes differ."""
+        if not tensor.size or tensor.size != first.size:
+            return None
+        seen, match = self._observe(tensor), self.matches.get(tensor)
+        allowed = match.allowed if match else self._allowed(seen, self._noise(seen))
+        return match if match and match.first is first else self._fit(seen, first, allowed)
+
+    def _judge(self, tensor: Computed, is_forgiving: bool = False) -> None:
+        check_cancelled()
+        doubt = self._inherited(tensor)
+        if not tensor.size or tensor.is_random:
+            self.doubts[tensor] = doubt
+            return
+        seen = self._observe(tensor)
+        noise = self._noise(seen)
+        allowed = self._allowed(seen, noise)
+        candidates = self._candidates(seen, doubt, allowed, is_forgiving)
+        fit, misses = self._search(seen, candidates, allowed)
+        is_clear = not any(it in self.doubts for it in tensor.sources)
+        if fit and (fit.is_telling or is_clear):
+            if not is_forgiving:
+                self._test(doubt.origins, fit, seen)
+            self._accept(fit)
+            return
+        doubt.noise = noise / seen.magnitude if seen.magnitude else 0.0
+        self.doubts[tensor] = doubt
+        if not fit and (is_forgiving or len(doubt.origins) < _MAX_DOUBTS):
+            doubt.guesses = self._guesses(seen, misses, allowed)
+            doubt.origins += (tensor,) * bool(doubt.guesses)
+        if is_forgiving and not fit:
+            if skipped := self._skipped_op(tensor):
+                self._blame(skipped)
+                self.forgive([tensor])
+            elif guess := next(filter(self._is_borne_out, doubt.guesses), None):
+                self._blame(guess)
+
+    def _inherited(self, tensor: Computed) -> _Doubt:
+        matched = [self.matches[it].first for it in tensor.sources if it in self.matches]
+        earlier = [self.doubts[it] for it in tensor.sources if it in self.doubts]
+        starts = [*matched, *(it.start for it in earlier if it.start)]
+        origins = dict.fromkeys(origin for it in earlier for origin in it.origins)
+        return _Doubt(
+            max(starts, key=lambda it: it.index, default=None),
+            1 + max((it.hops for it in earlier), default=0),
+            origins=tuple(sorted(origins, key=lambda it: it.index)[:_MAX_DOUBTS]),
+        )
+
+    # What is allowed
+
+    def _noise(self, seen: Observed) -> float:
+        tensor = seen.tensor
+        carried = max(map(self._carried, tensor.sources), default=0.0)
+        is_first = not any(it in self.doubts and self.doubts[it].hops > 1 for it in tensor.sources)
+        gain = _GAIN if is_first and not tensor.only_moves else 1
+        return hypot(self._own_noise(self.noise, seen), gain * carried * seen.magnitude)
+
+    def _own_noise(self, noise: Noise, seen: Observed) -> float:
+        if not noise.is_coarse(seen.tensor) and seen.tensor.dtype not in ("int8", "uint8"):
+            return 0.0
+        given = max(seen.tensor.sources, key=lambda it: it.size, default=None)
+        return noise.own(seen, self._observe(given) if given and given.size else None)
+
+    def _carried(self, source: Computed) -> float:
+        """The relative error by which A's replay and B may differ there."""
+        if source in self.doubts:
+            return self.doubts[source].noise
+        holders = self._holders[self.matches[source].first] if source in self.matches else []
+        if not holders or holders[-1].second is source or not holders[-1].spread:
+            return 0.0
+        return holders[-1].distance.whole / holders[-1].spread
+
+    def _allowed(self, seen: Observed, noise: float) -> float:
+        return MARGIN * noise + self._tolerance * seen.magnitude * seen.tensor.is_inexact
+
+    def _first_allowance(self, first: Computed, seen: Observed) -> float:
+        """If A is quantised too, its own ops since the last matches have erred as well."""
+        total, pending = 0.0, [first]
+        for tensor in islice(pending, _MAX_HOPS):
+            if tensor.size and self._first_noise.is_coarse(tensor):
+                theirs = self._observe(tensor)
+                total = hypot(
+                    total, self._own_noise(self._first_noise, theirs) / (theirs.magnitude or 1)
+                )
+            if tensor not in self._holders:
+                pending += [it for it in tensor.sources if it not in pending]
+        return MARGIN * total * seen.magnitude
+
+    # Searching
+
+    def _candidates(
+        self, seen: Observed, doubt: _Doubt, allowed: float, is_forgiving: bool
+    ) -> Iterator[Computed]:
+        tensor = seen.tensor
+        if tensor.sources and doubt.start and doubt.hops <= _MAX_HOPS:
+            yield from downstream(doubt.start, tensor.size, doubt.hops + 1, self._progress)
+        if (end := self._ends.get(tensor)) and end.size == tensor.size:
+            yield end
+        if seen.spread > allowed and not is_forgiving and not tensor.is_feed:
+            yield from self._lookalikes.of(seen)
+
+    def _search(
+        self, seen: Observed, candidates: Iterable[Computed], allowed: float
+    ) -> tuple[Fit | None, list[Computed]]:
+        """The best of those that agree, and the others that were tried."""
+        tried: list[Computed] = []
+        for first in candidates:
+            if first not in tried and not first.is_random:
+                tried.append(first)
+                if (fit := self._fit(seen, first, allowed, is_hasty=True)) and fit.agrees:
+                    return self._improved(seen, fit, allowed), tried
+        return None, tried
+
+    def _fit(
+        self, seen: Observed, first: Computed, allowed: float, is_hasty: bool = False
+    ) -> Fit | None:
+        """If hasty, None where a sample is far out."""
+        expected = first.real(self.replay.value(first))
+        allowed += self._first_allowance(first, seen)
+        layout, estimate = seen.nearest_layout(expected)
+        if is_hasty and estimate > 3 * allowed:
+            return None
+        distance = seen.distance(expected, layout)
+        return Fit(first, seen.tensor, layout, distance, allowed, seen.spread)
+
+    def _improved(self, seen: Observed, best: Fit, allowed: float) -> Fit:
+        """A fused op also holds the bias or the activation that follows, however little it does."""
+        pending = [best]
+        for fit in islice(pending, _MAX_HOPS):
+            for reader in fit.first.readers[:_MAX_HOPS]:
+                is_near = all(map(self.replay.is_at_hand, reader.sources))
+                is_free = best.first in self._holders or not reader.is_heavy
+                if reader.size != seen.tensor.size or reader.is_random or not (is_near and is_free):
+                    continue
+                later = self._fit(seen, reader, allowed, is_hasty=True)
+                if later and later.agrees:
+                    pending.append(later)
+                    best = later if self._is_better(later, best) else best
+        return best
+
+    def _is_better(self, fit: Fit, best: Fit) -> bool:
+        if fit.distance.whole != best.distance.whole:
+            return fit.distance.whole < best.distance.whole
+        has_shape = fit.first.shape == fit.second.shape != best.first.shape
+        return fit.first not in self._holders and (best.first in self._holders or has_shape)
+
+    def _accept(self, fit: Fit) -> None:
+        self.doubts.pop(fit.second, None)
+        self.matches[fit.second] = fit
+        self._holders.setdefault(fit.first, []).append(fit)
+        self._progress = fit.first.index
+        self.replay.give(fit.first, fit.supply)
+
+    # Faults
+
+    def _guesses(self, seen: Observed, tried: list[Computed], allowed: float) -> list[Fit]:
+        """Those with like values, or else those with a like distribution of values."""
+        ranked = []
+        for first in tried:
+            expected = first.real(self.replay.value(first))
+            layout, estimate = seen.nearest_layout(expected)
+            is_alike = estimate < _ALIKE * seen.spread or self._ends.get(seen.tensor) is first
+            if not is_alike:
+                layout = self._likely_layout(seen, first)
+                sorted_gap = np.sort(sample(seen.beside(expected, layout))) - np.sort(
+                    sample(expected)
+                )
+                estimate = float(np.abs(sorted_gap).mean())
+            if is_alike or first not in self._holders:
+                ranked.append((not is_alike, estimate, first.index, first, layout))
+        return [
+            Fit(
+                first,
+                seen.tensor,
+                layout,
+                self._distance(seen, first, layout),
+                allowed,
+                seen.spread,
+            )
+            for *_, first, layout in sorted(ranked)[:_MAX_GUESSES]
+        ]
+
+    def _distance(self, seen: Observed, first: Computed, layout: Layout) -> Distance:
+        return seen.distance(first.real(self.replay.value(first)), layout)
+
+    def _likely_layout(self, seen: Observed, first: Computed) -> Layout:
+        fitting = seen.fitting(first.shape) or seen.layouts[:1]
+        before = (self.matches[it].layout for it in seen.tensor.sources if it in self.matches)
+        return next((it for it in before if it in fitting), fitting[0])
+
+    def _test(self, origins: Iterable[Computed], fit: Fit, seen: Observed) -> None:
+        """`fit` agrees despite these doubts. One that still shows in it was a fault, though."""
+        for origin in origins:
+            if origin in self.faults or not fit.distance.whole:
+                return
+            for guess in self.doubts[origin].guesses:
+                with self.replay.supposing(guess.first, guess.supply):
+                    left = self._distance(seen, fit.first, fit.layout).whole
+                if left < _EXPLAINED * fit.distance.whole and _is_gross(guess):
+                    self.faults[origin] = guess
+                    return
+
+    def _is_borne_out(self, guess: Fit) -> bool:
+        """Whether, with this in A's place, one of the next things that B computes agrees."""
+        if self._ends.get(guess.second) is guess.first:
+            return True
+        with self.replay.supposing(guess.first, guess.supply):
+            return any(self._follows(it, guess, hops) for it, hops in _witnesses(guess.second))
+
+    def _follows(self, tensor: Computed, guess: Fit, hops: int) -> bool:
+        seen = self._observe(tensor)
+        allowed = self._allowed(seen, self._own_noise(self.noise, seen) * hops)
+        near = downstream(guess.first, tensor.size, hops + 1, self._progress)
+        fit, _ = self._search(seen, near, allowed)
+        if fit and self._ends.get(tensor) is fit.first:
+            return True
+        return bool(
+            fit and fit.is_telling and not tensor.only_moves and fit.first is not guess.first
+        )
+
+    def _skipped_op(self, tensor: Computed) -> Fit | None:
+        """A source that agrees with A only before an op, such as an activation, that B lacks."""
+        pending = list(tensor.sources)
+        for source in islice(pending, _MAX_WITNESSES):
+            if source.only_moves:
+                pending += source.sources
+            if not (match := self.matches.get(source)) or source in self.faults:
+                continue
+            for first in islice(downstream(match.first, source.size, 0, self._progress), 1, 4):
+                if first not in self._holders and first.shape == match.first.shape:
+                    distance = self._distance(self._observe(source), first, match.layout)
+                    guess = match._replace(first=first, distance=distance)
+                    with self.replay.supposing(first, guess.supply):
+                        if not guess.agrees and self._follows(tensor, guess, 2):
+                            return guess
+        return None
+
+    def _blame(self, fit: Fit) -> None:
+        self.faults[fit.second] = fit
+        self._accept(fit)
+
+
+def _is_gross(fit: Fit) -> bool:
+    """Whether it is too far out to be an unusual rounding."""
+    return fit.is_clipped or fit.distance.within_range > max(1.5 * fit.allowed, 1e-3 * fit.spread)
+
+
+def _witnesses(tensor: Computed) -> Iterator[tuple[Computed, int]]:
+    pending = [(reader, 1) for reader in tensor.readers[:_MAX_WITNESSES]]
+    for reader, hops in islice(pending, _MAX_WITNESSES):
+        pending += [(it, hops + 1) for it in reader.readers[:_MAX_WITNESSES]]
+        if reader.size and not reader.is_random:
+            yield reader, hops

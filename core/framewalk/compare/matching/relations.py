@@ -1,0 +1,147 @@
+"""Says how a wrong tensor departs from the right one, where the values show it."""
+
+from collections.abc import Iterable, Iterator
+from math import inf
+
+import numpy as np
+
+from framewalk.compare.matching.likeness import (
+    laid_out,
+    layouts,
+    long_axes,
+    peak,
+    root_mean_square,
+)
+from framewalk.dtypes import Array
+from framewalk.presentation.text import number_text
+from framewalk.wording import counted
+
+_LEFT_OVER = 0.1  # of the error, which a relation may leave unexplained
+_LEFT_BY_SHIFT = 0.45  # part of a pixel is only roughly a blend of two
+_LEAST_SHIFT = 0.15
+_SAME_WEIGHTS = 0.98  # the cosine between a channel's weights, whatever was folded into them
+_MAX_ELEMENTS = 2**18  # in a fit
+
+
+def relation(expected: Array, found: Array, allowed: float, weights: str = "") -> str:
+    """Such as "is scaled by 2". `weights` is what `other_weights` says. Empty if nothing fits."""
+    if peak(found) == inf or peak(expected) == inf:
+        count = np.count_nonzero(np.isfinite(found) != np.isfinite(expected))
+        return f"is finite on one side only, in {counted(int(count), 'element')}" * bool(count)
+    if np.iscomplexobj(found) or np.iscomplexobj(expected):
+        return weights
+    error = root_mean_square(found - expected)
+    left = min(max(allowed, _LEFT_OVER * error), error / 2)
+    return (
+        _clipped(expected, found, left)
+        or _scaled(expected, found, left)
+        or weights
+        or _shifted(expected, found)
+        or _permuted(expected, found, min(allowed / 2, _LEFT_OVER * error))
+    )
+
+
+def _span(values: Array) -> str:
+    return " to ".join(number_text(float(it) + 0.0, 3) for it in (values.min(), values.max()))
+
+
+def _clipped(expected: Array, found: Array, left: float) -> str:
+    if (
+        found.min() < found.max()
+        and root_mean_square(expected.clip(found.min(), found.max()) - found) <= left
+    ):
+        count = np.count_nonzero((expected < found.min() - left) | (expected > found.max() + left))
+        share = f"{count:,} of {found.size:,} values"
+        return f"is clipped to {_span(found)}, where A's spans {_span(expected)} ({share})"
+    if (
+        expected.min() < expected.max()
+        and root_mean_square(found.clip(expected.min(), expected.max()) - expected) <= left
+    ):
+        return f"spans {_span(found)}, where A's is clipped to {_span(expected)}"
+    return ""
+
+
+def _scaled(expected: Array, found: Array, left: float) -> str:
+    stride = expected.size // _MAX_ELEMENTS | 1
+    x, y = (it.flat[::stride].astype(np.float64) for it in (expected, found))
+    if x.size < 3 or not x.std():
+        return ""
+    factor = float(x @ y / (x @ x))
+    if root_mean_square(y - factor * x) <= left and root_mean_square(factor * x) > 2 * left:
+        return f"is scaled by {number_text(factor, 3)}"
+    if (y - x).std() <= left:
+        return f"is offset by {number_text(float((y - x).mean()), 3)}"
+    factor, offset = map(float, np.polyfit(x, y, 1))
+    if root_mean_square(y - factor * x - offset) <= left < y.std() / 2:
+        return f"is scaled by {number_text(factor, 3)} and offset by {number_text(offset, 3)}"
+    return ""
+
+
+def _shifted(expected: Array, found: Array) -> str:
+    """Fits the error to the steps from each element to its neighbours."""
+    axes = [axis for axis, size in enumerate(expected.shape) if size > 3]
+    if expected.ndim < 3 or not axes or len(axes) > 4:
+        return ""
+    inner = [slice(1, min(size - 1, 49)) if size > 3 else slice(2) for size in expected.shape]
+
+    def moved(*moves: tuple[int, int]) -> Array:
+        window = list(inner)
+        for axis, by in moves:
+            window[axis] = slice(inner[axis].start - by, inner[axis].stop - by)
+        return expected[tuple(window)].ravel().astype(np.float64)
+
+    still = moved()
+    error = found[tuple(inner)].ravel() - still
+    ways = [[(axis, by)] for axis in axes for by in (1, -1)]
+    ways += [[(a, by), (b, by)] for a in axes for b in axes if a < b for by in (1, -1)]
+    if error.size < 4 * len(ways) or not error.any():
+        return ""
+    steps = np.stack([moved(*way) - still for way in ways], 1)
+    shares = np.linalg.lstsq(steps, error, rcond=None)[0]
+    if root_mean_square(error - steps @ shares) > _LEFT_BY_SHIFT * root_mean_square(error):
+        return ""
+    shifts = {
+        axis: abs(
+            sum(share * dict(way).get(axis, 0) for share, way in zip(shares, ways, strict=True))
+        )
+        for axis in axes
+    }
+    along = [str(axis) for axis, shift in shifts.items() if shift >= _LEAST_SHIFT]
+    if not along:
+        return ""
+    amount = "a pixel" if max(shifts.values()) > 0.9 else "part of a pixel"
+    return (
+        f"is shifted by {amount} along {'axes' if len(along) > 1 else 'axis'} {' and '.join(along)}"
+    )
+
+
+def _permuted(expected: Array, found: Array, left: float) -> str:
+    gaps = np.sort(expected, axis=None) - np.sort(found, axis=None)
+    return "is permuted: it holds A's values in another order" * (root_mean_square(gaps) <= left)
+
+
+def other_weights(first: Iterable[Array], second: Iterable[Array]) -> str:
+    """Of the weights on the two sides that have one size. Empty unless some plainly differ."""
+    theirs = [it for it in first if len(long_axes(it.shape)) > 1]
+    for ours in (it for it in second if len(long_axes(it.shape)) > 1):
+        alike = [it for it in theirs if it.size == ours.size]
+        if alike and max(max(_cosines(it, ours)) for it in alike) < _SAME_WEIGHTS:
+            numbers = np.sort(ours, axis=None)
+            if any(np.array_equal(numbers, np.sort(it, axis=None)) for it in alike):
+                return "has A's weights in another order"
+            return "has other weights"
+    return ""
+
+
+def _cosines(first: Array, second: Array) -> Iterator[float]:
+    """For each way to lay the second over the first, that of a poorly matched channel."""
+    first = first.reshape(long_axes(first.shape))
+    for layout in layouts(len(long_axes(second.shape))):
+        turned = laid_out(second, layout).reshape(first.shape)
+        for axis in (0, -1):
+            x, y = (
+                np.moveaxis(it, axis, 0).reshape(first.shape[axis], -1) for it in (first, turned)
+            )
+            lengths = np.linalg.norm(x, axis=1) * np.linalg.norm(y, axis=1)
+            cosines = np.abs(np.einsum("ij,ij->i", x, y))[lengths > 0] / lengths[lengths > 0]
+            yield float(np.quantile(cosines, 0.1)) if cosines.size else 0.0

@@ -1,0 +1,98 @@
+"""From the matches between two runs to the ops where B goes wrong, the likeliest first."""
+
+from collections.abc import Container, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from framewalk.compare.matching.likeness import laid_out
+from framewalk.compare.matching.matcher import Fit, Matcher
+from framewalk.compare.matching.relations import other_weights, relation
+from framewalk.compare.matching.traces import Computed, Trace
+from framewalk.debug.provenance import maker, value_of
+from framewalk.debug.steps import Output
+from framewalk.dtypes import Array
+
+_MAX_SUSPECTS = 8  # for one fault
+_MAX_FAULTS = 50
+_MAX_STRETCH = 32
+
+
+class Lapse(NamedTuple):
+    """A place where B is wrong although its inputs are right."""
+
+    suspects: list[Computed]  # more than one where B has tensors that A has not
+    fit: Fit | None  # of the first tensor from there on that has a counterpart
+    how: str
+
+
+def behind(ends: Iterable[Computed], among: Container[Computed]) -> list[Computed]:
+    """Those of `among` that lead to the ends through one another, in their order."""
+    found = dict.fromkeys(it for it in ends if it in among)
+    pending = list(found)
+    for tensor in pending:
+        earlier = [it for it in tensor.sources if it in among and it not in found]
+        found.update(dict.fromkeys(earlier))
+        pending += earlier
+    return sorted(found, key=lambda it: it.index)
+
+
+def lapses(
+    matcher: Matcher, first: Trace, second: Trace, wrong: dict[Computed, Fit | None]
+) -> list[Lapse]:
+    """One for each node, at its first wrong iteration. `wrong` has the outputs that still are."""
+    places: dict[str, tuple[Computed, Fit | None]] = {}
+    for tensor, fit in sorted({**wrong, **matcher.faults}.items(), key=lambda it: it[0].index):
+        places.setdefault(tensor.path, (tensor, fit))
+    found = [_lapse(matcher, first, second, *it) for it in list(places.values())[:_MAX_FAULTS]]
+    # A converter may move a factor along, and then only a later op shows that it is made good.
+    return sorted(found, key=lambda it: _is_factor_beside(it, found))
+
+
+def _is_factor_beside(lapse: Lapse, found: list[Lapse]) -> bool:
+    return lapse.how.startswith("is scaled") and len(found) > 1 and lapse.suspects[0].is_heavy
+
+
+def _lapse(
+    matcher: Matcher, first: Trace, second: Trace, tensor: Computed, fit: Fit | None
+) -> Lapse:
+    stretch = behind(tensor.sources, matcher.doubts)
+    computing = [it for it in stretch if not it.only_moves and it.size]
+    leader, how = next(iter(computing), tensor), ""
+    if fit is not None:
+        matched = {it.first for it in matcher.matches.values()}
+        theirs = [it for near in _since(fit.first, matched) for it in _weights(first, near)]
+        weighed = (
+            (it, other_weights(theirs, _weights(second, it))) for it in (*computing[:2], tensor)
+        )
+        holder, weights = next((it for it in weighed if it[1]), (tensor, ""))
+        with matcher.replay.supposing(fit.first, None):
+            expected = fit.first.real(matcher.replay.value(fit.first))
+        found = laid_out(tensor.real(), fit.layout).reshape(expected.shape)
+        if how := relation(expected, found, fit.allowed, weights):
+            leader = holder if how == weights else tensor
+    rest = [*stretch[:3], tensor, *_unchecked(matcher, [*stretch[:1], tensor]), *stretch[3:]]
+    return Lapse(list(dict.fromkeys([leader, *rest]))[:_MAX_SUSPECTS], fit, how)
+
+
+def _since(tensor: Computed, matched: Container[Computed]) -> list[Computed]:
+    found = [tensor]
+    for each in found:
+        if len(found) < _MAX_STRETCH:
+            found += [it for it in each.sources if it not in matched and it not in found]
+    return found
+
+
+def _weights(trace: Trace, tensor: Computed) -> Iterator[Array]:
+    for origin in map(maker, trace.fixed_inputs(tensor) if tensor.is_heavy else ()):
+        value = value_of(origin)
+        if isinstance(value, np.ndarray) and isinstance(origin, Output) and value.dtype != object:
+            quantisation = origin.step.site.node.quantisation(origin.port)
+            yield quantisation.real(value) if quantisation else value.astype(np.float32)
+
+
+def _unchecked(matcher: Matcher, tensors: Iterable[Computed]) -> list[Computed]:
+    """Matches just before them that would also agree if they had the wrong shape or axes."""
+    found = [it for tensor in tensors for it in tensor.sources]
+    found += [it for tensor in found if tensor.only_moves for it in tensor.sources]
+    return [it for it in found if it in matcher.matches and it.only_moves]
