@@ -1,7 +1,7 @@
 """Where in A to look for the counterpart of one of B's tensors, at a cost that stays bounded."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from heapq import heappop, heappush
 from typing import NamedTuple
 
@@ -36,6 +36,27 @@ def downstream(start: Computed, size: int, layers: int, progress: int) -> Iterat
             if reader not in met and crossed + reader.is_heavy <= layers:
                 met.add(reader)
                 heappush(pending, (reader.index, crossed + reader.is_heavy, reader))
+
+
+def made_from(tensor: Computed, is_known: Callable[[Computed], bool]) -> list[Computed] | None:
+    """The nearest known tensors before it. None if they are too far back to list."""
+    pending, known = list(tensor.sources), []
+    for source in pending:
+        if len(pending) > _MAX_VISITED:
+            return None
+        if is_known(source):
+            known.append(source)
+        else:
+            pending += [it for it in source.sources if it not in pending]
+    return known
+
+
+def unmoved(tensor: Computed) -> Computed:
+    """Where its numbers were made, before they were reshaped, turned or cast."""
+    for _ in range(_MAX_READERS):
+        if tensor.only_moves and [it.size for it in tensor.sources] == [tensor.size]:
+            tensor = tensor.sources[0]
+    return tensor
 
 
 class _Shelf(NamedTuple):

@@ -10,13 +10,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
-from math import hypot
+from math import hypot, isclose
 from typing import NamedTuple
 
 import numpy as np
 
 from framewalk.cancellation import check_cancelled
-from framewalk.compare.matching.candidates import Lookalikes, downstream
+from framewalk.compare.matching.candidates import Lookalikes, downstream, made_from, unmoved
 from framewalk.compare.matching.likeness import Distance, Layout, Observed, laid_out, sample
 from framewalk.compare.matching.noise import Noise
 from framewalk.compare.matching.replaying import Replay
@@ -74,7 +74,7 @@ class _Doubt:
     """One of B's tensors that has no counterpart so far."""
 
     start: Computed | None  # the latest of A's tensors that a match before it has
-    hops: int
+    hops: int  # from that match
     noise: float = 0.0  # relative to its magnitude
     origins: tuple[Computed, ...] = ()  # the first doubts on the way to it that have guesses
     guesses: list[Fit] = field(default_factory=list)  # at what it is a wrong version of
@@ -89,12 +89,13 @@ class Matcher:
         self.matches: dict[Computed, Fit] = {}  # by B's tensor, and with the faults
         self.faults: dict[Computed, Fit] = {}
         self.doubts: dict[Computed, _Doubt] = {}
-        self.replay, self.noise = Replay(first), Noise(second)
-        self._second, self._ends, self._tolerance = second, ends, tolerance
-        self._lookalikes, self._first_noise = Lookalikes(first), Noise(first)
-        self._holders: dict[Computed, list[Fit]] = {}  # by A's tensor, the one in force last
-        self._progress = 0  # the index of A's tensor that was matched last
         self._observe = lru_cache(_OBSERVED_KEPT)(Observed)
+        self.replay, self.noise = Replay(first), Noise(second, self._observe)
+        self._second, self._ends, self._tolerance = second, ends, tolerance
+        self._lookalikes, self._first_noise = Lookalikes(first), Noise(first, self._observe)
+        self._holders: dict[Computed, list[Fit]] = {}  # by A's tensor, the one in force last
+        self._blamed: set[tuple[str, str]] = set()  # need no witness in other iterations
+        self._progress = 0  # the index of A's tensor that was matched last
 
     def match_all(self) -> None:
         for tensor in self._second.tensors:
@@ -135,7 +136,7 @@ class Matcher:
         doubt.noise = noise / seen.magnitude if seen.magnitude else 0.0
         self.doubts[tensor] = doubt
         if not fit and (is_forgiving or len(doubt.origins) < _MAX_DOUBTS):
-            doubt.guesses = self._guesses(seen, misses, allowed)
+            doubt.guesses = self._guesses(seen, misses, allowed, doubt.start)
             doubt.origins += (tensor,) * bool(doubt.guesses)
         if is_forgiving and not fit:
             if skipped := self._skipped_op(tensor):
@@ -147,11 +148,12 @@ class Matcher:
     def _inherited(self, tensor: Computed) -> _Doubt:
         matched = [self.matches[it].first for it in tensor.sources if it in self.matches]
         earlier = [self.doubts[it] for it in tensor.sources if it in self.doubts]
-        starts = [*matched, *(it.start for it in earlier if it.start)]
+        starts = [*((it, 0) for it in matched), *((it.start, it.hops) for it in earlier if it.start)]
+        start, hops = max(starts, key=lambda it: (it[0].index, it[1]), default=(None, 0))
         origins = dict.fromkeys(origin for it in earlier for origin in it.origins)
         return _Doubt(
-            max(starts, key=lambda it: it.index, default=None),
-            1 + max((it.hops for it in earlier), default=0),
+            start,
+            hops + 1,
             origins=tuple(sorted(origins, key=lambda it: it.index)[:_MAX_DOUBTS]),
         )
 
@@ -162,13 +164,7 @@ class Matcher:
         carried = max(map(self._carried, tensor.sources), default=0.0)
         is_first = not any(it in self.doubts and self.doubts[it].hops > 1 for it in tensor.sources)
         gain = _GAIN if is_first and not tensor.only_moves else 1
-        return hypot(self._own_noise(self.noise, seen), gain * carried * seen.magnitude)
-
-    def _own_noise(self, noise: Noise, seen: Observed) -> float:
-        if not noise.is_coarse(seen.tensor) and seen.tensor.dtype not in ("int8", "uint8"):
-            return 0.0
-        given = max(seen.tensor.sources, key=lambda it: it.size, default=None)
-        return noise.own(seen, self._observe(given) if given and given.size else None)
+        return hypot(self.noise.own(seen), gain * carried * seen.magnitude)
 
     def _carried(self, source: Computed) -> float:
         """The relative error by which A's replay and B may differ there."""
@@ -189,7 +185,7 @@ class Matcher:
             if tensor.size and self._first_noise.is_coarse(tensor):
                 theirs = self._observe(tensor)
                 total = hypot(
-                    total, self._own_noise(self._first_noise, theirs) / (theirs.magnitude or 1)
+                    total, self._first_noise.own(theirs) / (theirs.magnitude or 1)
                 )
             if tensor not in self._holders:
                 pending += [it for it in tensor.sources if it not in pending]
@@ -216,9 +212,17 @@ class Matcher:
         for first in candidates:
             if first not in tried and not first.is_random:
                 tried.append(first)
-                if (fit := self._fit(seen, first, allowed, is_hasty=True)) and fit.agrees:
+                fit = self._fit(seen, first, allowed, is_hasty=True)
+                if fit and fit.agrees and (fit.is_telling or self._is_in_place(fit)):
                     return self._improved(seen, fit, allowed), tried
         return None, tried
+
+    def _is_in_place(self, fit: Fit) -> bool:
+        """Whether the two graphs' edges also make them a pair."""
+        inputs = made_from(fit.second, self.matches.__contains__)
+        is_same = any(self.matches[it].first is fit.first for it in inputs or ())
+        is_end = self._ends.get(fit.second) is fit.first
+        return is_end or is_same or self._has_inputs(fit.first, inputs)
 
     def _fit(
         self, seen: Observed, first: Computed, allowed: float, is_hasty: bool = False
@@ -248,7 +252,7 @@ class Matcher:
         return best
 
     def _is_better(self, fit: Fit, best: Fit) -> bool:
-        if fit.distance.whole != best.distance.whole:
+        if not isclose(fit.distance.whole, best.distance.whole, rel_tol=0.02):
             return fit.distance.whole < best.distance.whole
         has_shape = fit.first.shape == fit.second.shape != best.first.shape
         return fit.first not in self._holders and (best.first in self._holders or has_shape)
@@ -262,9 +266,9 @@ class Matcher:
 
     # Faults
 
-    def _guesses(self, seen: Observed, tried: list[Computed], allowed: float) -> list[Fit]:
+    def _guesses(self, seen: Observed, tried: list[Computed], allowed: float, start: Computed | None) -> list[Fit]:
         """Those with like values, or else those with a like distribution of values."""
-        ranked = []
+        ranked, inputs = [], made_from(seen.tensor, self.matches.__contains__)
         for first in tried:
             expected = first.real(self.replay.value(first))
             layout, estimate = seen.nearest_layout(expected)
@@ -275,8 +279,9 @@ class Matcher:
                     sample(expected)
                 )
                 estimate = float(np.abs(sorted_gap).mean())
-            if is_alike or first not in self._holders:
-                ranked.append((not is_alike, estimate, first.index, first, layout))
+            is_parallel = first not in self._holders and self._has_inputs(first, inputs)
+            if is_alike or is_parallel or first is start:
+                ranked.append((not is_parallel, not is_alike, estimate, first.index, first, layout))
         return [
             Fit(
                 first,
@@ -288,6 +293,13 @@ class Matcher:
             )
             for *_, first, layout in sorted(ranked)[:_MAX_GUESSES]
         ]
+
+    def _has_inputs(self, first: Computed, inputs: list[Computed] | None) -> bool:
+        """Whether A makes it from the counterparts of these tensors of B's, as far as is known."""
+        theirs = made_from(first, self._holders.__contains__)
+        if theirs is None or inputs is None:
+            return theirs is None or len(theirs) > _MAX_DOUBTS
+        return set(map(unmoved, theirs)) == {unmoved(self.matches[it].first) for it in inputs}
 
     def _distance(self, seen: Observed, first: Computed, layout: Layout) -> Distance:
         return seen.distance(first.real(self.replay.value(first)), layout)
@@ -311,14 +323,16 @@ class Matcher:
 
     def _is_borne_out(self, guess: Fit) -> bool:
         """Whether, with this in A's place, one of the next things that B computes agrees."""
-        if self._ends.get(guess.second) is guess.first:
+        if self._ends.get(guess.second) is guess.first or _paths(guess) in self._blamed:
+            return True
+        if guess.is_clipped and guess.distance.within_range <= guess.allowed < guess.spread:
             return True
         with self.replay.supposing(guess.first, guess.supply):
             return any(self._follows(it, guess, hops) for it, hops in _witnesses(guess.second))
 
     def _follows(self, tensor: Computed, guess: Fit, hops: int) -> bool:
         seen = self._observe(tensor)
-        allowed = self._allowed(seen, self._own_noise(self.noise, seen) * hops)
+        allowed = self._allowed(seen, self.noise.own(seen) * hops)
         near = downstream(guess.first, tensor.size, hops + 1, self._progress)
         fit, _ = self._search(seen, near, allowed)
         if fit and self._ends.get(tensor) is fit.first:
@@ -336,7 +350,8 @@ class Matcher:
             if not (match := self.matches.get(source)) or source in self.faults:
                 continue
             for first in islice(downstream(match.first, source.size, 0, self._progress), 1, 4):
-                if first not in self._holders and first.shape == match.first.shape:
+                is_next = first.shape == match.first.shape and self._has_inputs(first, [source])
+                if is_next and first not in self._holders:
                     distance = self._distance(self._observe(source), first, match.layout)
                     guess = match._replace(first=first, distance=distance)
                     with self.replay.supposing(first, guess.supply):
@@ -346,7 +361,12 @@ class Matcher:
 
     def _blame(self, fit: Fit) -> None:
         self.faults[fit.second] = fit
+        self._blamed.add(_paths(fit))
         self._accept(fit)
+
+
+def _paths(fit: Fit) -> tuple[str, str]:
+    return fit.first.path, fit.second.path
 
 
 def _is_gross(fit: Fit) -> bool:

@@ -1,5 +1,6 @@
 """How much error an op's own precision explains. All sizes are root mean squares."""
 
+from collections.abc import Callable
 from math import hypot, sqrt
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ _UNIFORM = 1 / sqrt(12)  # the error of rounding to steps of 1
 _MAX_CANCELLATION = 8  # how much smaller a sum is taken to be, at most, than its terms suggest
 _HOPS_TO_STORED_WEIGHTS = 4
 _SAMPLE = 4096
+_FLOAT32 = 2**-23
+_SUMMING = frozenset({Trait.REDUCES, Trait.ADDS, Trait.SUBTRACTS})
 _MIN_UNSCALED = 16  # elements; fewer 8-bit integers without a scale are zero points or indices
 
 
@@ -33,8 +36,8 @@ class _Weights(NamedTuple):
 class Noise:
     """The errors that the ops of one run are bound to make."""
 
-    def __init__(self, trace: Trace) -> None:
-        self._trace = trace
+    def __init__(self, trace: Trace, observe: Callable[[Computed], Observed]) -> None:
+        self._trace, self._observe = trace, observe
         self._weights: dict[str, list[_Weights]] = {}  # by the path of the op that reads them
 
     def is_coarse(self, tensor: Computed) -> bool:
@@ -42,14 +45,19 @@ class Noise:
         is_narrow = tensor.quantisation is not None or _rounding(tensor.dtype) > 0
         return is_narrow or bool(self._coarse_weights(tensor))
 
-    def own(self, seen: Observed, given: Observed | None) -> float:
-        """What its op adds to exact inputs, of which `given` is the largest."""
+    def own(self, seen: Observed) -> float:
+        """What its op adds to exact inputs."""
         tensor = seen.tensor
+        is_exact = not (self.is_coarse(tensor) or Trait.REDUCES in tensor.traits)
+        largest = None if is_exact else max(tensor.sources, key=lambda it: it.size, default=None)
+        given = self._observe(largest) if largest and largest.size else None
         total = _rounding(tensor.dtype) * seen.magnitude
         if tensor.quantisation is not None:
             total = _UNIFORM * float(tensor.quantisation.scales.max())
         elif _is_quantised_as_it_runs(tensor):
             total = _UNIFORM
+        if given and tensor.traits & _SUMMING:
+            total = max(total, _lost_in_sum(seen, given))
         for weights in self._coarse_weights(tensor):
             error, scale = weights.error, seen.magnitude
             if given and (tensor.is_heavy or Trait.MULTIPLIES in tensor.traits):
@@ -68,6 +76,14 @@ class Noise:
             found = map(_as_stored, self._trace.fixed_inputs(tensor))
             self._weights[tensor.path] = [it for it in found if it]
         return self._weights[tensor.path]
+
+
+def _lost_in_sum(seen: Observed, given: Observed) -> float:
+    """A sum that should come to nothing holds only the errors of its terms."""
+    if quantisation := given.tensor.quantisation:
+        step = float(quantisation.scales.max())
+        return step if seen.range and seen.range[1] - seen.range[0] < 4 * step else 0.0
+    return _FLOAT32 * given.magnitude * sqrt(given.tensor.size / seen.tensor.size)
 
 
 def _rounding(dtype: str) -> float:

@@ -44,6 +44,11 @@ def lapses(
     places: dict[str, tuple[Computed, Fit | None]] = {}
     for tensor, fit in sorted({**wrong, **matcher.faults}.items(), key=lambda it: it[0].index):
         places.setdefault(tensor.path, (tensor, fit))
+    for tensor, doubt in matcher.doubts.items():  # it may have been wrong before that had an effect
+        later, fit = places.get(tensor.path, (tensor, None))
+        for guess in doubt.guesses if fit and tensor.index < later.index else ():
+            if fit and guess.first.path == fit.first.path:
+                places[tensor.path] = tensor, guess
     found = [_lapse(matcher, first, second, *it) for it in list(places.values())[:_MAX_FAULTS]]
     # A converter may move a factor along, and then only a later op shows that it is made good.
     return sorted(found, key=lambda it: _is_factor_beside(it, found))
@@ -72,7 +77,10 @@ def _lapse(
         if how := relation(expected, found, fit.allowed, weights):
             leader = holder if how == weights else tensor
     rest = [*stretch[:3], tensor, *_unchecked(matcher, [*stretch[:1], tensor]), *stretch[3:]]
-    return Lapse(list(dict.fromkeys([leader, *rest]))[:_MAX_SUSPECTS], fit, how)
+    by_path: dict[str, Computed] = {}
+    for each in (leader, *rest):
+        by_path.setdefault(each.path, each)
+    return Lapse(list(by_path.values())[:_MAX_SUSPECTS], fit, how)
 
 
 def _since(tensor: Computed, matched: Container[Computed]) -> list[Computed]:

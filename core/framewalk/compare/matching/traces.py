@@ -19,7 +19,7 @@ from framewalk.ops.registry import Category, declaration_of
 from framewalk.ops.values import Value
 from framewalk.presentation.text import describe_when
 
-_MOVING = frozenset({Trait.REARRANGES, Trait.CONVERTS, Trait.SUBSCRIPTS, Trait.COPIES})
+_MOVING = frozenset({Trait.REARRANGES, Trait.CONVERTS, Trait.SUBSCRIPTS, Trait.COPIES, Trait.CONCATENATES, Trait.READS_LIST})
 _HEAVY = frozenset({Trait.LAYER, Trait.MULTIPLIES_MATRICES, Trait.CONTRACTS})
 
 
