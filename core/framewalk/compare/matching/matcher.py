@@ -29,7 +29,7 @@ _GAIN = 2  # how much an op is taken to magnify an error that reaches it
 _ALIKE = 0.7  # of its spread, within which a tensor is plainly a version of another
 _EXPLAINED = 0.8  # what is left of an error, at most, when a doubt accounts for it
 _MAX_HOPS = 16  # from a match, beyond which the graphs' edges are no guide
-_MAX_DOUBTS, _MAX_GUESSES, _MAX_WITNESSES = 4, 3, 6
+_MAX_DOUBTS, _MAX_GUESSES, _MAX_NEAREST, _MAX_WITNESSES = 4, 3, 2, 6
 _OBSERVED_KEPT = 6
 
 
@@ -142,13 +142,13 @@ class Matcher:
             if skipped := self._skipped_op(tensor):
                 self._blame(skipped)
                 self.forgive([tensor])
-            elif guess := next(filter(self._is_borne_out, doubt.guesses), None):
+            elif guess := self._best_borne_out(doubt.guesses):
                 self._blame(guess)
 
     def _inherited(self, tensor: Computed) -> _Doubt:
         matched = [self.matches[it].first for it in tensor.sources if it in self.matches]
         earlier = [self.doubts[it] for it in tensor.sources if it in self.doubts]
-        starts = [*((it, 0) for it in matched), *((it.start, it.hops) for it in earlier if it.start)]
+        starts = [(it, 0) for it in matched] + [(it.start, it.hops) for it in earlier if it.start]
         start, hops = max(starts, key=lambda it: (it[0].index, it[1]), default=(None, 0))
         origins = dict.fromkeys(origin for it in earlier for origin in it.origins)
         return _Doubt(
@@ -222,7 +222,7 @@ class Matcher:
         inputs = made_from(fit.second, self.matches.__contains__)
         is_same = any(self.matches[it].first is fit.first for it in inputs or ())
         is_end = self._ends.get(fit.second) is fit.first
-        return is_end or is_same or self._has_inputs(fit.first, inputs)
+        return is_end or is_same or self._has_inputs(fit.first, inputs) is not False
 
     def _fit(
         self, seen: Observed, first: Computed, allowed: float, is_hasty: bool = False
@@ -266,39 +266,33 @@ class Matcher:
 
     # Faults
 
-    def _guesses(self, seen: Observed, tried: list[Computed], allowed: float, start: Computed | None) -> list[Fit]:
-        """Those with like values, or else those with a like distribution of values."""
+    def _guesses(
+        self, seen: Observed, tried: list[Computed], allowed: float, start: Computed | None
+    ) -> list[Fit]:
+        """Those made from the same inputs, by how like their values are, and the nearest ones."""
         ranked, inputs = [], made_from(seen.tensor, self.matches.__contains__)
         for first in tried:
             expected = first.real(self.replay.value(first))
             layout, estimate = seen.nearest_layout(expected)
             is_alike = estimate < _ALIKE * seen.spread or self._ends.get(seen.tensor) is first
-            if not is_alike:
+            if not is_alike:  # then by the distribution of its values
                 layout = self._likely_layout(seen, first)
-                sorted_gap = np.sort(sample(seen.beside(expected, layout))) - np.sort(
-                    sample(expected)
-                )
-                estimate = float(np.abs(sorted_gap).mean())
-            is_parallel = first not in self._holders and self._has_inputs(first, inputs)
-            if is_alike or is_parallel or first is start:
+                ours, theirs = sample(seen.beside(expected, layout)), sample(expected)
+                estimate = float(np.abs(np.sort(ours) - np.sort(theirs)).mean())
+            is_parallel = False if first in self._holders else self._has_inputs(first, inputs)
+            if is_alike or is_parallel is not False or first is start:
                 ranked.append((not is_parallel, not is_alike, estimate, first.index, first, layout))
+        nearest = sorted((it for it in ranked if not it[0]), key=lambda it: it[3])[:_MAX_NEAREST]
         return [
-            Fit(
-                first,
-                seen.tensor,
-                layout,
-                self._distance(seen, first, layout),
-                allowed,
-                seen.spread,
-            )
-            for *_, first, layout in sorted(ranked)[:_MAX_GUESSES]
+            Fit(it, seen.tensor, layout, self._distance(seen, it, layout), allowed, seen.spread)
+            for *_, it, layout in dict.fromkeys(sorted(ranked)[:_MAX_GUESSES] + nearest)
         ]
 
-    def _has_inputs(self, first: Computed, inputs: list[Computed] | None) -> bool:
-        """Whether A makes it from the counterparts of these tensors of B's, as far as is known."""
+    def _has_inputs(self, first: Computed, inputs: list[Computed] | None) -> bool | None:
+        """Whether A makes it from the counterparts of these tensors of B's, if that is known."""
         theirs = made_from(first, self._holders.__contains__)
         if theirs is None or inputs is None:
-            return theirs is None or len(theirs) > _MAX_DOUBTS
+            return None if theirs is None or len(theirs) > _MAX_DOUBTS else False
         return set(map(unmoved, theirs)) == {unmoved(self.matches[it].first) for it in inputs}
 
     def _distance(self, seen: Observed, first: Computed, layout: Layout) -> Distance:
@@ -321,14 +315,18 @@ class Matcher:
                     self.faults[origin] = guess
                     return
 
-    def _is_borne_out(self, guess: Fit) -> bool:
-        """Whether, with this in A's place, one of the next things that B computes agrees."""
-        if self._ends.get(guess.second) is guess.first or _paths(guess) in self._blamed:
-            return True
-        if guess.is_clipped and guess.distance.within_range <= guess.allowed < guess.spread:
-            return True
+    def _best_borne_out(self, guesses: list[Fit]) -> Fit | None:
+        """The one with which, in A's place, most of the next things that B computes agree."""
+        for guess in guesses:
+            is_cut = guess.is_clipped and guess.distance.within_range <= guess.allowed < guess.spread
+            if is_cut or self._ends.get(guess.second) is guess.first or _paths(guess) in self._blamed:
+                return guess
+        votes = list(map(self._votes, guesses))
+        return guesses[votes.index(max(votes))] if any(votes) else None
+
+    def _votes(self, guess: Fit) -> int:
         with self.replay.supposing(guess.first, guess.supply):
-            return any(self._follows(it, guess, hops) for it, hops in _witnesses(guess.second))
+            return sum(self._follows(it, guess, hops) for it, hops in _witnesses(guess.second))
 
     def _follows(self, tensor: Computed, guess: Fit, hops: int) -> bool:
         seen = self._observe(tensor)
