@@ -3,13 +3,16 @@
 import argparse
 import math
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from framewalk.compare import (
-    TOLERANCE,
+    ConversionComparison,
+    Dump,
+    LayerError,
     RunComparison,
     StructureComparison,
     compare_structure,
@@ -18,19 +21,23 @@ from framewalk.compare import (
     is_only_in,
 )
 from framewalk.dtypes import Array
+from framewalk.errors import UsageError
 from framewalk.session import LoadedModel, read_input
 from framewalk_app.cli import options
 from framewalk_app.cli.output import say, say_json, say_notes, say_table
 
 _UNKNOWN = 2  # the status, as for any file that cannot be read
 _LISTED = 12  # changes of one kind
+_SUSPECTS, _LAYERS = 5, 8
 _PLOT_WIDTH, _JSON_POINTS = 64, 1000
 _SHADES = "_123456789"  # no error, then one digit for each power of ten up to 1
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("first", type=Path, metavar="A", help="a model's file or folder")
-    parser.add_argument("second", type=Path, metavar="B", help="the model to compare it with")
+    parser.add_argument(
+        "second", type=Path, metavar="B", help="a model of any format, or an .npz of dumped tensors"
+    )
     options.add_tags(parser)
     options.add_feeds(parser)
     parser.add_argument(
@@ -40,19 +47,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="an output to run both up to (default: the likely outputs that they share)",
     )
-    options.add_tolerance(parser, TOLERANCE)
+    options.add_tolerance(parser, None, "1e-5, or 1e-4 for a converted model")
     options.add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    is_run = arguments.feed or arguments.fetch
+    is_run = arguments.feed or arguments.fetch or Dump.is_at(arguments.second)
     if "tolerance" in arguments.given and not is_run:
         say_notes(["--tolerance applies to a run, and there is none without --feed or --fetch."])
-    first, second = _open([arguments.first, arguments.second], arguments.tags)
+    first, second = _open_both(arguments)
     values = _compare_values(first, second, arguments) if is_run else None
     structure = compare_structure(first, second)
     not_compared = structure.not_compared + (values.not_compared if values else [])
-    differs = bool(structure.changes or (values and values.differs))
+    if structure.is_across_formats and values is None:
+        not_compared.append("Only a run can tell whether a conversion is sound. Add --feed.")
+    is_expected = structure.is_across_formats or isinstance(values, ConversionComparison)
+    differs = bool((structure.changes and not is_expected) or (values and values.differs))
     is_unknown = bool(not_compared) and not differs
     if arguments.json:
         say_json(
@@ -66,10 +76,19 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         _say_changes(structure)
         if values is not None:
-            _say_values(values)
+            _say_values(values, first, second)
         for reason in not_compared:
             say(f"Could not compare: {reason}")
     return _UNKNOWN if is_unknown else int(differs)
+
+
+def _open_both(arguments: argparse.Namespace) -> tuple[LoadedModel, LoadedModel | Dump]:
+    if Dump.is_at(arguments.first):
+        raise UsageError("A dump has no graph to follow. Give the model first, and then the dump.")
+    if Dump.is_at(arguments.second):
+        return _open([arguments.first], arguments.tags)[0], Dump.read(arguments.second)
+    first, second = _open([arguments.first, arguments.second], arguments.tags)
+    return first, second
 
 
 def _open(paths: list[Path], tags: str | None) -> list[LoadedModel]:
@@ -86,13 +105,17 @@ def _open(paths: list[Path], tags: str | None) -> list[LoadedModel]:
 
 
 def _compare_values(
-    first: LoadedModel, second: LoadedModel, arguments: argparse.Namespace
+    first: LoadedModel, second: LoadedModel | Dump, arguments: argparse.Namespace
 ) -> RunComparison:
     """Each feed is read once, so that a random fill is the same for both. One may suit only one."""
-    pairs = arguments.feed
-    for_second = [it for it in pairs if is_only_in(second, first, it.partition("=")[0])]
-    feeds = _read(first, [pair for pair in pairs if pair not in for_second])
-    second_feeds = _read(second, for_second)
+    pairs, second_feeds = arguments.feed, {}
+    if isinstance(second, LoadedModel):
+        for_second = [it for it in pairs if is_only_in(second, first, it.partition("=")[0])]
+        pairs, second_feeds = (
+            [it for it in pairs if it not in for_second],
+            _read(second, for_second),
+        )
+    feeds = _read(first, pairs)
     return compare_values(first, second, feeds, second_feeds, arguments.fetch, arguments.tolerance)
 
 
@@ -115,12 +138,15 @@ def _say_changes(structure: StructureComparison) -> None:
             say(f"  {kind:7}  and {counts[kind] - _LISTED:,} more, which --json lists")
 
 
-def _say_values(values: RunComparison) -> None:
+def _say_values(values: RunComparison, first: LoadedModel, second: LoadedModel | Dump) -> None:
+    converted = values if isinstance(values, ConversionComparison) else None
     say(f"Values: {values.verdict}")
     rows = [("A", values.outcomes[0]), ("B", values.outcomes[1])]
     for name, gap in values.outputs:
         agreement = f"agrees, with an error of {error_text(gap.error)}" if gap.error else "the same"
-        rows.append((f"output {name}", gap.text or agreement))
+        rows.append(
+            (f"output {first.public_name(name) if converted else name}", gap.text or agreement)
+        )
     if values.errors.any():
         plot = "".join(map(_shade, values.curve(_PLOT_WIDTH)[1]))
         rows += [
@@ -128,6 +154,21 @@ def _say_values(values: RunComparison) -> None:
             ("", "_ none, 1 up to 1e-8, 5 up to 1e-4, 9 up to 1"),
         ]
     say_table(rows, "  ")
+    if converted:
+        _say_conversion(converted, second.naming.name if isinstance(second, LoadedModel) else str)
+
+
+def _say_conversion(values: ConversionComparison, name: Callable[[str], str]) -> None:
+    for note in values.notes:
+        say(f"  {note}")
+    if len(values.suspects) > 1:
+        say("Suspects in B, the likeliest first:")
+        how = {it.node: f"{it.gap.text}{it.when}" for it in values.divergences}
+        say_table([(name(it), how.get(it, "")) for it in values.suspects[:_SUSPECTS]], "  ")
+    if values.layers:
+        say("Layers that add the most error:")
+        rows = [it.cells for it in values.layers[:_LAYERS]]
+        say_table([LayerError.HEADINGS, *rows], "  ")
 
 
 def _shade(error: float) -> str:
@@ -135,13 +176,17 @@ def _shade(error: float) -> str:
 
 
 def _as_json(values: RunComparison) -> dict[str, Any]:
+    is_converted = isinstance(values, ConversionComparison)
     nodes = [
         {"node": it.node, "iterations": it.iterations, "position": it.position, **asdict(it.gap)}
+        | ({"counterpart": it.counterpart} if is_converted else {})
         for it in values.divergences
     ]
     positions, errors = values.curve(_JSON_POINTS)
-    return {
+    found = {
         "differs": values.differs,
+        "verdict": values.verdict,
+        "suspects": values.suspects,
         "tolerance": values.tolerance,
         "first": nodes[0] if nodes else None,
         "nodes": nodes,
@@ -150,3 +195,10 @@ def _as_json(values: RunComparison) -> dict[str, Any]:
         "not_compared": values.not_compared,
         "errors": list(zip(positions.tolist(), errors.tolist(), strict=True)),
     }
+    if isinstance(values, ConversionComparison):
+        found["notes"], found["layers"] = values.notes, list(map(asdict, values.layers))
+        found["matches"] = [
+            {"a": it.first.path, "b": it.second.path, "error": it.error, "added": it.added}
+            for it in values.worst_matches()
+        ]
+    return found

@@ -41,13 +41,13 @@ def add_feeds(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_tolerance(parser: argparse.ArgumentParser, default: float) -> None:
+def add_tolerance(parser: argparse.ArgumentParser, default: float | None, shown: str = "") -> None:
     parser.add_argument(
         "--tolerance",
         type=parse_tolerance,
         default=default,
         metavar="ERROR",
-        help="the relative error that still counts as equal (default: %(default)g)",
+        help=f"the relative error that still counts as equal (default: {shown or default})",
     )
 
 

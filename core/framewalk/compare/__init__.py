@@ -1,6 +1,9 @@
 """What differs between two models, or between two runs."""
 
+from framewalk.compare.conversions import ConversionComparison, Match
+from framewalk.compare.dumps import Dump
 from framewalk.compare.gaps import error_text, parse_tolerance
+from framewalk.compare.matching.layers import LayerError
 from framewalk.compare.models import compare_values
 from framewalk.compare.pairing import is_only_in
 from framewalk.compare.runs import TOLERANCE, Divergence, RunComparison
@@ -10,7 +13,11 @@ from framewalk.compare.structure import Change, StructureComparison, compare_str
 __all__ = [
     "TOLERANCE",
     "Change",
+    "ConversionComparison",
     "Divergence",
+    "Dump",
+    "LayerError",
+    "Match",
     "RunComparison",
     "SideBySide",
     "StructureComparison",

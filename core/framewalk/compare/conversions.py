@@ -12,7 +12,7 @@ from framewalk.compare.matching.layers import LayerError, rank_layers
 from framewalk.compare.matching.likeness import Layout, Observed, laid_out
 from framewalk.compare.matching.matcher import Fit, Matcher
 from framewalk.compare.matching.suspects import Lapse, behind, lapses
-from framewalk.compare.matching.traces import Computed, RunTrace, Trace
+from framewalk.compare.matching.traces import Computed, RunTrace, TensorTrace
 from framewalk.compare.pairing import Pair
 from framewalk.compare.runs import Divergence, RunComparison, ending, iterations_of, obstacle
 from framewalk.dtypes import Array
@@ -28,7 +28,7 @@ Namer = Callable[[str], str]
 class Side(NamedTuple):
     """One of the two things compared."""
 
-    trace: Trace
+    trace: TensorTrace
     name: Namer  # for a node's path
 
 
@@ -56,6 +56,14 @@ class ConversionComparison(RunComparison):
     tensors: int  # how many B has
     layers: list[LayerError]
     notes: list[str]
+
+    def worst_matches(self) -> list[Match]:
+        """One for each of B's nodes: that of the iteration and output with the largest error."""
+        worst: dict[str, Match] = {}
+        for match in self.matches:
+            path = match.second.path
+            worst[path] = max(worst.get(path, match), match, key=lambda it: it.error)
+        return list(worst.values())
 
     @property
     def verdict(self) -> str:
@@ -106,6 +114,8 @@ def compare_converted(
     ordered = sorted(fits.values(), key=lambda it: it.second.index)
     matches = [_match(fit, fit.second in matcher.faults) for fit in ordered]
     placed = sorted((it.first.step.position, it.error) for it in matches if it.first.step)
+    if not (gaps or wrong or left_out or any(faults)):
+        left_out.append("B has nothing like A's outputs. Compare up to a tensor that both have.")
     failed = [faults[1].node] if faults[1] and faults[1].node and not faults[0] else []
     suspects = [it.path for lapse in wrong for it in lapse.suspects]
     return ConversionComparison(
@@ -130,7 +140,9 @@ def compare_converted(
 class _Outputs:
     """Judges the outputs, and sends the matcher back to what leads to a wrong one."""
 
-    def __init__(self, matcher: Matcher, first: Trace, second: Trace, tolerance: float) -> None:
+    def __init__(
+        self, matcher: Matcher, first: TensorTrace, second: TensorTrace, tolerance: float
+    ) -> None:
         self._matcher, self._first, self._second = matcher, first, second
         self._tolerance = tolerance
         self._wrong: dict[Computed, Computed] = {}  # with A's output
@@ -170,6 +182,8 @@ class _Outputs:
         # A wrong decision takes another branch, and has no edge to what it spoils.
         decisions = [it for it in matcher.doubts if it.dtype == "bool" and not it.readers]
         ends = [*self._wrong, *self._unclear, *decisions * bool(self._wrong)]
+        if not isinstance(self._second, RunTrace):  # a dump need not go on to an output
+            ends += matcher.doubts
         matcher.forgive(behind(ends, matcher.doubts))
         for tensor, name in self._unclear.items():
             if len(behind([tensor], matcher.doubts)) > _BLIND_HOPS and not matcher.faults:

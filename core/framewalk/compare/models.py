@@ -16,6 +16,7 @@ from framewalk.compare.conversions import (
     Side,
     compare_converted,
 )
+from framewalk.compare.dumps import Dump, compare_with_dump
 from framewalk.compare.interfaces import adapted, end_of, inputs_of, outputs_of, pair_ends
 from framewalk.compare.matching.likeness import Observed
 from framewalk.compare.matching.traces import RunTrace
@@ -26,13 +27,14 @@ from framewalk.errors import FramewalkError, UsageError
 from framewalk.loaded_model import LoadedModel
 
 
-def default_tolerance(first: LoadedModel, second: LoadedModel) -> float:
-    return CONVERSION_TOLERANCE if is_conversion(first, second) else TOLERANCE
+def default_tolerance(first: LoadedModel, second: LoadedModel | Dump) -> float:
+    is_converted = isinstance(second, Dump) or is_conversion(first, second)
+    return CONVERSION_TOLERANCE if is_converted else TOLERANCE
 
 
 def compare_values(
     first: LoadedModel,
-    second: LoadedModel,
+    second: LoadedModel | Dump,
     feeds: Mapping[str, Any],
     second_feeds: Mapping[str, Any] | None = None,
     fetches: Iterable[str] = (),
@@ -43,6 +45,10 @@ def compare_values(
     A fetch may go by its name in either. By default they are the likely outputs that both have.
     """
     tolerance = default_tolerance(first, second) if tolerance is None else tolerance
+    if isinstance(second, Dump):
+        ends = list(map(first.tensor_name, fetches)) or outputs_of(first)
+        run = _start("A", first, ends, second.feeds_for(first) | dict(feeds))
+        return compare_with_model(first, run, second, tolerance)
     wanted = [_in_first(name, first, second) for name in fetches]
     ours, theirs = dict(feeds), dict(second_feeds or {})
     if is_conversion(first, second):
@@ -62,9 +68,11 @@ def compare_values(
 
 
 def compare_with_model(
-    first: LoadedModel, run: Run, second: LoadedModel, tolerance: float
+    first: LoadedModel, run: Run, second: LoadedModel | Dump, tolerance: float
 ) -> RunComparison:
     """`second` is given the inputs of a run of `first`."""
+    if isinstance(second, Dump):
+        return compare_with_dump(first, side_of(first, run), second, tolerance)
     for path in run.spec.request.stand_ins:
         raise UsageError("Its stand-in cannot go to another model. Feed a tensor instead.", path)
     if is_conversion(first, second):

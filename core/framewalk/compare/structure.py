@@ -12,6 +12,7 @@ import numpy as np
 
 from framewalk.analysis.weights import resource_of, unread_weights
 from framewalk.cancellation import check_cancelled
+from framewalk.compare.dumps import Dump
 from framewalk.compare.interfaces import ends_of, pair_ends
 from framewalk.compare.pairing import is_across_formats
 from framewalk.compare.weights import portable, shared_assets, table_change, tensor_change
@@ -56,12 +57,15 @@ class StructureComparison:
     not_compared: list[str]  # what could not be read, and why
     unsaved: int  # the variables and tables to which neither model's files give a value
     is_across_formats: bool = False  # then only the inputs and outputs are compared
+    is_of_dump: bool = False
 
     @property
     def sameness(self) -> str:
         """What can be said if there are no changes."""
+        if self.is_of_dump:
+            return "not compared, since a dump has none."
         if self.is_across_formats:
-            return "of two formats, with the same inputs and outputs. Only a run can compare more."
+            return "of two formats, with the same inputs and outputs."
         if self.not_compared:
             return "the same as far as they were read, but could not compare everything."
         if self.unsaved:
@@ -70,7 +74,9 @@ class StructureComparison:
         return "the same, weights included."
 
 
-def compare_structure(first: LoadedModel, second: LoadedModel) -> StructureComparison:
+def compare_structure(first: LoadedModel, second: LoadedModel | Dump) -> StructureComparison:
+    if isinstance(second, Dump):
+        return StructureComparison([], [], 0, True, is_of_dump=True)
     if is_across_formats(first, second):
         return StructureComparison(list(_interface_changes(first, second)), [], 0, True)
     comparer = _Comparer(first, second)

@@ -3,7 +3,8 @@
 import io
 import json
 import wave
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -85,8 +86,20 @@ def read_feed(
     """The tensor in a file. `name` picks it from an .npz file or a JSON object."""
     with opened(path) as file:
         head = file.read(_HEAD_BYTES)
-    try:
+    with _naming(path):
         return fitting.check_shape(_read(path, head, wanted, name, image), wanted)
+
+
+def read_arrays(path: Path) -> dict[str, Array]:
+    """All of an .npz file, in its order."""
+    with _naming(path), opened(path) as file:
+        return numpy_files.read_whole_npz(file)
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
     except FramewalkError as error:
         if error.message.startswith(str(path)):
             raise

@@ -3,7 +3,8 @@
 import warnings
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from lzma import LZMAError
 from tokenize import TokenError
 from typing import IO, Any
@@ -12,6 +13,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from framewalk import dtypes
+from framewalk.cancellation import check_cancelled
 from framewalk.dtypes import Array
 from framewalk.errors import FileError, UsageError
 from framewalk.formats.fitting import choose_name, fit_dtype
@@ -50,6 +52,18 @@ def read_npy(file: IO[bytes], dtype: str | None) -> Array:
 
 
 def read_npz(file: IO[bytes], name: str, dtype: str | None) -> Array:
+    with _archive(file) as (archive, names):
+        return _member(archive, choose_name(names, name), dtype)
+
+
+def read_whole_npz(file: IO[bytes]) -> dict[str, Array]:
+    with _archive(file) as (archive, names):
+        check_tensor_size([sum(it.file_size for it in archive.infolist())], 1)
+        return {name: _member(archive, name, None) for name in names}
+
+
+@contextmanager
+def _archive(file: IO[bytes]) -> Iterator[tuple[zipfile.ZipFile, list[str]]]:
     try:
         with zipfile.ZipFile(file) as archive:
             names = [n.removesuffix(".npy") for n in archive.namelist() if n.endswith(".npy")]
@@ -58,10 +72,15 @@ def read_npz(file: IO[bytes], name: str, dtype: str | None) -> Array:
                     "This is a zip archive with no NumPy array. Save a spreadsheet as CSV, "
                     "or arrays with numpy.savez."
                 )
-            with archive.open(f"{choose_name(names, name)}.npy") as member:
-                return read_npy(member, dtype)
+            yield archive, names
     except _ZIP_ERRORS as error:
         raise FileError("The archive is damaged or cut short. Save it again.") from error
+
+
+def _member(archive: zipfile.ZipFile, name: str, dtype: str | None) -> Array:
+    check_cancelled()
+    with archive.open(f"{name}.npy") as member:
+        return read_npy(member, dtype)
 
 
 def write_npy(file: IO[bytes], array: Array) -> None:

@@ -1,13 +1,15 @@
 """What differs between two models, as Python programs see it."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
+from framewalk.compare import ConversionComparison, Dump, LayerError
 from framewalk.compare.models import compare_values
 from framewalk.compare.runs import RunComparison
 from framewalk.compare.structure import Change, StructureComparison, compare_structure
 from framewalk.library.model import Model, load
-from framewalk.loaded_model import PathLike
+from framewalk.loaded_model import LoadedModel, PathLike
 from framewalk.wording import counted
 
 
@@ -16,14 +18,21 @@ def diff(
 ) -> "Difference":
     """Compare two models' structure and saved weights and, given `feeds`, their values too.
 
+    They may be of any formats, and `b` may be an .npz file of tensors that were dumped elsewhere.
     The feeds go by `a`'s names. Both run from their saved variables, which stay as they are.
     """
-    first, second = ((it if isinstance(it, Model) else load(it))._loaded for it in (a, b))
+    first = _loaded(a)
+    second = Dump.read(Path(b)) if not isinstance(b, Model) and Dump.is_at(Path(b)) else _loaded(b)
     values = None
-    if feeds is not None:
-        by_tensor = {first.tensor_name(name, is_input=True): it for name, it in feeds.items()}
+    if feeds is not None or isinstance(second, Dump):
+        named = (feeds or {}).items()
+        by_tensor = {first.tensor_name(name, is_input=True): it for name, it in named}
         values = compare_values(first, second, by_tensor)
     return Difference(compare_structure(first, second), values)
+
+
+def _loaded(model: Model | PathLike) -> LoadedModel:
+    return (model if isinstance(model, Model) else load(model))._loaded
 
 
 class Difference:
@@ -34,10 +43,8 @@ class Difference:
 
     def __repr__(self) -> str:
         unread = " Some of it could not be compared." * bool(self._structure.not_compared)
-        values = self._values.verdict if self._values else "Values were not compared."
-        return (
-            f"<Difference: {counted(len(self.changes), 'change')} of structure.{unread} {values}>"
-        )
+        changes = counted(len(self.changes), "change")
+        return f"<Difference: {changes} of structure.{unread} {self.verdict}>"
 
     @property
     def changes(self) -> list[Change]:
@@ -51,10 +58,28 @@ class Difference:
 
     @property
     def values_differ(self) -> bool | None:
-        """Whether the runs differ beyond rounding; None without feeds, or if that is not known."""
+        """Whether the runs differ beyond rounding or quantisation. None if that is not known."""
         return self._values.differs if self._values else None
 
     @property
     def suspects(self) -> list[str]:
         """The paths of the second model's nodes where it goes wrong, the likeliest first."""
         return self._values.suspects if self._values else []
+
+    @property
+    def verdict(self) -> str:
+        """On the values, in a sentence: where they part and how, or how close they are."""
+        return self._values.verdict if self._values else "Values were not compared."
+
+    @property
+    def notes(self) -> list[str]:
+        """How the inputs were adapted to a converted model, and which outputs were paired."""
+        return self._values.notes if isinstance(self._values, ConversionComparison) else []
+
+    @property
+    def layers(self) -> list[LayerError]:
+        """A quantised model's ops, by the error that each adds, the worst first.
+
+        Each has `node`, `added`, the shares `clipped` and `used` (of its range), and `advice`.
+        """
+        return self._values.layers if isinstance(self._values, ConversionComparison) else []

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from framewalk.compare.conversions import CONVERSION_TOLERANCE
+from framewalk.compare.dumps import Dump
 from framewalk.compare.models import compare_with_model, default_tolerance
 from framewalk.compare.runs import TOLERANCE, RunComparison, compare_runs
 from framewalk.compare.structure import StructureComparison, compare_structure
@@ -24,7 +25,7 @@ class Comparison:
         self, model: LoadedModel, events: Events, scheduler: Scheduler, runs: Runs
     ) -> None:
         self._model, self._events, self._scheduler, self._runs = model, events, scheduler, runs
-        self._other: LoadedModel | Run | None = None
+        self._other: LoadedModel | Dump | Run | None = None
         self._compared: RunSpec | None = None  # of the run that `values` tells of
         self.title = ""  # of B
         self.tolerance = TOLERANCE
@@ -43,16 +44,19 @@ class Comparison:
         return run is not None and run.spec is self._compared
 
     def choose_model(self, path: Path) -> None:
-        def work() -> tuple[LoadedModel, StructureComparison]:
-            other = LoadedModel.read(path)
-            if (tags := self._model.file.tags) in other.file.other_tags:
+        def work() -> tuple[LoadedModel | Dump, StructureComparison]:
+            other = Dump.read(path) if Dump.is_at(path) else LoadedModel.read(path)
+            tags = self._model.file.tags
+            if isinstance(other, LoadedModel) and tags in other.file.other_tags:
                 other = LoadedModel.read(path, tags=tags)
             return other, compare_structure(self._model, other)
 
-        def show(found: tuple[LoadedModel, StructureComparison]) -> None:
+        def show(found: tuple[LoadedModel | Dump, StructureComparison]) -> None:
             self._choose(f"{path.parent.name}/{path.name}", *found)
-            file = found[0].file  # missing weights are told of with what was not compared
-            self.error = " ".join(note for note in file.notes if note != file.missing_weights)
+            self.error = ""
+            if isinstance(found[0], LoadedModel):
+                file = found[0].file  # missing weights are told of with what was not compared
+                self.error = " ".join(note for note in file.notes if note != file.missing_weights)
             if self._runs.current is not None and not self._runs.is_stale:
                 self.compare_values()
 
@@ -69,13 +73,13 @@ class Comparison:
             self._runs.with_run(self._compare)
 
     def _choose(
-        self, title: str, other: LoadedModel | Run, structure: StructureComparison | None
+        self, title: str, other: LoadedModel | Dump | Run, structure: StructureComparison | None
     ) -> None:
         self.title, self._other, self.structure = title, other, structure
         self.values = self._compared = None
         if self.tolerance in (TOLERANCE, CONVERSION_TOLERANCE):  # and not the user's own
             self.tolerance = TOLERANCE
-            if isinstance(other, LoadedModel):
+            if not isinstance(other, Run):
                 self.tolerance = default_tolerance(self._model, other)
 
     def _compare(self, run: Run) -> None:

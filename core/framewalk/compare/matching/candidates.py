@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from framewalk.cancellation import check_cancelled
-from framewalk.compare.matching.likeness import Observed, sample
-from framewalk.compare.matching.traces import Computed, Trace
+from framewalk.compare.matching.likeness import Observed, sample, standardised
+from framewalk.compare.matching.traces import Computed, TensorTrace
 from framewalk.dtypes import Array
 
 _MAX_VISITED = 64
@@ -17,6 +17,7 @@ _MAX_READERS = 16  # a tensor that a loop reads has some for each iteration
 _WINDOW = 256
 _MAX_LOOKALIKES = 3
 _ALIKE = 0.7  # of the spread
+_CORRELATED = 0.85
 
 
 def downstream(start: Computed, size: int, layers: int, progress: int) -> Iterator[Computed]:
@@ -70,7 +71,7 @@ class _Shelf(NamedTuple):
 class Lookalikes:
     """Finds a run's tensors by their recorded values alone, as after a whole loop that is fused."""
 
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: TensorTrace) -> None:
         self._by_size: dict[int, list[Computed]] = {}
         for tensor in trace.tensors:
             self._by_size.setdefault(tensor.size, []).append(tensor)
@@ -87,6 +88,12 @@ class Lookalikes:
         errors = np.sqrt(squares.min(1).clip(0) / ours.shape[1])
         nearest = np.argsort(errors, kind="stable")[:_MAX_LOOKALIKES]
         return [shelf.tensors[first + at] for at in nearest if errors[at] < _ALIKE * seen.spread]
+
+    def correlated(self, seen: Observed) -> Computed | None:
+        """The most alike, whatever the scale and the offset."""
+        shelf = self._shelf(seen.tensor.size)
+        found = (standardised(shelf.samples) @ standardised(seen.samples).T).max(1)
+        return shelf.tensors[int(found.argmax())] if found.max() > _CORRELATED else None
 
     def _shelf(self, size: int) -> _Shelf:
         if size not in self._shelves:

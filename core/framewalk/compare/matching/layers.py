@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import ClassVar
 
 import ml_dtypes
 import numpy as np
 
+from framewalk.compare.gaps import error_text
 from framewalk.compare.matching.matcher import Fit, Matcher
 
 _NOTABLE = 0.05  # of a tensor's spread
@@ -22,6 +24,13 @@ class LayerError:
     clipped: float | None  # the share of its elements at an end of the range that is not zero
     used: float | None  # the share of its range that its values span
     advice: str
+
+    HEADINGS: ClassVar = ("layer", "error added", "clipped", "range used", "advice")
+
+    @property
+    def cells(self) -> tuple[str, ...]:
+        shares = ("" if it is None else f"{100 * it:.3g}%" for it in (self.clipped, self.used))
+        return self.name, error_text(self.added), *shares, self.advice
 
 
 def rank_layers(matcher: Matcher, name: Callable[[str], str]) -> list[LayerError]:

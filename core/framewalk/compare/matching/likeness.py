@@ -59,6 +59,12 @@ def _tame(values: Array) -> Array:
     return np.where(np.abs(wide) < 1e100, wide, 0)
 
 
+def standardised(samples: Array) -> Array:
+    """So that the product of two is their correlation."""
+    centred = samples - samples.mean(-1, keepdims=True)
+    return np.asarray(centred / np.linalg.norm(centred, axis=-1, keepdims=True).clip(1e-300))
+
+
 def peak(values: Array) -> float:
     """The largest magnitude, which is infinite if there is a NaN."""
     if not values.size:
@@ -133,6 +139,11 @@ class Observed:
             if errors[place := self.layouts.index(layout)] <= errors[best] * 1.01:
                 return layout, float(errors[place])
         return self.layouts[best], float(errors[best])
+
+    def correlations(self, expected: Array) -> tuple[Layout, float]:
+        """Like `nearest_layout`, whatever the scale and the offset."""
+        found = standardised(self.samples) @ standardised(sample(expected))
+        return self.layouts[int(found.argmax())], float(found.max())
 
     def beside(self, expected: Array, layout: Layout) -> Array:
         return laid_out(self.values, layout).reshape(expected.shape)

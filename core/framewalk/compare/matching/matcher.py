@@ -20,7 +20,7 @@ from framewalk.compare.matching.candidates import Lookalikes, downstream, made_f
 from framewalk.compare.matching.likeness import Distance, Layout, Observed, laid_out, sample
 from framewalk.compare.matching.noise import Noise
 from framewalk.compare.matching.replaying import Replay
-from framewalk.compare.matching.traces import Computed, RunTrace, Trace
+from framewalk.compare.matching.traces import Computed, RunTrace, TensorTrace
 from framewalk.dtypes import Array
 
 MARGIN = 4  # times the expected noise, within which two tensors agree
@@ -84,7 +84,11 @@ class Matcher:
     """`ends` gives A's tensor for each of B's inputs and outputs."""
 
     def __init__(
-        self, first: RunTrace, second: Trace, ends: Mapping[Computed, Computed], tolerance: float
+        self,
+        first: RunTrace,
+        second: TensorTrace,
+        ends: Mapping[Computed, Computed],
+        tolerance: float,
     ) -> None:
         self.matches: dict[Computed, Fit] = {}  # by B's tensor, and with the faults
         self.faults: dict[Computed, Fit] = {}
@@ -184,9 +188,7 @@ class Matcher:
         for tensor in islice(pending, _MAX_HOPS):
             if tensor.size and self._first_noise.is_coarse(tensor):
                 theirs = self._observe(tensor)
-                total = hypot(
-                    total, self._first_noise.own(theirs) / (theirs.magnitude or 1)
-                )
+                total = hypot(total, self._first_noise.own(theirs) / (theirs.magnitude or 1))
             if tensor not in self._holders:
                 pending += [it for it in tensor.sources if it not in pending]
         return MARGIN * total * seen.magnitude
@@ -318,8 +320,14 @@ class Matcher:
     def _best_borne_out(self, guesses: list[Fit]) -> Fit | None:
         """The one with which, in A's place, most of the next things that B computes agree."""
         for guess in guesses:
-            is_cut = guess.is_clipped and guess.distance.within_range <= guess.allowed < guess.spread
-            if is_cut or self._ends.get(guess.second) is guess.first or _paths(guess) in self._blamed:
+            is_cut = (
+                guess.is_clipped and guess.distance.within_range <= guess.allowed < guess.spread
+            )
+            if (
+                is_cut
+                or self._ends.get(guess.second) is guess.first
+                or _paths(guess) in self._blamed
+            ):
                 return guess
         votes = list(map(self._votes, guesses))
         return guesses[votes.index(max(votes))] if any(votes) else None

@@ -8,7 +8,7 @@ import numpy as np
 
 from framewalk import dtypes
 from framewalk.compare.matching.likeness import Observed, long_axes, root_mean_square
-from framewalk.compare.matching.traces import Computed, Trace
+from framewalk.compare.matching.traces import Computed, TensorTrace
 from framewalk.debug.provenance import Origin, maker, sources, value_of
 from framewalk.debug.steps import Output
 from framewalk.dtypes import Array
@@ -36,13 +36,14 @@ class _Weights(NamedTuple):
 class Noise:
     """The errors that the ops of one run are bound to make."""
 
-    def __init__(self, trace: Trace, observe: Callable[[Computed], Observed]) -> None:
+    def __init__(self, trace: TensorTrace, observe: Callable[[Computed], Observed]) -> None:
         self._trace, self._observe = trace, observe
         self._weights: dict[str, list[_Weights]] = {}  # by the path of the op that reads them
 
     def is_coarse(self, tensor: Computed) -> bool:
         """Whether it or its weights have fewer bits than a float32."""
         is_narrow = tensor.quantisation is not None or _rounding(tensor.dtype) > 0
+        is_narrow |= self._trace.unseen_error(tensor) > 0
         return is_narrow or bool(self._coarse_weights(tensor))
 
     def own(self, seen: Observed) -> float:
@@ -69,7 +70,7 @@ class Noise:
             if given and given.magnitude and weights.is_integer and not given.range:
                 error = hypot(error, _UNIFORM * given.peak / 127 / given.magnitude)  # hybrid
             total = hypot(total, error * scale)
-        return total
+        return hypot(total, self._trace.unseen_error(tensor) * seen.magnitude)
 
     def _coarse_weights(self, tensor: Computed) -> list[_Weights]:
         if tensor.path not in self._weights:

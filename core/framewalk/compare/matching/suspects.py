@@ -8,7 +8,7 @@ import numpy as np
 from framewalk.compare.matching.likeness import laid_out
 from framewalk.compare.matching.matcher import Fit, Matcher
 from framewalk.compare.matching.relations import other_weights, relation
-from framewalk.compare.matching.traces import Computed, Trace
+from framewalk.compare.matching.traces import Computed, TensorTrace
 from framewalk.debug.provenance import maker, value_of
 from framewalk.debug.steps import Output
 from framewalk.dtypes import Array
@@ -38,7 +38,7 @@ def behind(ends: Iterable[Computed], among: Container[Computed]) -> list[Compute
 
 
 def lapses(
-    matcher: Matcher, first: Trace, second: Trace, wrong: dict[Computed, Fit | None]
+    matcher: Matcher, first: TensorTrace, second: TensorTrace, wrong: dict[Computed, Fit | None]
 ) -> list[Lapse]:
     """One for each node, at its first wrong iteration. `wrong` has the outputs that still are."""
     places: dict[str, tuple[Computed, Fit | None]] = {}
@@ -59,7 +59,7 @@ def _is_factor_beside(lapse: Lapse, found: list[Lapse]) -> bool:
 
 
 def _lapse(
-    matcher: Matcher, first: Trace, second: Trace, tensor: Computed, fit: Fit | None
+    matcher: Matcher, first: TensorTrace, second: TensorTrace, tensor: Computed, fit: Fit | None
 ) -> Lapse:
     stretch = behind(tensor.sources, matcher.doubts)
     computing = [it for it in stretch if not it.only_moves and it.size]
@@ -91,7 +91,7 @@ def _since(tensor: Computed, matched: Container[Computed]) -> list[Computed]:
     return found
 
 
-def _weights(trace: Trace, tensor: Computed) -> Iterator[Array]:
+def _weights(trace: TensorTrace, tensor: Computed) -> Iterator[Array]:
     for origin in map(maker, trace.fixed_inputs(tensor) if tensor.is_heavy else ()):
         value = value_of(origin)
         if isinstance(value, np.ndarray) and isinstance(origin, Output) and value.dtype != object:

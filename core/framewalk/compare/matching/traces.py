@@ -19,7 +19,16 @@ from framewalk.ops.registry import Category, declaration_of
 from framewalk.ops.values import Value
 from framewalk.presentation.text import describe_when
 
-_MOVING = frozenset({Trait.REARRANGES, Trait.CONVERTS, Trait.SUBSCRIPTS, Trait.COPIES, Trait.CONCATENATES, Trait.READS_LIST})
+_MOVING = frozenset(
+    {
+        Trait.REARRANGES,
+        Trait.CONVERTS,
+        Trait.SUBSCRIPTS,
+        Trait.COPIES,
+        Trait.CONCATENATES,
+        Trait.READS_LIST,
+    }
+)
 _HEAVY = frozenset({Trait.LAYER, Trait.MULTIPLIES_MATRICES, Trait.CONTRACTS})
 
 
@@ -97,7 +106,7 @@ class Computed:
         return np.asarray(real, dtypes.to_numpy(self.dtype), order="C")
 
 
-class Trace:
+class TensorTrace:
     """Tensors, each after those that it was made from."""
 
     def __init__(self) -> None:
@@ -122,8 +131,12 @@ class Trace:
         """The weights and other inputs of its op that owe nothing to the run's inputs."""
         return iter(())
 
+    def unseen_error(self, tensor: Computed) -> float:
+        """The relative error of the ops and weights behind it that the trace does not show."""
+        return 0.0
 
-class RunTrace(Trace):
+
+class RunTrace(TensorTrace):
     """Of a recorded run. What follows only from constants and from shapes is left out."""
 
     def __init__(self, run: Run) -> None:
