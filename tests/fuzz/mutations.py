@@ -2,6 +2,9 @@
 
 from random import Random
 
+import numpy as np
+
+from framewalk.formats.tflite.flat import schema
 from framewalk.graph.signatures import op_defs
 from framewalk.ops.registry import all_ops
 
@@ -74,3 +77,29 @@ def mutated_json(value, rng, mutate_text):
     if isinstance(value, str) and rng.random() < 0.9:
         return mutate_text(value)
     return rng.choice((None, True, -1, 0, 2**31, 2**70, 1e999, "", [], {}))
+
+
+def mutate_records(model, rng):
+    """Changes one number, name or list in a decoded TensorFlow Lite file."""
+    records, leaves = [model], []
+    for record in records:
+        for key, value in record.items():
+            if isinstance(value, dict | list):
+                records += [value] if isinstance(value, dict) else value
+            elif isinstance(value, np.ndarray | int) and np.any(value):
+                leaves += [(record, key)] * (3 if key in ("inputs", "outputs") else 1)
+            elif key in ("type", "name", "builtin_code"):
+                leaves.append((record, key))
+    record, key = rng.choice(leaves)
+    value = record[key]
+    if key.endswith("builtin_code"):
+        record |= {"builtin_code": rng.randrange(215), "deprecated_builtin_code": 0}
+    elif key in ("type", "name"):
+        record[key] = rng.choice(sorted(schema().numbers["TensorType"]))
+    elif isinstance(value, np.ndarray):
+        value = np.resize(value, max(len(value) + rng.choice((-1, 0, 0, 1)), 0))
+        if len(value):
+            value[rng.randrange(len(value))] = np.array(rng.choice(NUMBERS)).astype(value.dtype)
+        record[key] = value
+    else:
+        record[key] = rng.randrange(2 if isinstance(value, bool) else 4)

@@ -18,6 +18,7 @@ import framewalk
 from framewalk import dtypes
 from framewalk.debug import expressions
 from framewalk.errors import FramewalkError
+from framewalk.extract import extract
 from framewalk.formats import numpy_files
 from framewalk.formats.checkpoints import bundle, table
 from framewalk.formats.checkpoints.reader import Checkpoint
@@ -31,7 +32,7 @@ from framewalk.graph.types import TensorType
 from framewalk.schemas import message_class
 from framewalk.session.workspaces.file import load_workspace, save_workspace
 from framewalk_resources import FOLDER
-from tests.formats import samples, tfjs_samples
+from tests.formats import samples, tfjs_samples, tflite_samples
 from tests.internals import loaded, run_of
 
 # Checksums would turn nearly every input away, so the targets add them around the fuzzed parts.
@@ -78,6 +79,22 @@ def tfjs_seeds(folder):
         files = write(folder), folder / "group1-shard1of1.bin"
         seeds.append(SEPARATOR.join(map(Path.read_bytes, files)))
     return seeds
+
+
+def check_tflite(data, folder):
+    """Also reads each constant, and writes the whole out again."""
+    check_model(data, folder)
+    model = loaded(framewalk.load(folder / "model.pb"))
+    for node in model.graph.nodes.values():
+        with suppress(FramewalkError):
+            assert node.op != "CONSTANT" or node.attrs["value"].array is not None
+    for signature in model.file.signatures.values():
+        with suppress(FramewalkError):
+            extract(model, signature.outputs.values())
+
+
+def tflite_seeds(_folder):
+    return [make().encoded() for make in tflite_samples.FUZZED]
 
 
 def check_events(data, folder):
@@ -206,6 +223,7 @@ def workspace_seeds(folder):
 TARGETS = {
     "model": Target(check_model, model_seeds),
     "tfjs": Target(check_tfjs, tfjs_seeds),
+    "tflite": Target(check_tflite, tflite_seeds),
     "events": Target(check_events, event_seeds),
     "table": Target(check_table, table_seeds),
     "checkpoint": Target(check_checkpoint, checkpoint_seeds),

@@ -82,6 +82,8 @@ def converted_reproducer(run: Run, format: Format, site: Site, start: int) -> Re
     """One node, with the tensors that it was given at the position `start`."""
     body, node = site
     graph, edges = body.graph, Edges(body)
+    if node.role in _GIVEN:
+        raise UsageError("It only passes a value on. Step to a node that computes.", site.path)
     ports = [TensorRef(node.name, port) for port in range(len(graph.output_dtypes(node)))]
     wanted = [it for it in ports if edges.is_plain(it)]
     if not wanted:
@@ -105,16 +107,19 @@ def converted_reproducer(run: Run, format: Format, site: Site, start: int) -> Re
 
 
 def _recorded_inputs(run: Run, body: Body, node: Node, start: int) -> dict[TensorRef, Array]:
-    """Where an input is a list or a handle, those from which that was made."""
+    """Also those of the nodes that made a list or a handle, or that it waits for."""
     values: dict[TensorRef, Array] = {}
-    pending = list(node.inputs)
-    for tensor in pending:
-        source = body.graph.nodes[tensor.node]
-        output = latest(run.recording, body.prefix + tensor.node, tensor.port, start)
-        if source.role in (Role.CONSTANT, Role.VARIABLE) or output is None:
-            continue
-        if isinstance(value := output.value_at(start), np.ndarray):
-            values[tensor] = value
-        else:
-            pending += [it for it in source.inputs if it not in pending]
+    nodes, pending, seen = body.graph.nodes, [node.name], {node.name}
+    while pending:
+        reader = nodes[pending.pop()]
+        earlier = set(reader.control_inputs)
+        for tensor in reader.inputs:
+            output = latest(run.recording, body.prefix + tensor.node, tensor.port, start)
+            is_stored = nodes[tensor.node].role in (Role.CONSTANT, Role.VARIABLE)
+            if not is_stored and output and isinstance(value := output.value_at(start), np.ndarray):
+                values[tensor] = value
+            else:
+                earlier.add(tensor.node)
+        pending += earlier - seen
+        seen |= earlier
     return values

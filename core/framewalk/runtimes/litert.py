@@ -19,6 +19,7 @@ from framewalk.runtimes.helper import SCRIPTS, Loadable
 from framewalk.runtimes.one_op import OneOp, OwnRuntime, array_of, packed
 
 KERNEL_SETS = ("builtin", "reference", "xnnpack")  # the first has no delegate
+_SEED_STEP = 0x9E3779B1  # far from the seeds of an op's neighbours, which count upwards
 
 
 class LiteRT(OwnRuntime):
@@ -110,6 +111,8 @@ class _LiteOp(OneOp):
     def __call__(self, inputs: list[Value], context: RunContext) -> tuple[Array, ...]:
         values = [array_of(it.read() if type(it) is Ref else it) for it in inputs]
         others = {at: values[at] for at, it in self.constants.items() if values[at] is not it.array}
+        if others and self.site.node.op == "DENSIFY":  # a changed constant is dense already
+            return (values[0],)
         model = self.model(tuple(self.constants))
         if others or self._draws:
             seeds = self._seeds(context) if self._draws else {}
@@ -131,7 +134,8 @@ class _LiteOp(OneOp):
             return {"seed": int(context.random().integers(1, 2**31)), "seed2": 1}
         stream = context.shared(f"stream {context.node}", lambda: _DrawCount(context.node))
         stream.count += 1
-        return {"seed": seed, "seed2": second ^ (stream.count - 1) << 32}
+        # LiteRT uses only a seed's low 32 bits.
+        return {"seed": seed, "seed2": (second + (stream.count - 1) * _SEED_STEP) % 2**32}
 
 
 class _DrawCount(Resource):

@@ -27,7 +27,9 @@ class _Collector(QuietRun):
         super().__init__(request, model.loaded_state)
         self.values: dict[TensorRef, Array] = {}
         self.random: set[str] = set()  # the top-level nodes that draw, or that hold one that does
+        self.foreign: set[str] = set()  # likewise, those that only Framewalk's kernels compute
         self.has_frames = False
+        self._format = model.file.converted
 
     def open_frame(self, name: str, is_loop: bool) -> None:
         self.has_frames = True
@@ -36,6 +38,8 @@ class _Collector(QuietRun):
         body, node = site = instruction.site
         if is_nondeterministic(node):
             self.random.add(site.top_level.path)
+        if self._format and node.dialect is not self._format.dialect:
+            self.foreign.add(site.top_level.path)
         is_computed = not instruction.is_feed and node.role not in LITERALS
         if is_computed and body.caller is None and isinstance(outputs, tuple):
             for port, (stated, value) in enumerate(zip(node.stated_outputs, outputs, strict=False)):
@@ -55,31 +59,45 @@ def verify_converted(model: LoadedModel, request: Request, tolerance: float) -> 
     ours = _Collector(request, model)
     ours.finish()
     random = graph.descendants(ours.random)
-    wanted = [tensor for tensor in ours.values if tensor.node not in random]
+    left_out = random | graph.descendants(ours.foreign)
+    wanted = [tensor for tensor in ours.values if tensor.node not in left_out]
     feeds = dict(zip(request.fed, request.feeds, strict=True))
+    if fault := ours.fault:  # the runtime has to get past the fault, too
+        wanted = _ends(model, request, fault)
     try:
-        theirs = runtime.run_whole(model.file, feeds, wanted)
+        theirs = runtime.run_whole(model.file, feeds, wanted) if wanted else []
     except FramewalkError as error:
-        return _of_fault(name, error, ours.fault)
-    if fault := ours.fault:
+        return _of_fault(name, error, fault)
+    if fault:
         return Verdict(False, f"{name} finishes, but Framewalk fails at {fault}", fault.node)
     pairs = zip(wanted, theirs, strict=True)
     gaps = {tensor: gap_between(ours.values[tensor], value, tolerance) for tensor, value in pairs}
     if any(gap.text for gap in gaps.values()):
         return _of_disagreement(name, model, gaps)
+    parts = ["the inside of loops, branches and calls, which are judged by their results"]
+    parts = parts * ours.has_frames + ["what follows from random ops"] * bool(random)
+    parts += [f"what follows from TensorFlow's ops, which {name} lacks"] * bool(ours.foreign)
+    parts += ["any run but the first after loading"] * bool(ours.machine.state.variables)
+    notes = (f"Not compared: {'; '.join(parts)}.",) if parts else ()
     if not gaps:
-        return Verdict(
-            True, f"{name} finishes too, but no tensor could be compared.", is_empty=True
-        )
+        return Verdict(True, f"No tensor could be compared with {name}'s.", None, notes, True)
     largest = max(gap.error for gap in gaps.values())
     margin = f"with errors of up to {error_text(largest)}" if largest else "exactly"
     text = f"{name}'s whole run agrees on {counted(len(gaps), 'top-level tensor')}, {margin}."
     if missed := [it for it in request.fetches if it not in gaps and it not in feeds]:
         text += f" That leaves out {listed([model.public_name(str(it)) for it in missed])}."
-    parts = ["the inside of loops, branches and calls, which are judged by their results"]
-    parts = parts * ours.has_frames + ["what follows from random ops"] * bool(random)
-    parts += ["any run but the first after loading"] * bool(ours.machine.state.variables)
-    return Verdict(True, text, None, (f"Not compared: {'; '.join(parts)}.",) if parts else ())
+    return Verdict(True, text, None, notes)
+
+
+def _ends(model: LoadedModel, request: Request, fault: FramewalkError) -> list[TensorRef]:
+    """The top-level tensors that a failed run was to give, and those of the node that failed."""
+    nodes = model.graph.nodes
+    site = model.root.site_at(fault.node) if fault.node else None
+    failed = [site.top_level.node] if site else []
+    ends = [TensorRef(it.name, port) for it in failed for port in range(len(it.stated_outputs))]
+    ends += [it for it in request.fetches if it.node in nodes]
+    dtypes = {it: nodes[it.node].stated_outputs[it.port].dtype for it in ends}
+    return [it for it, dtype in dtypes.items() if dtype not in ("resource", "variant")]
 
 
 def _of_fault(name: str, theirs: FramewalkError, ours: FramewalkError | None) -> Verdict:

@@ -1,5 +1,6 @@
 """A decoded file, whose indices have been checked, and where each node came from in it."""
 
+import os
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from framewalk.dtypes import Array
-from framewalk.errors import LimitError
+from framewalk.errors import GraphError, LimitError
 from framewalk.formats.reading import mapped
 from framewalk.formats.tflite.flat import Damaged, Record, decode, schema
 from framewalk.graph.tflite_ops import TFLITE
@@ -110,7 +111,7 @@ class LiteFile:
         return self._span(self._bytes, offset, size) if offset > 1 else operator["custom_options"]
 
     def data_of(self, tensor: Record) -> Array:
-        """Bytes. Empty unless it is a constant."""
+        """Bytes. Empty unless it is a constant. Raises GraphError if they are in no usable file."""
         if tensor["external_buffer"]:
             return self._external_data(tensor["external_buffer"])
         if not tensor["buffer"]:
@@ -121,17 +122,24 @@ class LiteFile:
         return buffer["data"]
 
     def _external_data(self, key: int) -> Array:
-        """Empty unless it lies unpacked in a file in the model's folder."""
-        buffer = self._external.get(key)
-        if buffer is None or buffer["packing"] not in ("", "unpacked"):
-            return self._bytes[:0]
-        name = item_at(self.model["external_buffer_groups"], buffer["group"], "file")["name"]
+        buffer, groups = self._external.get(key), self.model["external_buffer_groups"]
+        if buffer is None or buffer["group"] >= len(groups):
+            raise GraphError("The model does not say which file has this tensor. Convert it again.")
+        name = groups[buffer["group"]]["name"]
+        where = f"This tensor's data is in {name}"
+        if buffer["packing"] not in ("", "unpacked"):
+            raise GraphError(f"{where}, packed as {buffer['packing']}. Convert it without packing.")
         if name not in self._groups:
-            path = (self._folder / name.replace("\0", "")).resolve()
-            if not path.is_relative_to(self._folder.resolve()) or not path.is_file():
-                return self._bytes[:0]
+            path = Path(os.path.realpath(self._folder / name.replace("\0", "")))
+            if not path.is_relative_to(self._folder.resolve()):
+                raise GraphError(f"{where}, outside the model's folder. Copy it with `cp -rL`.")
+            if not os.path.isfile(path):  # which also takes a name that is too long
+                raise GraphError(f"{where}, which is missing. Put it beside the model.")
             self._groups[name] = np.frombuffer(mapped(path), np.uint8)
-        return self._span(self._groups[name], buffer["offset"], buffer["length"])
+        data = self._groups[name][buffer["offset"] : buffer["offset"] + buffer["length"]]
+        if len(data) < buffer["length"]:
+            raise GraphError(f"{where}, which is cut short. Copy it again.")
+        return data
 
 
 class LiteSource(NamedTuple):

@@ -26,7 +26,7 @@ from framewalk.formats.tflite.file import (
     subgraph_fields,
     subgraphs_called,
 )
-from framewalk.formats.tflite.flat import NEWER, Damaged, Record
+from framewalk.formats.tflite.flat import NEWER, Damaged, Record, schema
 from framewalk.formats.tflite.ordering import keep_order
 from framewalk.formats.tflite.tensors import BufferTensor, dtype_of, stated, stored_shape
 from framewalk.formats.tflite.writer import write_piece
@@ -326,15 +326,16 @@ class _GraphReader:
         attrs = {"dtype": tensor.dtype, "shape": shape}
         return self._add(_Planned("INPUT", source, [tensor._replace(shape=shape)], (), attrs))
 
-    def _tensor(self, at: int, index: int) -> tuple[int, int]:
-        """Its maker. One that nothing has made so far is stored in the file."""
+    def _tensor(self, at: int, index: int, may_be_scratch: bool = False) -> tuple[int, int]:
+        """Its maker. One that nothing has made so far is stored in the file, or is memory."""
         if (at, index) in self.makers:
             return self.makers[at, index]
         source = LiteSource(self.file, at, None, [index])
         record = source.tensor(index)
         tensor = stated(record)._replace(shape=stored_shape(record))
-        if not record["is_variable"]:
-            value = BufferTensor(record, self.file.data_of(record))
+        is_stored = record["external_buffer"] or len(self.file.data_of(record))
+        if not record["is_variable"] and (is_stored or not may_be_scratch):
+            value = BufferTensor(record, self.file)
             return self._add(_Planned("CONSTANT", source, [tensor], (), {"value": value}))
         return self._add(
             _Planned(
@@ -344,7 +345,8 @@ class _GraphReader:
 
     def _operator(self, at: int, operator: Record, number: int) -> None:
         op, indices = self.file.op_of(operator), operator["inputs"].tolist()
-        inputs = [None if index == ABSENT else self._tensor(at, index) for index in indices]
+        is_custom = op not in schema().numbers["BuiltinOperator"] and not op.startswith(flex.PREFIX)
+        inputs = [None if it == ABSENT else self._tensor(at, it, is_custom) for it in indices]
         source = LiteSource(self.file, at, operator, operator["outputs"].tolist())
         outputs = [stated(source.tensor(index)) for index in source.outputs]
         self._add(_Planned(op, source, outputs, inputs, self._attributes(op, operator), number))

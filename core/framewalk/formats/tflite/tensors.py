@@ -8,6 +8,7 @@ import numpy as np
 from framewalk import dtypes
 from framewalk.dtypes import Array
 from framewalk.errors import GraphError
+from framewalk.formats.tflite.file import LiteFile
 from framewalk.formats.tflite.flat import Damaged, Record
 from framewalk.graph.nodes import StatedTensor
 from framewalk.graph.quantisation import Quantisation
@@ -60,17 +61,18 @@ def stated(tensor: Record) -> StatedTensor:
 class BufferTensor(StoredTensor):
     """A constant. Sparse ones are filled out, and packed integers get a byte each."""
 
-    def __init__(self, tensor: Record, data: Array) -> None:
+    def __init__(self, tensor: Record, file: LiteFile) -> None:
         self.dtype, self.shape = dtype_of(tensor), stored_shape(tensor)
-        self._data, self._sparsity = data, tensor["sparsity"]
+        self._tensor, self._file = tensor, file
 
     def _elements(self) -> Array:
-        if self.size and not len(self._data):
+        data, sparsity = self._file.data_of(self._tensor), self._tensor["sparsity"]
+        if self.size and not len(data) and not sparsity:
             raise GraphError(f"No op makes this tensor, and the file has no data for it. {_AGAIN}")
         try:
-            if self._sparsity:
-                return _filled_out(self._values(), self.shape, self._sparsity)
-            values = self._values()
+            values = self._values(data)
+            if sparsity:
+                return _filled_out(values, self.shape, sparsity)
         except (ValueError, IndexError, TypeError):
             raise GraphError(f"This constant's data is damaged. {_AGAIN}") from None
         if len(values) < self.size:
@@ -80,8 +82,8 @@ class BufferTensor(StoredTensor):
             )
         return values[: self.size]
 
-    def _values(self) -> Array:
-        data, held = self._data, dtypes.to_numpy(self.dtype)
+    def _values(self, data: Array) -> Array:
+        held = dtypes.to_numpy(self.dtype)
         if self.dtype == "string":
             return _strings(data) if len(data) else np.zeros(0, object)
         if bits := _PACKED_BITS.get(self.dtype):
