@@ -111,8 +111,6 @@ class _LiteOp(OneOp):
     def __call__(self, inputs: list[Value], context: RunContext) -> tuple[Array, ...]:
         values = [array_of(it.read() if type(it) is Ref else it) for it in inputs]
         others = {at: values[at] for at, it in self.constants.items() if values[at] is not it.array}
-        if others and self.site.node.op == "DENSIFY":  # a changed constant is dense already
-            return (values[0],)
         model = self.model(tuple(self.constants))
         if others or self._draws:
             seeds = self._seeds(context) if self._draws else {}

@@ -133,7 +133,7 @@ class LiteFile:
             path = Path(os.path.realpath(self._folder / name.replace("\0", "")))
             if not path.is_relative_to(self._folder.resolve()):
                 raise GraphError(f"{where}, outside the model's folder. Copy it with `cp -rL`.")
-            if not os.path.isfile(path):  # which also takes a name that is too long
+            if not os.path.isfile(path):  # noqa: PTH113 (a name may be too long)
                 raise GraphError(f"{where}, which is missing. Put it beside the model.")
             self._groups[name] = np.frombuffer(mapped(path), np.uint8)
         data = self._groups[name][buffer["offset"] : buffer["offset"] + buffer["length"]]

@@ -78,6 +78,9 @@ class LiteWriter:
         """A copy that holds this value."""
         self._buffers.append(to_buffer(value))
         changes = {"buffer": len(self._buffers) - 1, "shape": value.shape, "shape_signature": None}
+        if source.operator and self._file.op_of(source.operator) == "DENSIFY":  # it insists
+            levels = [{"dense_size": size} for size in value.shape]
+            changes["sparsity"] = {"traversal_order": range(value.ndim), "dim_metadata": levels}
         return self.changed(source, index, **changes)
 
     def input(self, source: LiteSource, index: int, shape: Shape, name: str) -> int:
