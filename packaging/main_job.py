@@ -38,6 +38,13 @@ def use_the_commands() -> None:
     assert not QImage("picture.png").isNull()
 
 
+def use_the_runtimes() -> None:
+    subprocess.run([sys.executable, Path(__file__).with_name("small_models.py")], check=True)
+    for path in Path().glob("negate.*"):
+        assert framewalk.load(path).run(["y"], {"x": [1, -2]})[0].tolist() == [-1, 2]
+        print(f"Ran {path}.")
+
+
 def use_the_window() -> None:
     application = QApplication([])
 
@@ -59,4 +66,5 @@ def use_the_window() -> None:
 if __name__ == "__main__":
     use_the_library()
     use_the_commands()
+    use_the_runtimes()
     use_the_window()

@@ -34,12 +34,16 @@ def try_out() -> None:
     bare = {name: os.environ[name] for name in ("SYSTEMROOT", "TEMP") if name in os.environ}
     bare["LANG"] = "C.UTF-8"  # or Qt complains
     with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([sys.executable, HERE.parent / "small_models.py"], cwd=folder, check=True)
+        converted = sorted(Path(folder).iterdir())
         for words in (
             ["--version"],
             ["ops"],
             ["shapes", EXAMPLE],
             ["run", EXAMPLE, "--feed", "limit=10"],
             ["render", EXAMPLE, "-o", "picture.png"],
+            *(["shapes", path] for path in converted),
+            *(["run", path, "--feed", "x=[1,-2]", "--verify"] for path in converted),
         ):
             got = subprocess.check_output([APPLICATION / "framewalk", *words], cwd=folder, env=bare)
             source = [sys.executable, "-m", "framewalk_app", *words]
