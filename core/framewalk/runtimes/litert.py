@@ -26,11 +26,7 @@ class LiteRT(OwnRuntime):
     """On one thread."""
 
     name = "LiteRT"
-    absence = (
-        "Running a TensorFlow Lite op needs LiteRT, which is not installed. Install it with "
-        "`pip install ai-edge-litert`. Where it has no wheel, as on an Intel Mac, the file can be "
-        "opened and checked, but not run."
-    )
+    package = "ai-edge-litert"
 
     def __init__(self, kernels: str = KERNEL_SETS[0]) -> None:
         if kernels not in KERNEL_SETS:

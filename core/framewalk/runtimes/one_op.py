@@ -31,7 +31,7 @@ class OwnRuntime(ABC):
 
     is_own = True
     name: str
-    absence: str  # what to say if it is not installed
+    package: str  # as pip knows it
 
     def __init__(self, script: Path, arguments: Sequence[str] = ()) -> None:
         self.helper = Helper(lambda: sys.executable, script, arguments)
@@ -65,7 +65,11 @@ class OwnRuntime(ABC):
             yield
         except RuntimeFault as fault:
             if fault.absent_module:
-                raise UnsupportedError(self.absence) from None
+                raise UnsupportedError(
+                    f"This op needs {self.name}, which is not installed. Install it with "
+                    f"`pip install {self.package}`. Where it has no wheel, as on an Intel Mac, "
+                    "the file can be opened and checked, but not run."
+                ) from None
             said = f"{self.name} says: {fault.message.strip().rstrip('.')}."
             if fault.is_lacking:
                 raise UnsupportedError(f"{said} {WAY_ROUND}") from None

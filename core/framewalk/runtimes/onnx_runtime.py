@@ -30,7 +30,7 @@ class OnnxRuntime(OwnRuntime):
     """With no graph optimisers, on one thread."""
 
     name = "ONNX Runtime"
-    absence = "ONNX Runtime is not installed, so this op cannot run. Run `pip install onnxruntime`."
+    package = "onnxruntime"
 
     def __init__(self) -> None:
         super().__init__(SCRIPTS / "onnx_runtime.py")
