@@ -5,6 +5,8 @@ import json
 import pytest
 from PySide6.QtCore import QPoint
 
+from framewalk.debug import recording
+from framewalk.runtimes import helper
 from tests.converted_samples import NARROW, OUTPUT, write_loop, write_quantised
 from tests.gui.panels.reach import pick, rows
 from tests.gui.test_authors_view import rows_of
@@ -45,6 +47,7 @@ def test_the_saturated_tensor_is_found_and_shown_both_ways(user, quantised):
     heading = table.horizontalHeader()
     user.click(heading.viewport(), QPoint(heading.sectionViewportPosition(1) + 20, 8))
     assert rows_of(table)[0]["Tensor"] == NARROW
+    assert table.model().cell(0, 0).brief == "net/twice/Relu;…"
     assert search(user, "#0") == NARROW
     inspector = user.panel("inspector").page.toPlainText()
     assert "ADD #0" in inspector and "scale 0.25, zero point 0, range -32 to 31.75" in inspector
@@ -53,6 +56,21 @@ def test_the_saturated_tensor_is_found_and_shown_both_ways(user, quantised):
     assert view.viewed.values.tolist() == [[8, 16, 127, -128]]
     user.click(view.real)
     assert view.viewed.values.tolist() == [[2, 4, 31.75, -32]]
+
+
+def test_the_profile_does_not_blame_an_op_for_the_helpers_start(user, quantised, monkeypatch):
+    clock, load = [0], helper._Child.number_of
+
+    def load_slowly(child, model):
+        clock[0] += 60
+        return load(child, model)
+
+    monkeypatch.setattr(helper._Child, "number_of", load_slowly)
+    monkeypatch.setattr(recording, "perf_counter", lambda: clock[0])
+    user.press("Shift+F5", "F5")
+    user.panel("profile")
+    user.wait_until(lambda: user.session.costs.nodes)
+    assert clock == [120] and user.session.costs.nodes[NARROW].seconds == 0
 
 
 def test_a_what_if_takes_real_values(user, quantised):

@@ -187,10 +187,10 @@ class Recording:
     def delegated(self, runtime: str) -> None:
         self.delegated_steps.setdefault(runtime, array("I")).append(len(self))
 
-    # For the debugger
-
     def start_clock(self) -> None:
         self._clock = perf_counter()
+
+    # For the debugger
 
     def catch_up(self) -> None:
         """Add the newest steps to their instructions' lists."""

@@ -48,6 +48,8 @@ class Recorder(Protocol):
 
     def delegated(self, runtime: str) -> None: ...
 
+    def start_clock(self) -> None: ...
+
 
 class Machine:
     """One run, which can stop after any step and go on later. It is its kernels' `RunContext`."""
@@ -256,6 +258,10 @@ class Machine:
         self.computed_by[self.node] = name
         if self.recorder is not None:
             self.recorder.delegated(name)
+
+    def start_clock(self) -> None:
+        if self.recorder is not None:
+            self.recorder.start_clock()
 
     def emit(self, text: str) -> None:
         if self.recorder is not None:

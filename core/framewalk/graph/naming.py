@@ -130,6 +130,11 @@ class Naming:
         scope, title = split_name(name.removeprefix(prefix))
         return (prefix + scope).removesuffix("/"), unfused(title)
 
+    def brief(self, path: str) -> str:
+        """Its name, less those that a converter fused into it."""
+        name = self.name(path)
+        return "/".join(filter(None, self.scope_and_title(path))) if ";" in name else name
+
     def _scope_name(self, scope: str) -> str:
         if self.root.site_at(scope) is None:
             inside = (body for body in self.bodies() if body.caller)

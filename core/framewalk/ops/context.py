@@ -48,6 +48,9 @@ class RunContext(Protocol):
     def note_runtime(self, name: str) -> None:
         """Note that another runtime has computed this step."""
 
+    def start_clock(self) -> None:
+        """What this step has done so far was setting up, which a profile leaves out."""
+
 
 class RuleContext(Protocol):
     """Lets the rule of a write tell the rule of a read what it may find."""

@@ -208,6 +208,8 @@ class Helper:
         if context is not None:
             child.last_run = weakref.ref(context)
         listed = [(child.number_of(it.model), it.inputs, it.frees) for it in turns]
+        if context is not None:
+            context.start_clock()
         words, tensors = child.ask({"turns": listed, "limit": tensor_limit()}, inputs)
         arrays = (it.array(dtypes.to_numpy(it.dtype)) for it in tensors)
         return greeting["name"], [tuple(islice(arrays, count)) for count in words["counts"]]

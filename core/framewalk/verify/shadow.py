@@ -81,6 +81,8 @@ class QuietRun:
 
     def delegated(self, runtime: str) -> None: ...
 
+    def start_clock(self) -> None: ...
+
 
 class Shadow(QuietRun):
     """A run that compares each of its results with TensorFlow's."""

@@ -30,8 +30,8 @@ def _count(count: int) -> Cell:
     return Cell(f"{count:,}", current_theme().error if count else "", number=count)
 
 
+_NAME = Column("Tensor", 300, has_names=True)
 _INFERRED: dict[Column, Callable[[TensorRow], Cell]] = {
-    Column("Tensor", 300, has_names=True): lambda it: Cell(it.name),
     Column("Op", 130): lambda it: Cell(it.op),
     Column("Dtype", 70): lambda it: Cell(it.type.dtype or "?"),
     Column("Shape", 120): lambda it: Cell(format_shape(it.type.shape)),
@@ -108,14 +108,15 @@ class AllTensorsPanel(Panel):
             )
         rows, figures = self.rows, session.figures.current
         has_run = session.run is not None or session.runs.is_busy
-        name, *inferred = _INFERRED
         ends = _ENDS if has_run and any(it.is_quantised for it in rows) else ()
-        columns = [name, *ends, *inferred, *(_ACTUAL if has_run else ()), *_LAST]
+        columns = [_NAME, *ends, *_INFERRED, *(_ACTUAL if has_run else ()), *_LAST]
         if figures is None and has_run:
             self._measuring.start()
 
         def cell(number: int, place: int) -> Cell:
-            if (column := columns[place]) in _MAKERS:
+            if (column := columns[place]) is _NAME:
+                return Cell(rows[number].name, brief=self.naming.brief(rows[number].tensor))
+            if column in _MAKERS:
                 return _MAKERS[column](rows[number])
             measured = (figures or {}).get(rows[number].tensor)
             if column in _ENDS:

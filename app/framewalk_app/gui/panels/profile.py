@@ -69,8 +69,10 @@ class ProfilePanel(Panel):
 
     def _cell(self, total: float, row: int, column: int) -> Cell:
         name = self._names[row]
-        if column < 2:
-            return Cell(self._op(name) if column else self.naming.name(name) or "Top level")
+        if column == 0:
+            return Cell(self.naming.name(name) or "Top level", brief=self.naming.brief(name))
+        if column == 1:
+            return Cell(self._op(name))
         cost = self._listed[name]
         return (
             Cell(f"{cost.runs:,}", number=cost.runs),

@@ -171,7 +171,9 @@ class SearchPanel(QWidget):
         hit = self._hits[row]
         known = self._types.get(f"{hit.path}:0") or self._types.get(hit.path) or ""
         tip = f"{hit.name}\n{hit.op}  {known}"
-        return Cell(hit.op, current_theme().muted, tip) if column else Cell(hit.name, "", tip)
+        if column:
+            return Cell(hit.op, current_theme().muted, tip)
+        return Cell(hit.name, "", tip, brief=self._naming.brief(hit.path) if self._naming else "")
 
     def _activate(self, row: int) -> None:
         self.activated.emit(self._hits[row].path)

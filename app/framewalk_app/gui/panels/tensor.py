@@ -72,7 +72,7 @@ class TensorPanel(Panel):
             set_text_colour(link, current_theme().accent)
 
     def _begin(self, tensor: str, when: str = "") -> None:
-        self.title.say(shortened("/".join(filter(None, self.naming.scope_and_title(tensor))), 30))
+        self.title.say(shortened(self.naming.brief(tensor), 30))
         self.title.setToolTip(tooltip(self.session.model.file_name(tensor)))
         self.when.say(when)
         self.why_dead.hide()

@@ -68,7 +68,7 @@ def _describe_state(document: Document) -> str:
     if step is None:
         return "At the start of the run."
     frames = step.iteration.description
-    name = document.session.model.naming.name
+    name = document.session.model.naming.brief
     place = shortened(name(step.path)) + f", in {frames}" * bool(frames)
     if run.fault is not None:
         return f"Failed at {place if step.has_failed else shortened(name(run.fault.node or ''))}"

@@ -39,6 +39,7 @@ class Cell(NamedTuple):
     follow: Callable[[], object] | None = None  # makes it a link
     number: float = 0  # to sort by, in a numeric column
     icon: QIcon | None = None  # shown only in a table that wraps
+    brief: str = ""  # drawn in place of the text, which the filter and the tooltip still have
 
 
 class Column(NamedTuple):
@@ -149,7 +150,7 @@ class _Painter(QStyledItemDelegate):
         elide = Qt.TextElideMode.ElideLeft if column.has_names else Qt.TextElideMode.ElideRight
         box = box.adjusted(_INDENT, 0, -_INDENT if column.is_numeric else -2, 0)
         painter.setPen(cell.colour or theme.text)
-        text = option.fontMetrics.elidedText(cell.text, elide, box.width())
+        text = option.fontMetrics.elidedText(cell.brief or cell.text, elide, box.width())
         painter.drawText(box, column.alignment | Qt.TextFlag.TextSingleLine, text)
 
 
