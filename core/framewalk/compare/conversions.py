@@ -134,6 +134,7 @@ def compare_converted(
         rank_layers(matcher, second.name),
         list(notes),
         finding=_sentence(wrong[0], first.name, second.name) if wrong else "",
+        other=runs[1],
     )
 
 

@@ -114,7 +114,7 @@ def _compare_alike(
     if not matched.divergences or matched.suspects[0] in found.suspects:
         return found
     suspects = list(dict.fromkeys([*matched.suspects, *found.suspects]))
-    return replace(found, suspects=suspects, finding=matched.finding)
+    return replace(found, suspects=suspects, finding=matched.finding, by_values=matched)
 
 
 def _compare_across(

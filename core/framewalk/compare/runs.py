@@ -64,6 +64,9 @@ class RunComparison:
     not_compared: list[str]  # what kept a run or an output from being compared
     both_failed: bool
     finding: str = field(default="", kw_only=True)  # what matching by values found, in a sentence
+    other: Run | None = field(default=None, kw_only=True)  # the second run; a dump has none
+    other_positions: Sequence[int] = field(default=(), kw_only=True)  # of steps paired by path
+    by_values: "RunComparison | None" = field(default=None, kw_only=True)  # behind the finding
 
     @property
     def differs(self) -> bool | None:
@@ -115,7 +118,7 @@ def compare_runs(
     """
     first.record_all()
     second.record_all()
-    positions, errors = array("q"), array("d")
+    positions, other_positions, errors = array("q"), array("q"), array("d")
     divergences: dict[str, Divergence] = {}
     measure = partial(_gap, first, second, tolerance)
     for step, other in _paired_steps(first.recording, second.recording):
@@ -123,6 +126,7 @@ def compare_runs(
         if (gap := _gap_of_steps(step, other, measure)) is None:
             continue
         positions.append(step.position)
+        other_positions.append(other.position)
         errors.append(gap.error)
         if gap.text and step.path not in divergences:
             place = step.position, iterations_of(step), describe_when(step)
@@ -150,6 +154,8 @@ def compare_runs(
         list(dict.fromkeys([*divergences, *failed, *wrong_ends])),
         not_compared,
         all(faults),
+        other=second,
+        other_positions=other_positions,
     )
 
 
