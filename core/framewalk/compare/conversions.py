@@ -13,6 +13,7 @@ from framewalk.compare.matching.likeness import Layout, Observed, laid_out
 from framewalk.compare.matching.matcher import Fit, Matcher
 from framewalk.compare.matching.suspects import Lapse, behind, lapses
 from framewalk.compare.matching.traces import Computed, RunTrace, TensorTrace
+from framewalk.compare.matching.weighing import OTHER_WEIGHTS
 from framewalk.compare.pairing import Pair
 from framewalk.compare.runs import Divergence, RunComparison, ending, iterations_of, obstacle
 from framewalk.dtypes import Array
@@ -21,6 +22,8 @@ from framewalk.wording import counted
 
 CONVERSION_TOLERANCE = 1e-4
 _BLIND_HOPS = 4  # unmatched ops before an output that is mostly noise
+_RETRAINED = 3  # layers
+_MAX_LETTERS = 80
 
 Namer = Callable[[str], str]
 
@@ -30,6 +33,7 @@ class Side(NamedTuple):
 
     trace: TensorTrace
     name: Namer  # for a node's path
+    output_name: Namer = str
 
 
 class Match(NamedTuple):
@@ -104,7 +108,7 @@ def compare_converted(
     found = [(theirs.named(other), ours.named(name)) for name, other in (*inputs, *outputs)]
     matcher = Matcher(ours, theirs, {b: a for b, a in found if a and b}, tolerance)
     matcher.match_all()
-    judge = _Outputs(matcher, ours, theirs, tolerance)
+    judge = _Outputs(matcher, first, theirs, tolerance)
     gaps = [(name, gap) for name, other in outputs if (gap := judge.gap(name, other))]
     wrong = lapses(matcher, ours, theirs, judge.settle())
     left_out = [*not_compared, *judge.left_out]
@@ -133,7 +137,7 @@ def compare_converted(
         sum(bool(it.size) for it in theirs.tensors),
         rank_layers(matcher, second.name),
         list(notes),
-        finding=_sentence(wrong[0], first.name, second.name) if wrong else "",
+        finding=_sentence(wrong[0], first.name, second.name) + _also(wrong) if wrong else "",
         other=runs[1],
     )
 
@@ -142,10 +146,10 @@ class _Outputs:
     """Judges the outputs, and sends the matcher back to what leads to a wrong one."""
 
     def __init__(
-        self, matcher: Matcher, first: TensorTrace, second: TensorTrace, tolerance: float
+        self, matcher: Matcher, first: Side, second: TensorTrace, tolerance: float
     ) -> None:
-        self._matcher, self._first, self._second = matcher, first, second
-        self._tolerance = tolerance
+        self._matcher, self._first, self._second = matcher, first.trace, second
+        self._name, self._tolerance = first.output_name, tolerance
         self._wrong: dict[Computed, Computed] = {}  # with A's output
         self._unclear: dict[Computed, str] = {}
         self.wrong_constants: list[str] = []
@@ -153,19 +157,20 @@ class _Outputs:
 
     def gap(self, name: str, other: str) -> Gap | None:
         first, second = self._first.named(name), self._second.named(other)
+        shown = self._name(name)
         if any(it and it.is_random for it in (first, second)):
-            self.left_out.append(f"{name} follows from a random op, so two runs need not agree.")
+            self.left_out.append(f"{shown} follows from a random op, so two runs need not agree.")
             return None
         values = self._first.result(name), self._second.result(other)
         if not all(isinstance(it, np.ndarray) for it in values):
-            self.left_out.append(f"{name} is not a tensor in both. Choose another output.")
+            self.left_out.append(f"{shown} is not a tensor in both. Choose another output.")
             return None
         fit = self._matcher.against(second, first) if first and second else None
         if first and second and fit:
             if not fit.agrees:
                 self._wrong[second] = first
             elif second in self._matcher.doubts:
-                self._unclear[second] = name
+                self._unclear[second] = shown
             match = _match(fit, False)
             is_wrong = not fit.agrees
             text = gap_between(*match.values(), self._tolerance).text if is_wrong else ""
@@ -243,5 +248,15 @@ def _sentence(lapse: Lapse, first: Namer, second: Namer) -> str:
     return f"{text} {where} in A is {_described(fit.first, first)}{when}."
 
 
+def _also(wrong: list[Lapse]) -> str:
+    count = sum(it.how == OTHER_WEIGHTS for it in wrong)
+    if count < _RETRAINED:
+        return ""
+    return f" At least {count} layers have other weights, so B comes from another checkpoint."
+
+
 def _described(tensor: Computed, name: Namer) -> str:
-    return f"{name(tensor.path)} ({tensor.step.op})" if tensor.step else tensor.path
+    shown = name(tensor.path)
+    if len(shown) > _MAX_LETTERS and ";" in shown:  # TensorFlow Lite lists all that it fused
+        shown = f"{shown.partition(';')[0]};…"
+    return f"{shown} ({tensor.step.op})" if tensor.step else tensor.path

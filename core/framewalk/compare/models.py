@@ -84,7 +84,7 @@ def compare_with_model(
 
 def side_of(model: LoadedModel, run: Run) -> Side:
     run.record_all()
-    return Side(RunTrace(run), partial(_node_name, model))
+    return Side(RunTrace(run), partial(_node_name, model), model.public_name)
 
 
 def _node_name(model: LoadedModel, path: str) -> str:

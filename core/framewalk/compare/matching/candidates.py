@@ -1,7 +1,7 @@
 """Where in A to look for the counterpart of one of B's tensors, at a cost that stays bounded."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from heapq import heappop, heappush
 from typing import NamedTuple
 
@@ -41,15 +41,22 @@ def downstream(start: Computed, size: int, layers: int, progress: int) -> Iterat
 
 def made_from(tensor: Computed, is_known: Callable[[Computed], bool]) -> list[Computed] | None:
     """The nearest known tensors before it. None if they are too far back to list."""
-    pending, known = list(tensor.sources), []
-    for source in pending:
-        if len(pending) > _MAX_VISITED:
-            return None
-        if is_known(source):
-            known.append(source)
-        else:
-            pending += [it for it in source.sources if it not in pending]
-    return known
+    between = since(tensor, is_known)
+    known = dict.fromkeys(it for each in between for it in each.sources if is_known(it))
+    return None if len(between) + len(known) > _MAX_VISITED else list(known)
+
+
+def since(tensor: Computed, is_known: Callable[[Computed], bool]) -> list[Computed]:
+    """It and what lies between it and the nearest known tensors, or the last part of that."""
+    found = [tensor]
+    for each in found:
+        if len(found) <= _MAX_VISITED:
+            found += [it for it in each.sources[:_MAX_VISITED] if not (is_known(it) or it in found)]
+    return found
+
+
+def layers_in(tensors: Iterable[Computed]) -> int:
+    return sum(it.is_heavy for it in tensors)
 
 
 def unmoved(tensor: Computed) -> Computed:

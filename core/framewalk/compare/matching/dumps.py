@@ -12,7 +12,7 @@ import numpy as np
 
 from framewalk import dtypes
 from framewalk.cancellation import check_cancelled
-from framewalk.compare.matching.candidates import Lookalikes, made_from
+from framewalk.compare.matching.candidates import Lookalikes, layers_in, made_from, since
 from framewalk.compare.matching.likeness import Observed, laid_out
 from framewalk.compare.matching.traces import Computed, TensorTrace
 from framewalk.dtypes import Array
@@ -73,16 +73,8 @@ class DumpTrace(TensorTrace):
             tensor.index, tensor.sources = len(self.tensors), tuple(sources)
             self.add(tensor)
             if anchor:
-                self._layers[tensor] = _layers_since(anchor, holders)
+                self._layers[tensor] = layers_in(since(anchor, holders.__contains__)) or 1
                 self.anchors[tensor], holders[anchor] = anchor, tensor
-
-
-def _layers_since(tensor: Computed, known: Mapping[Computed, Computed]) -> int:
-    pending, met = [tensor], {tensor}
-    for each in pending:
-        pending += (earlier := [it for it in each.sources if it not in known and it not in met])
-        met.update(earlier)
-    return max(sum(it.is_heavy for it in pending), 1)
 
 
 def _precision(values: Array) -> float:

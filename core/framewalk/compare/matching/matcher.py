@@ -16,11 +16,19 @@ from typing import NamedTuple
 import numpy as np
 
 from framewalk.cancellation import check_cancelled
-from framewalk.compare.matching.candidates import Lookalikes, downstream, made_from, unmoved
+from framewalk.compare.matching.candidates import (
+    Lookalikes,
+    downstream,
+    layers_in,
+    made_from,
+    since,
+    unmoved,
+)
 from framewalk.compare.matching.likeness import Distance, Layout, Observed, laid_out, sample
 from framewalk.compare.matching.noise import Noise
 from framewalk.compare.matching.replaying import Replay
 from framewalk.compare.matching.traces import Computed, RunTrace, TensorTrace
+from framewalk.compare.matching.weighing import other_weights, weights_of
 from framewalk.dtypes import Array
 
 MARGIN = 4  # times the expected noise, within which two tensors agree
@@ -30,6 +38,8 @@ _ALIKE = 0.7  # of its spread, within which a tensor is plainly a version of ano
 _EXPLAINED = 0.8  # what is left of an error, at most, when a doubt accounts for it
 _MAX_HOPS = 16  # from a match, beyond which the graphs' edges are no guide
 _MAX_DOUBTS, _MAX_GUESSES, _MAX_NEAREST, _MAX_WITNESSES = 4, 3, 2, 6
+_MAX_BLIND_LAYERS = 2
+_CLOSE = 0.1  # of its spread
 _OBSERVED_KEPT = 6
 
 
@@ -95,7 +105,7 @@ class Matcher:
         self.doubts: dict[Computed, _Doubt] = {}
         self._observe = lru_cache(_OBSERVED_KEPT)(Observed)
         self.replay, self.noise = Replay(first), Noise(second, self._observe)
-        self._second, self._ends, self._tolerance = second, ends, tolerance
+        self._first, self._second, self._ends, self._tolerance = first, second, ends, tolerance
         self._lookalikes, self._first_noise = Lookalikes(first), Noise(first, self._observe)
         self._holders: dict[Computed, list[Fit]] = {}  # by A's tensor, the one in force last
         self._blamed: set[tuple[str, str]] = set()  # need no witness in other iterations
@@ -132,7 +142,7 @@ class Matcher:
         candidates = self._candidates(seen, doubt, allowed, is_forgiving)
         fit, misses = self._search(seen, candidates, allowed)
         is_clear = not any(it in self.doubts for it in tensor.sources)
-        if fit and (fit.is_telling or is_clear):
+        if fit and (is_clear or self._is_proof(fit)):
             if not is_forgiving:
                 self._test(doubt.origins, fit, seen)
             self._accept(fit)
@@ -148,6 +158,12 @@ class Matcher:
                 self.forgive([tensor])
             elif guess := self._best_borne_out(doubt.guesses):
                 self._blame(guess)
+
+    def _is_proof(self, fit: Fit) -> bool:
+        """The noise that is allowed grows with each layer that has no counterpart, until anything
+        would agree. So after several, it must also be plainly close."""
+        is_blind = layers_in(since(fit.second, self.matches.__contains__)) > _MAX_BLIND_LAYERS
+        return fit.is_telling and not (is_blind and fit.distance.whole > _CLOSE * fit.spread)
 
     def _inherited(self, tensor: Computed) -> _Doubt:
         matched = [self.matches[it].first for it in tensor.sources if it in self.matches]
@@ -273,6 +289,7 @@ class Matcher:
     ) -> list[Fit]:
         """Those made from the same inputs, by how like their values are, and the nearest ones."""
         ranked, inputs = [], made_from(seen.tensor, self.matches.__contains__)
+        layers = layers_in(since(seen.tensor, self.matches.__contains__))
         for first in tried:
             expected = first.real(self.replay.value(first))
             layout, estimate = seen.nearest_layout(expected)
@@ -283,8 +300,10 @@ class Matcher:
                 estimate = float(np.abs(np.sort(ours) - np.sort(theirs)).mean())
             is_parallel = False if first in self._holders else self._has_inputs(first, inputs)
             if is_alike or is_parallel is not False or first is start:
-                ranked.append((not is_parallel, not is_alike, estimate, first.index, first, layout))
-        nearest = sorted((it for it in ranked if not it[0]), key=lambda it: it[3])[:_MAX_NEAREST]
+                is_deeper = layers_in(since(first, self._holders.__contains__)) != layers
+                rank = not is_parallel, not is_alike, is_deeper, estimate
+                ranked.append((*rank, first.index, first, layout))
+        nearest = sorted((it for it in ranked if not it[0]), key=lambda it: it[-3])[:_MAX_NEAREST]
         return [
             Fit(it, seen.tensor, layout, self._distance(seen, it, layout), allowed, seen.spread)
             for *_, it, layout in dict.fromkeys(sorted(ranked)[:_MAX_GUESSES] + nearest)
@@ -330,7 +349,20 @@ class Matcher:
             ):
                 return guess
         votes = list(map(self._votes, guesses))
-        return guesses[votes.index(max(votes))] if any(votes) else None
+        if any(votes):
+            return guesses[votes.index(max(votes))]
+        return next(filter(self._has_other_weights, guesses), None)
+
+    def _has_other_weights(self, guess: Fit) -> bool:
+        """Then it needs no witness, and there is none if the next layer has other weights too."""
+        ours = since(guess.first, self._holders.__contains__)
+        theirs = since(guess.second, self.matches.__contains__)
+        inputs = made_from(guess.second, self.matches.__contains__)
+        if not (
+            layers_in(ours) == layers_in(theirs) == 1 and self._has_inputs(guess.first, inputs)
+        ):
+            return False
+        return bool(other_weights(weights_of(self._first, ours), weights_of(self._second, theirs)))
 
     def _votes(self, guess: Fit) -> int:
         with self.replay.supposing(guess.first, guess.supply):

@@ -1,14 +1,10 @@
 """Says how a wrong tensor departs from the right one, where the values show it."""
 
-from collections.abc import Iterable, Iterator
 from math import inf
 
 import numpy as np
 
 from framewalk.compare.matching.likeness import (
-    laid_out,
-    layouts,
-    long_axes,
     peak,
     root_mean_square,
 )
@@ -19,7 +15,6 @@ from framewalk.wording import counted
 _LEFT_OVER = 0.1  # of the error, which a relation may leave unexplained
 _LEFT_BY_SHIFT = 0.45  # part of a pixel is only roughly a blend of two
 _LEAST_SHIFT = 0.15
-_SAME_WEIGHTS = 0.98  # the cosine between a channel's weights, whatever was folded into them
 _MAX_ELEMENTS = 2**18  # in a fit
 
 
@@ -33,7 +28,7 @@ def relation(expected: Array, found: Array, allowed: float, weights: str = "") -
     error = root_mean_square(found - expected)
     left = min(max(allowed, _LEFT_OVER * error), error / 2)
     return (
-        _clipped(expected, found, left)
+        _clipped(expected, found, left, min(left, allowed))
         or _scaled(expected, found, left)
         or weights
         or _shifted(expected, found)
@@ -45,12 +40,14 @@ def _span(values: Array) -> str:
     return " to ".join(number_text(float(it) + 0.0, 3) for it in (values.min(), values.max()))
 
 
-def _clipped(expected: Array, found: Array, left: float) -> str:
+def _clipped(expected: Array, found: Array, left: float, margin: float) -> str:
     if (
         found.min() < found.max()
         and root_mean_square(expected.clip(found.min(), found.max()) - found) <= left
     ):
-        count = np.count_nonzero((expected < found.min() - left) | (expected > found.max() + left))
+        count = np.count_nonzero(
+            np.abs(expected - expected.clip(found.min(), found.max())) > margin
+        )
         share = f"{count:,} of {found.size:,} values"
         return f"is clipped to {_span(found)}, where A's spans {_span(expected)} ({share})"
     if (
@@ -118,30 +115,3 @@ def _shifted(expected: Array, found: Array) -> str:
 def _permuted(expected: Array, found: Array, left: float) -> str:
     gaps = np.sort(expected, axis=None) - np.sort(found, axis=None)
     return "is permuted: it holds A's values in another order" * (root_mean_square(gaps) <= left)
-
-
-def other_weights(first: Iterable[Array], second: Iterable[Array]) -> str:
-    """Of the weights on the two sides that have one size. Empty unless some plainly differ."""
-    theirs = [it for it in first if len(long_axes(it.shape)) > 1]
-    for ours in (it for it in second if len(long_axes(it.shape)) > 1):
-        alike = [it for it in theirs if it.size == ours.size]
-        if alike and max(max(_cosines(it, ours)) for it in alike) < _SAME_WEIGHTS:
-            numbers = np.sort(ours, axis=None)
-            if any(np.array_equal(numbers, np.sort(it, axis=None)) for it in alike):
-                return "has A's weights in another order"
-            return "has other weights"
-    return ""
-
-
-def _cosines(first: Array, second: Array) -> Iterator[float]:
-    """For each way to lay the second over the first, that of a poorly matched channel."""
-    first = first.reshape(long_axes(first.shape))
-    for layout in layouts(len(long_axes(second.shape))):
-        turned = laid_out(second, layout).reshape(first.shape)
-        for axis in (0, -1):
-            x, y = (
-                np.moveaxis(it, axis, 0).reshape(first.shape[axis], -1) for it in (first, turned)
-            )
-            lengths = np.linalg.norm(x, axis=1) * np.linalg.norm(y, axis=1)
-            cosines = np.abs(np.einsum("ij,ij->i", x, y))[lengths > 0] / lengths[lengths > 0]
-            yield float(np.quantile(cosines, 0.1)) if cosines.size else 0.0

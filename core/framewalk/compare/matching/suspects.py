@@ -1,21 +1,17 @@
 """From the matches between two runs to the ops where B goes wrong, the likeliest first."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
-import numpy as np
-
+from framewalk.compare.matching.candidates import since
 from framewalk.compare.matching.likeness import laid_out
 from framewalk.compare.matching.matcher import Fit, Matcher
-from framewalk.compare.matching.relations import other_weights, relation
+from framewalk.compare.matching.relations import relation
 from framewalk.compare.matching.traces import Computed, TensorTrace
-from framewalk.debug.provenance import maker, value_of
-from framewalk.debug.steps import Output
-from framewalk.dtypes import Array
+from framewalk.compare.matching.weighing import other_weights, weights_of
 
 _MAX_SUSPECTS = 8  # for one fault
 _MAX_FAULTS = 50
-_MAX_STRETCH = 32
 
 
 class Lapse(NamedTuple):
@@ -66,9 +62,9 @@ def _lapse(
     leader, how = next(iter(computing), tensor), ""
     if fit is not None:
         matched = {it.first for it in matcher.matches.values()}
-        theirs = [it for near in _since(fit.first, matched) for it in _weights(first, near)]
+        theirs = list(weights_of(first, since(fit.first, matched.__contains__)))
         weighed = (
-            (it, other_weights(theirs, _weights(second, it))) for it in (*computing[:2], tensor)
+            (it, other_weights(theirs, weights_of(second, [it]))) for it in (*computing[:2], tensor)
         )
         holder, weights = next((it for it in weighed if it[1]), (tensor, ""))
         with matcher.replay.supposing(fit.first, None):
@@ -81,22 +77,6 @@ def _lapse(
     for each in (leader, *rest):
         by_path.setdefault(each.path, each)
     return Lapse(list(by_path.values())[:_MAX_SUSPECTS], fit, how)
-
-
-def _since(tensor: Computed, matched: Container[Computed]) -> list[Computed]:
-    found = [tensor]
-    for each in found:
-        if len(found) < _MAX_STRETCH:
-            found += [it for it in each.sources if it not in matched and it not in found]
-    return found
-
-
-def _weights(trace: TensorTrace, tensor: Computed) -> Iterator[Array]:
-    for origin in map(maker, trace.fixed_inputs(tensor) if tensor.is_heavy else ()):
-        value = value_of(origin)
-        if isinstance(value, np.ndarray) and isinstance(origin, Output) and value.dtype != object:
-            quantisation = origin.step.site.node.quantisation(origin.port)
-            yield quantisation.real(value) if quantisation else value.astype(np.float32)
 
 
 def _unchecked(matcher: Matcher, tensors: Iterable[Computed]) -> list[Computed]:
