@@ -3,7 +3,6 @@
 import argparse
 import math
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
@@ -76,7 +75,7 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         _say_changes(structure)
         if values is not None:
-            _say_values(values, first, second)
+            _say_values(values)
         for reason in not_compared:
             say(f"Could not compare: {reason}")
     return _UNKNOWN if is_unknown else int(differs)
@@ -138,15 +137,15 @@ def _say_changes(structure: StructureComparison) -> None:
             say(f"  {kind:7}  and {counts[kind] - _LISTED:,} more, which --json lists")
 
 
-def _say_values(values: RunComparison, first: LoadedModel, second: LoadedModel | Dump) -> None:
+def _say_values(values: RunComparison) -> None:
     converted = values if isinstance(values, ConversionComparison) else None
     say(f"Values: {values.verdict}")
     rows = [("A", values.outcomes[0]), ("B", values.outcomes[1])]
     for name, gap in values.outputs:
-        agreement = f"agrees, with an error of {error_text(gap.error)}" if gap.error else "the same"
-        rows.append(
-            (f"output {first.public_name(name) if converted else name}", gap.text or agreement)
-        )
+        verb = "has" if converted else "agrees, with"
+        agreement = f"{verb} an error of {error_text(gap.error)}" if gap.error else "the same"
+        shown = converted.sides[0].output_name(name) if converted else name
+        rows.append((f"output {shown}", gap.text or agreement))
     if values.errors.any():
         plot = "".join(map(_shade, values.curve(_PLOT_WIDTH)[1]))
         rows += [
@@ -155,10 +154,11 @@ def _say_values(values: RunComparison, first: LoadedModel, second: LoadedModel |
         ]
     say_table(rows, "  ")
     if converted:
-        _say_conversion(converted, second.naming.name if isinstance(second, LoadedModel) else str)
+        _say_conversion(converted)
 
 
-def _say_conversion(values: ConversionComparison, name: Callable[[str], str]) -> None:
+def _say_conversion(values: ConversionComparison) -> None:
+    name = values.sides[1].name
     for note in values.notes:
         say(f"  {note}")
     if len(values.suspects) > 1:

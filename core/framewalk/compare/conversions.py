@@ -23,7 +23,6 @@ from framewalk.wording import counted
 CONVERSION_TOLERANCE = 1e-4
 _BLIND_HOPS = 4  # unmatched ops before an output that is mostly noise
 _RETRAINED = 3  # layers
-_MAX_LETTERS = 80
 
 Namer = Callable[[str], str]
 
@@ -60,6 +59,7 @@ class ConversionComparison(RunComparison):
     tensors: int  # how many B has
     layers: list[LayerError]
     notes: list[str]
+    sides: tuple[Side, Side]
 
     def worst_matches(self) -> list[Match]:
         """One for each of B's nodes: that of the iteration and output with the largest error."""
@@ -137,6 +137,7 @@ def compare_converted(
         sum(bool(it.size) for it in theirs.tensors),
         rank_layers(matcher, second.name),
         list(notes),
+        (first, second),
         finding=_sentence(wrong[0], first.name, second.name) + _also(wrong) if wrong else "",
         other=runs[1],
     )
@@ -252,11 +253,9 @@ def _also(wrong: list[Lapse]) -> str:
     count = sum(it.how == OTHER_WEIGHTS for it in wrong)
     if count < _RETRAINED:
         return ""
-    return f" At least {count} layers have other weights, so B comes from another checkpoint."
+    return f" At least {count} layers have other weights, as if B came from another checkpoint."
 
 
 def _described(tensor: Computed, name: Namer) -> str:
-    shown = name(tensor.path)
-    if len(shown) > _MAX_LETTERS and ";" in shown:  # TensorFlow Lite lists all that it fused
-        shown = f"{shown.partition(';')[0]};…"
-    return f"{shown} ({tensor.step.op})" if tensor.step else tensor.path
+    step = tensor.step
+    return f"{name(tensor.path)} ({step.site.node.label})" if step else tensor.path

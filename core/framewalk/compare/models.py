@@ -26,6 +26,8 @@ from framewalk.debug.run import Run
 from framewalk.errors import FramewalkError, UsageError
 from framewalk.loaded_model import LoadedModel
 
+_MAX_LETTERS = 60
+
 
 def default_tolerance(first: LoadedModel, second: LoadedModel | Dump) -> float:
     is_converted = isinstance(second, Dump) or is_conversion(first, second)
@@ -91,7 +93,9 @@ def _node_name(model: LoadedModel, path: str) -> str:
     site = model.site(path)
     is_input = site is not None and not site.node.inputs
     key = model.signature_key(f"{path}:0", is_input=True) if is_input else None
-    return key or model.naming.name(path)
+    name = key or model.naming.name(path)
+    is_fused = len(name) > _MAX_LETTERS and ";" in name  # TensorFlow Lite lists all that it fused
+    return f"{name.partition(';')[0]};…" if is_fused else name
 
 
 def _compare_alike(
