@@ -21,12 +21,14 @@ def element_numbers(types: list[str]) -> list[int]:
     return sorted(number for name, number in onnx.TensorProto.DataType.items() if name in names)
 
 
-def is_expanded(schema: Any) -> bool:
+def expansion(schema: Any) -> dict[str, str]:
     """Whether the runtime can run it as other ops, when it has no kernel."""
     if not onnx.defs.has(schema.name, schema.since_version, schema.domain):
-        return False
+        return {}
     own: Any = onnx.defs.get_schema(schema.name, schema.since_version, schema.domain)
-    return bool(own.has_function or own.has_context_dependent_function)
+    if own.has_context_dependent_function:
+        return {"expansion": "by type"}
+    return {"expansion": "fixed"} if own.has_function else {}
 
 
 def version_of(schema: Any, kernels: list[Any]) -> dict[str, Any]:
@@ -48,9 +50,8 @@ def version_of(schema: Any, kernels: list[Any]) -> dict[str, Any]:
             for name, types in results.items()
             if len(types) == 1 and (numbers := element_numbers(types))
         },
-        "kernels": None
-        if is_expanded(schema)
-        else sorted(takes, key=lambda it: sorted(it.items())),
+        "kernels": sorted(takes, key=lambda it: sorted(it.items())),
+        **expansion(schema),
     }
 
 

@@ -81,10 +81,11 @@ def main(pattern="*"):
     with (
         TemporaryDirectory() as folder,
         patch("framewalk.loaded_model.own_runtime", lambda *_: runtime),  # one helper is quicker
+        patch.object(runtime, "close"),  # so it outlives each model
     ):
         for number, case in enumerate(cases):
             if not number % CASES_PER_HELPER:
-                runtime.close()
+                runtime.helper.close()
             inputs, wanted = map(plain, map(list, case.data_sets[0]))
             feeds = dict(zip((it.name for it in case.model.graph.input), inputs, strict=False))
             try:

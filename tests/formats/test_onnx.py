@@ -122,7 +122,7 @@ def test_stepping_both_ways_shows_a_scan_output_as_an_array(load):
     np.testing.assert_array_equal(debugger.value("next"), 6 * X)
     assert [it.frames[0] for it in debugger.history("shifted")] == [("TOTAL", 2), ("TOTAL", 3)]
     debugger.resume_back()
-    np.testing.assert_array_equal(debugger.array("item_list"), [-2 * X, -4 * X])
+    np.testing.assert_array_equal(debugger.array("TOTAL/item_list"), [-2 * X, -4 * X])
     other = debugger.what_if("next", 0 * X)
     other.seek(10**6)
     np.testing.assert_array_equal(other.results()[0][-1], -X)
@@ -247,12 +247,12 @@ def test_an_op_that_cannot_run_blocks_only_what_depends_on_it(load, op):
     with pytest.raises(UnsupportedError) as caught:
         model.run(["y"], {"x": X})
     assert caught.value.node == "POSITIVE"
-    assert model.run(["y"], {"positive": np.full((1, 2), 9)})[0].tolist() == [[3, 3]]
+    assert model.run(["y"], {"positive": np.full((1, 2), 9, np.float32)})[0].tolist() == [[3, 3]]
 
 
 @pytest.mark.parametrize(
     "broken",
-    ["Add(product, x)", "Relu(absent)", "Relu(y)", "Relu <odd = 1> (product)", "Add(product)", "If(product)"],
+    ["Add(product, x)", "Relu(absent)", "Relu(positive)", "Relu <odd = 1> (product)", "Add(product)", "If(product)"],
 )
 def test_a_broken_node_is_named(load, broken):
     model = load(samples.DENSE.replace("Relu(product)", broken))

@@ -3,6 +3,7 @@
 from random import Random
 
 import numpy as np
+import onnx
 
 from framewalk.formats.tflite.flat import schema
 from framewalk.graph.signatures import op_defs
@@ -103,3 +104,29 @@ def mutate_records(model, rng):
         record[key] = value
     else:
         record[key] = rng.randrange(2 if isinstance(value, bool) else 4)
+
+
+def mutate_onnx(model, rng):
+    """Changes one node, constant or stated type, in any graph or function."""
+    holders = [model.graph, *model.functions]
+    for holder in holders:
+        holders += [it.g for node in holder.node for it in node.attribute if it.HasField("g")]
+    nodes = [node for holder in holders for node in holder.node]
+    node, other = rng.choice(nodes), rng.choice(nodes)
+    names = rng.choice([node.input, node.input, node.output])
+    match rng.randrange(8):
+        case 0:
+            fitting = (it for it in onnx.defs.get_all_schemas() if it.min_input <= len(node.input))
+            node.op_type = rng.choice(sorted(it.name for it in fitting))
+        case 1 if names:
+            names[rng.randrange(len(names))] = rng.choice(["", *other.input, *other.output])
+        case 2:
+            names[:] = rng.choice([names[1:], names[:-1], [*names, *other.output]])
+        case 3 if node.attribute:
+            del node.attribute[rng.randrange(len(node.attribute))]
+        case 4 | 5 if node.attribute:
+            _change_a_field(rng.choice(node.attribute), rng)
+        case 6 if ends := [*model.graph.input, *model.graph.initializer]:
+            _change_a_field(rng.choice(ends), rng)
+        case _:
+            _change_a_field(model, rng)

@@ -28,11 +28,12 @@ from framewalk.formats.checksums import masked_crc
 from framewalk.formats.feeds import parse_literal, read_feed
 from framewalk.formats.loading import read_model
 from framewalk.graph.tensors import encode_shape
+from framewalk.graph.traits import Role
 from framewalk.graph.types import TensorType
 from framewalk.schemas import message_class
 from framewalk.session.workspaces.file import load_workspace, save_workspace
 from framewalk_resources import FOLDER
-from tests.formats import samples, tfjs_samples, tflite_samples
+from tests.formats import onnx_samples, samples, tfjs_samples, tflite_samples
 from tests.internals import loaded, run_of
 
 # Checksums would turn nearly every input away, so the targets add them around the fuzzed parts.
@@ -81,13 +82,13 @@ def tfjs_seeds(folder):
     return seeds
 
 
-def check_tflite(data, folder):
+def check_converted(data, folder):
     """Also reads each constant, and writes the whole out again."""
     check_model(data, folder)
     model = loaded(framewalk.load(folder / "model.pb"))
     for node in model.graph.nodes.values():
         with suppress(FramewalkError):
-            assert node.op != "CONSTANT" or node.attrs["value"].array is not None
+            assert node.role is not Role.CONSTANT or node.attrs["value"].array is not None
     for signature in model.file.signatures.values():
         with suppress(FramewalkError):
             extract(model, signature.outputs.values())
@@ -95,6 +96,10 @@ def check_tflite(data, folder):
 
 def tflite_seeds(_folder):
     return [make().encoded() for make in tflite_samples.FUZZED]
+
+
+def onnx_seeds(_folder):
+    return [model.SerializeToString() for model in onnx_samples.all_models()]
 
 
 def check_events(data, folder):
@@ -223,7 +228,8 @@ def workspace_seeds(folder):
 TARGETS = {
     "model": Target(check_model, model_seeds),
     "tfjs": Target(check_tfjs, tfjs_seeds),
-    "tflite": Target(check_tflite, tflite_seeds),
+    "tflite": Target(check_converted, tflite_seeds),
+    "onnx": Target(check_converted, onnx_seeds),
     "events": Target(check_events, event_seeds),
     "table": Target(check_table, table_seeds),
     "checkpoint": Target(check_checkpoint, checkpoint_seeds),

@@ -1,12 +1,13 @@
 """A short, seeded pass over each fuzz target, which needs no atheris."""
 
+from copy import deepcopy
 from random import Random
 
 import pytest
 
 from framewalk.errors import FramewalkError
-from tests.formats import samples
-from tests.fuzz.mutations import mutate_graph
+from tests.formats import onnx_samples, samples
+from tests.fuzz.mutations import mutate_graph, mutate_onnx
 from tests.fuzz.targets import TARGETS
 
 ROUNDS = 200
@@ -40,3 +41,12 @@ def test_a_graph_with_broken_nodes_still_opens(tmp_path):
         for _ in range(3):
             mutate_graph(graph_def, rng)
         assert is_accepted("model", graph_def.SerializeToString(), tmp_path)
+
+
+def test_an_onnx_model_with_broken_nodes_raises_only_framewalk_errors(tmp_path):
+    rng, seeds, opened = Random(0), onnx_samples.all_models(), 0
+    for _ in range(ROUNDS):
+        model = deepcopy(rng.choice(seeds))
+        mutate_onnx(model, rng)
+        opened += is_accepted("onnx", model.SerializeToString(), tmp_path)
+    assert opened > 0.9 * ROUNDS

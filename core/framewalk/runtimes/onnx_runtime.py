@@ -1,29 +1,34 @@
 """ONNX Runtime, which computes the ops of an ONNX file."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import cast
 
-from framewalk.dtypes import Array
-from framewalk.errors import UnsupportedError, UsageError
+from framewalk.dtypes import NUMPY, Array, name_of
+from framewalk.errors import ShapeError, UnsupportedError, UsageError
 from framewalk.formats.converted import Piece
 from framewalk.formats.model_file import ModelFile
+from framewalk.formats.onnx.catalogue import op_version
 from framewalk.formats.onnx.nodes import OnnxNode
 from framewalk.formats.onnx.writing import tensor_name, write_op, write_piece
 from framewalk.graph.calls import Site
 from framewalk.graph.nodes import TensorRef
 from framewalk.graph.traits import Role, Trait
 from framewalk.graph.types import TensorType
+from framewalk.limits import MAX_RANK, check_tensor_size
 from framewalk.ops.context import RunContext
+from framewalk.ops.facts import Fact
+from framewalk.ops.onnx.rules import onnx_type
 from framewalk.ops.random.stateful import StreamPosition
+from framewalk.ops.shapes import known
 from framewalk.ops.values import Value
 from framewalk.runtimes.helper import SCRIPTS, Loadable
 from framewalk.runtimes.one_op import OneOp, OwnRuntime, array_of, packed
 from framewalk.runtimes.runtime import RemoteKernel
 
 _SEEDS = 2**24  # a seed is a float32
-# The runtime writes these out as other ops, which it can do only if it knows their inputs' shapes.
-_NEED_SHAPES = frozenset({"CenterCropPad", "GroupNormalization", "NegativeLogLikelihoodLoss"})
+_GROWING = frozenset({"ConstantOfShape", "Expand", "Tile", "Range"})
 
 
 class OnnxRuntime(OwnRuntime):
@@ -41,10 +46,12 @@ class OnnxRuntime(OwnRuntime):
 
     def kernel(self, site: Site) -> RemoteKernel:
         node = cast(OnnxNode, site.node)
-        is_settled = Trait.RANDOM not in node.traits and node.source.op_type not in _NEED_SHAPES
-        if is_settled and not {None, "variant"} & {*_input_dtypes(site)}:
-            return OneOp(self, site)
-        return partial(self._compute_as_given, site)
+        dtypes = _input_dtypes(site)
+        version = op_version(node.source.domain, node.source.op_type, node.opset)
+        needs_shapes = version and version.expansion == "by type" and not version.has_kernel(dtypes)
+        if needs_shapes or Trait.RANDOM in node.traits or {None, "variant"} & {*dtypes}:
+            return partial(self._compute_as_given, site)
+        return (_GrowingOp if node.op in _GROWING else OneOp)(self, site)
 
     def _compute_as_given(
         self, site: Site, inputs: list[Value], context: RunContext
@@ -88,6 +95,24 @@ class OnnxRuntime(OwnRuntime):
             model = Loadable(None, partial(write_piece, piece))
             results = self.helper.compute(model, list(map(packed, feeds.values())), None)
         return [results[ends.index(tensor)] for tensor in wanted]
+
+
+class _GrowingOp(OneOp):
+    """A few numbers set the size of its result, which is checked before its memory is taken."""
+
+    may_join = False
+
+    def __call__(self, inputs: list[Value], context: RunContext) -> tuple[Array, ...]:
+        node, arrays = self.site.node, map(array_of, inputs)
+        facts = [
+            Fact.of(it) if it.size <= MAX_RANK else Fact(it.shape, name_of(it.dtype))
+            for it in arrays
+        ]
+        with suppress(ShapeError, TypeError):  # those are for the runtime to put in its words
+            for result, dtype in zip(onnx_type(*facts, node=node), node.output_dtypes, strict=True):
+                if dtype in NUMPY and (shape := known(result.shape)):
+                    check_tensor_size(shape, NUMPY[dtype].itemsize)
+        return super().__call__(inputs, context)
 
 
 def _declared(file: ModelFile, tensor: TensorRef, array: Array) -> TensorType:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from copy import copy
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from framewalk.analysis.problems.loops import CarriedValue, CountedLoop, loops_i
 from framewalk.analysis.problems.problem import Problem
 from framewalk.analysis.reading import fact_of, origin, producer
 from framewalk.dtypes import Array
-from framewalk.errors import FramewalkError, GraphError, LimitError
+from framewalk.errors import AccessRefused, FileError, FramewalkError, GraphError, LimitError
 from framewalk.graph.calls import Body
 from framewalk.graph.graph import Graph
 from framewalk.graph.nodes import Node, TensorRef
@@ -70,6 +71,9 @@ def _constant(graph: Graph, node: Node, path: str) -> Iterator[Problem]:
     except GraphError as error:
         yield Problem("error", path, error.message, "malformed-node")
         return
+    except (AccessRefused, FileError) as error:
+        yield Problem("warning", path, error.message, "unreadable-weights")
+        return
     except FramewalkError:
         return  # of a dtype that NumPy lacks
     if not (dtypes.is_float(literal.dtype) or dtypes.is_complex(literal.dtype)):
@@ -97,7 +101,7 @@ def _constant(graph: Graph, node: Node, path: str) -> Iterator[Problem]:
 def _stored_values(literal: StoredTensor) -> Array:
     """Without filling a large tensor from a short list, and without keeping a decoded copy."""
     if not isinstance(literal, TensorLiteral):
-        return literal.array
+        return copy(literal).array
     proto = literal.proto
     if not proto.tensor_content and min(literal.shape, default=0) > 0:
         proto = type(proto).FromString(proto.SerializeToString())

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from framewalk.graph.onnx_ops import ONNX, OWN_OPS
 from framewalk_resources import FOLDER
@@ -27,7 +27,9 @@ class OpVersion(NamedTuple):
     inputs: Sequence[str]
     outputs: Sequence[str]
     fixed: Mapping[str, int]  # the variables that stand for only one dtype
-    kernels: Sequence[Mapping[str, Sequence[int]]] | None  # None if it can run as other ops
+    kernels: Sequence[Mapping[str, Sequence[int]]]
+    # How it runs as other ops if no kernel fits. "by type" may need its inputs' shapes.
+    expansion: Literal["fixed", "by type"] | None = None
 
     def bound(self, dtypes: Sequence[str | None]) -> dict[str, str]:
         """What these inputs make of the variables."""
@@ -40,7 +42,7 @@ class OpVersion(NamedTuple):
 
     def has_kernel(self, dtypes: Sequence[str | None]) -> bool:
         bound = {it: DTYPE_NUMBERS.get(dtype) for it, dtype in self.bound(dtypes).items()}
-        return self.kernels is None or any(
+        return any(
             all(n is None or n in kernel.get(variable, [n]) for variable, n in bound.items())
             for kernel in self.kernels
         )

@@ -52,13 +52,17 @@ def function_key(domain: str, name: str, overload: str) -> tuple[str, str, str]:
     return own_domain(text(domain)), text(name), text(overload)
 
 
-def read_nodes(scope: Scope) -> None:
-    """After its inputs or parameters."""
+def read_nodes(scope: Scope, weights: Mapping[str, memoryview] = {}) -> None:
+    """After its inputs or parameters. `weights` is the raw data that its initializers lack."""
     files = scope.setting.files
     for tensor, proto in constants_in(scope.graph).items():
         if tensor not in scope.edges:
-            stored = OnnxTensor if isinstance(proto, TensorProto) else SparseOnnxTensor
-            scope.constant(scope.end_names[tensor], stored(proto, files), tensor)
+            stored = (
+                OnnxTensor(proto, files, weights.get(tensor))
+                if isinstance(proto, TensorProto)
+                else SparseOnnxTensor(proto, files)
+            )
+            scope.constant(scope.end_names[tensor], stored, tensor)
     protos = list(scope.graph.node)
     for place in _in_order(protos):
         _NodeReader(scope, scope.node_names[place], protos[place]).read()
@@ -100,7 +104,7 @@ class _NodeReader:
         scope, proto = self.scope, self.proto
         version = op_version(self.domain, self.kind, self.opset)
         key = function_key(self.domain, self.kind, proto.overload)
-        if key in scope.setting.functions and not (version and version.kernels != []):
+        if key in scope.setting.functions and not (version and version.kernels):
             self._call(scope.setting.functions[key])
         elif self.domain or not self._read_as_flow():
             self._op(version)
@@ -239,7 +243,8 @@ class _NodeReader:
         dtypes = [edge and edge.kind.dtype for edge in self.inputs]
         # The runtime computes in float32 where it has no kernel for float16.
         widened = ["float32" if it == "float16" else it for it in dtypes]
-        if self.kind.startswith(_ON_OUR_MACHINE) or any(map(version.has_kernel, (dtypes, widened))):
+        has_kernel = any(map(version.has_kernel, (dtypes, widened)))
+        if has_kernel or version.expansion or self.kind.startswith(_ON_OUR_MACHINE):
             return ""
         taken = listed(list(dict.fromkeys(filter(None, dtypes))) or ["no inputs"])
         return f"{runtime} has no kernel for {self.kind} of opset {self.opset} with {taken}."

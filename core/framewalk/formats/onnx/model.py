@@ -10,6 +10,7 @@ from framewalk.formats.converted import Format
 from framewalk.formats.model_file import ModelFile
 from framewalk.formats.onnx.graphs import function_key, opsets_of, read_nodes
 from framewalk.formats.onnx.nodes import Setting
+from framewalk.formats.onnx.parsing import parse_model
 from framewalk.formats.onnx.scope import Reading, Scope, constants_in
 from framewalk.formats.onnx.tensors import text
 from framewalk.formats.onnx.writing import write_piece
@@ -24,13 +25,13 @@ _SIGNATURE = "main"
 
 
 def read_file(path: Path) -> ModelFile:
-    model = _parse(path)
+    model, weights = _parse(path)
     files = SideFiles(path.parent)
     functions = {function_key(it.domain, it.name, it.overload): it for it in model.functions}
     setting = Setting(opsets_of(model), model.ir_version, functions, files)
     scope = Scope(Reading(), setting, model.graph)
     inputs = _read_inputs(scope)
-    read_nodes(scope)
+    read_nodes(scope, weights)
     outputs = {
         name: str(scope.edge(name).ref) for name in (text(it.name) for it in model.graph.output)
     }
@@ -47,11 +48,12 @@ def read_file(path: Path) -> ModelFile:
     )
 
 
-def _parse(path: Path) -> ModelProto:
+def _parse(path: Path) -> tuple[ModelProto, dict[str, memoryview]]:
     again = "Download or copy it again."
+    content = read_bytes(path, other_remedy=", or move its weights out")
     try:
-        model = ModelProto.FromString(read_bytes(path, other_remedy=", or move its weights out"))
-    except (DecodeError, RecursionError):
+        model, weights = parse_model(content)
+    except (DecodeError, RecursionError, ValueError):
         raise FileError(
             f"{path} starts like an ONNX model, but is cut short or damaged, or nests its "
             f"subgraphs more than 30 deep. {again}"
@@ -60,7 +62,7 @@ def _parse(path: Path) -> ModelProto:
         raise FileError(f"{path} starts like an ONNX model, but holds no graph. {again}")
     if not model.opset_import:  # which comes after the graph
         raise FileError(f"{path} is an ONNX model that is cut short, or names no opset. {again}")
-    return model
+    return model, weights
 
 
 def _read_inputs(scope: Scope) -> dict[str, str]:

@@ -49,10 +49,10 @@ def number_of(dtype: str | None) -> int:
 
 
 class OnnxTensor(StoredTensor):
-    """Its elements may be in a file beside the model's."""
+    """Its elements are in the message, in `raw`, or in a file beside the model's."""
 
-    def __init__(self, proto: TensorProto, files: SideFiles) -> None:
-        self.proto, self._files = proto, files
+    def __init__(self, proto: TensorProto, files: SideFiles, raw: memoryview | None = None) -> None:
+        self.proto, self._files, self._raw = proto, files, raw
         self.dtype = dtype_of(proto.data_type) or "dtype#0"
         self.shape = tuple(proto.dims)
 
@@ -63,13 +63,15 @@ class OnnxTensor(StoredTensor):
 
     def copy_to(self, target: TensorProto) -> None:
         """With its elements, wherever they are."""
-        is_external = self.proto.data_location == TensorProto.EXTERNAL
-        content = self._external() if is_external else None
+        content = self._held_apart()
         target.CopyFrom(self.proto)
         if content is not None:
             target.ClearField("external_data")
             target.ClearField("data_location")
-            target.raw_data = content
+            target.raw_data = bytes(content)
+
+    def _held_apart(self) -> bytes | memoryview | None:
+        return self._external() if self.proto.data_location == TensorProto.EXTERNAL else self._raw
 
     def _external(self) -> bytes:
         stated = {entry.key: text(entry.value) for entry in self.proto.external_data}
@@ -90,8 +92,8 @@ class OnnxTensor(StoredTensor):
         held = dtypes.to_numpy(self.dtype)
         if self.dtype == "string":
             return self._counted(np.array(self.proto.string_data[:], object), self.size)
-        if self.proto.data_location == TensorProto.EXTERNAL:
-            data = np.frombuffer(self._external(), np.uint8)
+        if (content := self._held_apart()) is not None:
+            data = np.frombuffer(content, np.uint8)
         elif self.proto.HasField("raw_data"):
             data = np.frombuffer(self.proto.raw_data, np.uint8)
         else:

@@ -4,7 +4,7 @@ from framewalk.graph import onnx_ops
 from framewalk.graph.onnx_ops import ONNX
 from framewalk.ops.converted import declare_plumbing
 from framewalk.ops.onnx.moving import MOVERS
-from framewalk.ops.onnx.rules import onnx_type
+from framewalk.ops.onnx.rules import onnx_type, stored_type
 from framewalk.ops.registry import ANY_OTHER, Category, remote
 
 _FAMILIES = {
@@ -37,7 +37,7 @@ _FAMILIES = {
     Category.OTHER: ANY_OTHER,
 }
 
-declare_plumbing(ONNX)
+declare_plumbing(ONNX, stored_type)
 for _family, _names in _FAMILIES.items():
     remote(_names, _family, rule=onnx_type, dialect=ONNX)
 for _name, _mover in MOVERS.items():

@@ -39,7 +39,7 @@ def transpose(x: Array, *, node: Node) -> Array:
     return x.transpose(node.attrs.get("perm"))
 
 
-def concat(parts: list[Array], axis: int) -> Array:
+def concat(parts: list[Array], *, axis: int) -> Array:
     return np.concatenate(parts, axis)
 
 

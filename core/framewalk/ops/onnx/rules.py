@@ -3,21 +3,31 @@
 import operator
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, cast
 
 import numpy as np
 
 from framewalk import dtypes
-from framewalk.errors import ShapeError
+from framewalk.errors import AccessRefused, FileError, ShapeError
 from framewalk.formats.onnx.catalogue import DTYPE_NUMBERS
 from framewalk.formats.onnx.nodes import OnnxNode, ValueKind
 from framewalk.graph.nodes import Node
+from framewalk.graph.tensors import StoredTensor
 from framewalk.graph.types import Dim, Shape, format_shape
 from framewalk.ops import shapes
+from framewalk.ops.control import constant_type
 from framewalk.ops.facts import MAX_TRACKED_ELEMENTS, Fact
 
 _PREFIXES = re.compile(r"\[\w+Error\] *|\(op_type:.*?\): *")
 _INDEX_DTYPES = ("int64", "int32", "bool")
+
+
+def stored_type(*, value: StoredTensor) -> Fact:
+    """Its shape is known even if the file with its elements is missing."""
+    with suppress(AccessRefused, FileError):
+        return constant_type(value=value)
+    return Fact(value.shape)
 
 
 def onnx_type(*arguments: Fact | list[Fact] | None, node: Node) -> list[Fact]:

@@ -38,6 +38,10 @@ _NOISE = re.compile(
 
 def start(_arguments: list[str]) -> tuple[str, bytes]:
     onnxruntime.set_default_logger_severity(4)
+    memory = onnxruntime.OrtMemoryInfo(
+        "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
+    )
+    onnxruntime.create_and_register_allocator(memory, onnxruntime.OrtArenaCfg({}))
     return f"ONNX Runtime {onnxruntime.__version__}", b""
 
 
@@ -67,7 +71,9 @@ def load(model: bytes) -> Callable[[list[Any]], list[tuple[str, Any]]]:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.enable_cpu_mem_arena = False  # each model would keep the most that it ever needed
+    # With an arena of its own, each model would keep the most that it ever needed.
+    options.enable_cpu_mem_arena = False
+    options.add_session_config_entry("session.use_env_allocators", "1")
     options.enable_mem_pattern = False
     options.log_severity_level = 4
     with _plain_words():
