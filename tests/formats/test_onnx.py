@@ -50,13 +50,16 @@ def assert_agrees(model, feeds):
 
 WITHOUT_COUNT = """
 main (float[2, 3] x) => (float[2, 3] y) <bool yes = {1}, float most = {100}> {
-    y = Loop("", yes, x) <body = step (int64 i, bool on, float[2, 3] a) => (bool more, float[2, 3] b) {
+    y = Loop("", yes, x) <body = step (int64 i, bool on, float[2, 3] a)
+        => (bool more, float[2, 3] b) {
         b = Add(a, a)
         top = ReduceMax <keepdims = 0> (b)
         more = Less(top, most)
     }>
 }"""
-WITHOUT_CONDITION = WITHOUT_COUNT.replace('"", yes', 'n, ""').replace("bool yes = {1}", "int64 n = {9}")
+WITHOUT_CONDITION = WITHOUT_COUNT.replace('"", yes', 'n, ""').replace(
+    "bool yes = {1}", "int64 n = {9}"
+)
 GROWING_LIST = """
 main (float[2, 3] x) => (float[?, 3] y) <int64 n = {3}> {
     none = SequenceEmpty()
@@ -98,7 +101,13 @@ def test_results_are_the_runtimes(load, name):
 
 @pytest.mark.parametrize(
     ("text", "opset"),
-    [(WITHOUT_COUNT, 18), (WITHOUT_CONDITION, 18), (GROWING_LIST, 18), (OLD_OPS, 7), (BATCHED_SCAN, 8)],
+    [
+        (WITHOUT_COUNT, 18),
+        (WITHOUT_CONDITION, 18),
+        (GROWING_LIST, 18),
+        (OLD_OPS, 7),
+        (BATCHED_SCAN, 8),
+    ],
     ids=["no count", "no condition", "growing list", "opset 7", "batched scan"],
 )
 def test_each_form_of_loop_and_old_opsets(load, text, opset):
@@ -252,7 +261,14 @@ def test_an_op_that_cannot_run_blocks_only_what_depends_on_it(load, op):
 
 @pytest.mark.parametrize(
     "broken",
-    ["Add(product, x)", "Relu(absent)", "Relu(positive)", "Relu <odd = 1> (product)", "Add(product)", "If(product)"],
+    [
+        "Add(product, x)",
+        "Relu(absent)",
+        "Relu(positive)",
+        "Relu <odd = 1> (product)",
+        "Add(product)",
+        "If(product)",
+    ],
 )
 def test_a_broken_node_is_named(load, broken):
     model = load(samples.DENSE.replace("Relu(product)", broken))
@@ -294,7 +310,9 @@ def test_a_huge_result_is_refused_before_it_is_made(load):
     assert caught.value.node == "Y"
 
 
-@pytest.mark.parametrize("number", sorted(set(TensorProto.DataType.values()) & {*range(1, 23)} - {8}))
+@pytest.mark.parametrize(
+    "number", sorted(set(TensorProto.DataType.values()) & {*range(1, 23)} - {8})
+)
 def test_constants_of_each_dtype_in_both_encodings(tmp_path, number):
     listed = helper.make_tensor("listed", number, [3], [1, 0, 1])
     wanted = numpy_helper.to_array(listed)
@@ -323,7 +341,14 @@ def test_verify_agrees_with_the_whole_run(tmp_path, capsys, index):
 
 @pytest.mark.parametrize(
     ("index", "cut", "end"),
-    [(0, "product", "y"), (1, "x", "trail"), (2, "x", "trail"), (3, "x", "y"), (4, "x", "y"), (5, "q", "y")],
+    [
+        (0, "product", "y"),
+        (1, "x", "trail"),
+        (2, "x", "trail"),
+        (3, "x", "y"),
+        (4, "x", "y"),
+        (5, "q", "y"),
+    ],
 )
 def test_an_extracted_part_runs_in_the_runtime(tmp_path, index, cut, end):
     path, part = write(tmp_path, samples.all_models()[index]), tmp_path / "part.onnx"

@@ -9,7 +9,7 @@ import numpy as np
 from framewalk.debug.run import Run
 from framewalk.debug.steps import latest
 from framewalk.dtypes import Array
-from framewalk.errors import UsageError
+from framewalk.errors import GraphError, UsageError
 from framewalk.extract.edges import Edges
 from framewalk.extract.ends import UNUSED_INPUT, check_outside_loops
 from framewalk.extract.writing import Part, Reproducer
@@ -58,6 +58,8 @@ def piece_of(
     nodes = [it for name, it in graph.nodes.items() if name in needed and it.role not in _GIVEN]
     kept = {node.name for node in nodes}
     read = (*(tensor for node in nodes for tensor in node.inputs), *wanted)
+    for lost in (it for it in read if it.node not in graph.nodes):
+        raise GraphError(f"This part reads {lost.node}, which no node makes. Cut it further on.")
     inputs = [it for it in dict.fromkeys(read) if it in cut or it.node not in kept]
 
     def typed(tensor: TensorRef) -> TensorType:

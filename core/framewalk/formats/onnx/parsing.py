@@ -18,7 +18,8 @@ def parse_model(content: bytes) -> tuple[ModelProto, dict[str, memoryview]]:
     Raises ValueError or DecodeError if the file is damaged.
     """
     rest, graphs = _split(memoryview(content), ModelProto.GRAPH_FIELD_NUMBER)
-    model, weights = ModelProto.FromString(rest), {}
+    model = ModelProto.FromString(rest)
+    weights: dict[str, memoryview] = {}
     for graph in graphs:
         rest, initializers = _split(graph, GraphProto.INITIALIZER_FIELD_NUMBER)
         model.graph.MergeFromString(rest)
