@@ -99,6 +99,16 @@ def test_stored_weights_can_be_read_and_replaced(written, name):
         np.testing.assert_allclose(model.run(["y"], {"x": x, **feeds})[0], [y], 1e-5)
 
 
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16", "int4", "uint4"])
+def test_narrow_tensors_pass_between_ops(tmp_path, dtype):
+    g = Sample().main
+    narrow = g.op("CAST", [g.input("x", (3,))], ("narrow", (3,), dtype))
+    path = g.returns(g.op("CAST", [narrow], ("y", (3,)))).write(tmp_path)
+    narrow, y = framewalk.load(path).run(["narrow", "y"], {"x": [1, 0, 7]})
+    assert (narrow.dtype.name, narrow.tolist(), y.tolist()) == (dtype, [1, 0, 7], [1, 0, 7])
+    assert main(["run", str(path), "--feed=x=[1, 0, 7]", "--verify"]) == 0
+
+
 def test_signatures_share_their_variables(tmp_path):
     file = samples.accumulator()
     file.main.returns("z", signature="add")

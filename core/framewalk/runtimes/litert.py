@@ -2,14 +2,16 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
+from framewalk import dtypes
 from framewalk.dtypes import Array
 from framewalk.errors import UsageError
 from framewalk.formats.converted import Piece
 from framewalk.formats.model_file import ModelFile
 from framewalk.formats.tflite.file import ABSENT
+from framewalk.formats.tflite.tensors import PACKED_BITS
 from framewalk.formats.tflite.writer import LiteWriter, source_of, write_piece
 from framewalk.graph.calls import Site
-from framewalk.graph.nodes import TensorRef
+from framewalk.graph.nodes import Node, TensorRef
 from framewalk.graph.traits import Role
 from framewalk.graph.types import TensorType
 from framewalk.ops.context import RunContext
@@ -55,7 +57,12 @@ class LiteRT(OwnRuntime):
             model = Loadable(None, lambda: write_piece(piece))
             results = self.helper.compute(model, list(map(packed, feeds.values())), None)
         found = dict(zip(piece.outputs, results, strict=True))
-        return [found[tensor] for tensor in wanted]
+        return [_as_stated(found[it], graph.nodes[it.node], it.port) for it in wanted]
+
+
+def _as_stated(array: Array, node: Node, port: int) -> Array:
+    dtype = node.stated_outputs[port].dtype
+    return array.astype(dtypes.to_numpy(dtype)) if dtype in PACKED_BITS else array
 
 
 def _variables(site: Site) -> list[int]:
@@ -102,7 +109,8 @@ class _LiteOp(OneOp):
         super().__init__(runtime, site)
         self._variables, signature = _variables(site), site.node.signature
         self._draws = bool(signature and signature.is_stateful and not self._variables)
-        self.may_join = not self._variables and not self._draws
+        is_packed = any(it.dtype in PACKED_BITS for it in site.node.stated_outputs)
+        self.may_join = not (self._variables or self._draws or is_packed)
 
     def __call__(self, inputs: list[Value], context: RunContext) -> tuple[Array, ...]:
         values = [array_of(it.read() if type(it) is Ref else it) for it in inputs]
@@ -118,7 +126,7 @@ class _LiteOp(OneOp):
         for place, value in zip(self._variables, results[count:], strict=True):
             if type(ref := inputs[place]) is Ref and isinstance(ref.resource, Variable):
                 assign(context, ref.resource, value)
-        return results[:count]
+        return tuple([_as_stated(results[port], self.site.node, port) for port in range(count)])
 
     def _seeds(self, context: RunContext) -> dict[str, int]:
         """A seeded op's first draw is LiteRT's own. Its later ones come from other streams."""

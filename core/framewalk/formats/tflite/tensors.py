@@ -16,7 +16,7 @@ from framewalk.graph.tensors import StoredTensor
 from framewalk.graph.types import Shape
 from framewalk.limits import MAX_RANK
 
-_PACKED_BITS = {"int4": 4, "uint4": 4, "int2": 2}
+PACKED_BITS = {"int4": 4, "uint4": 4, "int2": 2}
 _AGAIN = "Convert the model again."
 
 
@@ -86,7 +86,7 @@ class BufferTensor(StoredTensor):
         held = dtypes.to_numpy(self.dtype)
         if self.dtype == "string":
             return _strings(data) if len(data) else np.zeros(0, object)
-        if bits := _PACKED_BITS.get(self.dtype):
+        if bits := PACKED_BITS.get(self.dtype):
             raised = data[:, None] << np.arange(8 - bits, -1, -bits, dtype=np.uint8)
             signed = raised.view(np.int8) if ml_dtypes.iinfo(held).min else raised  # type: ignore[no-untyped-call]
             return (signed >> 8 - bits).astype(held).ravel()
@@ -100,7 +100,7 @@ def to_buffer(array: Array) -> Array:
         header = np.array([array.size, *ends], "<i4").tobytes()
         return np.frombuffer(b"".join([header, *array.flat]), np.uint8)
     data = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
-    if bits := _PACKED_BITS.get(array.dtype.name):
+    if bits := PACKED_BITS.get(array.dtype.name):
         rows = np.pad(data, (0, -len(data) % (8 // bits))).reshape(-1, 8 // bits) & 2**bits - 1
         return (rows << np.arange(0, 8, bits, dtype=np.uint8)).sum(1, np.uint8)
     return data

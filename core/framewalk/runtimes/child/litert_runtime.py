@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import ai_edge_litert
+import ml_dtypes  # LiteRT needs its bfloat16, too
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
@@ -18,6 +19,7 @@ _RESOLVERS = {
 _NO_KERNEL = re.compile("unresolved custom op|Didn't find op for|Select TensorFlow op")
 _PLACE = re.compile(r"\s*Node number \d+ \(.*?\) failed to \w+\.")  # in a model of one op, 0
 _TENSOR = re.compile(r"\b([Tt]ensor) \d+")  # nor are its tensors' numbers the file's
+_REPEATS = re.compile(r"^(.{20,400}?)\1+", re.DOTALL)  # one fault, found in many tensors
 _MAX_KEPT_BYTES = 2**19
 _resolver = _RESOLVERS["builtin"]
 
@@ -32,8 +34,6 @@ def start(arguments: list[str]) -> tuple[str, bytes]:
 
 def numpy_dtype(name: str) -> Any:
     if name.startswith(("bfloat", "float8")) or name.endswith(("int2", "int4")):
-        import ml_dtypes
-
         return getattr(ml_dtypes, name)
     return object if name == "string" else np.dtype(name)
 
@@ -47,10 +47,17 @@ def _in_own_words(work: Callable[[Any], Any], argument: Any) -> Any:
     try:
         return work(argument)
     except (RuntimeError, ValueError) as error:
-        said = re.sub(r"\.(?=[A-Z][a-z])", ". ", _TENSOR.sub(r"\1", _PLACE.sub(" ", str(error))))
+        said = _REPEATS.sub(r"\1", _TENSOR.sub(r"\1", _PLACE.sub(" ", str(error))))
+        said = re.sub(r"\.(?=[A-Z][a-z])", ". ", said)
         message = " ".join(said.split()) or "The op failed, and gave no reason"
         lacks = _NO_KERNEL.search(message)
         raise (NotImplementedError if lacks else RuntimeError)(message) from None
+
+
+def _widened(array: Any) -> Any:
+    """LiteRT takes and gives packed integers as bytes."""
+    name = array.dtype.name
+    return array.astype(f"{name[:-1]}8") if name.endswith(("int2", "int4")) else array
 
 
 class _Loaded:
@@ -83,7 +90,7 @@ class _Loaded:
             interpreter.allocate_tensors()
         for index, array in zip(self._inputs, arrays, strict=True):
             if array.size:
-                interpreter.set_tensor(index, array)
+                interpreter.set_tensor(index, _widened(array))
         interpreter.invoke()
         outputs = [self._output(interpreter, place) for place in range(len(self._outputs))]
         size = len(self._model) + sum(it.nbytes for it in (*arrays, *(it for _, it in outputs)))
