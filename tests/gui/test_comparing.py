@@ -38,14 +38,14 @@ def test_a_changed_weight_leads_to_its_first_use(user):
     user.click(user.panel("compare").run)
     assert panel.table.texts(0)[1:] == ["loop/item", "3", "4.0 against 4.5"]
     assert panel.table.texts(1)[1::2] == ["Output out", "20.0 against 21.0"]
-    assert panel.plot.curve.yData.max() > 0.1
+    assert 10 ** panel.plot.curve.yData.max() > 0.1
     click_cell(user, panel.table, 0, 1)
     step = user.run.now.step
     assert (step.path, step.iteration.number) == ("loop/item", 3)
 
     user.type("Tolerance", "0.5")
     user.press("Return")
-    assert "agree within the tolerance" in panel.summary.text()
+    assert "agree within the tolerance" in panel.verdict.text()
     user.type("Tolerance", "lots")
     user.press("Return")
     assert "such as 1e-4" in panel.error.text()
@@ -61,7 +61,7 @@ def test_unread_weights_are_a_problem_and_are_not_the_same(user):
     panel = user.panel("compare")
     assert "could not compare everything" in panel.note.text() and "corrupt" in panel.error.text()
     user.click(panel.run)
-    assert panel.summary.text().startswith("Could not compare")
+    assert panel.verdict.text().startswith("Could not compare")
 
 
 def test_a_kept_run_is_compared_with_the_next(user):
@@ -74,7 +74,7 @@ def test_a_kept_run_is_compared_with_the_next(user):
     user.click(panel.run)
     assert panel.table.texts(0)[1:] == ["x", "", "3.0 against 2.0"]
     user.press("Ctrl+Shift+F5")
-    assert user.panel("compare").summary.text().startswith("In an earlier run")
+    assert user.panel("compare").verdict.text().startswith("In an earlier run")
 
 
 def test_a_file_that_is_no_model_is_reported(user):

@@ -38,7 +38,7 @@ def test_the_walk_through_the_recurrent_example(user):
     assert user.status == "Breakpoint at rnn/write, in iteration 17 of rnn"
     assert written(user) == 18
     assert user.run.now.value("rnn/read") == signal[0, 17]
-    assert overlay(user.document).iterations["rnn"] == "iteration 17"
+    assert overlay(lambda: user.run).iterations["rnn"] == "iteration 17"
     assert user.panel("frames").tree.currentItem().text(0) == "iteration 17 of rnn"
     assert "in iteration 17 of rnn" in user.panel("inspector").page.toPlainText()
 
@@ -81,7 +81,7 @@ def test_a_loop_that_has_been_left_shows_its_last_iteration(user):
     user.press("F5")
     user.find("rnn/read")
     assert "in iteration 24 of rnn" in user.panel("inspector").page.toPlainText()
-    assert not overlay(user.document).is_dead("rnn/read")
+    assert not overlay(lambda: user.run).is_dead("rnn/read")
 
 
 def test_an_endless_loop_can_be_paused_continued_and_stopped(user):
@@ -175,7 +175,7 @@ def test_a_node_that_waits_shows_no_shape_from_the_iteration_before(user):
     user.open_example("rnn")
     user.find("rnn/read")
     user.press("F9", "F5", "F5")
-    shape_of = overlay(user.document).shape_of
+    shape_of = overlay(lambda: user.run).shape_of
     assert shape_of("rnn/read:0") is not None and shape_of("rnn/write:0") is None
 
 

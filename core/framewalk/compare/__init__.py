@@ -1,6 +1,7 @@
 """What differs between two models, or between two runs."""
 
 from framewalk.compare.conversions import ConversionComparison, Match
+from framewalk.compare.counterparts import Counterpart, Which
 from framewalk.compare.dumps import Dump
 from framewalk.compare.gaps import error_text, parse_tolerance
 from framewalk.compare.matching.layers import LayerError
@@ -14,6 +15,7 @@ __all__ = [
     "TOLERANCE",
     "Change",
     "ConversionComparison",
+    "Counterpart",
     "Divergence",
     "Dump",
     "LayerError",
@@ -22,6 +24,7 @@ __all__ = [
     "SideBySide",
     "StructureComparison",
     "ValuePair",
+    "Which",
     "compare_structure",
     "compare_values",
     "error_text",

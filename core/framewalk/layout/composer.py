@@ -38,6 +38,7 @@ class PictureRequest:
     colour_by: ColourBy = ColourBy.FAMILY
     types: Mapping[str, TensorType] = field(default_factory=dict)
     costs: NodeCosts = field(default_factory=lambda: NodeCosts({}, {}))
+    errors: Mapping[str, float] = field(default_factory=dict)  # by path
     naming: Naming | None = None  # of the signature to draw
     layers: Layers | None = None  # of that signature
 
@@ -76,7 +77,9 @@ def compose(request: PictureRequest, last: Picture | None = None) -> Picture:
         diagram = last.diagram
     else:
         diagram = lay_out(hierarchy, opened, only)
-    shading = shade(hierarchy, diagram, request.colour_by, request.types, request.costs)
+    shading = shade(
+        hierarchy, diagram, request.colour_by, request.types, request.costs, request.errors
+    )
     return Picture(hierarchy, opened, focus, traced, diagram, shading)
 
 

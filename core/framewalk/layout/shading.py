@@ -1,5 +1,6 @@
 """Sorts the boxes into classes to colour by. Each also gets a word, so colour is never alone."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -24,11 +25,13 @@ class ColourBy(Enum):
     DEVICE = "Device"
     MEMORY = "Memory"
     TIME = "Time"
+    ERROR = "Error"  # against the other side of a comparison
 
 
 OTHER = 7  # the last of the classes without an order
 _HEAT_LEVELS = 5
 _HEAT_RATIO = 4  # from one level to the next
+_ERROR_CEILINGS = (1e-4, 1e-3, 0.01, 0.1, 1)
 
 _FAMILIES = {
     "Neural networks": (Category.NN, Category.LINALG, Category.QUANTISATION),
@@ -60,7 +63,7 @@ class Shading:
 
     @property
     def is_heat(self) -> bool:
-        return self.colour_by in (ColourBy.MEMORY, ColourBy.TIME)
+        return self.colour_by in (ColourBy.MEMORY, ColourBy.TIME, ColourBy.ERROR)
 
 
 def shade(
@@ -69,6 +72,7 @@ def shade(
     colour_by: ColourBy,
     types: Mapping[str, TensorType],
     costs: NodeCosts,
+    errors: Mapping[str, float],
 ) -> Shading:
     closed = [item for item, box in diagram.boxes.items() if not box.is_open]
     if colour_by is ColourBy.FAMILY:
@@ -77,6 +81,8 @@ def shade(
         networks = (item for item in scopes if hierarchy.contents(item).layers)
         families.update(dict.fromkeys(networks, _FAMILY_OF[Category.NN]))
         return _by_class(colour_by, families, list(_FAMILIES), tagged=False)
+    if colour_by is ColourBy.ERROR:
+        return _by_error(hierarchy, closed, errors)
     if colour_by is ColourBy.TIME:
         return _by_amount(colour_by, hierarchy, closed, costs.seconds, _format_seconds)
     if colour_by is ColourBy.MEMORY:
@@ -135,6 +141,18 @@ def _by_amount(
     levels = {item: sum(total > ceiling for ceiling in ceilings) for item, total in totals.items()}
     legend = {i: f"up to {written(ceilings[i])}" for i in sorted(set(levels.values()))}
     return Shading(colour_by, levels, {item: written(n) for item, n in totals.items()}, legend)
+
+
+def _by_error(hierarchy: Hierarchy, items: Iterable[Item], errors: Mapping[str, float]) -> Shading:
+    """The scale is fixed, so that a colour means the same in both graphs."""
+    shading = Shading(ColourBy.ERROR)
+    for item in items:
+        if known := [errors[path] for path in hierarchy.paths_in([item]) if path in errors]:
+            shading.levels[item] = bisect_left(_ERROR_CEILINGS[:-1], max(known))
+            shading.tags[item] = f"{max(known):.2g}"
+    if errors:
+        shading.legend = {i: f"up to {ceiling:g}" for i, ceiling in enumerate(_ERROR_CEILINGS)}
+    return shading
 
 
 def _static_sizes(hierarchy: Hierarchy, types: Mapping[str, TensorType]) -> dict[str, int]:

@@ -35,6 +35,10 @@ class Viewed:
         is_alike = isinstance(before, np.ndarray) and are_comparable(values, before)
         return cls(values, np.asarray(before) if is_alike else None)
 
+    @staticmethod
+    def can_subtract(first: Any, second: Any) -> bool:
+        return are_comparable(first, second) and not first.dtype.hasobject
+
     @property
     def shape(self) -> tuple[int, ...]:
         return self.values.shape

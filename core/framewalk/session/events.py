@@ -27,6 +27,7 @@ class Event(Enum):
     FIGURES = auto()  # of all tensors
     SOURCES = auto()  # a Python file has been located
     COMPARISON = auto()
+    COUNTERPART = auto()  # B's position or selection has changed by itself, or the side that leads
     MESSAGE = auto()
     ALERT = auto()  # the last message must not be missed
     REVEAL = auto()  # a node's path: it should be brought into sight

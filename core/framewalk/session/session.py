@@ -56,7 +56,7 @@ class Session:
         self.kernels = Kernels(model, events, self.runs)
         self.editing = Editing(model, events, jobs, self.inputs, self.runs)
         self.what_if = WhatIf(model, events, jobs, self.runs, self.selection)
-        self.comparison = Comparison(model, events, jobs, self.runs)
+        self.comparison = Comparison(model, events, jobs, self.inputs, self.runs, self.selection)
         self.costs = RunCosts(events, jobs, self.runs)
         self.figures = TensorFigures(events, jobs, self.runs)
         self.sources = Sources(model, events)
@@ -75,6 +75,7 @@ class Session:
         self.runs.stop()
         self.scheduler.cancel()
         self.kernels.end_helper()
+        self.comparison.end_helper()
 
     def weight_value(self, site: Site) -> Value:
         """A constant's value, or a variable's at the position. None until the weights are read."""

@@ -16,6 +16,7 @@ _MAX_CRUMBS = 6
 _NOTHING_TO_COLOUR = {
     ColourBy.TIME: "Run the graph to see where its time goes",
     ColourBy.MEMORY: "No size is known yet. Run the graph to measure them",
+    ColourBy.ERROR: "Compare values with another model or run to see the error",
     ColourBy.DEVICE: "No node names a device",
 }
 
@@ -109,6 +110,8 @@ class Legend(_Links):
                 _entry("■", level_colour(theme, level, shading.is_heat), name)
                 for level, name in shading.legend.items()
             ]
+            if entries and shading.colour_by is ColourBy.ERROR:
+                entries = ["Error:", *entries, _entry("□", theme.edge, "no counterpart")]
             if not entries and shading.colour_by in _NOTHING_TO_COLOUR:
                 entries.append(_NOTHING_TO_COLOUR[shading.colour_by])
             if FLOWS.index(Flow.BACK) in scene.geometry.flows:

@@ -108,6 +108,9 @@ class GraphCanvas(QWidget):
     def set_costs(self, seconds: Mapping[str, float], bytes: Mapping[str, int]) -> None:
         self._scenes.change(costs=NodeCosts(seconds, bytes))
 
+    def set_errors(self, errors: Mapping[str, float]) -> None:
+        self._scenes.change(errors=errors)
+
     def set_breakpoints(self, paths: Iterable[str]) -> None:
         self._mark(breakpoints=frozenset(paths))
 

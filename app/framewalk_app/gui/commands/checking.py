@@ -1,5 +1,7 @@
 """The commands that set a model beside another, beside an earlier run, or beside TensorFlow."""
 
+from pathlib import Path
+
 from framewalk import limits
 from framewalk_app.gui import settings
 from framewalk_app.gui.commands import verifying
@@ -8,7 +10,7 @@ from framewalk_app.gui.commands.conditions import has_model, has_run, is_idle
 from framewalk_app.gui.panels.compare import ComparePanel
 from framewalk_app.gui.widgets import dialogs
 
-_MODELS = f"Models ({dialogs.MODEL_FILES});;All files (*)"
+_MODELS = f"Models ({dialogs.MODEL_FILES} *.npz);;All files (*)"
 
 
 def _panel(context: Context) -> ComparePanel:
@@ -18,11 +20,13 @@ def _panel(context: Context) -> ComparePanel:
     return panel
 
 
+def compare_with(context: Context, path: Path) -> None:
+    _panel(context).comparison.choose_model(path)
+
+
 def _compare_with_model(context: Context) -> None:
     if path := dialogs.choose_file(context.parent, "Compare with another model", _MODELS):
-        panel = _panel(context)
-        panel.view.choose("Structure")
-        panel.comparison.choose_model(path)
+        compare_with(context, path)
 
 
 def _verify_title(context: Context) -> str:
@@ -58,6 +62,14 @@ COMMANDS = (
         lambda c: _panel(c).comparison.keep_run(),
         "",
         has_run,
+    ),
+    Command(
+        "end-comparison",
+        "&End the Comparison",
+        "Tools",
+        lambda c: c.session.comparison.end(),
+        "",
+        lambda c: has_model(c) and c.session.comparison.has_other,
     ),
     Command(
         "verify",

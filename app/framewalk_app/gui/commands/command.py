@@ -55,6 +55,11 @@ class Context:
         return self.view.canvas
 
     @property
+    def front_canvas(self) -> GraphCanvas:
+        """Of two graphs side by side, the one that the user has turned to."""
+        return self.view.graphs.front
+
+    @property
     def document(self) -> Document:
         return self.view.document
 

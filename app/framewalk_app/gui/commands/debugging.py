@@ -10,7 +10,16 @@ from framewalk_app.gui.widgets import dialogs
 
 
 def _run(context: Context) -> Run | None:
-    return context.session.run if has_model(context) else None
+    """The one that a step moves, which is B's while that graph leads."""
+    if not has_model(context):
+        return None
+    link = context.session.comparison.stepped_link
+    return link.other_run if link else context.session.run
+
+
+def _mover(context: Context, own: Callable[[Move], None]) -> Callable[[Move], None]:
+    link = context.session.comparison.stepped_link
+    return link.move if link else own
 
 
 def _loop(context: Context) -> Iteration | None:
@@ -47,11 +56,11 @@ def _can_stop(context: Context) -> bool:
 
 
 def _advance(move: Move) -> Callable[[Context], None]:
-    return lambda context: context.session.runs.advance(move)
+    return lambda context: _mover(context, context.session.runs.advance)(move)
 
 
 def _move(move: Move) -> Callable[[Context], None]:
-    return lambda context: context.session.runs.move(move)
+    return lambda context: _mover(context, context.session.runs.move)(move)
 
 
 def _run_to_node(context: Context) -> None:
@@ -60,21 +69,21 @@ def _run_to_node(context: Context) -> None:
 
 
 def _go_to_iteration(context: Context) -> None:
-    loop, runs = _loop(context), context.session.runs
+    loop = _loop(context)
     assert loop is not None
     dialogs.ask_number(
         context.parent,
         "Go to an iteration",
         f"Iteration of {loop.visit.title}, counting from 0:",
         loop.number,
-        lambda number: runs.move(lambda run: run.go_to_iteration(number)),
+        lambda number: _move(lambda run: run.go_to_iteration(number))(context),
     )
 
 
 def _show_current(context: Context) -> None:
-    run = _run(context)
+    run, link = _run(context), context.session.comparison.stepped_link
     if run is not None and (step := run.now.step):
-        context.session.selection.select(step.path)
+        (link or context.session.selection).select(step.path)
 
 
 def _toggle_breakpoint(context: Context) -> None:

@@ -29,6 +29,7 @@ class Document(QObject):
     figures_changed = Signal()
     sources_changed = Signal()
     comparison_changed = Signal()
+    counterpart_changed = Signal()
     messages_changed = Signal()
     run_dropped = Signal(object)
     reveal_wanted = Signal(str)
@@ -65,6 +66,7 @@ class Document(QObject):
     def close(self) -> None:
         self.session.runs.stop()
         self.session.kernels.end_helper()
+        self.session.comparison.end_helper()
         self.session.events.listener = None
         self.worker.close()
         for timer in (self._typing, self._long_move, self._costs):
@@ -121,6 +123,7 @@ _SIGNALS = {
     Event.EDITS_WANTED: "edits_wanted",
     Event.COSTS: "costs_changed",
     Event.COMPARISON: "comparison_changed",
+    Event.COUNTERPART: "counterpart_changed",
     Event.MESSAGE: "messages_changed",
     Event.RUN_DROPPED: "run_dropped",
     Event.REVEAL: "reveal_wanted",

@@ -13,6 +13,7 @@ from framewalk_app.gui.panels.arrays import ArraysPanel
 from framewalk_app.gui.panels.bits import BitsPanel
 from framewalk_app.gui.panels.breakpoints import BreakpointsPanel
 from framewalk_app.gui.panels.compare import ComparePanel
+from framewalk_app.gui.panels.difference import DifferencePanel
 from framewalk_app.gui.panels.edits import EditsPanel
 from framewalk_app.gui.panels.explain import ExplainPanel
 from framewalk_app.gui.panels.frames import FramesPanel
@@ -74,6 +75,7 @@ PANELS = (
     PanelRecord("problems", "Problems", Area.BOTTOM, ProblemsPanel, "Ctrl+Shift+M"),
     PanelRecord("edits", "Edits", Area.BOTTOM, EditsPanel),
     PanelRecord("compare", "Compare", Area.BOTTOM, ComparePanel),
+    PanelRecord("difference", "Difference", Area.BOTTOM, DifferencePanel),
     PanelRecord("all-tensors", "All Tensors", Area.BOTTOM, AllTensorsPanel),
     PanelRecord("source", "Source", Area.BOTTOM, SourcePanel),
 )

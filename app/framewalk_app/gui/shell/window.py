@@ -4,7 +4,14 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QPoint, QSize, Qt, Signal
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
+from PySide6.QtGui import (
+    QCloseEvent,
+    QDragEnterEvent,
+    QDragLeaveEvent,
+    QDragMoveEvent,
+    QDropEvent,
+    QGuiApplication,
+)
 from PySide6.QtWidgets import (
     QMainWindow,
     QMenu,
@@ -16,10 +23,13 @@ from PySide6.QtWidgets import (
 
 from framewalk.limits import set_tensor_limit
 from framewalk.session import examples
+from framewalk.session.workspaces import is_workspace
 from framewalk.wording import shortened
 from framewalk_app.gui import commands, settings
+from framewalk_app.gui.commands.checking import compare_with
 from framewalk_app.gui.commands.command import Context
 from framewalk_app.gui.shell.actions import Actions
+from framewalk_app.gui.shell.drop_zones import DropZones
 from framewalk_app.gui.shell.palette import CommandPalette, ShortcutList
 from framewalk_app.gui.shell.status_bar import StatusBar
 from framewalk_app.gui.shell.welcome import Welcome
@@ -33,6 +43,10 @@ from framewalk_app.gui.widgets.text import caption, tooltip
 _FIRST_SIZE = QSize(1440, 900)
 _FRAME_ROOM = QSize(20, 60)  # for the title bar and borders, whose size is unknown until shown
 _CLOSE_SIDE = QTabBar.ButtonPosition.RightSide
+
+
+def _local_files(event: QDropEvent) -> list[Path]:
+    return [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
 
 
 class MainWindow(QMainWindow):
@@ -72,6 +86,7 @@ class MainWindow(QMainWindow):
         toolbar.addWidget(self.panels_button)
         self.status.problems.clicked.connect(self.commands["show-problems"].trigger)
         self.context_menu = QMenu(self)
+        self.drop_zones = DropZones(self)
         self._add_file_lists()
         self.welcome.browse_requested.connect(self.commands["open"].trigger)
         self.welcome.open_requested.connect(self.open)
@@ -246,13 +261,29 @@ class MainWindow(QMainWindow):
     # Events
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if any(url.isLocalFile() for url in event.mimeData().urls()):
+        if paths := _local_files(event):
             event.acceptProposedAction()
+            if self._can_compare(paths):
+                self.drop_zones.cover(self.context.view, self.context.open_tab.title, paths[0])
+
+    def dragMoveEvent(self, event: QDragMoveEvent) -> None:
+        self.drop_zones.point_at(event.position().toPoint())
+
+    def dragLeaveEvent(self, event: QDragLeaveEvent) -> None:
+        self.drop_zones.hide()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        for url in event.mimeData().urls():
-            if url.isLocalFile():
-                self.open(Path(url.toLocalFile()))
+        paths, compares = _local_files(event), self.drop_zones.compares(event.position().toPoint())
+        self.drop_zones.hide()
+        if compares and self._can_compare(paths):
+            compare_with(self.context, paths[0])
+        else:
+            for path in paths:
+                self.open(path)
+
+    def _can_compare(self, paths: list[Path]) -> bool:
+        is_model = len(paths) == 1 and not is_workspace(paths[0])
+        return is_model and self.commands["compare-model"].isEnabled()
 
     def closeEvent(self, event: QCloseEvent) -> None:
         settings.set_layout("window", self.saveGeometry())

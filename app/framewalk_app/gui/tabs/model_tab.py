@@ -86,7 +86,7 @@ class ModelTab(QWidget):
         if self._loader.status or self.view is None:
             return self._loader.status
         return self.view.document.worker.status or (
-            "Laying out…" if self.view.canvas.is_busy else ""
+            "Laying out…" if self.view.graphs.is_busy else ""
         )
 
     def load(self) -> None:
@@ -140,7 +140,7 @@ class ModelTab(QWidget):
         if self.view is None:
             self.opening.show_failure(self.title, "It was stopped.")
         else:
-            self.view.canvas.cancel()
+            self.view.graphs.cancel()
             self.view.document.session.stop()
 
     def shutdown(self) -> None:
@@ -221,7 +221,9 @@ class ModelTab(QWidget):
             document.watches_changed,
             document.variables_changed,
             document.types_changed,
-            view.canvas.changed,
+            document.comparison_changed,
+            document.counterpart_changed,
+            view.graphs.changed,
             view.areas.changed,
         ):
             signal.connect(self.changed)
@@ -237,11 +239,7 @@ class ModelTab(QWidget):
         document.run_dropped.connect(self._note_dropped)
         # Queued, since it replaces the view, and with it whichever widget asked.
         document.edits_wanted.connect(self._edit, Qt.ConnectionType.QueuedConnection)
-        view.canvas.busy.connect(self._note_change)
         view.canvas.context_requested.connect(self._request_menu)
-
-    def _note_change(self) -> None:
-        self.changed.emit()
 
     def _note_dropped(self, size: int) -> None:
         if size >= _LARGE_RUN_BYTES:

@@ -9,6 +9,7 @@ from framewalk_app.gui.canvas import Aside, ColourBy, GraphCanvas
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.inputs import InputsPanel
 from framewalk_app.gui.tabs.docks import PanelDocks
+from framewalk_app.gui.tabs.graphs import Graphs
 from framewalk_app.gui.tabs.loading import Loaded
 from framewalk_app.gui.tabs.run_overlay import overlay
 from framewalk_app.gui.widgets import dialogs
@@ -26,7 +27,8 @@ class ModelView(QWidget):
         canvas.set_theme(current_theme())
         model = document.session.model
         canvas.set_graph(model.root, loaded.picture, model.naming, model.layers)
-        self.areas: PanelDocks = PanelDocks(document, canvas)
+        self.graphs = Graphs(document, canvas)
+        self.areas: PanelDocks = PanelDocks(document, self.graphs)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
@@ -48,6 +50,7 @@ class ModelView(QWidget):
         document.position_changed.connect(self._offer_panels)
         document.position_changed.connect(self._show_run)
         document.costs_changed.connect(self._show_costs)
+        document.comparison_changed.connect(self._offer_difference)
         document.panel_wanted.connect(self._show_panel)
         document.input_wanted.connect(self._focus_input)
         document.folder_wanted.connect(self._ask_for_folder)
@@ -83,6 +86,11 @@ class ModelView(QWidget):
                 self._offered.add(id)
                 self.areas.add_tab(id)
 
+    def _offer_difference(self) -> None:
+        if self.document.session.comparison.values and "difference" not in self._offered:
+            self._offered.add("difference")
+            self.areas.add_tab("difference")
+
     def _show_selection(self) -> None:
         if name := self.document.session.selection.place:
             self.canvas.select(name, reveal=False)
@@ -111,7 +119,7 @@ class ModelView(QWidget):
         self.canvas.set_breakpoints(p.target for p in points if p.kind == "node" and p.enabled)
 
     def _show_run(self) -> None:
-        self.canvas.set_run_state(overlay(self.document))
+        self.canvas.set_run_state(overlay(lambda: self.document.session.run))
         self._request_costs()
 
     def _request_costs(self) -> None:

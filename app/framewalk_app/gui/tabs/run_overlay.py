@@ -1,20 +1,21 @@
 """What the canvas shows of the run on show."""
 
-from framewalk.debug import Iteration, Moment
+from collections.abc import Callable
+
+from framewalk.debug import Iteration, Moment, Run
 from framewalk.graph import TensorRef
 from framewalk_app.gui.canvas.overlay import RunOverlay
-from framewalk_app.gui.document import Document
 
 
-def overlay(document: Document) -> RunOverlay | None:
+def overlay(on_show: Callable[[], Run | None]) -> RunOverlay | None:
     """Its callables answer only while this debugger is on show, and not with the worker."""
-    run = document.session.run
+    run = on_show()
     if run is None:
         return None
     now, fault = run.now, run.fault
 
     def status(path: str) -> str:
-        return now.telling(path).status(path) if document.session.run is run else ""
+        return now.telling(path).status(path) if on_show() is run else ""
 
     def shape_of(tensor: str) -> tuple[int, ...] | None:
         path = TensorRef.parse(tensor).node

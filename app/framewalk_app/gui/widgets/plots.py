@@ -29,6 +29,12 @@ class _Axis(pg.AxisItem):  # type: ignore[misc]
     """One that counts elements or iterations has no ticks between whole numbers."""
 
     counts = False
+    foot: float | None = None  # if it shows powers of ten, the one that stands for zero
+
+    def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
+        if self.foot is None:
+            return list(super().tickStrings(values, scale, spacing))
+        return [f"{10.0**it:g}" if it > self.foot else "0" * int(it == self.foot) for it in values]
 
     def tickSpacing(self, low: float, high: float, size: float) -> list[tuple[float, float]]:
         levels = super().tickSpacing(low, high, size)
@@ -125,6 +131,15 @@ class Plot(QWidget):
         self._draw_line(places, numbers)
         self._locate = lambda x, y: _inside((x,), (int(places.max(initial=-1)) + 1,))
 
+    def show_errors(self, subject: object, places: Array, errors: Array, wrong: Array) -> None:
+        """By powers of ten, with no error at the foot, and a cross at each `wrong` place."""
+        foot = np.floor(np.log10(errors[errors > 0].min(initial=1))) - 1
+        powers = np.log10(np.maximum(errors, 10**foot))
+        self.show_series(subject, places, powers)
+        self._left.counts, self._left.foot = True, foot
+        if len(places):
+            self._mark(wrong, np.interp(wrong, places, powers), np.full(len(wrong), np.nan))
+
     def mark_place(self, current: int | None) -> None:
         self.marker.setVisible(current is not None)
         self.marker.setPen(pg.mkPen(current_theme().current, width=2))
@@ -161,6 +176,7 @@ class Plot(QWidget):
         self.widget.setBackground(theme.surface)
         for side in ("left", "bottom"):
             self._plot.showAxis(side, not square)
+        self._left.foot = None
         self._left.counts, self._bottom.counts = is_picture or is_histogram, not is_histogram
         for axis in (self._left, self._bottom, self._scale.axis):
             axis.setStyle(maxTickLevel=0)

@@ -42,16 +42,20 @@ _SETTLE_MS = 200  # a huge tensor is measured in full only once the user stops o
 class TensorView(QWidget):
     """A tensor with the controls that choose how it is cut and drawn."""
 
-    def __init__(self, *leading: QWidget, form: Form | None = None) -> None:
+    def __init__(
+        self, *leading: QWidget, form: Form | None = None, bar: FlowLayout | None = None
+    ) -> None:
         """`leading` are the owner's controls, which go first in the bar.
 
         With a `form`, tensors open in that one, and not in the one that suits each.
+        With a `bar`, the controls go in that, for the owner to place.
         """
         super().__init__()
         self.name = ""
         self.viewed: Viewed | None = None
         self.statistics = Statistics()
         self._choices = ViewChoices(form)
+        self._followers: list[TensorView] = []
         self._is_blank: Array | None = None
         self._note = self._since = ""
         self._integers: tuple[Viewed, Quantisation] | None = None
@@ -79,10 +83,12 @@ class TensorView(QWidget):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
-        bar = FlowLayout(*leading, *above)
+        if bar is None:
+            layout.addLayout(bar := FlowLayout())
+        for control in (*leading, *above):
+            bar.addWidget(control)
         self.axes = AxesBar(self, bar.addWidget)
         self.axes.changed.connect(self._set_slicing)
-        layout.addLayout(bar)
         layout.addWidget(self._pages, 1)
         layout.addWidget(self.quantisation)
         layout.addLayout(self.footer)
@@ -91,6 +97,19 @@ class TensorView(QWidget):
     @property
     def slicing(self) -> Slicing:
         return self._choices.slicing
+
+    def lead(self, follower: "TensorView") -> None:
+        """Have a view of a tensor of the same shape cut and drawn as this one is."""
+        follower._choices = self._choices
+        self._followers.append(follower)
+        self.part.currentIndexChanged.connect(follower.part.setCurrentIndex)
+        for ours, theirs in ((self.grid, follower.grid), (follower.grid, self.grid)):
+            ours.verticalScrollBar().valueChanged.connect(theirs.verticalScrollBar().setValue)
+            ours.horizontalScrollBar().valueChanged.connect(theirs.horizontalScrollBar().setValue)
+
+    def _redraw(self) -> None:
+        for view in (self, *self._followers):
+            view._draw()
 
     def _make_controls(self) -> list[QWidget]:
         self.kind = ElidedLabel("muted")
@@ -223,11 +242,11 @@ class TensorView(QWidget):
 
     def _choose_form(self, title: str) -> None:
         self._choices.choose_form(Form(title))
-        self._draw()
+        self._redraw()
 
     def _set_slicing(self, slicing: Slicing) -> None:
         self._choices.choose_slicing(slicing)
-        self._draw()
+        self._redraw()
 
     def _set_note(self, note: str) -> None:
         self._note = note
