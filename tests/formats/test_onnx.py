@@ -10,12 +10,13 @@ from onnx import TensorProto, helper, numpy_helper
 
 import framewalk
 from framewalk.errors import AccessRefused, FileError, FramewalkError, LimitError, UnsupportedError
+from framewalk.extract import reproduce_node
 from framewalk.ops import shapes
 from framewalk.ops.registry import Category, declaration_of
 from framewalk_app.cli import main
 from tests.formats import onnx_samples as samples
 from tests.formats.onnx_samples import X, model_of, named, write
-from tests.internals import loaded
+from tests.internals import loaded, run_of
 
 onnxruntime = pytest.importorskip("onnxruntime")
 
@@ -163,6 +164,35 @@ def test_quantised_tensors_have_their_scales(load):
     debugger = model.debug(["y"], {"x": X})
     debugger.resume()
     assert debugger.saturation()["q"].saturated == 3
+
+
+@pytest.mark.parametrize(
+    "move",
+    [
+        "Reshape(sizes, column)",
+        "Flatten <axis = 0> (sizes)",
+        "Unsqueeze(sizes, back)",
+        "Transpose(sizes)",
+        "Concat <axis = -1> (sizes, sizes)",
+        "Slice(sizes, back, far, back, back)",
+        "Gather(sizes, column)",
+        "GatherElements(sizes, column)",
+        "Expand(sizes, twice)",
+        "Tile(sizes, two)",
+        "Pad(sizes, twice)",
+    ],
+)
+def test_inference_follows_sizes_to_where_the_runtime_puts_them(load, move):
+    model = load(f"""
+        main (float[a, b, 4] x) => (float y) <int64[2] column = {{-1, 1}}, int64[1] back = {{-1}},
+            int64[1] far = {{-9}}, int64[2] twice = {{2, 1}}, int64[1] two = {{2}}> {{
+            sizes = Shape(x)
+            moved = {move}
+            flat = Reshape(moved, back)
+            y = ConstantOfShape(flat)
+        }}""")
+    (flat,) = model.run(["flat"], {"x": np.zeros((2, 3, 4), np.float32)})
+    assert model.infer()["y"].shape == tuple({2: "a", 3: "b"}.get(it, it) for it in flat.tolist())
 
 
 def test_a_nan_is_traced_to_its_op(load):
@@ -364,3 +394,47 @@ def test_an_extracted_part_holds_its_external_data(tmp_path):
     path.with_name("w.bin").write_bytes(content)
     assert command("extract", path, "--fetch", "product", "-o", tmp_path / "part.onnx") == 0
     assert whole_run(tmp_path / "part.onnx", {"x": X})["product"][0].tolist() == [10, 12]
+
+
+@pytest.mark.parametrize(
+    ("text", "node", "end"),
+    [
+        (samples.SCAN, "TOTAL", "trail"),
+        (samples.SCAN, "ITEM", "item"),
+        (samples.SEQUENCES, "Y", "y"),
+        (samples.FUNCTIONS, "Z", "z"),
+    ],
+    ids=["scan", "in a body", "sequences", "call"],
+)
+def test_a_reproducer_gives_its_steps_result(tmp_path, load, text, node, end):
+    model = load(text, local=1)
+    debugger = model.debug(loaded(model).naming.signature.outputs, {"x": X})
+    debugger.add_breakpoint(node)
+    debugger.resume()
+    reproducer = reproduce_node(run_of(debugger), loaded(model).file.converted)
+    (tmp_path / "step.onnx").write_bytes(reproducer.contents)
+    debugger.seek(debugger.position + 1)  # a scan output is stacked just after its loop
+    results = whole_run(tmp_path / "step.onnx", reproducer.feeds)
+    np.testing.assert_array_equal(results[end], debugger.value(end))
+
+
+CLASSIFIER = """
+main (float[2, 3] x) => (seq(map(int64, float)) y) {
+    scores = Softmax(x)
+    maps = ai.onnx.ml.ZipMap <classlabels_int64s = [7, 8, 9]> (scores)
+    y = Identity(maps)
+}"""
+DROPOUT = """
+main (float[2, 3] x) => (float[2, 3] y) <float ratio = {0.5}, bool training = {1}> {
+    a = Neg(x)
+    y = Dropout(a, ratio, training)
+}"""
+
+
+@pytest.mark.parametrize(
+    "text", [CLASSIFIER, DROPOUT, NOISE.replace("SEED", "")], ids=["maps", "dropout", "noise"]
+)
+def test_verify_raises_no_false_alarm(tmp_path, capsys, text):
+    path = write(tmp_path, model_of(text, ai_onnx_ml=3))
+    assert command("run", path, f"--feed=x={X.tolist()}", "--verify") == 0
+    assert "whole run agrees" in "".join(capsys.readouterr())

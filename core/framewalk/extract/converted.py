@@ -15,6 +15,7 @@ from framewalk.extract.ends import UNUSED_INPUT, check_outside_loops
 from framewalk.extract.writing import Part, Reproducer
 from framewalk.formats.converted import Format, Piece
 from framewalk.graph.calls import Body, Site
+from framewalk.graph.graph import Graph
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.graph.traits import INPUTS, Role
 from framewalk.graph.types import TensorType
@@ -36,6 +37,9 @@ def converted_part(
             message = "It is in another subgraph than the first output. Choose tensors of one."
             raise UsageError(message, site.path)
     wanted, cut = ([TensorRef(site.node.name, port) for site, port in it] for it in (ends, given))
+    for tensor in (it for it in (*wanted, *cut) if _is_implied(body.graph, it)):
+        message = "It is a loop's bookkeeping, which the file does not hold. Choose another."
+        raise UsageError(message, body.prefix + tensor.node)
     piece = piece_of(body, wanted, cut, model.infer())
     for tensor in (it for it in cut if it not in piece.inputs):
         raise UsageError(UNUSED_INPUT, body.prefix + tensor.node)
@@ -44,6 +48,13 @@ def converted_part(
     signature = written.naming.signature
     types = {key: written.declared_type(tensor) for key, tensor in signature.inputs.items()}
     return Part(contents, types, tuple(signature.outputs), ())
+
+
+def _is_implied(graph: Graph, tensor: TensorRef) -> bool:
+    """Whether its reader added it, so that no file can begin or end there."""
+    node = graph.nodes[tensor.node]
+    is_listed = node.number is not None or node.role in _GIVEN | {Role.CONSTANT, Role.VARIABLE}
+    return not is_listed and not node.stated_outputs[tensor.port].name
 
 
 def piece_of(
@@ -87,9 +98,12 @@ def converted_reproducer(run: Run, format: Format, site: Site, start: int) -> Re
     if node.role in _GIVEN:
         raise UsageError("It only passes a value on. Step to a node that computes.", site.path)
     ports = [TensorRef(node.name, port) for port in range(len(graph.output_dtypes(node)))]
-    wanted = [it for it in ports if edges.is_plain(it)]
+    lists = [it for it in ports if not edges.is_plain(it) and _is_implied(graph, it)]
+    stacks = (it for it in graph.consumers[node.name] if {*it.inputs} & {*lists})
+    ports += [TensorRef(it.name, 0) for it in stacks if it.role is Role.COMPUTE]  # scan outputs
+    wanted = [it for it in ports if edges.is_plain(it) and not _is_implied(graph, it)]
     if not wanted:
-        raise UsageError("It gives no tensor. Step to a node that does.", site.path)
+        raise UsageError("It gives no tensor of the file. Step to a node that does.", site.path)
     values = _recorded_inputs(run, body, node, start)
     types = {body.prefix + str(it): TensorType(edges.dtype(it), None) for it in wanted}
     types |= {body.prefix + str(it): TensorType.of(value) for it, value in values.items()}
@@ -118,7 +132,8 @@ def _recorded_inputs(run: Run, body: Body, node: Node, start: int) -> dict[Tenso
         for tensor in reader.inputs:
             output = latest(run.recording, body.prefix + tensor.node, tensor.port, start)
             is_stored = nodes[tensor.node].role in (Role.CONSTANT, Role.VARIABLE)
-            if not is_stored and output and isinstance(value := output.value_at(start), np.ndarray):
+            is_cut = not is_stored and not _is_implied(body.graph, tensor)
+            if is_cut and output and isinstance(value := output.value_at(start), np.ndarray):
                 values[tensor] = value
             else:
                 earlier.add(tensor.node)

@@ -13,6 +13,7 @@ from framewalk.formats.onnx.catalogue import op_version
 from framewalk.formats.onnx.nodes import OnnxNode
 from framewalk.formats.onnx.writing import tensor_name, write_op, write_piece
 from framewalk.graph.calls import Site
+from framewalk.graph.graph import Graph
 from framewalk.graph.nodes import TensorRef
 from framewalk.graph.traits import Role, Trait
 from framewalk.graph.types import TensorType
@@ -79,7 +80,9 @@ class OnnxRuntime(OwnRuntime):
         self, file: ModelFile, feeds: Mapping[TensorRef, Array], wanted: Sequence[TensorRef]
     ) -> list[Array]:
         """It leaves out the nodes that `wanted` do not need."""
-        graph, ends = file.graph, list(dict.fromkeys(wanted))
+        graph = file.graph
+        wanted = [_before_maps(graph, it) for it in wanted]
+        ends = list(dict.fromkeys(wanted))
         needed = graph.ancestors([it.node for it in ends if it not in feeds], feeds)
         nodes = [node for node in graph.nodes.values() if node.name in needed]
         for tensor in (*feeds, *ends):
@@ -113,6 +116,15 @@ class _GrowingOp(OneOp):
                 if dtype in NUMPY and (shape := known(result.shape)):
                     check_tensor_size(shape, NUMPY[dtype].itemsize)
         return super().__call__(inputs, context)
+
+
+def _before_maps(graph: Graph, tensor: TensorRef) -> TensorRef:
+    """ZipMap's maps are shown as the table that they are made from."""
+    node, seen = graph.nodes[tensor.node], set()
+    while node.role is Role.IDENTITY and node not in seen and node.inputs[0].node in graph.nodes:
+        seen.add(node)
+        node = graph.nodes[node.inputs[0].node]
+    return node.inputs[0] if node.op == "ZipMap" and node.inputs else tensor
 
 
 def _declared(file: ModelFile, tensor: TensorRef, array: Array) -> TensorType:

@@ -12,7 +12,7 @@ from framewalk.engine.request import Request
 from framewalk.errors import FramewalkError, UsageError
 from framewalk.graph.calls import Site
 from framewalk.graph.nodes import TensorRef
-from framewalk.graph.traits import INPUTS, LITERALS
+from framewalk.graph.traits import INPUTS, LITERALS, Trait
 from framewalk.loaded_model import LoadedModel
 from framewalk.verify.nondeterminism import is_nondeterministic
 from framewalk.verify.shadow import QuietRun
@@ -36,7 +36,7 @@ class _Collector(QuietRun):
 
     def step(self, instruction: Instruction, outputs: Outputs | None) -> bool:
         body, node = site = instruction.site
-        if is_nondeterministic(node):
+        if Trait.RANDOM in node.traits or is_nondeterministic(node):
             self.random.add(site.top_level.path)
         if self._format and node.dialect is not self._format.dialect:
             self.foreign.add(site.top_level.path)
@@ -56,6 +56,10 @@ def verify_converted(model: LoadedModel, request: Request, tolerance: float) -> 
     inner = (it.node for it in request.fed if model.root.find(it.node).node.role not in INPUTS)
     for path in (*request.stand_ins, *inner):
         raise UsageError(f"{name} takes values only for the model's inputs. Leave it out.", path)
+    for tensor, value in zip(request.fed, request.feeds, strict=True):
+        if not isinstance(value, np.ndarray):
+            message = "A run that is fed a sequence or an optional cannot be verified."
+            raise UsageError(f"{message} Extract a part that takes tensors.", tensor.node)
     ours = _Collector(request, model)
     ours.finish()
     random = graph.descendants(ours.random)

@@ -34,5 +34,5 @@ def is_nondeterministic(node: Node) -> bool:
         return node.attrs["noise"] != "zero"
     if node.op in _OPEN_WHEN:
         attribute, value = _OPEN_WHEN[node.op]
-        return node.attrs[attribute] == value
+        return node.attrs.get(attribute) == value
     return node.op in _ALWAYS_OPEN or node.op in _BY_THREADS
