@@ -1,5 +1,6 @@
 """Small converted models with awkward names, for the tests of what a user sees."""
 
+import numpy as np
 import pytest
 
 INPUT, NARROW, OUTPUT = "serving_default_x:0", "net/twice/Relu;net/twice/add", "PartitionedCall:1"
@@ -66,3 +67,15 @@ def write_loop(path):
 
     path.write_bytes(parse_model(_LOOP).SerializeToString())
     return path
+
+
+def write_external(folder):
+    """Clips x at a weight that is in a file of its own."""
+    onnx = pytest.importorskip("onnx")
+    from onnx.parser import parse_model
+
+    model = parse_model("""<ir_version: 8, opset_import: ["": 17]>
+        clipping (float[2] x) => (float[2] y) { [clip] y = Clip(x, "", top) }""")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32(6), "top"))
+    onnx.save(model, folder / "a.onnx", save_as_external_data=True, location="w", size_threshold=0)
+    return folder / "a.onnx"

@@ -7,10 +7,20 @@ import pytest
 
 import framewalk
 from framewalk.errors import UsageError
+from framewalk.formats.loading import read_model
 from framewalk.session.setup import InputSource, RunSetup
 from framewalk.session.workspaces.file import Workspace, save_workspace
+from framewalk.session.workspaces.identity import DiskState, weights_hash
 from framewalk_app.cli import main
-from tests.converted_samples import INPUT, NARROW, OUTPUT, write_loop, write_quantised
+from tests.converted_samples import (
+    INPUT,
+    NARROW,
+    OUTPUT,
+    write_external,
+    write_loop,
+    write_quantised,
+)
+from tests.formats.tfjs_samples import write_prelu
 
 REAL = [[1.0, 2, 20, -30]]
 
@@ -111,3 +121,20 @@ def test_a_shared_name_means_the_tensor_except_to_a_breakpoint(tmp_path):
     debugger.resume()
     assert debugger.evaluate("first").tolist() == [2, 8]
     assert [it.value[0] for it in debugger.history("doubled")] == [4, 8, 16]
+
+
+@pytest.mark.parametrize("write", [write_prelu, write_external])
+def test_a_change_to_weights_in_another_file_is_noticed(tmp_path, write):
+    file = read_model(write(tmp_path))
+    (weights,) = (it for it in tmp_path.iterdir() if it != file.path)
+    before, disk = weights_hash(file), DiskState(file)
+    (tmp_path / "assets").mkdir()
+    (tmp_path / "assets" / "icon.png").touch()  # only a SavedModel has assets
+    assert weights_hash(file) == before and not disk.take_change()
+    weights.write_bytes(b"?" + weights.read_bytes())
+    assert weights_hash(file) != before and disk.take_change()
+
+
+def test_an_onnx_ops_inputs_are_named_past_one_that_is_left_out(tmp_path):
+    node = read_model(write_external(tmp_path)).graph.nodes["clip"]
+    assert [it.name for it in node.input_args()] == ["input", "max"]

@@ -42,7 +42,10 @@ from framewalk.presentation.text import cell_text, describe_value, describe_when
 from framewalk.wording import counted
 
 # These place a part within a tensor, so a zero in one does not make the part empty.
-_NOT_SIZES = frozenset({"begin", "start", "strides", "axis", "dim", "perm", "indices", "index"})
+_NOT_SIZES = frozenset(
+    {"begin", "start", "starts", "strides", "axis", "axes", "dim", "perm", "indices", "index"}
+)
+_DATA = frozenset({"input", "tensor", "value", "values", "params", "data"})
 
 
 class _Blame(IntEnum):
@@ -234,7 +237,7 @@ def _zero_sizes(trail: _Trail) -> _Onward:
     """For an op that was asked for a size of zero, where each such zero was computed."""
     origin, step = trail.origin, trail.origin.step
     for name, source in arguments(step).items():
-        is_data = only_moves(step) and name in ("input", "tensor", "value", "values", "params")
+        is_data = only_moves(step) and name in _DATA
         if name in _NOT_SIZES or is_data or np.ndim(value_of(source)) > 1:
             continue
         if zeros := ElementSet.where(source, is_integer_zero):
@@ -268,11 +271,12 @@ def _zero(trail: _Trail, zero: ElementSet) -> _Onward:
 def _suppressed(trail: _Trail) -> _End:
     origin, step = trail.origin, trail.origin.step
     named = {name: value_of(it) for name, it in arguments(step).items()}
-    scores, floor = named["scores"], named.get("score_threshold", -np.inf)
-    best = np.fmax.reduce(scores)
+    scores, floor = np.ravel(named["scores"]), np.ravel(named.get("score_threshold", -np.inf))[0]
+    best = np.fmax.reduce(scores, initial=-np.inf)
     text = f"{step.path} kept none of {counted(len(scores), 'candidate')}{describe_when(step)}."
     if best > floor:
-        text += f" Its max_output_size is {describe_value(named['max_output_size'])}."
+        most = next((name for name in named if name.startswith("max_output")), "")
+        text += f" Its {most} is {describe_value(named[most])}." if most else " It may keep none."
     else:
         text += f" The largest score is {cell_text(best)}, and the threshold {cell_text(floor)}."
     gap = float(np.nan_to_num(float(floor) - float(best), nan=np.inf))

@@ -74,7 +74,8 @@ def _offending(step: Step, fault: FramewalkError) -> ElementSet | None:
     if (bounded := _bounded(step)) is None:
         return None
     indices, limit = bounded
-    return ElementSet.where(indices, lambda x: (x < 0) | (x >= limit))
+    lowest = -limit if Trait.COUNTS_BACK in step.traits else 0
+    return ElementSet.where(indices, lambda x: (x < lowest) | (x >= limit))
 
 
 def _bounded(step: Step) -> tuple[Origin, Array | int] | None:
@@ -96,7 +97,9 @@ def _bounded(step: Step) -> tuple[Origin, Array | int] | None:
         return indices, np.array(shape[: value_of(indices).shape[-1]])
     if Trait.GATHERS in step.traits:
         return indices, first.shape[gathered_axis(step.site.node, list(values.values()))[0]]
-    return (indices, len(first)) if "updates" in named else None
+    if "updates" not in named or "data" in named:  # ONNX's scatters do not go by rows
+        return None
+    return indices, len(first)
 
 
 def _bad_subscripts(step: Step) -> ElementSet | None:

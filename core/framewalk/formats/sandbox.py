@@ -1,6 +1,8 @@
 """The part of the disk that a model may touch."""
 
 import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,13 +44,19 @@ class Sandbox:
 class SideFiles:
     """The files that a model names for its weights, which are read only when they are needed."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, names: Iterable[str] = ()) -> None:
+        self._folder, self.names = folder, set(names)
         self.granted: Path | None = None
 
     def path_of(self, name: bytes) -> Path:
         joined = os.path.join(os.fsencode(self._folder), name)  # noqa: PTH118 (bytes)
         return Sandbox(self._folder, self.granted).readable(joined)
+
+    def present(self) -> Iterator[Path]:
+        for name in self.names:
+            with suppress(OpError, AccessRefused, OSError, ValueError):
+                if (path := self.path_of(os.fsencode(name))).is_file():
+                    yield path
 
 
 def _resolve(name: bytes) -> Path:

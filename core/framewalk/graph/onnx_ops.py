@@ -51,6 +51,7 @@ _TRAITS = {
     Trait.MULTIPLIES_MATRICES: "MatMul Gemm",
     Trait.CONTRACTS: "Einsum",
     Trait.GATHERS: "Gather",
+    Trait.COUNTS_BACK: "Gather",
     Trait.ADDS: "Add LoopAdd",
     Trait.SUBTRACTS: "Sub",
     Trait.CONCATENATES: "Concat ConcatFromSequence",

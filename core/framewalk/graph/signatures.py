@@ -71,9 +71,11 @@ class Signature:
 
 
 @cache
-def positional_signature(op: str, inputs: int, outputs: int) -> Signature:
-    """For a format whose nodes state their own dtypes."""
-    taken = tuple(Arg(f"input {index}") for index in range(inputs))
+def positional_signature(
+    op: str, inputs: int, outputs: int, names: tuple[str, ...] = ()
+) -> Signature:
+    """For a format whose nodes state their own dtypes. `names` are of the first inputs."""
+    taken = tuple(Arg(names[at] if at < len(names) else f"input {at}") for at in range(inputs))
     given = tuple(Arg(f"output {index}") for index in range(outputs))
     return Signature(op, taken, given, {}, {}, {}, is_stateful=False)
 

@@ -86,9 +86,9 @@ _TRAITS = {
 # A node loses these if it is quantised, or has an activation fused into it.
 EXACT_ARITHMETIC = frozenset({Trait.ADDS, Trait.SUBTRACTS, Trait.MULTIPLIES})
 
-# The file does not say what an op's inputs are for. These are the ones that are often constants.
+# The file does not say what an op's inputs are for. These are often constants, or to blame.
 INPUT_NAMES = {
-    op: names.split()
+    op: tuple(names.split())
     for names, ops in {
         "input filter bias": "CONV_2D CONV_3D DEPTHWISE_CONV_2D",
         "input weights bias": "FULLY_CONNECTED",
@@ -103,6 +103,8 @@ INPUT_NAMES = {
         "input begin size": "SLICE",
         "input begin end strides": "STRIDED_SLICE",
         "axis input": "SPLIT",
+        "params indices": _TRAITS[Trait.GATHERS],
+        "boxes scores max_output_size iou_threshold score_threshold": _TRAITS[Trait.SUPPRESSES],
         "input size_splits axis": "SPLIT_V",
     }.items()
     for op in ops.split()

@@ -77,6 +77,7 @@ class Trait(Enum):
     COPIES = auto()  # each output is the input of the same number
     ADDS = auto()
     SUBTRACTS = auto()
+    COUNTS_BACK = auto()  # from the end of an axis, given a negative index
     CONCATENATES = auto()
     SUBSCRIPTS = auto()  # x[begin:end:stride], with a mask for each of Python's other forms
     MEASURES = auto()  # gives a shape, a rank or a size

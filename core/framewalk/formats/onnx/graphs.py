@@ -217,6 +217,8 @@ class _NodeReader:
         node.traits |= self._traits(node)
         if op == "Concat" and all(self.inputs) and len(outputs) == 1:
             node.signature = _list_signature(len(inputs))
+        elif names := schemas.input_names(self.domain, self.kind, self.opset):
+            node.signature = positional_signature(op, len(inputs), len(outputs), names)
         if version and outputs:
             note_quantisation(scope, node, self.inputs)
 

@@ -29,6 +29,14 @@ def defaults_of(domain: str, kind: str, opset: int) -> Sequence[tuple[str, Any]]
     return [(name, it.default_value) for name, it in listed if it.default_value.type]
 
 
+@lru_cache(1024)
+def input_names(domain: str, kind: str, opset: int) -> tuple[str, ...]:
+    """Of those that are not in a list."""
+    schema = schema_of(domain, kind, opset)
+    variadic = defs.OpSchema.FormalParameterOption.Variadic
+    return tuple(it.name for it in schema.inputs if it.option != variadic) if schema else ()
+
+
 def inferred(
     node: NodeProto,
     setting: Setting,

@@ -55,6 +55,7 @@ class OnnxTensor(StoredTensor):
         self.proto, self._files, self._raw = proto, files, raw
         self.dtype = dtype_of(proto.data_type) or "dtype#0"
         self.shape = tuple(proto.dims)
+        files.names.update(text(it.value) for it in proto.external_data if it.key == "location")
 
     @property
     def byte_count(self) -> int:

@@ -14,6 +14,7 @@ from framewalk.errors import FileError, LimitError
 from framewalk.formats.meta_graphs import from_meta_graph
 from framewalk.formats.model_file import InitialiserRun, ModelFile
 from framewalk.formats.reading import decode_text, read_bytes
+from framewalk.formats.sandbox import SideFiles
 from framewalk.formats.tfjs.initialiser import join_initialiser
 from framewalk.formats.tfjs.weights import Group, Weights
 from framewalk.formats.wrong_files import describe_wrong_file
@@ -72,7 +73,8 @@ def read_tfjs(path: Path) -> ModelFile:
     if not graph_def.node:
         raise FileError(f"{path} is a graph with no nodes. Convert it again.")
 
-    weights = Weights(path.parent, model.weights_manifest or [])
+    groups = model.weights_manifest or []
+    weights = Weights(path.parent, groups)
     in_functions = [node for it in graph_def.library.function for node in it.node_def]
     for node in (*graph_def.node, *in_functions, *initialiser.node):
         weights.fill(node)
@@ -84,6 +86,7 @@ def read_tfjs(path: Path) -> ModelFile:
         initialisers=(InitialiserRun((starter,), {}),) if starter else (),
         notes=tuple(filter(None, (missing, *weights.notes))),
         missing_weights=missing,
+        side_files=SideFiles(path.parent, (name for group in groups for name in group.paths)),
     )
 
 

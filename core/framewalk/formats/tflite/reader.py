@@ -16,6 +16,7 @@ from framewalk.cancellation import check_cancelled
 from framewalk.errors import FileError
 from framewalk.formats.converted import ConvertedNode, Format, Maker, node_names
 from framewalk.formats.model_file import InitialiserRun, ModelFile
+from framewalk.formats.sandbox import SideFiles
 from framewalk.formats.tflite import flex
 from framewalk.formats.tflite.file import (
     ABSENT,
@@ -114,8 +115,15 @@ class _ModelReader:
             signatures.setdefault("main", _own_signature(graph, ends[0]))
         starters += [it.name for it in graph.nodes.values() if it.op == "VARIABLE"]
         initialisers = (InitialiserRun(tuple(starters), {}),) if starters else ()
+        groups = (it["name"] for it in self.file.model["external_buffer_groups"])
         return ModelFile(
-            graph, "TensorFlow Lite", path, signatures, initialisers=initialisers, converted=FORMAT
+            graph,
+            "TensorFlow Lite",
+            path,
+            signatures,
+            initialisers=initialisers,
+            side_files=SideFiles(path.parent, groups),
+            converted=FORMAT,
         )
 
     def _function(self, index: int, name: str) -> Function:
@@ -197,15 +205,16 @@ def _own_signature(graph: Graph, ends: _Ends) -> ModelSignature:
 
 @cache
 def _op_signature(op: str, inputs: int, outputs: int, is_stateful: bool) -> Signature:
-    signature = replace(positional_signature(op, inputs, outputs), is_stateful=is_stateful)
+    signature = replace(
+        positional_signature(op, inputs, outputs, INPUT_NAMES.get(op, ())), is_stateful=is_stateful
+    )
     if op in _LISTS_IN:
         return replace(signature, inputs=(Arg("values", number_attr="values_count"),))
     if op in _LISTS_OUT:
         return replace(signature, outputs=(Arg("parts", number_attr=_LISTS_OUT[op]),))
     if op == "VARIABLE":
         return replace(signature, outputs=(Arg("ref", is_ref=True),))
-    named = tuple(map(Arg, INPUT_NAMES.get(op, [])[:inputs]))
-    return replace(signature, inputs=named + signature.inputs[len(named) :])
+    return signature
 
 
 class _GraphReader:

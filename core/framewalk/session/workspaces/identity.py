@@ -11,6 +11,7 @@ from framewalk.formats.checkpoints.reader import find_v1_files
 from framewalk.formats.locating import beside
 from framewalk.formats.model_file import ModelFile
 from framewalk.formats.reading import opened
+from framewalk.limits import MAX_FILE_BYTES
 
 _BLOCK_BYTES = 2**24
 
@@ -28,12 +29,16 @@ def hash_of(*files: Path) -> str:
 def weights_hash(model: ModelFile) -> str:
     """A checkpoint's index holds a checksum of each tensor, so its shards need not be read."""
     files = [path for path in _weight_files(model) if ".data-" not in path.name]
+    if model.side_files and sum(path.stat().st_size for path in files) > MAX_FILE_BYTES:
+        return ""  # opening would take too long
     return hash_of(*(path for path in files if os.access(path, os.R_OK)))
 
 
 def _weight_files(model: ModelFile) -> list[Path]:
     if model.path is None:
         return []
+    if model.side_files is not None:
+        return sorted(model.side_files.present())
     files = list((model.path.parent / "assets").glob("*")) if model.signatures else []
     if (prefix := model.checkpoint) is not None:
         shards = (it for it in prefix.parent.glob("*.data-*") if it.stem == prefix.name)
