@@ -21,6 +21,7 @@ COMMANDS = {
     "diff": "compare two models' structure and weights, and their values on the same inputs",
     "extract": "write the part of a graph between chosen inputs and outputs",
     "fix": "repair or edit a model, and save it as a SavedModel or a frozen graph",
+    "reduce": "shrink a model for as long as a command of yours fails on it",
     "ops": "list the ops that Framewalk runs",
     "install-desktop": "add Framewalk to your applications, and open graphs by double-click",
     "uninstall-desktop": "undo install-desktop",

@@ -51,7 +51,7 @@ def frozen_graph(model: LoadedModel, flatten: bool) -> tuple[Proto, list[str]]:
             notes.append(f"It holds the signature {model.naming.key}, and not {listed(others)}.")
     ends = {it: it for it in outputs}
     if flatten:
-        ends = _inline(graph_def, outputs, keeps_all=not signature.outputs)
+        ends = inline_calls(graph_def, outputs, keeps_all=not signature.outputs)
         notes += _drop_defaults(graph_def)
     for key, tensor in signature.inputs.items():
         _rename(graph_def, TensorRef.parse(tensor), key)
@@ -89,7 +89,7 @@ def _node_of(tensor: str) -> str:
     return TensorRef.parse(tensor).node
 
 
-def _inline(graph_def: Proto, outputs: list[str], keeps_all: bool) -> dict[str, str]:
+def inline_calls(graph_def: Proto, outputs: list[str], keeps_all: bool) -> dict[str, str]:
     """Returns where each output has gone."""
     if not graph_def.library.function:
         return {it: it for it in outputs}

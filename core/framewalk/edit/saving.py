@@ -30,7 +30,7 @@ from framewalk.loaded_model import LoadedModel
 from framewalk.schemas import Proto, message_class
 
 # Not fingerprint.pb, which would pass the new model off as the old one.
-_KEPT_FILES = ("assets", "assets.extra", "debug", "keras_metadata.pb")
+KEPT_FILES = ("assets", "assets.extra", "debug", "keras_metadata.pb")
 
 
 def is_graph_name(destination: Path) -> bool:
@@ -84,12 +84,12 @@ def save_model(
             f"The graphs with other tags ({tags}) share the weights, but have no other edit."
         )
     changed = saved_weights(model, model.weights if isinstance(model, EditedModel) else {})
-    with _new_folder(destination) as folder:
+    with new_folder(destination) as folder:
         _write_graphs([meta_graph, *file.other_meta_graphs], folder / "saved_model.pb")
         (folder / "variables").mkdir()
         if file.checkpoint:
             _write_variables(file.checkpoint, folder / "variables" / "variables", changed)
-        for name in _KEPT_FILES if file.path and _is_saved_model(model) else ():
+        for name in KEPT_FILES if file.path and _is_saved_model(model) else ():
             _copy(model, model.sandbox.model_folder / name, folder / name)  # type: ignore[operator]
     return notes
 
@@ -160,7 +160,7 @@ def _copy(model: LoadedModel, source: Path, copy: Path) -> None:
 
 
 @contextmanager
-def _new_folder(destination: Path) -> Iterator[Path]:
+def new_folder(destination: Path) -> Iterator[Path]:
     draft = destination.absolute().parent / f".{secrets.token_hex(8)}.tmp"
     try:
         draft.mkdir()

@@ -56,6 +56,18 @@ class Edges:
 
     def branches(self, cut: Collection[TensorRef] = ()) -> dict[str, list[Branches]]:
         """For each node outside the loops, the TF1 branches that each of its inputs lies in."""
+        return self._branches(cut)[1]
+
+    def confined(self) -> set[str]:
+        """The nodes whose outputs lie in a TF1 loop or branch."""
+        inside, nodes = self._branches(())[0], self.graph.nodes
+        return {
+            n for n in nodes if inside.get(n) or nodes[n].role is Role.SWITCH or self.loop_of(n)
+        }
+
+    def _branches(
+        self, cut: Collection[TensorRef]
+    ) -> tuple[dict[str, Branches], dict[str, list[Branches]]]:
         inside: dict[str, Branches] = {}
         of_inputs: dict[str, list[Branches]] = {}
 
@@ -80,7 +92,7 @@ class Edges:
                     if is_merge
                     else frozenset().union(*sides, *waits)
                 )
-        return of_inputs
+        return inside, of_inputs
 
 
 def is_merge_of_branches(node: Node, sides: list[Branches]) -> bool:

@@ -47,7 +47,7 @@ def extract(
     needed = nodes_of_part(edges, [*(t.node for t in wanted if t not in cut), *targets], cut)
     _check_cut(edges, needed, cut, wanted)
     draft = PartDraft(body)
-    sources = _copy_nodes(draft, edges, needed, cut, types)
+    sources = copy_nodes(draft, edges, needed, cut, types)
     notes = _missing_weights(draft, model) if not freeze else []
     notes += _unread_tables(draft, model) + _still_computed(model, replaced, tensor, needed, cut)
     if first := add_initialisers(draft, model.loaded_state, variables=not freeze):
@@ -82,7 +82,7 @@ def _check_cut(
         users = [n for n in graph.consumers[tensor.node] if n.name in needed and tensor in n.inputs]
         if not users and tensor not in wanted:
             raise UsageError(UNUSED_INPUT, prefix + tensor.node)
-        if not edges.is_plain(tensor) or any(_takes_ref(node, tensor) for node in users):
+        if not edges.is_plain(tensor) or any(takes_as_ref(node, tensor) for node in users):
             raise UsageError(
                 "It stands for a variable, an array, a list or a table, which a placeholder "
                 "cannot. Choose a tensor that is written to it or read from it.",
@@ -100,7 +100,7 @@ def _check_cut(
             )
 
 
-def _takes_ref(node: Node, tensor: TensorRef) -> bool:
+def takes_as_ref(node: Node, tensor: TensorRef) -> bool:
     pairs = zip(node.inputs, node.input_args(), strict=False)
     return any(source == tensor and arg.is_ref for source, arg in pairs)
 
@@ -131,7 +131,7 @@ def _is_self_contained(node: Node) -> bool:
     return node.op.startswith("TensorArray") or not (node.signature.is_stateful or takes_ref)
 
 
-def _copy_nodes(
+def copy_nodes(
     draft: PartDraft,
     edges: Edges,
     needed: Collection[str],
@@ -166,12 +166,12 @@ def _copy_nodes(
         elif edges.is_plain(TensorRef(name)):
             placeholder(site.path, TensorRef(name))
         else:
-            declared = draft.copy(_declaration_of(site), {}, ())
+            declared = draft.copy(declaration_of(site), {}, ())
             draft.put(node_def("Identity", site.path, [declared], T="resource"))
     return sources
 
 
-def _declaration_of(parameter: Site) -> Site:
+def declaration_of(parameter: Site) -> Site:
     """The variable or table that the callers pass to a function."""
     body, node = parameter
     seen = set()

@@ -75,12 +75,12 @@ def check_destination(path: Path, model: LoadedModel) -> None:
 
 
 def write_graph(contents: Proto | bytes, path: Path) -> None:
-    data = contents if isinstance(contents, bytes) else _encoded(contents, path)
+    data = contents if isinstance(contents, bytes) else encoded_graph(contents, path)
     with atomic_write(path) as file:
         file.write(data)
 
 
-def _encoded(graph_def: Proto, path: Path) -> bytes:
+def encoded_graph(graph_def: Proto, path: Path) -> bytes:
     """As text if the name ends in .pbtxt, and otherwise in binary."""
     pieces = (*graph_def.node, *graph_def.library.function)
     if (size := sum(piece.ByteSize() for piece in pieces)) > MAX_FILE_BYTES:

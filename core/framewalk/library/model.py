@@ -3,7 +3,7 @@
 import os
 import warnings
 import weakref
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,7 @@ from framewalk.graph.types import Dim, TensorType
 from framewalk.library.debugger import Debugger
 from framewalk.limits import RECORDING_BUDGET
 from framewalk.loaded_model import LoadedModel, PathLike
+from framewalk.reduce import DEFAULT_TIMEOUT, Reduction, reduce, split_command
 from framewalk.session import Request, Session
 from framewalk.session.summary import LayerSummary, layer_summaries
 from framewalk.wording import counted
@@ -220,6 +221,23 @@ class Model:
         place = Path(path)
         notes = save_model(self._loaded, place, frozen=is_graph_name(place), flatten=flatten)
         return save_report(self._loaded, place, feeds, notes)
+
+    def reduce(
+        self,
+        path: PathLike,
+        command: str | Sequence[PathLike],
+        *,
+        match: str | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+        progress: Callable[[Reduction], object] = lambda _: None,
+    ) -> Reduction:
+        """Write to `path` as small a part of this model as still makes `command` fail.
+
+        In the command, "{}" stands for the model to try. A try fails when it prints `match`, or
+        else when it exits as the first one did. It may take `timeout` seconds.
+        """
+        words = split_command(command) if isinstance(command, str) else [*map(os.fspath, command)]
+        return reduce(self._loaded, Path(path), words, match, timeout, progress)
 
     def reset(self) -> None:
         """Put the variables, tables and random streams back as they were just after loading."""

@@ -20,10 +20,10 @@ from framewalk.limits import MAX_FILE_BYTES, MAX_RANK, format_bytes
 from framewalk.schemas import Proto
 from framewalk.wording import listed
 
-_LENGTH_BYTES = 4  # before each string
+LENGTH_BYTES = 4  # before each string
 _AGAIN = "Copy or download the model's whole folder again."
 # The converter narrows these, and leaves the graph's dtypes as they were.
-_STORED_AS = {
+STORED_AS = {
     "int64": "int32",
     "float64": "float32",
     "float16": "float32",
@@ -101,7 +101,7 @@ class Weights:
         found = found or f"The manifest has no weight named {node.name}. Convert the model again."
         if isinstance(found, _Weight):
             dtype, entry = dtypes.from_enum(tensor.dtype or node.attr["dtype"].type), found.entry
-            if entry.dtype in (dtype, _STORED_AS.get(dtype)):
+            if entry.dtype in (dtype, STORED_AS.get(dtype)):
                 self._bytes_filled += _least_bytes(entry, dtype) + len(found.data) * (
                     dtype == "string"
                 )
@@ -188,7 +188,7 @@ def _is_complete(tensor: Proto) -> bool:
 
 
 def _least_bytes(entry: _Entry, dtype: str) -> int:
-    width = _LENGTH_BYTES if dtype == "string" else dtypes.to_numpy(dtype).itemsize
+    width = LENGTH_BYTES if dtype == "string" else dtypes.to_numpy(dtype).itemsize
     return math.prod(entry.shape) * width
 
 
@@ -204,7 +204,7 @@ def _strings(data: memoryview, count: int) -> list[range]:
     places, end = [], 0
     for _ in range(count):
         check_cancelled()
-        start = end + _LENGTH_BYTES
+        start = end + LENGTH_BYTES
         end = start + int.from_bytes(data[end:start], "little")
         places.append(range(start, end))
     return places
