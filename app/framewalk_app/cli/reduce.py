@@ -56,9 +56,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     try:
         with _interrupted_when_told_to_end():
-            reduce(
-                model, arguments.out, command, arguments.match, arguments.timeout, show
-            )
+            reduce(model, arguments.out, command, arguments.match, arguments.timeout, show)
     except KeyboardInterrupt:
         say(f"Stopped. {states[-1] if states else 'Nothing was written.'}")
         raise

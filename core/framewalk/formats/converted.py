@@ -1,9 +1,10 @@
 """What the readers share whose formats name their tensors: TensorFlow Lite and ONNX."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from itertools import count
 from typing import Any, NamedTuple
 
+from framewalk.graph.calls import Body
 from framewalk.graph.graph import Graph
 from framewalk.graph.nodes import Node, StatedTensor, TensorRef
 from framewalk.graph.traits import Dialect
@@ -83,3 +84,5 @@ class Format(NamedTuple):
     dialect: Dialect
     suffix: str
     write: Callable[[Piece], bytes]  # with the functions that it calls, and all of its weights
+    # Changes the records of a subgraph, for `write`: these nodes stay, and read other tensors.
+    rewire: Callable[[Body, Container[str], Mapping[TensorRef, TensorRef]], None]

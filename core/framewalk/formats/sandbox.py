@@ -47,6 +47,7 @@ class SideFiles:
     def __init__(self, folder: Path, names: Iterable[str] = ()) -> None:
         self._folder, self.names = folder, set(names)
         self.granted: Path | None = None
+        self.are_named = False  # until the reader meets a weight that is in one
 
     def path_of(self, name: bytes) -> Path:
         joined = os.path.join(os.fsencode(self._folder), name)  # noqa: PTH118 (bytes)

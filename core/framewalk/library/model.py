@@ -236,7 +236,7 @@ class Model:
         In the command, "{}" stands for the model to try. A try fails when it prints `match`, or
         else when it exits as the first one did. It may take `timeout` seconds.
         """
-        words = split_command(command) if isinstance(command, str) else [*map(os.fspath, command)]
+        words = split_command(command) if isinstance(command, str) else [str(it) for it in command]
         return reduce(self._loaded, Path(path), words, match, timeout, progress)
 
     def reset(self) -> None:

@@ -42,6 +42,12 @@ def is_setting(fact: Fact) -> bool:
     return fact.partial is not None or (fact.value is not None and dtypes.is_integer(fact.dtype))
 
 
+def is_implied(node: Node, port: int) -> bool:
+    """Whether this output is only in our picture of an ONNX loop, and has no name in the file."""
+    is_ours = isinstance(node, ConvertedNode) and node.source is None
+    return is_ours and not any(it.name for it in node.stated_outputs[port : port + 1])
+
+
 class Cutter:
     """`units` are the nodes that may be chosen. Each brings along what cannot be an input."""
 
@@ -75,10 +81,10 @@ class Cutter:
             return True
         if node.role is not Role.PARAMETER or self._can_be_input(TensorRef(node.name)):
             return False
-        with suppress(FramewalkError):
-            return bool(
-                self._base.model.file.converted or not declaration_of(Site(self._body, node))
-            )
+        if not self._base.model.file.converted:
+            with suppress(FramewalkError):
+                declaration_of(Site(self._body, node))
+                return False
         return True
 
     def _type(self, tensor: TensorRef) -> TensorType:
@@ -91,10 +97,10 @@ class Cutter:
         return TensorType(dtype, fact.shape)
 
     def _can_be_output(self, tensor: TensorRef) -> bool:
-        node = self.graph.nodes[tensor.node]
-        if isinstance(node, ConvertedNode) and node.source is None:  # its file may only imply it
-            return bool(node.stated_outputs[tensor.port].name) and self._edges.is_plain(tensor)
-        return self._edges.is_plain(tensor) and node.name not in self._confined
+        is_inner = tensor.node in self._confined or is_implied(
+            self.graph.nodes[tensor.node], tensor.port
+        )
+        return self._edges.is_plain(tensor) and not is_inner
 
     def _can_be_input(self, tensor: TensorRef) -> bool:
         dtype = self._type(tensor).dtype
@@ -125,7 +131,8 @@ class Cutter:
         nodes, graph = self._with_support(chosen), self.graph
         kept, read = {it.name for it in nodes}, {t: None for it in nodes for t in it.inputs}
         inputs = {t: self._type(t) for t in read if t.node not in kept and t.node in graph.nodes}
-        outputs, effects, used = {}, [], {it.node for it in read}
+        outputs: dict[TensorRef, TensorType] = {}
+        effects, used = [], {it.node for it in read}
         function = self._body.function
         results = function.returns if function else list(map(TensorRef.parse, self._base.outputs))
         wanted = {*results, *(t for it in graph.nodes.values() for t in it.inputs)}

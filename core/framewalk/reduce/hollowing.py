@@ -1,20 +1,22 @@
-"""For TensorFlow only: takes nodes out of a function or a graph, and leaves its ends as they are.
+"""Takes nodes out of a function or a graph, and leaves its ends as they are.
 
 This serves a failure that needs its loop or its call, and a command that names inputs or outputs.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from copy import deepcopy
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from framewalk import dtypes
 from framewalk.edit.workbench import meta_graph_of
 from framewalk.errors import FramewalkError
+from framewalk.extract.converted import reopened
 from framewalk.extract.draft import called_functions, constant_def, unused_name
 from framewalk.extract.edges import Edges
+from framewalk.formats.converted import ConvertedNode, Format
 from framewalk.formats.graph_defs import proto_of
 from framewalk.formats.meta_graphs import with_meta_graph
 from framewalk.graph.calls import Body
@@ -24,18 +26,26 @@ from framewalk.graph.traits import Role
 from framewalk.loaded_model import LoadedModel
 from framewalk.ops.facts import Fact
 from framewalk.reduce.candidates import SOURCES, Candidate
-from framewalk.reduce.cutting import PLUMBING, is_setting, known_of
+from framewalk.reduce.cutting import PLUMBING, Cutter, is_implied, is_setting, known_of
 from framewalk.schemas import Proto
 
 _MAX_FILLED_ELEMENTS = 2**20
-_Edge = tuple[TensorRef, str]  # with its text in the file
+
+
+class _Plan(NamedTuple):
+    """What a body becomes."""
+
+    waits: dict[str, list[str]]  # the nodes that stay, with their control inputs
+    moved: dict[TensorRef, TensorRef]  # what is read in place of each
+    constants: dict[TensorRef, Proto]  # or else this
 
 
 def bodies_to_hollow(base: Candidate) -> Iterator[Body]:
     """One for each function that the outputs need, unless it decides when a loop ends."""
     pending, seen = [base.model.root], set()
     for body in pending:
-        yield body
+        if body.function or not base.model.file.converted:
+            yield body
         needed = body.graph.ancestors(_ends(base, body)) - _steering(body)
         for node in (it for it in body.graph.nodes.values() if it.name in needed):
             with suppress(FramewalkError):
@@ -54,13 +64,18 @@ def _ends(base: Candidate, body: Body) -> list[str]:
 def _steering(body: Body) -> set[str]:
     """The nodes without which a loop might never end."""
     names = [name for name, node in body.graph.nodes.items() if node.role is Role.LOOP_CONDITION]
+    found = body.graph.ancestors(names)
     if body.role == "body" and body.caller:
         loop = while_loop(body.caller)
         tested = loop.condition.graph.ancestors([loop.verdict.node] if loop.verdict else [])
-        names += [
-            v.following.node for v in loop.variables if v.following and v.tested.node in tested
-        ]
-    return body.graph.ancestors(names)
+        while steps := [
+            it.following.node
+            for it in loop.variables
+            if it.following and it.following.node in body.graph.nodes.keys() - found
+            if it.tested.node in tested or (it.current and it.current.node in found)
+        ]:
+            found |= body.graph.ancestors(steps)
+    return found
 
 
 class Hollower:
@@ -74,25 +89,76 @@ class Hollower:
         pivots = {name for it in nodes for name in it.control_inputs} & self._confined
         free = self.graph.ancestors(ends) - _steering(body) - pivots
         free -= set(() if body.function else ends)
-        self.units = [
-            it.name for it in nodes if it.name in free if it.role not in SOURCES | PLUMBING
-        ]
+        self.units = [it.name for it in nodes if it.name in free and _is_op(it)]
 
     def build(self, chosen: Collection[str]) -> Candidate:
+        dropped = set(self.units).difference(chosen)
+        if format := self._base.model.file.converted:
+            return self._converted(format, self._plan(dropped))
+        return self._tensorflow(self._plan(dropped))
+
+    def _plan(self, dropped: set[str]) -> _Plan:
+        nodes, function, plan = self.graph.nodes, self._body.function, _Plan({}, {}, {})
+        ends = _ends(self._base, self._body)
+        if function:
+            pending = [name for name in function.control_returns if name not in dropped]
+        else:  # with the inputs, and all that serves other ends, such as restoring
+            needed = self.graph.ancestors(ends)
+            pending = ends + [n for n in nodes if n not in needed or nodes[n].role is Role.INPUT]
+
+        def read(tensor: TensorRef) -> None:
+            if tensor.node in dropped and not is_setting(self._fact(tensor)):
+                if earlier := self._earlier(tensor, dropped):
+                    plan.moved[tensor] = tensor = earlier
+                elif constant := self._constant(tensor):
+                    plan.constants[tensor] = constant
+                    return
+            pending.append(tensor.node)
+
+        for tensor in function.returns if function else ():
+            read(tensor)
+        for name in pending:
+            if name not in plan.waits and name in nodes:
+                plan.waits[name] = [it for it in nodes[name].control_inputs if it not in dropped]
+                pending += plan.waits[name]
+                for tensor in nodes[name].inputs:
+                    read(tensor)
+        return plan
+
+    def _converted(self, format: Format, plan: _Plan) -> Candidate:
+        data, path = self._base.data, self._base.model.file.path
+        copy = Candidate(reopened(data, format) if data else LoadedModel.read(path or ""))
+        body = next(it for it in copy.model.root.walk() if it.prefix == self._body.prefix)
+        format.rewire(body, plan.waits.keys(), plan.moved)
+        whole = Cutter(copy, copy.model.root)
+        return whole.build(whole.units)
+
+    def _tensorflow(self, plan: _Plan) -> Candidate:
         file, function = self._base.model.file, self._body.function
         meta_graph = meta_graph_of(file)
         graph_def = meta_graph.graph_def
-        dropped = set(self.units).difference(chosen)
+        functions = {it.signature.name: it for it in graph_def.library.function}
+        texts = {  # by which the file names each tensor
+            tensor: text
+            for node in self.graph.nodes.values()
+            for tensor, text in zip(node.inputs, _data_inputs(node), strict=True)
+        }
+        texts |= {old: texts[new] for old, new in plan.moved.items()}
+        texts |= {t: it.name + ":output:0" * bool(function) for t, it in plan.constants.items()}
+        protos = functions[function.name].node_def if function else graph_def.node
+        for index, proto in reversed(list(enumerate(protos))):
+            if proto.name in plan.waits:
+                proto.input[:] = [texts[it] for it in self.graph.nodes[proto.name].inputs]
+                proto.input.extend(f"^{it}" for it in plan.waits[proto.name])
+            else:
+                del protos[index]
+        protos.extend(plan.constants.values())
         if function:
-            library = graph_def.library.function
-            proto = next(it for it in library if it.signature.name == function.name)
-            self._hollow_function(proto, dropped)
-        else:
-            self._rewire(graph_def.node, dropped, self._fixed_at_top(), {})
+            _return(functions[function.name], function.returns, texts, plan.waits)
         if file.objects is None:  # which names functions too
-            by_name = {it.signature.name: deepcopy(it) for it in graph_def.library.function}
+            called = deepcopy(called_functions(graph_def.node, functions))
             del graph_def.library.function[:]
-            graph_def.library.function.extend(called_functions(graph_def.node, by_name))
+            graph_def.library.function.extend(called)
         model = LoadedModel(with_meta_graph(file, meta_graph))
         if file.signatures:
             model.choose_signature(self._base.model.naming.key)
@@ -100,82 +166,39 @@ class Hollower:
         hollowed.outputs = self._base.outputs
         return hollowed
 
-    def _fixed_at_top(self) -> list[str]:
-        """The inputs, the outputs, and all that serves other ends, such as restoring."""
-        ends = _ends(self._base, self._body)
-        needed, nodes = self.graph.ancestors(ends), self.graph.nodes
-        return [*ends, *(n for n, it in nodes.items() if n not in needed or it.role is Role.INPUT)]
-
-    def _hollow_function(self, proto: Proto, dropped: set[str]) -> None:
-        assert self._body.function is not None
-        keys = [argument.name for argument in proto.signature.output_arg]
-        returns = dict(zip(keys, self._body.function.returns, strict=True))
-        for key in [key for key, name in proto.control_ret.items() if name in dropped]:
-            del proto.control_ret[key]
-            proto.signature.control_output.remove(key)
-        results = {key: (tensor, proto.ret[key]) for key, tensor in returns.items()}
-        proto.ret.update(self._rewire(proto.node_def, dropped, proto.control_ret.values(), results))
-
-    def _rewire(
-        self, protos: Proto, dropped: set[str], roots: Iterable[str], results: Mapping[str, _Edge]
-    ) -> dict[str, str]:
-        """Leaves in `protos` only what the roots and the results need. Returns the new results."""
-        nodes, added, pending = self.graph.nodes, dict[str, Proto](), list(roots)
-
-        def text_of(tensor: TensorRef, text: str) -> str:
-            if tensor.node in dropped and not is_setting(self._fact(tensor)):
-                if earlier := self._earlier(tensor, dropped):
-                    tensor, text = earlier
-                elif constant := self._constant(tensor):
-                    added[constant.name] = constant
-                    return constant.name + ":output:0" * bool(self._body.function)
-            pending.append(tensor.node)
-            return text
-
-        returned, inputs = {key: text_of(*it) for key, it in results.items()}, {}
-        for name in pending:
-            if name not in inputs and name in nodes:
-                waits = [it for it in nodes[name].control_inputs if it not in dropped]
-                inputs[name] = [text_of(*it) for it in _edges_into(nodes[name])]
-                inputs[name] += [f"^{it}" for it in waits]
-                pending += waits
-        for index in reversed(range(len(protos))):
-            if protos[index].name in inputs:
-                protos[index].input[:] = inputs[protos[index].name]
-            else:
-                del protos[index]
-        protos.extend(added.values())
-        return returned
-
     def _fact(self, tensor: TensorRef) -> Fact:
         return known_of(self._base, self._body, tensor)
 
-    def _earlier(self, tensor: TensorRef, dropped: set[str]) -> _Edge | None:
+    def _earlier(self, tensor: TensorRef, dropped: set[str]) -> TensorRef | None:
         """The nearest that it is made from, and that stays. Weights are the last resort."""
-        wanted, pending, found = self._fact(tensor), [tensor.node], []
-        seen = set(pending)
-        for name in pending if wanted.dtype and wanted.dtype != "resource" else ():
-            for source, text in _edges_into(self.graph.nodes[name]):
-                fact = self._fact(source)
+        pending, found, seen = [tensor.node], [], {tensor.node}
+        for name in pending:
+            for source in self.graph.nodes[name].inputs:
                 if source.node not in dropped:
-                    is_alike = (fact.dtype, fact.shape) == (wanted.dtype, wanted.shape)
-                    if is_alike and self._is_kin(source, tensor):
-                        found.append((source, text))
+                    found += [source] * self._can_stand_for(source, tensor)
                 elif source.node not in seen:
                     seen.add(source.node)
                     pending.append(source.node)
-        return min(found, key=lambda it: self._fact(it[0]).value is not None, default=None)
+        return min(found, key=lambda it: self._fact(it).value is not None, default=None)
 
-    def _is_kin(self, source: TensorRef, tensor: TensorRef) -> bool:
-        """A list or a flow must be the same one, and a tensor in a branch must stay in it."""
-        if not self._edges.is_plain(tensor):
-            return self._fact(source).content == self._fact(tensor).content
-        is_confined = source.node in self._confined
-        return self._edges.is_plain(source) and is_confined == (tensor.node in self._confined)
+    def _can_stand_for(self, source: TensorRef, tensor: TensorRef) -> bool:
+        def kind(it: TensorRef) -> object:
+            fact, scale = self._fact(it), self.graph.nodes[it.node].quantisation(it.port)
+            place = self._edges.is_plain(it), it.node in self._confined
+            return fact.dtype, fact.shape, repr(fact.content), repr(scale), place
+
+        node = self.graph.nodes.get(source.node)
+        if node is None or is_implied(node, source.port):
+            return False
+        return self._fact(tensor).dtype not in (None, "resource") and kind(source) == kind(tensor)
 
     def _constant(self, tensor: TensorRef) -> Proto | None:
         fact = self._fact(tensor)
-        if tensor.node in self._confined or not dtypes.is_float(fact.dtype):
+        if (
+            tensor.node in self._confined
+            or not dtypes.is_float(fact.dtype)
+            or self._base.model.file.converted
+        ):
             return None
         if (
             fact.size is None
@@ -188,6 +211,23 @@ class Hollower:
         return constant_def(name, np.ones(cast(tuple[int, ...], fact.shape)), fact.dtype or "")
 
 
-def _edges_into(node: Node) -> list[_Edge]:
-    texts = (text for text in proto_of(node).input if not text.startswith("^"))
-    return list(zip(node.inputs, texts, strict=True))
+def _is_op(node: Node) -> bool:
+    is_in_file = not isinstance(node, ConvertedNode) or node.source is not None
+    return is_in_file and node.role not in SOURCES | PLUMBING
+
+
+def _data_inputs(node: Node) -> list[str]:
+    return [text for text in proto_of(node).input if not text.startswith("^")]
+
+
+def _return(
+    function: Proto,
+    results: Iterable[TensorRef],
+    texts: Mapping[TensorRef, str],
+    kept: Container[str],
+) -> None:
+    for argument, tensor in zip(function.signature.output_arg, results, strict=True):
+        function.ret[argument.name] = texts.get(tensor, function.ret[argument.name])
+    for key in [key for key, name in function.control_ret.items() if name not in kept]:
+        del function.control_ret[key]
+    function.signature.control_output[:] = sorted(function.control_ret)

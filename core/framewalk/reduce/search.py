@@ -22,7 +22,7 @@ from framewalk.loaded_model import LoadedModel
 from framewalk.reduce.candidates import SOURCES, Candidate, ModelFiles, Store
 from framewalk.reduce.cutting import PLUMBING, Cutter, inlined
 from framewalk.reduce.hollowing import Hollower, bodies_to_hollow
-from framewalk.reduce.trying import DEFAULT_TIMEOUT, Judge, Verdict
+from framewalk.reduce.trying import DEFAULT_TIMEOUT, Judge, TryResult
 from framewalk.wording import counted, listed
 
 _MAX_GUESSES = 3
@@ -87,6 +87,9 @@ class _Search:
         self._judge, self._store, self._progress = judge, store, progress
         self._verdicts: dict[bytes, bool] = {}
         self._best = self._source = source = Candidate(model)
+        if model.file.side_files and model.file.side_files.are_named:  # a copy would lack them
+            whole = Cutter(source, model.root)
+            source.data = whole.build(whole.units).data
         files = store.files_of(source)
         verdict = self._try(judge.first, source, files)
         self.state = Reduction(out, source.size.nodes, source.size.nodes, {}, "")
@@ -94,13 +97,13 @@ class _Search:
         progress(self.state)
 
     def _try(
-        self, judge: Callable[[dict[str, str]], Verdict], candidate: Candidate, files: ModelFiles
-    ) -> Verdict:
+        self, judge: Callable[[dict[str, str]], TryResult], candidate: Candidate, files: ModelFiles
+    ) -> TryResult:
         with TemporaryDirectory(prefix="framewalk-", ignore_cleanup_errors=True) as folder:
             path = self._store.lay_out(files, Path(folder))
             return judge({"": os.fspath(path), **candidate.fields})
 
-    def _keep(self, candidate: Candidate, files: ModelFiles, verdict: Verdict) -> None:
+    def _keep(self, candidate: Candidate, files: ModelFiles, verdict: TryResult) -> None:
         self._store.keep(candidate, files)
         self._best = candidate
         self.state = replace(
@@ -178,9 +181,9 @@ class _Search:
             if self._test_of(cutter)(cutter.units):
                 _thin(cutter.units, self._test_of(cutter))
 
-    def _hollow(self, base: Candidate) -> None:
+    def _hollow(self, _base: Candidate) -> None:
         done: set[str] = set()
-        while not base.model.file.converted:
+        while True:
             bodies = (it for it in bodies_to_hollow(self._best) if it.prefix not in done)
             if (body := next(bodies, None)) is None:
                 return
@@ -248,7 +251,8 @@ def _nearest_first(graph: Graph, units: list[str]) -> list[str]:
             if source not in places and source in graph.nodes:
                 places[source] = len(places)
                 pending.append(source)
-    return sorted(reversed(units), key=lambda name: places.get(name, len(places)))
+    others = [name for name in reversed(units) if name not in places]
+    return sorted(places.keys() & units, key=places.__getitem__) + others
 
 
 def _thin(units: list[str], fails: _Fails) -> None:

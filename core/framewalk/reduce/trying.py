@@ -23,7 +23,7 @@ _POLL_SECONDS = 0.05
 _FIELD = re.compile(r"\{(|inputs|outputs)\}")
 
 
-class Verdict(NamedTuple):
+class TryResult(NamedTuple):
     """How one try ended."""
 
     fails: bool
@@ -54,7 +54,7 @@ class Judge:
         self._command, self._match, self._timeout = command, match, timeout
         self._status: int | None = None  # of the first try
 
-    def first(self, fields: Mapping[str, str]) -> Verdict:
+    def first(self, fields: Mapping[str, str]) -> TryResult:
         """Refuses a command that does not fail on the whole model."""
         verdict = self.judge(fields)
         self._status = verdict.status
@@ -72,7 +72,7 @@ class Judge:
         ending = f" Its output ends:\n{verdict.excerpt}" if verdict.excerpt else ""
         raise UsageError(f"The command does not fail on the whole model. {reason}{ending}")
 
-    def judge(self, fields: Mapping[str, str]) -> Verdict:
+    def judge(self, fields: Mapping[str, str]) -> TryResult:
         """`fields` has what stands for {}, {inputs} and {outputs}."""
         words = [_FIELD.sub(lambda it: fields[it[1]], word) for word in self._command]
         # Files, since a pipe would stay open for as long as any of its children lived.
@@ -81,9 +81,9 @@ class Judge:
             streams = [it for it in (errors, output) if _size(it)]
             for stream in streams:
                 if self._match and (line := _line_with(self._match, stream)) is not None:
-                    return Verdict(True, status, line)
+                    return TryResult(True, status, line)
             fails = self._match is None and bool(status) and status == self._status
-            return Verdict(fails, status, _ending(streams[0]) if streams else "")
+            return TryResult(fails, status, _ending(streams[0]) if streams else "")
 
 
 def _run(words: list[str], output: IO[bytes], errors: IO[bytes], timeout: float) -> int | None:

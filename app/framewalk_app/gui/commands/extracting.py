@@ -14,6 +14,8 @@ from framewalk.session.setup import InputSource, RunSetup
 from framewalk_app.gui.commands.command import Command, Context
 from framewalk_app.gui.commands.conditions import has_model
 from framewalk_app.gui.commands.extract_dialog import ExtractDialog, choose_file
+from framewalk_app.gui.commands.reduce_dialog import ReduceDialog
+from framewalk_app.gui.tabs.model_tab import ModelTab
 from framewalk_app.gui.tabs.model_view import ModelView
 from framewalk_app.gui.widgets import dialogs
 
@@ -60,6 +62,12 @@ def _export(reproduce: Callable[..., extract.Reproducer], context: Context) -> N
     document.worker.submit(Job("Exporting", work, announce, refuse, uses_run=True))
 
 
+def _reduce(context: Context) -> None:
+    dialog = ReduceDialog(context.view, context.session.model)
+    dialog.open_asked.connect(partial(_open_afresh, context))
+    dialog.show()
+
+
 def _refuse(view: ModelView, error: FramewalkError) -> None:
     dialogs.tell(view, "Nothing was written", str(error))
 
@@ -72,11 +80,15 @@ def _announce(
     dialogs.offer(view, "Open it?", text, {"Open": partial(_open, context, path, setup)})
 
 
-def _open(context: Context, path: Path, setup: RunSetup) -> None:
-    """Afresh, since a tab that has this file shows what it held before."""
+def _open_afresh(context: Context, path: Path) -> ModelTab:
+    """A tab that has this file shows what it held before."""
     for stale in (tab for tab in context.shell.all_tabs() if tab.path == path.absolute()):
         context.shell.close_tab(stale)
-    tab = context.shell.open(path)
+    return context.shell.open(path)
+
+
+def _open(context: Context, path: Path, setup: RunSetup) -> None:
+    tab = _open_afresh(context, path)
 
     def set_up() -> None:
         assert tab.view is not None
@@ -122,4 +134,5 @@ COMMANDS = (
         partial(_export, extract.reproduce_loop),
         enabled=_is_in_loop,
     ),
+    Command("reduce", "&Reduce While a Command Fails…", "Tools", _reduce, enabled=has_model),
 )

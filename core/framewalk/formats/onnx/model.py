@@ -13,14 +13,14 @@ from framewalk.formats.onnx.nodes import Setting
 from framewalk.formats.onnx.parsing import parse_model
 from framewalk.formats.onnx.scope import Reading, Scope, constants_in
 from framewalk.formats.onnx.tensors import text
-from framewalk.formats.onnx.writing import write_piece
+from framewalk.formats.onnx.writing import rewire, write_piece
 from framewalk.formats.reading import read_bytes
 from framewalk.formats.sandbox import SideFiles
 from framewalk.graph.graph import Graph
 from framewalk.graph.naming import ModelSignature
 from framewalk.graph.onnx_ops import ONNX
 
-_FORMAT = Format(ONNX, ".onnx", write_piece)
+_FORMAT = Format(ONNX, ".onnx", write_piece, rewire)
 _SIGNATURE = "main"
 
 

@@ -53,6 +53,7 @@ class OnnxTensor(StoredTensor):
 
     def __init__(self, proto: TensorProto, files: SideFiles, raw: memoryview | None = None) -> None:
         self.proto, self._files, self._raw = proto, files, raw
+        files.are_named |= proto.data_location == TensorProto.EXTERNAL
         self.dtype = dtype_of(proto.data_type) or "dtype#0"
         self.shape = tuple(proto.dims)
         files.names.update(text(it.value) for it in proto.external_data if it.key == "location")

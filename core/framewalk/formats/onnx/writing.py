@@ -1,6 +1,6 @@
 """Writes nodes as an ONNX model again, each from its own record in the file."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from typing import cast
 
 from google.protobuf.message import EncodeError
@@ -10,8 +10,9 @@ from framewalk.errors import LimitError, UnsupportedError, UsageError
 from framewalk.formats.converted import Piece
 from framewalk.formats.onnx.catalogue import LOADING_CODE, own_domain
 from framewalk.formats.onnx.nodes import OnnxNode, Setting, ValueKind
-from framewalk.formats.onnx.scope import captured_by
+from framewalk.formats.onnx.scope import captured_by, subgraphs
 from framewalk.formats.onnx.tensors import OnnxTensor, tensor_of, text, type_of
+from framewalk.graph.calls import Body
 from framewalk.graph.graph import Graph
 from framewalk.graph.nodes import TensorRef
 from framewalk.graph.tensors import StoredTensor
@@ -42,6 +43,34 @@ def write_piece(piece: Piece) -> bytes:
             _hold(graph, node.stated_outputs[0].name, node.attrs["value"])
     _check_closed(graph)
     return _finished(model, setting)
+
+
+def rewire(body: Body, kept: Container[str], moved: Mapping[TensorRef, TensorRef]) -> None:
+    """Only a loop's body or a branch, since a local function is read from a copy."""
+    assert body.caller is not None
+    attributes = cast(OnnxNode, body.caller.node).source.attribute
+    graph = next((it.g for it in attributes if it.name in (body.role, f"{body.role}_branch")), None)
+    if graph is None:
+        raise UnsupportedError("A local function can only be written whole.")
+    names = {tensor_name(body.graph, a): tensor_name(body.graph, b) for a, b in moved.items()}
+    gone = (node for name, node in body.graph.nodes.items() if name not in kept)
+    lost = {it.name for node in gone for it in node.stated_outputs if it.name}
+    for place in reversed(range(len(graph.node))):
+        if not lost.isdisjoint(graph.node[place].output):
+            del graph.node[place]
+    for listed in (graph.initializer, graph.value_info):
+        for place in reversed([at for at, it in enumerate(listed) if it.name in lost]):
+            del listed[place]
+    _rename_reads(graph, {old: new for old, new in names.items() if old in lost})
+
+
+def _rename_reads(graph: GraphProto, names: Mapping[str, str]) -> None:
+    for node in graph.node:
+        node.input[:] = [names.get(it, it) for it in node.input]
+        for inner in subgraphs(node):
+            _rename_reads(inner, names)
+    for name in dict.fromkeys(it.name for it in graph.output if it.name in names):
+        graph.node.add(op_type="Identity", input=[names[name]], output=[name])
 
 
 def tensor_name(graph: Graph, tensor: TensorRef) -> str:

@@ -30,7 +30,7 @@ from framewalk.formats.tflite.file import (
 from framewalk.formats.tflite.flat import NEWER, Damaged, Record, schema
 from framewalk.formats.tflite.ordering import keep_order
 from framewalk.formats.tflite.tensors import BufferTensor, dtype_of, stated, stored_shape
-from framewalk.formats.tflite.writer import write_piece
+from framewalk.formats.tflite.writer import rewire, write_piece
 from framewalk.graph.attrs import FunctionRef
 from framewalk.graph.graph import Function, Graph
 from framewalk.graph.naming import ModelSignature
@@ -38,7 +38,7 @@ from framewalk.graph.nodes import Node, StatedTensor, TensorRef
 from framewalk.graph.signatures import Arg, Signature, positional_signature, signature_of
 from framewalk.graph.tflite_ops import EXACT_ARITHMETIC, INPUT_NAMES, STATEFUL, TFLITE
 
-FORMAT = Format(TFLITE, ".tflite", write_piece)
+FORMAT = Format(TFLITE, ".tflite", write_piece, rewire)
 
 _FUNCTION_ATTRIBUTES = {
     "cond_subgraph_index": "cond",

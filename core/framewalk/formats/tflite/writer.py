@@ -1,6 +1,6 @@
 """Writes some of a file's ops as a model of their own, with their records unchanged."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from framewalk.formats.converted import Piece
 from framewalk.formats.tflite.file import ABSENT, LiteFile, LiteSource, subgraph_fields
 from framewalk.formats.tflite.flat import Record, encode
 from framewalk.formats.tflite.tensors import to_buffer
+from framewalk.graph.calls import Body
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.graph.traits import Role
 from framewalk.graph.types import Shape
@@ -145,6 +146,23 @@ def _with_buffers(model: Record, buffers: list[Array]) -> bytes:
         return [encode(model | {"buffers": listed}), *parts]
 
     return b"".join(laid_out(len(laid_out(_ALIGNMENT)[0])))  # offsets have a fixed width
+
+
+def rewire(body: Body, kept: Container[str], moved: Mapping[TensorRef, TensorRef]) -> None:
+    sources = {name: source_of(node) for name, node in body.graph.nodes.items()}
+    first = next(iter(sources.values()))
+    subgraph = first.file.subgraphs[first.subgraph]
+    places = {
+        sources[old.node].outputs[old.port]: sources[new.node].outputs[new.port]
+        for old, new in moved.items()
+    }
+    gone = [source for name, source in sources.items() if name not in kept]
+    dropped = {id(source.operator) for source in gone}
+    subgraph["operators"] = [it for it in subgraph["operators"] if id(it) not in dropped]
+    for holder, key in (*((it, "inputs") for it in subgraph["operators"]), (subgraph, "outputs")):
+        holder[key] = np.array([places.get(it, it) for it in holder[key]], np.int32)
+    for tensor in (source.tensor(index) for source in gone for index in source.outputs):
+        tensor["buffer"] = tensor["external_buffer"] = 0
 
 
 def write_piece(piece: Piece) -> bytes:
