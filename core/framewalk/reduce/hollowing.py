@@ -32,7 +32,7 @@ from framewalk.schemas import Proto
 _MAX_FILLED_ELEMENTS = 2**20
 
 
-class _Plan(NamedTuple):
+class _Rewired(NamedTuple):
     """What a body becomes."""
 
     waits: dict[str, list[str]]  # the nodes that stay, with their control inputs
@@ -97,8 +97,8 @@ class Hollower:
             return self._converted(format, self._plan(dropped))
         return self._tensorflow(self._plan(dropped))
 
-    def _plan(self, dropped: set[str]) -> _Plan:
-        nodes, function, plan = self.graph.nodes, self._body.function, _Plan({}, {}, {})
+    def _plan(self, dropped: set[str]) -> _Rewired:
+        nodes, function, plan = self.graph.nodes, self._body.function, _Rewired({}, {}, {})
         ends = _ends(self._base, self._body)
         if function:
             pending = [name for name in function.control_returns if name not in dropped]
@@ -125,7 +125,7 @@ class Hollower:
                     read(tensor)
         return plan
 
-    def _converted(self, format: Format, plan: _Plan) -> Candidate:
+    def _converted(self, format: Format, plan: _Rewired) -> Candidate:
         data, path = self._base.data, self._base.model.file.path
         copy = Candidate(reopened(data, format) if data else LoadedModel.read(path or ""))
         body = next(it for it in copy.model.root.walk() if it.prefix == self._body.prefix)
@@ -133,7 +133,7 @@ class Hollower:
         whole = Cutter(copy, copy.model.root)
         return whole.build(whole.units)
 
-    def _tensorflow(self, plan: _Plan) -> Candidate:
+    def _tensorflow(self, plan: _Rewired) -> Candidate:
         file, function = self._base.model.file, self._body.function
         meta_graph = meta_graph_of(file)
         graph_def = meta_graph.graph_def
@@ -182,15 +182,16 @@ class Hollower:
         return min(found, key=lambda it: self._fact(it).value is not None, default=None)
 
     def _can_stand_for(self, source: TensorRef, tensor: TensorRef) -> bool:
+        """Never for a list or a flow, whose readers need all that was written to it."""
+
         def kind(it: TensorRef) -> object:
             fact, scale = self._fact(it), self.graph.nodes[it.node].quantisation(it.port)
-            place = self._edges.is_plain(it), it.node in self._confined
-            return fact.dtype, fact.shape, repr(fact.content), repr(scale), place
+            return fact.dtype, fact.shape, repr(scale), it.node in self._confined
 
         node = self.graph.nodes.get(source.node)
-        if node is None or is_implied(node, source.port):
+        if node is None or is_implied(node, source.port) or not self._fact(tensor).dtype:
             return False
-        return self._fact(tensor).dtype not in (None, "resource") and kind(source) == kind(tensor)
+        return all(map(self._edges.is_plain, (source, tensor))) and kind(source) == kind(tensor)
 
     def _constant(self, tensor: TensorRef) -> Proto | None:
         fact = self._fact(tensor)
