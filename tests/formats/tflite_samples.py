@@ -181,11 +181,37 @@ def accumulator():
     return g.returns(old, g.op("READ_VARIABLE", ["total"], ("z",)))
 
 
+def _filtered(g, name):
+    weights = [g.constant(name, noise(*it)) for name, it in (("w", (2, 2)), ("time", (2, 4)))]
+    inputs = [g.input("x", (1, 2)), *weights, None, g.tensor("state", (1, 8), is_variable=True)]
+    return g.op("SVDF", inputs, (name, (1, 2)), rank=1)
+
+
 def svdf():
     g = Sample().main
-    weights = [g.constant(name, noise(*it)) for name, it in (("w", (3, 2)), ("time", (3, 4)))]
-    inputs = [g.input("x", (1, 2)), *weights, None, g.tensor("state", (1, 12), is_variable=True)]
-    return g.returns(g.op("SVDF", inputs, ("y", (1, 3)), rank=1))
+    return g.returns(_filtered(g, "y"))
+
+
+def svdf_called_twice():
+    file = Sample()
+    g, inner = file.main, file.subgraph("filter")
+    inner.returns(_filtered(inner, "result"))
+    value, options = g.input("x", (1, 2)), {"name": "my.filter", "decomposition_subgraph_index": 1}
+    for name in ("first", "y"):
+        value = g.op("STABLEHLO_COMPOSITE", [value], (name, (1, 2)), **options)
+    return g.returns(value)
+
+
+def svdf_in_loop():
+    file = Sample()
+    cond, body = file.subgraph("below"), file.subgraph("filter")
+    cond.input("v", (1, 2))
+    cond.returns(cond.op("LESS", [cond.input("i"), cond.constant("end", 3)], ("go", (), "bool")))
+    result = _filtered(body, "result")
+    body.returns(result, body.op("ADD", [body.input("i"), body.constant("one", 1)], ("next",)))
+    g, calls = file.main, {"cond_subgraph_index": 1, "body_subgraph_index": 2}
+    inputs = [g.input("x", (1, 2)), g.constant("zero", 0)]
+    return g.returns(g.op("WHILE", inputs, ("y", (1, 2)), ("turns",), **calls))
 
 
 def lstm():

@@ -20,7 +20,7 @@ pytest.importorskip("ai_edge_litert")
 WEIGHTS = ("half_weights", "int4_weights", "sparse_weights", "densified_weights")
 STATEFUL = {"accumulator": (), "svdf": (1, 2), "lstm": (1, 2, 2)}
 SHAPES = {"chain": (3, 2), "loop": (), "branch": (), "composite": (), **STATEFUL}
-SHAPES |= dict.fromkeys(WEIGHTS, (1, 4))
+SHAPES |= dict.fromkeys(WEIGHTS, (1, 4)) | {"svdf_called_twice": (1, 2), "svdf_in_loop": (1, 2)}
 
 
 def inputs_for(name):

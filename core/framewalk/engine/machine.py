@@ -230,6 +230,10 @@ class Machine:
         return self._current.path
 
     @property
+    def iteration(self) -> int:
+        return self._stack[-1].iteration if self._stack else 0
+
+    @property
     def is_loading(self) -> bool:
         return self.state.is_loading
 

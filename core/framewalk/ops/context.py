@@ -20,6 +20,10 @@ class RunContext(Protocol):
         """The path of the node that is running."""
 
     @property
+    def iteration(self) -> int:
+        """Of the innermost frame that the node is in, which is 0 unless that is a loop."""
+
+    @property
     def replaying(self) -> bool:
         """True while a run is repeated up to a what-if. No file is written a second time."""
 

@@ -28,17 +28,23 @@ def tensor_type(*, dtype: str, shape: tuple[int, ...], context: RuleContext) -> 
 def variable_tensor(
     *, dtype: str, shape: tuple[int, ...], node: Node, context: RunContext, shared_name: str = ""
 ) -> Variable:
-    """An LSTM's or an SVDF's state. LiteRT starts only an int8 one at its zero point."""
+    """An LSTM's or an SVDF's state. LiteRT starts only an int8 one at its zero point.
+
+    A subgraph's has a `shared_name`. LiteRT frees it when the call or the whole loop ends.
+    """
     name = variable_name(context.node, "", shared_name)
 
-    def create() -> Variable:
+    def at_start() -> Array:
         check_tensor_size(shape, dtypes.to_numpy(dtype).itemsize)
         value = dtypes.zeros(shape, dtype)
         if dtype == "int8" and (quantisation := node.quantisation(0)):
             value[...] = quantisation.zero_points[0].astype(np.int8)
-        return Variable(name, dtype, shape, value)
+        return value
 
-    return context.shared(name, create)
+    variable = context.shared(name, lambda: Variable(name, dtype, shape, at_start()))
+    if shared_name and not context.iteration:
+        assign(context, variable, at_start())
+    return variable
 
 
 def handle_type(*, dtype: str, container: str, shared_name: str) -> Fact:
