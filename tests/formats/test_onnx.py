@@ -201,6 +201,30 @@ def test_a_nan_is_traced_to_its_op(load):
     assert "Y" in [link.node for link in debugger.explain("nan")]
 
 
+GATHERED = """
+main (float[2, 3] x) => (float[?, ?] y) {
+    y = Scan(x) <num_scan_inputs = 1, scan_input_axes = [AXIS], scan_output_axes = [AXIS],
+        body = each (float[?] row) => (float[?] root) { root = Sqrt(row) }>
+}"""
+SHUFFLED = """
+main (float[2, 3] x) => (float[2, 3] y) <int64 zero = {0}, int64 two = {2}> {
+    root = Sqrt(x)
+    size = Abs(x)
+    pair = SequenceConstruct(size, root)
+    three = SequenceInsert(pair, size, zero)
+    y = SequenceAt(three, two)
+}"""
+
+
+@pytest.mark.parametrize(
+    "text", [GATHERED.replace("AXIS", "0"), GATHERED.replace("AXIS", "1"), SHUFFLED]
+)
+def test_a_value_is_traced_through_sequences(load, text):
+    debugger = load(text).debug(["y"], {"x": X})
+    debugger.resume()
+    assert any(link.node.endswith("ROOT") for link in debugger.explain("origin", "y"))
+
+
 NOISE = """
 main (float[2, 3] x) => (float[2, 3] y) {
     a = Neg(x)

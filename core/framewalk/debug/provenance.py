@@ -3,12 +3,15 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 from framewalk.cancellation import check_cancelled
 from framewalk.debug.logs import ResourceLog
 from framewalk.debug.steps import Output, Step
+from framewalk.dtypes import Array
+from framewalk.graph.tensorflow_ops import TENSORFLOW
 from framewalk.graph.traits import PASSING_ON, Role, Trait
 from framewalk.ops.state.tensor_list import TensorList
 from framewalk.ops.values import Access, Value
@@ -132,12 +135,19 @@ def items_of(items: Origin, slots: list[int]) -> list[Write | None]:
     return _last_writes(step, logs[-1], slots, step.position) if logs else [None] * len(slots)
 
 
+def is_row_wise(step: Step) -> bool:
+    """Whether the items that a container op stores or reads lie one after another in the tensor."""
+    attrs = step.site.node.attrs
+    is_cut_unevenly = "keepdims" in attrs and len(used_by(step)) > 1
+    return not (attrs.get("axis") or attrs.get("reverse") or is_cut_unevenly)
+
+
 def start_within(write: Write, source: Origin) -> int:
     """Where a slot's elements begin among those of the tensor that was stored."""
     named, whole = arguments(write.step), value_of(source)
     if not isinstance(whole, np.ndarray) or not whole.size:
         return 0
-    if source not in named.values():  # a slot of an earlier list
+    if source not in used_by(write.step):  # a slot of an earlier list
         return 0
     if "lengths" in named:
         row = int(value_of(named["lengths"])[: write.slot].sum())
@@ -175,6 +185,8 @@ def _slots_named(step: Step) -> list[int] | None:
 
 def _written(write: Write) -> list[Origin]:
     """The input that holds what a container op stored."""
+    if write.step.site.node.dialect is not TENSORFLOW:
+        return _written_by_value(write)
     named = arguments(write.step)
     stored = [it for name, it in named.items() if name in ("value", "item", "tensor", "elem")]
     before = named.get("input_handle")
@@ -184,3 +196,19 @@ def _written(write: Write) -> list[Origin]:
     if stored and write.slot in (_slots_named(write.step) or [len(before.value)]):
         return stored
     return [it for it in items_of(before, [write.slot]) if it]
+
+
+def _written_by_value(write: Write) -> list[Origin]:
+    """An item that was given, one of an earlier list that has moved, or a part of a tensor."""
+    inputs, slot = used_by(write.step), write.slot
+    is_new = isinstance(value_of(inputs[0]), np.ndarray)
+    moved = (items_of(inputs[0], [at])[0] for at in (slot, slot - 1, slot + 1) if at >= 0)
+    for origin in inputs[slot : slot + 1] if is_new else chain(inputs[1:2], moved):
+        if origin and _are_same(value_of(origin), write.value):
+            return [origin]
+    return inputs[:is_new]
+
+
+def _are_same(first: Value, second: Array) -> bool:
+    is_alike = isinstance(first, np.ndarray) and first.shape == second.shape
+    return is_alike and bool(((first == second) | ((first != first) & (second != second))).all())

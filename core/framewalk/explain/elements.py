@@ -75,9 +75,12 @@ def behind(
     """The elements of each input that went into these, and that pass a test."""
     origin, places = these.origin, these.places
     step, is_exact = origin.step, True
-    if passes_on(origin):
+    slots = provenance.slots_read(origin) if isinstance(origin, Output) else None
+    if (slots or isinstance(origin, Write)) and not provenance.is_row_wise(step):
+        parts, is_exact = [(it, value_of(it), np.array(True)) for it in sources(origin)], False
+    elif passes_on(origin):
         parts = list(_handed_on(these))
-    elif isinstance(origin, Output) and (slots := provenance.slots_read(origin)):
+    elif slots:
         parts = list(_in_slots(these, slots))
     else:
         inputs = sources(origin)

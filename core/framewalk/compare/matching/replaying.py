@@ -13,6 +13,7 @@ from framewalk.debug.provenance import (
     Origin,
     Write,
     as_of,
+    is_row_wise,
     slots_read,
     sources,
     start_within,
@@ -103,12 +104,14 @@ class Replay:
     def _again(self, origin: Origin, read: Callable[[Origin], Value]) -> Value:
         step = origin.step
         if isinstance(origin, Write):
-            if origin.log.kind == "variable":
+            if origin.log.kind == "variable" or not is_row_wise(step):
                 return None
             whole = sources(origin)[-1]
             start = start_within(origin, whole)
             return read(whole).reshape(-1)[start : start + origin.value.size]
         if slots := slots_read(origin):
+            if not is_row_wise(step):
+                return None
             return np.concatenate([read(it).reshape(-1) for it in slots if it])
         signature = step.site.node.signature
         if step.recording.touched_by(step.index) or (signature and signature.is_stateful):

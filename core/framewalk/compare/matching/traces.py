@@ -70,7 +70,9 @@ class Computed:
 
     @property
     def only_moves(self) -> bool:
-        return isinstance(self.origin, Write) or not _MOVING.isdisjoint(self.traits)
+        declared = self.step and declaration_of(self.step.site.node)
+        moves = bool(declared and declared.moves) or not _MOVING.isdisjoint(self.traits)
+        return moves or isinstance(self.origin, Write)
 
     @property
     def is_heavy(self) -> bool:
@@ -181,6 +183,7 @@ class RunTrace(TensorTrace):
         found = [it for it in map(self.of, earlier[-1:] if is_copy else earlier) if it]
         declared = declaration_of(step.site.node)
         is_random = declared is not None and declared.category is Category.RANDOM
+        is_random |= Trait.RANDOM in step.traits
         if not (found or step.is_feed or is_random):
             return None
         if is_copy and is_output:
