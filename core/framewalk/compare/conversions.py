@@ -192,6 +192,8 @@ class _Outputs:
         if not isinstance(self._second, RunTrace):  # a dump need not go on to an output
             ends += matcher.doubts
         matcher.forgive(behind(ends, matcher.doubts))
+        if self._wrong:
+            matcher.blame_misordering(min([*matcher.faults, *self._wrong], key=lambda it: it.index))
         for tensor, name in self._unclear.items():
             if len(behind([tensor], matcher.doubts)) > _BLIND_HOPS and not matcher.faults:
                 self.left_out.append(

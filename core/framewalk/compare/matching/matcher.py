@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
-from math import hypot, isclose
+from math import hypot, isclose, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +26,7 @@ from framewalk.compare.matching.candidates import (
 )
 from framewalk.compare.matching.likeness import Distance, Layout, Observed, laid_out, sample
 from framewalk.compare.matching.noise import Noise
+from framewalk.compare.matching.relations import is_permuted
 from framewalk.compare.matching.replaying import Replay
 from framewalk.compare.matching.traces import Computed, RunTrace, TensorTrace
 from framewalk.compare.matching.weighing import other_weights, weights_of
@@ -40,6 +41,7 @@ _MAX_HOPS = 16  # from a match, beyond which the graphs' edges are no guide
 _MAX_DOUBTS, _MAX_GUESSES, _MAX_NEAREST, _MAX_WITNESSES = 4, 3, 2, 6
 _MAX_BLIND_LAYERS = 2
 _CLOSE = 0.1  # of its spread
+_MAX_LOOKBACK = 256
 _OBSERVED_KEPT = 6
 
 
@@ -108,6 +110,7 @@ class Matcher:
         self._first, self._second, self._ends, self._tolerance = first, second, ends, tolerance
         self._lookalikes, self._first_noise = Lookalikes(first), Noise(first, self._observe)
         self._holders: dict[Computed, list[Fit]] = {}  # by A's tensor, the one in force last
+        self._covered: set[Computed] = set()  # what A made on the way to those
         self._blamed: set[tuple[str, str]] = set()  # need no witness in other iterations
         self._progress = 0  # the index of A's tensor that was matched last
 
@@ -129,6 +132,21 @@ class Matcher:
         seen, match = self._observe(tensor), self.matches.get(tensor)
         allowed = match.allowed if match else self._allowed(seen, self._noise(seen))
         return match if match and match.first is first else self._fit(seen, first, allowed)
+
+    def blame_misordering(self, fault: Computed) -> None:
+        """Elements in the wrong order still agree with something in A, so the effect shows later."""
+        before = since(fault, lambda _: False, _MAX_LOOKBACK)
+        for tensor in sorted(before, key=lambda it: it.index):
+            doubt = self.doubts.get(tensor)
+            if doubt and doubt.start and tensor.only_moves and tensor.size > _MAX_LOOKBACK // 16:
+                seen = self._observe(tensor)
+                allowed = self._allowed(seen, self._noise(seen))
+                for first in downstream(doubt.start, tensor.size, 0, doubt.start.index):
+                    if first.shape == tensor.shape and first not in self._holders:
+                        expected = first.real(self.replay.value(first))
+                        if is_permuted(expected, seen.values, allowed / 2):
+                            return self._blame(self._guess(seen, first, seen.layouts[0], allowed))
+        return None
 
     def _judge(self, tensor: Computed, is_forgiving: bool = False) -> None:
         check_cancelled()
@@ -257,6 +275,8 @@ class Matcher:
     def _improved(self, seen: Observed, best: Fit, allowed: float) -> Fit:
         """A fused op also holds the bias or the activation that follows, however little it does."""
         pending = [best]
+        if not best.is_telling and best.first not in self._holders:
+            return best
         for fit in islice(pending, _MAX_HOPS):
             for reader in fit.first.readers[:_MAX_HOPS]:
                 is_near = all(map(self.replay.is_at_hand, reader.sources))
@@ -270,13 +290,15 @@ class Matcher:
         return best
 
     def _is_better(self, fit: Fit, best: Fit) -> bool:
-        if not isclose(fit.distance.whole, best.distance.whole, rel_tol=0.02):
+        by_chance = min(max(0.02, 1.5 / sqrt(fit.second.size)), 0.5)
+        if not isclose(fit.distance.whole, best.distance.whole, rel_tol=by_chance):
             return fit.distance.whole < best.distance.whole
         has_shape = fit.first.shape == fit.second.shape != best.first.shape
         return fit.first not in self._holders and (best.first in self._holders or has_shape)
 
     def _accept(self, fit: Fit) -> None:
         self.doubts.pop(fit.second, None)
+        self._covered.update(since(fit.first, self._holders.__contains__))
         self.matches[fit.second] = fit
         self._holders.setdefault(fit.first, []).append(fit)
         self._progress = fit.first.index
@@ -301,13 +323,17 @@ class Matcher:
             is_parallel = False if first in self._holders else self._has_inputs(first, inputs)
             if is_alike or is_parallel is not False or first is start:
                 is_deeper = layers_in(since(first, self._holders.__contains__)) != layers
-                rank = not is_parallel, not is_alike, is_deeper, estimate
+                rank = not is_parallel, first in self._covered, not is_alike, is_deeper, estimate
                 ranked.append((*rank, first.index, first, layout))
-        nearest = sorted((it for it in ranked if not it[0]), key=lambda it: it[-3])[:_MAX_NEAREST]
+        nearest = sorted((it for it in ranked if not any(it[:2])), key=lambda it: it[-3])[:_MAX_NEAREST]
         return [
-            Fit(it, seen.tensor, layout, self._distance(seen, it, layout), allowed, seen.spread)
+            self._guess(seen, it, layout, allowed)
             for *_, it, layout in dict.fromkeys(sorted(ranked)[:_MAX_GUESSES] + nearest)
         ]
+
+    def _guess(self, seen: Observed, first: Computed, layout: Layout, allowed: float) -> Fit:
+        distance = self._distance(seen, first, layout)
+        return Fit(first, seen.tensor, layout, distance, allowed, seen.spread)
 
     def _has_inputs(self, first: Computed, inputs: list[Computed] | None) -> bool | None:
         """Whether A makes it from the counterparts of these tensors of B's, if that is known."""

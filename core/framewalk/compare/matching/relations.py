@@ -15,6 +15,7 @@ from framewalk.wording import counted
 _LEFT_OVER = 0.1  # of the error, which a relation may leave unexplained
 _LEFT_BY_SHIFT = 0.45  # part of a pixel is only roughly a blend of two
 _LEAST_SHIFT = 0.15
+_PERMUTED = "is permuted: it holds A's values in another order"
 _MAX_ELEMENTS = 2**18  # in a fit
 
 
@@ -32,7 +33,7 @@ def relation(expected: Array, found: Array, allowed: float, weights: str = "") -
         or _scaled(expected, found, left)
         or weights
         or _shifted(expected, found)
-        or _permuted(expected, found, min(allowed / 2, _LEFT_OVER * error))
+        or _PERMUTED * is_permuted(expected, found, min(allowed / 2, _LEFT_OVER * error))
     )
 
 
@@ -112,6 +113,5 @@ def _shifted(expected: Array, found: Array) -> str:
     )
 
 
-def _permuted(expected: Array, found: Array, left: float) -> str:
-    gaps = np.sort(expected, axis=None) - np.sort(found, axis=None)
-    return "is permuted: it holds A's values in another order" * (root_mean_square(gaps) <= left)
+def is_permuted(expected: Array, found: Array, left: float) -> bool:
+    return root_mean_square(np.sort(expected, axis=None) - np.sort(found, axis=None)) <= left
