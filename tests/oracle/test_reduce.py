@@ -34,6 +34,10 @@ def filled(dtype, shape):
     return np.ones([size or 1 for size in shape], dtype)
 
 
+def served_ops(model):
+    return {site.node.op for site in model.root.sites() if model.naming.holds(site)}
+
+
 def check_saved_model(path):
     function = tf.saved_model.load(str(path)).signatures["serving_default"]
     specs = function.structured_input_signature[1]
@@ -70,11 +74,11 @@ def test_an_export_that_must_keep_its_objects_is_emptied_in_place(monkeypatch, e
         if model.file.objects is None:
             return TryResult(False, 0, "")
         check_saved_model(fields[""])
-        return TryResult(any(site.node.op == "Erfc" for site in model.root.sites()), 0, "")
+        return TryResult("Erfc" in served_ops(model), 0, "")
 
     monkeypatch.setattr(Judge, "judge", judge)
     result = framewalk.load(export).reduce(tmp_path / "small", ["{}"], match="unused")
-    assert "Erfc" in result.ops and "Softmax" not in result.ops
+    assert served_ops(LoadedModel.read(result.path)) & {"Erfc", "Selu", "Softmax"} == {"Erfc"}
     assert tf.saved_model.load(str(result.path)).serve(filled("float32", [1, 4, 3])).shape == (1, 2)
 
 

@@ -99,7 +99,7 @@ class Hollower:
 
     def _plan(self, dropped: set[str]) -> _Rewired:
         nodes, function, plan = self.graph.nodes, self._body.function, _Rewired({}, {}, {})
-        ends = _ends(self._base, self._body)
+        ends, earlier = _ends(self._base, self._body), self._earlier(dropped)
         if function:
             pending = [name for name in function.control_returns if name not in dropped]
         else:  # with the inputs, and all that serves other ends, such as restoring
@@ -107,13 +107,13 @@ class Hollower:
             pending = ends + [n for n in nodes if n not in needed or nodes[n].role is Role.INPUT]
 
         def read(tensor: TensorRef) -> None:
-            if tensor.node in dropped and not is_setting(self._fact(tensor)):
-                if earlier := self._earlier(tensor, dropped):
-                    plan.moved[tensor] = tensor = earlier
-                elif constant := self._constant(tensor):
-                    plan.constants[tensor] = constant
-                    return
-            pending.append(tensor.node)
+            if tensor in earlier:
+                plan.moved[tensor] = earlier[tensor]
+                pending.append(earlier[tensor].node)
+            elif tensor.node in dropped and (constant := self._constant(tensor)):
+                plan.constants[tensor] = constant
+            else:
+                pending.append(tensor.node)
 
         for tensor in function.returns if function else ():
             read(tensor)
@@ -169,29 +169,30 @@ class Hollower:
     def _fact(self, tensor: TensorRef) -> Fact:
         return known_of(self._base, self._body, tensor)
 
-    def _earlier(self, tensor: TensorRef, dropped: set[str]) -> TensorRef | None:
-        """The nearest that it is made from, and that stays. Weights are the last resort."""
-        pending, found, seen = [tensor.node], [], {tensor.node}
-        for name in pending:
-            for source in self.graph.nodes[name].inputs:
-                if source.node not in dropped:
-                    found += [source] * self._can_stand_for(source, tensor)
-                elif source.node not in seen:
-                    seen.add(source.node)
-                    pending.append(source.node)
-        return min(found, key=lambda it: self._fact(it).value is not None, default=None)
+    def _earlier(self, dropped: set[str]) -> dict[TensorRef, TensorRef]:
+        """For their tensors, a like one that each is made from. Weights are the last resort."""
+        found: dict[TensorRef, TensorRef] = {}
+        behind: dict[str, dict[object, TensorRef]] = {}  # what each node could pass on, by kind
+        for node in (self.graph.nodes[name] for name in self.units if name in dropped):
+            offers = behind[node.name] = {}
+            for source in sorted(node.inputs, key=lambda it: self._fact(it).value is not None):
+                own = found.get(source, source)
+                for kind, it in ((self._kind(own), own), *behind.get(source.node, {}).items()):
+                    offers.setdefault(kind, it)
+            for port in range(len(self.graph.output_dtypes(node))):
+                tensor = TensorRef(node.name, port)
+                is_free = not is_setting(self._fact(tensor))
+                if is_free and (kind := self._kind(tensor)) and kind in offers:
+                    found[tensor] = offers[kind]
+        return found
 
-    def _can_stand_for(self, source: TensorRef, tensor: TensorRef) -> bool:
-        """Never for a list or a flow, whose readers need all that was written to it."""
-
-        def kind(it: TensorRef) -> object:
-            fact, scale = self._fact(it), self.graph.nodes[it.node].quantisation(it.port)
-            return fact.dtype, fact.shape, repr(scale), it.node in self._confined
-
-        node = self.graph.nodes.get(source.node)
-        if node is None or is_implied(node, source.port) or not self._fact(tensor).dtype:
-            return False
-        return all(map(self._edges.is_plain, (source, tensor))) and kind(source) == kind(tensor)
+    def _kind(self, tensor: TensorRef) -> object:
+        """None if no other will do, as for a list, whose readers need all that was put in it."""
+        node, fact = self.graph.nodes.get(tensor.node), self._fact(tensor)
+        if node is None or is_implied(node, tensor.port) or not self._edges.is_plain(tensor):
+            return None
+        scale = repr(node.quantisation(tensor.port))
+        return fact.dtype and (fact.dtype, fact.shape, scale, node.name in self._confined)
 
     def _constant(self, tensor: TensorRef) -> Proto | None:
         fact = self._fact(tensor)
