@@ -3,7 +3,8 @@
     python tests/benchmarks/converted_speed.py MODELS_DIR [--only PATTERN]
 
 The runtime runs the whole file on one thread, with no graph optimisers or delegate. A file such as
-ResNet50-int8.tflite is launched beside ResNet50.pb, if that is in the folder.
+ResNet50-int8.tflite is launched beside ResNet50.pb, if that is in the folder. lite_models.py
+makes the .tflite files.
 
 Every measurement is a fresh process. The two sides take turns, and the table gives medians.
 Framewalk's memory is the sum of its own peak and its helper's. This needs Linux or macOS.

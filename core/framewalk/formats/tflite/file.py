@@ -132,7 +132,8 @@ class LiteFile:
         if name not in self._groups:
             path = Path(os.path.realpath(self._folder / name.replace("\0", "")))
             if not path.is_relative_to(self._folder.resolve()):
-                raise GraphError(f"{where}, outside the model's folder. Copy it with `cp -rL`.")
+                advice = "If that is a link, put a copy in its place."
+                raise GraphError(f"{where}, outside the model's folder. {advice}")
             if not os.path.isfile(path):  # noqa: PTH113 (a name may be too long)
                 raise GraphError(f"{where}, which is missing. Put it beside the model.")
             self._groups[name] = np.frombuffer(mapped(path), np.uint8)
