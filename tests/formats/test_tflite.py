@@ -12,7 +12,7 @@ from framewalk.formats.tflite.flat import decode, encode
 from tests.formats import tflite_samples as samples
 from tests.formats.tflite_samples import Sample
 from tests.fuzz.mutations import mutate_records
-from tests.fuzz.targets import check_tflite
+from tests.fuzz.targets import check_converted
 from tests.internals import loaded
 
 
@@ -120,7 +120,7 @@ def test_a_file_with_broken_records_opens_or_is_refused(tmp_path):
         for _ in range(2):
             mutate_records(model, rng)
         try:
-            check_tflite(encode(model), tmp_path)
+            check_converted(encode(model), tmp_path)
             opened += 1
         except FileError as error:
             assert "again" in error.message

@@ -69,7 +69,7 @@ class Subgraph:
         return names[0] if names else None
 
     def flex(self, op, inputs, *outputs, **types):
-        attrs = {name: {"type": number} for name, number in types.items()}
+        attrs = {name: message_class("AttrValue")(type=number) for name, number in types.items()}
         proto = message_class("NodeDef")(op=op, attr=attrs).SerializeToString()
         builder = flexbuffers.Builder()
         with builder.Vector():

@@ -1,5 +1,6 @@
 """Changes that leave a graph a valid protobuf and a workspace valid JSON, and so reach further."""
 
+from contextlib import suppress
 from random import Random
 
 import numpy as np
@@ -60,7 +61,8 @@ def _change_a_field(message, rng):
         if not isinstance(value, str):
             _change_a_field(value, rng)
     elif type(value) in (int, float) and "uint" not in field.name:
-        setattr(message, field.name, rng.choice(NUMBERS))
+        with suppress(ValueError):  # some releases of protobuf refuse an unknown enum value
+            setattr(message, field.name, rng.choice(NUMBERS))
     elif isinstance(value, bytes) and value:
         setattr(message, field.name, bytes([rng.choice(NUMBERS) % 256]) + value[1:])
     elif hasattr(value, "append") and type(value[0]) is int and "uint" not in field.name:
