@@ -11,6 +11,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import TypeVar
 
+import numpy as np
+
 _T = TypeVar("_T")
 
 _SMALLEST = 5e-324
@@ -28,6 +30,9 @@ _PLACE = None if _IS_WINDOWS else _PLACES.get((sys.platform, platform.machine())
 _LIBRARY = ctypes.PyDLL("ucrtbase" if _IS_WINDOWS else None)
 _Environment = ctypes.c_uint32 * 16
 _WINDOWS_FLUSH, _WINDOWS_MASK = 0x01000000, 0x03000000  # _DN_FLUSH and _MCW_DN
+
+# NumPy 2.0 works out a dtype's limits on first use, and warns if that is in the flushing mode.
+np.finfo(np.float32), np.finfo(np.float64)
 
 NOT_FLUSHED_NOTE = (
     "Note: on this kind of computer Framewalk keeps subnormal numbers, which TensorFlow turns "
