@@ -1,9 +1,12 @@
 """Writes the manual's pictures from the real window: `python packaging/generate_screenshots.py`.
 
 It needs no display. Each function in `SCENES` starts from a new window, and saves its pictures.
+Name some of them as arguments to make only theirs.
 """
 
 import os
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -16,9 +19,12 @@ from PySide6.QtWidgets import QApplication, QWidget
 
 from framewalk.debug.breakpoints import Breakpoint
 from framewalk.layout.items import Kind
+from framewalk.session.setup import InputSource
 from framewalk_app.gui.canvas.camera import Camera
 from framewalk_app.gui.canvas.scene import rect_of
+from framewalk_app.gui.commands.checking import compare_with
 from framewalk_app.gui.panels.arrays import ArraysPanel
+from framewalk_app.gui.panels.difference import DifferencePanel
 from framewalk_app.gui.panels.explain import ExplainPanel
 from framewalk_app.gui.panels.loop import LoopPanel
 from framewalk_app.gui.panels.tensor import TensorPanel
@@ -42,9 +48,11 @@ class Studio:
     def settle(self) -> None:
         quiet_since = time.monotonic()
         while time.monotonic() - quiet_since < _QUIET_SECONDS:
+            began = time.monotonic()
             QApplication.processEvents()
+            was_at_work = time.monotonic() - began > _QUIET_SECONDS / 10
             time.sleep(0.01)
-            if self.window.context.open_tab.activity:
+            if was_at_work or self.window.context.open_tab.activity:
                 quiet_since = time.monotonic()
 
     def open_example(self, name: str) -> None:
@@ -119,13 +127,33 @@ def overview(studio: Studio) -> None:
     studio.save("window")
 
 
-SCENES = [overview, tutorial]
+def conversion(studio: Studio) -> None:
+    """The models are those that the page's own sample writes."""
+    page = (IMAGES.parent / "tutorial-conversion.md").read_text("utf-8")
+    with tempfile.TemporaryDirectory() as home:
+        folder = Path(home, "rings")
+        folder.mkdir()
+        sample = page.partition("```python")[2].partition("```")[0]
+        subprocess.run([sys.executable, "-c", sample], cwd=folder, check=True)
+        studio.window.open(folder / "net.pb")
+        studio.settle()
+        context = studio.window.context
+        context.session.inputs.set_source("image:0", InputSource("file", path=folder / "rings.npy"))
+        compare_with(context, folder / "net.onnx")
+        studio.save("conversion-verdict")
+        studio.panel("difference", DifferencePanel)
+        studio.save_bottom("conversion-difference")
+        compare_with(context, folder / "fixed.onnx")
+        studio.save_bottom("conversion-sound")
+
+
+SCENES = [overview, tutorial, conversion]
 
 
 def generate() -> None:
     IMAGES.mkdir(exist_ok=True)
     application = QApplication(["framewalk"])
-    for scene in SCENES:
+    for scene in (it for it in SCENES if it.__name__ in sys.argv or not sys.argv[1:]):
         with tempfile.TemporaryDirectory() as home:  # so that it meets no saved state
             QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, home)
             studio = Studio()

@@ -96,12 +96,12 @@ def test_stop_cancels_a_comparison(user):
 
 
 def test_verify_asks_where_tensorflow_is_and_then_shows_the_verdict(user, monkeypatch):
-    def verify(request, _state, python):
+    def verify(request, _state, python, _tolerance):
         if python != "tf":
             find_python(str(user.folder / "nowhere"))
         return Verdict(False, f"It disagrees, given {request.feeds[0]}.", "table", ("A note.",))
 
-    monkeypatch.setattr("framewalk.session.session.verify", verify)
+    monkeypatch.setattr("framewalk.verify.models.verify", verify)
     open_accumulator(user)
     user.press("Ctrl+Shift+T")
     assert "pip install tensorflow" in user.output

@@ -114,9 +114,10 @@ def compare_converted(
     left_out = [*not_compared, *judge.left_out]
     for side, run in zip("AB", runs, strict=True):
         left_out += obstacle(side, run) if run else []
-    fits = {**matcher.matches, **matcher.faults}
+    faulty = matcher.faults | {it.fit.second: it.fit for it in wrong if it.fit}
+    fits = matcher.matches | faulty
     ordered = sorted(fits.values(), key=lambda it: it.second.index)
-    matches = [_match(fit, fit.second in matcher.faults) for fit in ordered]
+    matches = [_match(fit, fit.second in faulty) for fit in ordered]
     placed = sorted((it.first.step.position, it.error) for it in matches if it.first.step)
     if not (gaps or wrong or left_out or any(faults)):
         left_out.append("B has nothing like A's outputs. Compare up to a tensor that both have.")

@@ -1,8 +1,9 @@
 """Which step of one run stands for which step of the other, to look up from either side."""
 
-from bisect import bisect_right
+import sys
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from framewalk.compare.conversions import ConversionComparison, Match
 from framewalk.compare.matching.traces import Computed
 from framewalk.compare.runs import RunComparison
 from framewalk.debug.numerics import results_of
+from framewalk.debug.provenance import trace
 from framewalk.debug.run import Run
 from framewalk.debug.steps import Step
 from framewalk.ops.values import Value
@@ -64,14 +66,15 @@ class Counterparts:
         if isinstance(values, ConversionComparison):
             # Of several that share a step, the last is the one to show.
             self._matches = sorted(values.matches, key=lambda it: (it.is_fault, -it.second.index))
+            self._errors = np.array([it.error for it in self._matches])
             positions = [[_position(_tensor(it, side)) for it in self._matches] for side in Which]
         self._positions = positions
         self._orders = [np.argsort(it, kind="stable") for it in positions]
         self._by_path: list[dict[str, list[int]]] = [defaultdict(list), defaultdict(list)]
         self._ahead: list[dict[str, list[int]]] = [defaultdict(list), defaultdict(list)]
-        self.node_errors: list[dict[str, float]] = [{}, {}]  # the worst, by side and path
         for side in Which:
             self._index(side)
+        self._at_outputs = [dict(self._output_errors(side)) for side in Which]
 
     def __len__(self) -> int:
         return len(self._positions[Which.A])
@@ -81,17 +84,14 @@ class Counterparts:
         first, other = self.runs
         ours, theirs = (it[number] - 1 for it in self._positions)
         steps = Step(first.recording, ours), Step(other.recording, theirs) if other else None
-        return Counterpart(steps, match.error if match else float(self._errors[number]), match)
+        return Counterpart(steps, float(self._errors[number]), match)
 
     def _index(self, side: Which) -> None:
-        worst = self.node_errors[side]
         seen = {_tensor(match, side) for match in self._matches}
         for number in self._orders[side].tolist():
             check_cancelled()
             pair = self[number]
-            path = pair.path(side)
-            self._by_path[side][path].append(number)
-            worst[path] = max(worst.get(path, 0.0), pair.error)
+            self._by_path[side][pair.path(side)].append(number)
             pending = [_tensor(pair.match, side)] if pair.match else []
             for tensor in pending:  # back through the ops that were fused into it
                 fresh = [it for it in tensor.sources if it not in seen]
@@ -100,6 +100,13 @@ class Counterparts:
                 for it in fresh:
                     self._ahead[side][it.path].append(number)
 
+    def _output_errors(self, side: Which) -> Iterator[tuple[str, float]]:
+        """An output's own node often only hands the result on."""
+        run = self.runs[side]
+        for tensor in run.spec.request.fetches if run else ():
+            if tensor.port == 0 and (pair := self._handed_on(side, tensor.node, sys.maxsize)):
+                yield tensor.node, pair.error
+
     def latest(self, side: Which, position: int) -> Counterpart | None:
         """The last pair that one side has reached."""
         order = self._orders[side]
@@ -107,18 +114,43 @@ class Counterparts:
         return self[order[count - 1]] if count else None
 
     def of_node(self, side: Which, path: str, position: int) -> Counterpart | None:
-        """For its latest step, or else its first. One with no counterpart gives the next pair that
-        it goes into."""
+        """For its latest step, or else its first. One with no counterpart gives the pair that it
+        hands on, or else the next that it goes into."""
         run, places = self.runs[side], self._positions[side]
         if numbers := self._by_path[side].get(path):
-            count = bisect_right(numbers, position, key=places.__getitem__)
-            first = bisect_right(numbers, places[numbers[0]], key=places.__getitem__)
-            return self[numbers[max(count, first) - 1]]
+            return self[self._at_step(side, numbers, position)[-1]]
         if run and (numbers := self._ahead[side].get(path)):
             step = run.recording.last_step(path, position) or 0
             count = bisect_right(numbers, step, key=places.__getitem__)
             return self[numbers[min(count, len(numbers) - 1)]]
+        return self._handed_on(side, path, position)
+
+    def _handed_on(self, side: Which, path: str, position: int) -> Counterpart | None:
+        run = self.runs[side]
+        if run is None or not (steps := run.recording.steps_of(path)):
+            return None
+        step = Step(run.recording, steps[max(bisect_left(steps, position), 1) - 1])
+        output = next((it for it in step.outputs() if it.is_live), None)
+        for origin in trace(output) if output else ():
+            if numbers := self._by_path[side].get(origin.step.path):
+                return self[self._at_step(side, numbers, origin.step.position)[-1]]
         return None
+
+    def node_errors(self, side: Which, position: int) -> dict[str, float]:
+        """By path, for each node's latest step, or else its first."""
+        return self._at_outputs[side] | {
+            path: float(max(self._errors[it] for it in self._at_step(side, numbers, position)))
+            for path, numbers in self._by_path[side].items()
+        }
+
+    def _at_step(self, side: Which, numbers: list[int], position: int) -> list[int]:
+        """Of one node's pairs, those of its latest step, or else of its first."""
+        if len(numbers) == 1:
+            return numbers
+        place_of = self._positions[side].__getitem__
+        place = place_of(numbers[max(bisect_right(numbers, position, key=place_of), 1) - 1])
+        start = bisect_left(numbers, place, key=place_of)
+        return numbers[start : bisect_right(numbers, place, start, key=place_of)]
 
     def worst_of(self, path: str) -> Counterpart | None:
         """Of one of B's nodes: where it is first at fault, or else where it adds the most."""

@@ -151,7 +151,7 @@ def _by_error(hierarchy: Hierarchy, items: Iterable[Item], errors: Mapping[str, 
             shading.levels[item] = bisect_left(_ERROR_CEILINGS[:-1], max(known))
             shading.tags[item] = f"{max(known):.2g}"
     if errors:
-        shading.legend = {i: f"up to {ceiling:g}" for i, ceiling in enumerate(_ERROR_CEILINGS)}
+        shading.legend = {i: f"{ceiling:g}" for i, ceiling in enumerate(_ERROR_CEILINGS)}
     return shading
 
 

@@ -13,6 +13,7 @@ from framewalk.compare.runs import TOLERANCE, RunComparison, compare_runs
 from framewalk.compare.structure import StructureComparison, compare_structure
 from framewalk.debug.run import Run
 from framewalk.errors import FramewalkError
+from framewalk.formats.feeds import FILLS
 from framewalk.graph.types import TensorType
 from framewalk.loaded_model import LoadedModel
 from framewalk.session.events import Event, Events
@@ -22,6 +23,7 @@ from framewalk.session.linking import LinkedRuns
 from framewalk.session.runs import Runs
 from framewalk.session.selection import Selection
 from framewalk.session.setup import InputSource
+from framewalk.wording import listed
 
 
 class _Chosen(NamedTuple):
@@ -51,6 +53,7 @@ class Comparison:
         self._other: LoadedModel | Dump | Run | None = None
         self._link: LinkedRuns | None = None
         self._job: Job | None = None
+        self._made_up: list[str] = []  # the inputs that were fills
         self.title = ""  # of B
         self.tolerance = TOLERANCE
         self.structure: StructureComparison | None = None  # None for a kept run
@@ -92,6 +95,19 @@ class Comparison:
     @property
     def own_title(self) -> str:
         return _title(path) if (path := self._model.file.path) else "this model"
+
+    @property
+    def notes(self) -> list[str]:
+        """What must be known to read a conversion's verdict."""
+        if not isinstance(self.values, ConversionComparison):
+            return []
+        if self.values.differs or not self._made_up:
+            return self.values.notes
+        doubt = (
+            f"That is for made-up values of {listed(self._made_up)}. "
+            "Try real data too, since a wrong range may show only on that."
+        )
+        return [doubt, *self.values.notes]
 
     def name(self, path: str) -> str:
         """Of one of B's nodes."""
@@ -190,20 +206,24 @@ class Comparison:
             self.values = values
             self._link = LinkedRuns(pairs, self.model, self._events, self._runs, self._selection)
             self._events.emit(Event.POSITION)  # since the run is now recorded to its end
-            if run.position == 0 or run.at_end:  # and not where the user has stopped it
-                self._go_to_finding(run, values)
+            self._go_to_finding(run, values)
 
+        self._made_up = [
+            self._model.public_name(it, is_input=True)
+            for it in self._inputs.needed()
+            if self._inputs.source_of(it).kind in FILLS
+        ]
         self.values = self._link = None  # they hold both of the last runs
         self._events.emit(Event.COMPARISON)
         self._submit("Comparing the runs", work, show, uses_run=True)
 
     def _go_to_finding(self, run: Run, values: RunComparison) -> None:
-        if not values.divergences:
-            self._runs.seek(len(run.recording))
-        elif isinstance(values, ConversionComparison):
-            self.go_to_suspect(values.divergences[0].node)
-        else:
+        if isinstance(values, ConversionComparison) and values.suspects:
+            self.go_to_suspect(values.suspects[0])
+        elif values.divergences:
             self._runs.seek(values.divergences[0].position)
+        elif run.position == 0:
+            self._runs.seek(len(run.recording))
 
     def _submit(
         self,

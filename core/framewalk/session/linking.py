@@ -72,6 +72,12 @@ class LinkedRuns:
             return own.place
         return pair.path(Which.B) if (pair := self.pair) else None
 
+    def node_errors(self, side: Which) -> dict[str, float]:
+        """By path, in the iteration at which that side stands."""
+        return self.pairs.node_errors(
+            side, self.position if side is Which.B else self._run.position
+        )
+
     def _own_choice(self) -> _Own | None:
         is_in_force = self._own and self._own.of_first == self._of_first()
         return self._own if is_in_force else None

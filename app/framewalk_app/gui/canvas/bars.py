@@ -3,6 +3,7 @@
 from html import escape
 
 from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QLabel, QSizePolicy
 
 from framewalk.layout import Aside, ColourBy, Flow, Kind, Picture, group_title
@@ -50,6 +51,19 @@ class Breadcrumbs(_Links):
     def __init__(self) -> None:
         super().__init__("Breadcrumbs")
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self._crumbs: list[str] = []
+        self._colour = ""
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit()
+
+    def _fit(self) -> None:
+        """The first crumbs give way, since the last say the most."""
+        for first in range(len(self._crumbs)):
+            shown = [*["…"] * bool(first), *self._crumbs[first:]]
+            self.setText(f"<span style='color:{self._colour}'>{' › '.join(shown)}</span>")
+            if self.sizeHint().width() <= self.width():
+                return
 
     def show_place(self, marked: MarkedScene | None, theme: Theme) -> None:
         self._targets = []
@@ -66,7 +80,8 @@ class Breadcrumbs(_Links):
                 crumbs.append(self._link(shortened(title, 28), name_of(each), colour))
                 if iteration := marked.iteration(each):  # its header may be out of sight
                     crumbs[-1] += f" <b style='color:{theme.loop}'>{escape(iteration)}</b>"
-        self.setText(f"<span style='color:{theme.muted}'>{' › '.join(crumbs)}</span>")
+        self._crumbs, self._colour = crumbs, theme.muted
+        self._fit()
 
 
 class Notices(_Links):
@@ -110,14 +125,16 @@ class Legend(_Links):
                 _entry("■", level_colour(theme, level, shading.is_heat), name)
                 for level, name in shading.legend.items()
             ]
-            if entries and shading.colour_by is ColourBy.ERROR:
-                entries = ["Error:", *entries, _entry("□", theme.edge, "no counterpart")]
             if not entries and shading.colour_by in _NOTHING_TO_COLOUR:
                 entries.append(_NOTHING_TO_COLOUR[shading.colour_by])
-            if FLOWS.index(Flow.BACK) in scene.geometry.flows:
-                entries.append(_entry("– –", theme.loop, "Back edge"))
-            if FLOWS.index(Flow.CONTROL) in scene.geometry.flows:
-                entries.append(_entry("····", theme.edge, "Control edge"))
+            if shading.legend and shading.colour_by is ColourBy.ERROR:  # in half the usual width
+                entries = ["Error up to", *entries, _entry("□", theme.edge, "unpaired")]
+            else:
+                edges = (
+                    (Flow.BACK, _entry("– –", theme.loop, "Back edge")),
+                    (Flow.CONTROL, _entry("····", theme.edge, "Control edge")),
+                )
+                entries += [it for flow, it in edges if FLOWS.index(flow) in scene.geometry.flows]
         self.setText(f"<small style='color:{theme.muted}'>{' &nbsp; '.join(entries)}&nbsp;</small>")
 
 

@@ -40,7 +40,8 @@ class Minimap(QWidget):
         self.resize(size.expandedTo(_SMALLEST).toSize())
         self.move(view.width() - self.width() - _INSET, view.height() - self.height() - _INSET)
         shows_all = view.camera.visible(view.extent).contains(whole.adjusted(20, 20, -20, -20))
-        self.setVisible(not shows_all and view.height() > 1.5 * self.height())
+        has_room = view.height() > 1.5 * self.height() and view.width() > 3.5 * self.width()
+        self.setVisible(has_room and not shows_all)
         self.update()
 
     def _camera(self, scene: Scene) -> Camera:

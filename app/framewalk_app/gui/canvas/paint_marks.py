@@ -21,14 +21,14 @@ def paint_marks(
 ) -> None:
     unit = max(1.0, 0.7 / scale)  # marks stay visible however far the view is
     around = rect.adjusted(-40 * unit, -40 * unit, 40 * unit, 40 * unit)
-    if scale >= DETAIL_SCALE and marked.scene.picture.shading.tags:
-        _paint_tags(painter, marked, theme, around)
     for box in marked.selected:
         _ring(painter, rect_of(box) & around, theme.accent, 2 * unit, 1.5)
     for stop, colour in ((marked.current, theme.current), (marked.failed, theme.error)):
         if stop is not None:
             _ring(painter, rect_of(stop) & around, colour, 2.5 * unit, 4)
             _pointer(painter, stop, colour, unit)
+    if scale >= DETAIL_SCALE and marked.scene.picture.shading.tags:
+        _paint_tags(painter, marked, theme, around)
     troubled = [box for box in marked.problems if around.contains(box.x + box.width, box.y)]
     for box in troubled[:_MAX_BADGES]:
         _problem(painter, box, marked.problems[box], theme, unit)

@@ -145,7 +145,7 @@ class ComparePanel(Panel):
         left_out = [f"Could not compare: {it}" for it in shown.not_compared] if shown else []
         self.error.say("\n".join(filter(None, [comparison.error, *left_out])))
         self.summary.say(f"A is this one, and B is {comparison.title}.")
-        self.notes.setText(" ".join(shown.notes) if isinstance(shown, ConversionComparison) else "")
+        self.notes.setText("" if is_structure else " ".join(comparison.notes))
         self.notes.setVisible(bool(self.notes.text()))
         self.verdict.setVisible(values is not None and not is_structure)
         self._beside.setVisible(not is_structure)
@@ -261,7 +261,7 @@ class ComparePanel(Panel):
 
     def _suspect(self, path: str, fault: Divergence | None) -> list[Cell]:
         if fault is None:
-            reason = Cell("could also be the cause", current_theme().muted)
+            reason = Cell("may be the cause", current_theme().muted)
             return [Cell(), self._node_of_other(path), Cell(), reason]
         error, _, *rest = self._divergence(fault)
         return [error, self._node_of_other(path), *rest]

@@ -7,7 +7,6 @@ from framewalk.compare import Counterpart, Which, error_text
 from framewalk.errors import FramewalkError
 from framewalk.graph import TensorRef
 from framewalk.presentation import Viewed
-from framewalk.presentation.text import describe_when
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.widgets.controls import ElidedLabel, FlowLayout, Pane, row, side_by_side
@@ -29,7 +28,6 @@ class DifferencePanel(Panel):
         self.names = [ElidedLabel("muted", Qt.TextElideMode.ElideLeft) for _ in self.views]
         for follower in self.views[1:]:
             self.views[0].lead(follower)
-        self.views[-1].change.setChecked(True)
         panes = [
             Pane(row(title, name, stretch=name), view)
             for title, name, view in zip(self.titles, self.names, self.views, strict=True)
@@ -66,11 +64,16 @@ class DifferencePanel(Panel):
         names = self.naming.name(pair.path(Which.A)), self.comparison.name(pair.path(Which.B))
         for which, value in zip(Which, (first, second), strict=True):
             step = pair.steps[which]
-            self.names[which].say(f"{names[which]}{describe_when(step) if step else ''}")
-            self.views[which].show_tensor(names[Which.A], value)
-        added = f"; {error_text(pair.match.added)} on B's own inputs" if pair.match else ""
+            loop = step.iteration.loop if step else None
+            op, when = (
+                f" ({step.op})" if step else "",
+                f", iteration {loop.number:,}" if loop else "",
+            )
+            self.names[which].say(f"{names[which]}{op}{when}")
+            self.views[which].show_tensor(f"{which.name} {names[which]}", value)
+        added = f", and {error_text(pair.match.added)} on equal inputs" if pair.match else ""
         self.names[-1].say(f"error {error_text(pair.error)}{added}")
         if Viewed.can_subtract(first, second):
-            self.views[-1].show_tensor(names[Which.A], second, first, "A")
+            self.views[-1].show_difference(f"{names[Which.A]} difference", second, first, "A")
         else:
             self.views[-1].show_message("They are not numbers of one type and shape.")

@@ -264,7 +264,9 @@ class MainWindow(QMainWindow):
         if paths := _local_files(event):
             event.acceptProposedAction()
             if self._can_compare(paths):
-                self.drop_zones.cover(self.context.view, self.context.open_tab.title, paths[0])
+                view = self.context.view  # the panels stay clear, since some take files too
+                area = view.graphs if view.graphs.isVisible() else view
+                self.drop_zones.cover(area, self.context.open_tab.title, paths[0])
 
     def dragMoveEvent(self, event: QDragMoveEvent) -> None:
         self.drop_zones.point_at(event.position().toPoint())

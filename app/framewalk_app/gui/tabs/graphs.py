@@ -18,6 +18,7 @@ class _Titled(Pane):
 
     def __init__(self, canvas: GraphCanvas, *controls: QWidget) -> None:
         self.canvas = canvas
+        self.errors: dict[str, float] = {}  # that it has been given
         self.title = ElidedLabel("strong", Qt.TextElideMode.ElideMiddle)
         self.role = ElidedLabel("muted")
         self.heading = Pane(row(self.title, self.role, *controls, stretch=self.title))
@@ -35,7 +36,7 @@ class Graphs(QSplitter):
         self._session, self._comparison = document.session, document.session.comparison
         self.sides: list[_Titled] = []
         self._model: LoadedModel | None = None  # B's, as drawn
-        self._coloured: object = None  # the comparison whose errors are on show
+        self._has_values = False
         self._place = ""  # what is selected in B's picture
         self._add(_Titled(canvas))
         self.sides[Which.A].heading.hide()
@@ -48,6 +49,7 @@ class Graphs(QSplitter):
             document.position_changed,
             document.selection_changed,
             document.counterpart_changed,
+            document.busy_changed,
         ):
             signal.connect(self._following.start)
 
@@ -88,16 +90,15 @@ class Graphs(QSplitter):
     def _show_comparison(self) -> None:
         if self._comparison.model is not self._model:
             self._show_model(self._comparison.model)
-        values, link = self._comparison.values, self._comparison.link
-        if (coloured := values and id(values)) != self._coloured and (link or not values):
-            self._coloured = coloured
-            for which, side in zip(Which, self.sides, strict=False):
-                side.canvas.set_errors(link.pairs.node_errors[which] if link else {})
-                if link or side.canvas.colour_by is ColourBy.ERROR:
-                    side.canvas.set_colour_by(ColourBy.ERROR if link else ColourBy.FAMILY)
-            if self._model:
-                wrong = values.divergences[:1] if values else ()
-                self.other.set_problems({it.node: "error" for it in wrong})
+        values = self._comparison.values
+        if (values is not None) != self._has_values:
+            self._has_values = values is not None
+            for canvas in (side.canvas for side in self.sides):
+                if values or canvas.colour_by is ColourBy.ERROR:
+                    canvas.set_colour_by(ColourBy.ERROR if values else ColourBy.FAMILY)
+        if self._model:
+            wrong = values.divergences[:1] if values else ()
+            self.other.set_problems({it.node: "error" for it in wrong})
         self._following.start()
 
     def _show_model(self, model: LoadedModel | None) -> None:
@@ -126,15 +127,24 @@ class Graphs(QSplitter):
         self._place = path
         if link := self._comparison.link:
             link.select(path, self.other.selection if path else ())
+            if self._session.selection.place is None:
+                self.sides[Which.A].canvas.select("")
 
     def _report_layout(self, text: str) -> None:
         self._session.events.alert(Message(f"In B: {text}", "error"))
 
     def _follow(self) -> None:
+        comparison, link = self._comparison, self._comparison.link
+        for which, side in zip(Which, self.sides, strict=False):
+            errors = link.node_errors(which) if link else {}
+            if errors != side.errors and not self._session.runs.is_busy:
+                side.errors = errors
+                side.canvas.set_errors(errors)
         if self._model is None:
             return
         self._show_headings()
-        comparison, link = self._comparison, self._comparison.link
+        if self._session.runs.is_busy:  # B stays where it is until A has arrived
+            return
         self.other.set_run_state(
             overlay(lambda: comparison.link.other_run if comparison.link else None)
         )

@@ -78,6 +78,8 @@ class Plot(QWidget):
         self._plot.autoBtn.clicked.connect(lambda _: self._timer.start())
         self.widget.scene().sigMouseMoved.connect(self._point)
         self.widget.scene().sigMouseClicked.connect(self._pick)
+        for dots in (self.curve.scatter, self.marks):  # which would keep a click to themselves
+            dots.sigClicked.connect(lambda _dots, _points, event: event.ignore())
 
     def show_heat_map(self, plane: Viewed, is_blank: Array | None = None) -> None:
         self._begin(
@@ -135,7 +137,10 @@ class Plot(QWidget):
         """By powers of ten, with no error at the foot, and a cross at each `wrong` place."""
         foot = np.floor(np.log10(errors[errors > 0].min(initial=1))) - 1
         powers = np.log10(np.maximum(errors, 10**foot))
+        is_new = subject != self._subject
         self.show_series(subject, places, powers)
+        if is_new:  # up to the largest that an error can be, so that rounding looks small
+            self._plot.setYRange(foot, 0)
         self._left.counts, self._left.foot = True, foot
         if len(places):
             self._mark(wrong, np.interp(wrong, places, powers), np.full(len(wrong), np.nan))

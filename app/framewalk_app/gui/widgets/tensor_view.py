@@ -55,6 +55,7 @@ class TensorView(QWidget):
         self.viewed: Viewed | None = None
         self.statistics = Statistics()
         self._choices = ViewChoices(form)
+        self._is_difference = False  # of two tensors, which is then all that it ever shows
         self._followers: list[TensorView] = []
         self._is_blank: Array | None = None
         self._note = self._since = ""
@@ -106,6 +107,11 @@ class TensorView(QWidget):
         for ours, theirs in ((self.grid, follower.grid), (follower.grid, self.grid)):
             ours.verticalScrollBar().valueChanged.connect(theirs.verticalScrollBar().setValue)
             ours.horizontalScrollBar().valueChanged.connect(theirs.horizontalScrollBar().setValue)
+
+    def show_difference(self, name: str, value: Array, other: Array, since: str) -> None:
+        self._is_difference = True
+        self.change.setChecked(True)
+        self.show_tensor(name, value, other, since)
 
     def _redraw(self) -> None:
         for view in (self, *self._followers):
@@ -342,7 +348,7 @@ class TensorView(QWidget):
     def save(self) -> None:
         if self.viewed is None:
             return
-        array = self.viewed.values
+        array = self.viewed.elements() if self._is_difference else self.viewed.values
         stem = "".join(letter if letter.isalnum() else "_" for letter in self.name[-80:])
         path = dialogs.choose_destination(
             self, "Save the tensor", Path(f"{stem}.npy"), "NumPy or CSV (*.npy *.csv)"

@@ -46,7 +46,9 @@ def made_from(tensor: Computed, is_known: Callable[[Computed], bool]) -> list[Co
     return None if len(between) + len(known) > _MAX_VISITED else list(known)
 
 
-def since(tensor: Computed, is_known: Callable[[Computed], bool], most: int = _MAX_VISITED) -> list[Computed]:
+def since(
+    tensor: Computed, is_known: Callable[[Computed], bool], most: int = _MAX_VISITED
+) -> list[Computed]:
     """It and what lies between it and the nearest known tensors, or the last part of that."""
     found = [tensor]
     for each in found:

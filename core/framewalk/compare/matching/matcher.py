@@ -325,7 +325,9 @@ class Matcher:
                 is_deeper = layers_in(since(first, self._holders.__contains__)) != layers
                 rank = not is_parallel, first in self._covered, not is_alike, is_deeper, estimate
                 ranked.append((*rank, first.index, first, layout))
-        nearest = sorted((it for it in ranked if not any(it[:2])), key=lambda it: it[-3])[:_MAX_NEAREST]
+        nearest = sorted((it for it in ranked if not any(it[:2])), key=lambda it: it[-3])[
+            :_MAX_NEAREST
+        ]
         return [
             self._guess(seen, it, layout, allowed)
             for *_, it, layout in dict.fromkeys(sorted(ranked)[:_MAX_GUESSES] + nearest)
