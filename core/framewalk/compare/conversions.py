@@ -22,6 +22,7 @@ from framewalk.wording import counted
 
 CONVERSION_TOLERANCE = 1e-4
 _BLIND_HOPS = 4  # unmatched ops before an output that is mostly noise
+_MAX_RETRIES = 2
 _RETRAINED = 3  # layers
 
 Namer = Callable[[str], str]
@@ -106,11 +107,13 @@ def compare_converted(
     faults = [run and run.final_fault for run in runs]
     outputs = () if any(faults) else outputs
     found = [(theirs.named(other), ours.named(name)) for name, other in (*inputs, *outputs)]
-    matcher = Matcher(ours, theirs, {b: a for b, a in found if a and b}, tolerance)
-    matcher.match_all()
-    judge = _Outputs(matcher, first, theirs, tolerance)
-    gaps = [(name, gap) for name, other in outputs if (gap := judge.gap(name, other))]
-    wrong = lapses(matcher, ours, theirs, judge.settle())
+    ends = {b: a for b, a in found if a and b}
+    judge = best = _Outputs(first, theirs, ends, outputs, tolerance)
+    for guess in judge.misplaced()[:_MAX_RETRIES]:
+        retry = _Outputs(first, theirs, ends, outputs, tolerance, guess)
+        best = max(best, retry, key=lambda it: len(it.matcher.matches) - len(it.matcher.faults))
+    judge, matcher, gaps = best, best.matcher, best.gaps
+    wrong = lapses(matcher, ours, theirs, judge.unexplained)
     left_out = [*not_compared, *judge.left_out]
     for side, run in zip("AB", runs, strict=True):
         left_out += obstacle(side, run) if run else []
@@ -145,19 +148,34 @@ def compare_converted(
 
 
 class _Outputs:
-    """Judges the outputs, and sends the matcher back to what leads to a wrong one."""
+    """Has the tensors matched, judges the outputs, and goes back to what leads to a wrong one."""
 
     def __init__(
-        self, matcher: Matcher, first: Side, second: TensorTrace, tolerance: float
+        self,
+        first: Side,
+        second: TensorTrace,
+        ends: dict[Computed, Computed],
+        outputs: Sequence[Pair],
+        tolerance: float,
+        presumed: Fit | None = None,
     ) -> None:
-        self._matcher, self._first, self._second = matcher, first.trace, second
+        assert isinstance(first.trace, RunTrace)
+        self._first, self._second = first.trace, second
         self._name, self._tolerance = first.output_name, tolerance
         self._wrong: dict[Computed, Computed] = {}  # with A's output
         self._unclear: dict[Computed, str] = {}
         self.wrong_constants: list[str] = []
         self.left_out: list[str] = []
+        self.matcher = Matcher(first.trace, second, ends, tolerance)
+        self.matcher.match_all(presumed)
+        self.gaps = [(name, gap) for name, other in outputs if (gap := self._gap(name, other))]
+        self.unexplained = self._settle()
 
-    def gap(self, name: str, other: str) -> Gap | None:
+    def misplaced(self) -> list[Fit]:
+        wrong = sorted([*self.matcher.faults, *self._wrong], key=lambda it: it.index)
+        return self.matcher.misplaced_before(wrong[0]) if self._wrong else []
+
+    def _gap(self, name: str, other: str) -> Gap | None:
         first, second = self._first.named(name), self._second.named(other)
         shown = self._name(name)
         if any(it and it.is_random for it in (first, second)):
@@ -167,11 +185,11 @@ class _Outputs:
         if not all(isinstance(it, np.ndarray) for it in values):
             self.left_out.append(f"{shown} is not a tensor in both. Choose another output.")
             return None
-        fit = self._matcher.against(second, first) if first and second else None
+        fit = self.matcher.against(second, first) if first and second else None
         if first and second and fit:
             if not fit.agrees:
                 self._wrong[second] = first
-            elif second in self._matcher.doubts:
+            elif second in self.matcher.doubts:
                 self._unclear[second] = shown
             match = _match(fit, False)
             is_wrong = not fit.agrees
@@ -184,17 +202,15 @@ class _Outputs:
             self.wrong_constants.append(second.path if second else TensorRef.parse(other).node)
         return gap
 
-    def settle(self) -> dict[Computed, Fit | None]:
+    def _settle(self) -> dict[Computed, Fit | None]:
         """The outputs that no fault before them accounts for."""
-        matcher = self._matcher
+        matcher = self.matcher
         # A wrong decision takes another branch, and has no edge to what it spoils.
         decisions = [it for it in matcher.doubts if it.dtype == "bool" and not it.readers]
         ends = [*self._wrong, *self._unclear, *decisions * bool(self._wrong)]
         if not isinstance(self._second, RunTrace):  # a dump need not go on to an output
             ends += matcher.doubts
         matcher.forgive(behind(ends, matcher.doubts))
-        if self._wrong:
-            matcher.blame_misordering(min([*matcher.faults, *self._wrong], key=lambda it: it.index))
         for tensor, name in self._unclear.items():
             if len(behind([tensor], matcher.doubts)) > _BLIND_HOPS and not matcher.faults:
                 self.left_out.append(

@@ -26,7 +26,6 @@ from framewalk.compare.matching.candidates import (
 )
 from framewalk.compare.matching.likeness import Distance, Layout, Observed, laid_out, sample
 from framewalk.compare.matching.noise import Noise
-from framewalk.compare.matching.relations import is_permuted
 from framewalk.compare.matching.replaying import Replay
 from framewalk.compare.matching.traces import Computed, RunTrace, TensorTrace
 from framewalk.compare.matching.weighing import other_weights, weights_of
@@ -114,9 +113,13 @@ class Matcher:
         self._blamed: set[tuple[str, str]] = set()  # need no witness in other iterations
         self._progress = 0  # the index of A's tensor that was matched last
 
-    def match_all(self) -> None:
+    def match_all(self, presumed: Fit | None = None) -> None:
+        """`presumed` is taken to be a fault."""
         for tensor in self._second.tensors:
-            self._judge(tensor)
+            if presumed and tensor is presumed.second:
+                self._blame(presumed)
+            else:
+                self._judge(tensor)
 
     def forgive(self, tensors: Iterable[Computed]) -> None:
         """Go again through some doubts. Each that is a wrong version of one of A's takes its place,
@@ -133,20 +136,15 @@ class Matcher:
         allowed = match.allowed if match else self._allowed(seen, self._noise(seen))
         return match if match and match.first is first else self._fit(seen, first, allowed)
 
-    def blame_misordering(self, fault: Computed) -> None:
-        """Elements in the wrong order still agree with something in A, so the effect shows later."""
-        before = since(fault, lambda _: False, _MAX_LOOKBACK)
-        for tensor in sorted(before, key=lambda it: it.index):
-            doubt = self.doubts.get(tensor)
-            if doubt and doubt.start and tensor.only_moves and tensor.size > _MAX_LOOKBACK // 16:
-                seen = self._observe(tensor)
-                allowed = self._allowed(seen, self._noise(seen))
-                for first in downstream(doubt.start, tensor.size, 0, doubt.start.index):
-                    if first.shape == tensor.shape and first not in self._holders:
-                        expected = first.real(self.replay.value(first))
-                        if is_permuted(expected, seen.values, allowed / 2):
-                            return self._blame(self._guess(seen, first, seen.layouts[0], allowed))
-        return None
+    def misplaced_before(self, fault: Computed) -> list[Fit]:
+        """Guesses at earlier ops that put elements in the wrong places, the latest first.
+
+        Such elements still agree with something in A, so the effect only shows later.
+        """
+        before = sorted(since(fault, lambda _: False, _MAX_LOOKBACK), key=lambda it: -it.index)
+        doubts = (self.doubts[it] for it in before if it in self.doubts and it.only_moves)
+        guesses = (guess for doubt in doubts for guess in doubt.guesses[:1])
+        return [it for it in guesses if it.first.only_moves and it.first.shape == it.second.shape]
 
     def _judge(self, tensor: Computed, is_forgiving: bool = False) -> None:
         check_cancelled()
@@ -256,7 +254,7 @@ class Matcher:
     def _is_in_place(self, fit: Fit) -> bool:
         """Whether the two graphs' edges also make them a pair."""
         inputs = made_from(fit.second, self.matches.__contains__)
-        is_same = any(self.matches[it].first is fit.first for it in inputs or ())
+        is_same = {self.matches[it].first for it in inputs or ()} == {fit.first}
         is_end = self._ends.get(fit.second) is fit.first
         return is_end or is_same or self._has_inputs(fit.first, inputs) is not False
 

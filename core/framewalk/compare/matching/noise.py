@@ -49,15 +49,16 @@ class Noise:
     def own(self, seen: Observed) -> float:
         """What its op adds to exact inputs."""
         tensor = seen.tensor
-        is_exact = not (self.is_coarse(tensor) or Trait.REDUCES in tensor.traits)
-        largest = None if is_exact else max(tensor.sources, key=lambda it: it.size, default=None)
-        given = self._observe(largest) if largest and largest.size else None
+        largest = max(tensor.sources, key=lambda it: it.size, default=tensor)
+        pools = largest.size > tensor.size and not (tensor.is_heavy or tensor.only_moves)
+        is_needed = largest is not tensor and largest.size and (pools or self.is_coarse(tensor))
+        given = self._observe(largest) if is_needed else None
         total = _rounding(tensor.dtype) * seen.magnitude
         if tensor.quantisation is not None:
             total = _UNIFORM * float(tensor.quantisation.scales.max())
         elif _is_quantised_as_it_runs(tensor):
             total = _UNIFORM
-        if given and tensor.traits & _SUMMING:
+        if given and (pools or tensor.traits & _SUMMING):
             total = max(total, _lost_in_sum(seen, given))
         for weights in self._coarse_weights(tensor):
             error, scale = weights.error, seen.magnitude

@@ -33,7 +33,7 @@ def relation(expected: Array, found: Array, allowed: float, weights: str = "") -
         or _scaled(expected, found, left)
         or weights
         or _shifted(expected, found)
-        or _PERMUTED * is_permuted(expected, found, min(allowed / 2, _LEFT_OVER * error))
+        or _PERMUTED * _is_permuted(expected, found, min(allowed / 2, _LEFT_OVER * error))
     )
 
 
@@ -113,5 +113,5 @@ def _shifted(expected: Array, found: Array) -> str:
     )
 
 
-def is_permuted(expected: Array, found: Array, left: float) -> bool:
+def _is_permuted(expected: Array, found: Array, left: float) -> bool:
     return root_mean_square(np.sort(expected, axis=None) - np.sort(found, axis=None)) <= left
