@@ -10,7 +10,10 @@ X = np.array([[1, -2, 3], [4, 5, -6]], np.float32)
 def model_of(text, opset=18, **domains):
     imports = {"": opset} | {name.replace("_", "."): it for name, it in domains.items()}
     listed = ", ".join(f'"{name}": {version}' for name, version in imports.items())
-    return onnx.parser.parse_model(f"<ir_version: 10, opset_import: [{listed}]>\n{text}")
+    model = onnx.parser.parse_model(f"<ir_version: 10, opset_import: [{listed}]>\n{text}")
+    for node in model.graph.node:  # an older parser has no way to leave an input out
+        node.input[:] = ["" if name == "_" else name for name in node.input]
+    return model
 
 
 def write(folder, model):

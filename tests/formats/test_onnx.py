@@ -9,8 +9,10 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 import framewalk
+from framewalk import dtypes
 from framewalk.errors import AccessRefused, FileError, FramewalkError, LimitError, UnsupportedError
 from framewalk.extract import reproduce_node
+from framewalk.formats.onnx.catalogue import DTYPE_NAMES
 from framewalk.ops import shapes
 from framewalk.ops.registry import Category, declaration_of
 from framewalk_app.cli import main
@@ -51,20 +53,20 @@ def assert_agrees(model, feeds):
 
 WITHOUT_COUNT = """
 main (float[2, 3] x) => (float[2, 3] y) <bool yes = {1}, float most = {100}> {
-    y = Loop("", yes, x) <body = step (int64 i, bool on, float[2, 3] a)
+    y = Loop(_, yes, x) <body = step (int64 i, bool on, float[2, 3] a)
         => (bool more, float[2, 3] b) {
         b = Add(a, a)
         top = ReduceMax <keepdims = 0> (b)
         more = Less(top, most)
     }>
 }"""
-WITHOUT_CONDITION = WITHOUT_COUNT.replace('"", yes', 'n, ""').replace(
+WITHOUT_CONDITION = WITHOUT_COUNT.replace("_, yes", "n, _").replace(
     "bool yes = {1}", "int64 n = {9}"
 )
 GROWING_LIST = """
 main (float[2, 3] x) => (float[?, 3] y) <int64 n = {3}> {
     none = SequenceEmpty()
-    all = Loop(n, "", none) <body = step (int64 i, bool on, seq(float[2, 3]) a)
+    all = Loop(n, _, none) <body = step (int64 i, bool on, seq(float[2, 3]) a)
         => (bool still, seq(float[2, 3]) b) {
         still = Identity(on)
         b = SequenceInsert(a, x)
@@ -80,7 +82,7 @@ main (float[2, 3] x) => (float[?, ?, ?] y) {
 }"""
 BATCHED_SCAN = """
 main (float[2, 3] x) => (float[2] total) <float[2] zero = {0, 0}, float gain = {2}> {
-    total = Scan("", zero, x) <num_scan_inputs = 1, body = step (float a, float b) => (float d) {
+    total = Scan(_, zero, x) <num_scan_inputs = 1, body = step (float a, float b) => (float d) {
         c = Mul(b, gain)
         d = Add(a, c)
     }>
@@ -364,18 +366,18 @@ def test_a_huge_result_is_refused_before_it_is_made(load):
     assert caught.value.node == "Y"
 
 
-@pytest.mark.parametrize(
-    "number", sorted(set(TensorProto.DataType.values()) & {*range(1, 23)} - {8})
-)
+@pytest.mark.parametrize("number", [*range(1, 8), *range(9, 23)])
 def test_constants_of_each_dtype_in_both_encodings(tmp_path, number):
-    listed = helper.make_tensor("listed", number, [3], [1, 0, 1])
-    wanted = numpy_helper.to_array(listed)
+    values, dtype = [1, 0, 1, 1], dtypes.to_numpy(DTYPE_NAMES[number])
+    is_packed = number in (TensorProto.INT4, TensorProto.UINT4)
+    content = b"\x01\x11" if is_packed else np.array(values, dtype).tobytes()
     model = model_of("main () => () {}", 21)
-    for tensor in (listed, numpy_helper.from_array(wanted, "raw")):
-        model.graph.initializer.append(tensor)
-        model.graph.output.append(helper.make_tensor_value_info(tensor.name, number, [3]))
+    model.graph.initializer.append(helper.make_tensor("listed", number, [4], values))
+    model.graph.initializer.add(name="raw", data_type=number, dims=[4], raw_data=content)
+    for name in ("listed", "raw"):
+        model.graph.output.append(helper.make_tensor_value_info(name, number, [4]))
     for result in framewalk.load(write(tmp_path, model)).run(["listed", "raw"]):
-        assert result.astype(complex).tolist() == [1, 0, 1]
+        assert (result.dtype, result.astype(complex).tolist()) == (dtype, values)
 
 
 # Commands
