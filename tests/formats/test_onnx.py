@@ -121,6 +121,23 @@ def test_other_domains(load):
     assert_agrees(load(OTHER_DOMAINS, ai_onnx_ml=3, com_microsoft=1), {"x": X})
 
 
+def test_the_runtimes_own_quantised_ops_are_typed(load):
+    text = """
+        main (float[batch, 3] x) => (float[?, ?] y)
+            <float s = {0.1}, uint8 z = {128}, uint8[2, 6] w = {1,2,3,4,5,6,7,8,9,10,11,12},
+            int32[2] bias = {0, 0}> {
+            q = QuantizeLinear(x, s, z)
+            a = com.microsoft.QLinearAdd(q, s, z, q, s, z, s, z)
+            b = com.microsoft.QLinearConcat <axis = 1> (s, z, a, s, z, q, s, z)
+            c = com.microsoft.QLinearSigmoid(b, s, z, s, z)
+            d = com.microsoft.QGemm <transB = 1> (c, s, z, w, s, z, bias, s, z)
+            y = DequantizeLinear(d, s, z)
+        }"""
+    model = load(text, com_microsoft=1)
+    assert_agrees(model, {"x": X})
+    assert [str(model.infer()[it]) for it in "cd"] == ["uint8[batch,6]", "uint8[batch,2]"]
+
+
 @pytest.mark.parametrize("count", [-1, 0, 1, 4])
 def test_a_loop_with_captured_values(load, count):
     assert_agrees(load(samples.LOOP), {"x": X, "n": np.array(count)})

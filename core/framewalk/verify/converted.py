@@ -118,6 +118,11 @@ def _of_disagreement(name: str, model: LoadedModel, gaps: Mapping[TensorRef, Gap
         f"{name}'s whole run first disagrees at {model.public_name(str(first))} ({site.node.op})."
     )
     notes = [f"One op at a time against the whole run: {gaps[first].text}."]
+    if site.node.stated_outputs[first.port].dtype == "float16":
+        notes.append(
+            "This may be rounding alone: a whole run can keep float32 between float16 ops, "
+            "while one op at a time rounds each result."
+        )
     if others:
         notes.append(f"Of {len(gaps):,} tensors, {len(others) + 1:,} disagree.")
     return Verdict(False, text, site.path, tuple(notes))

@@ -254,7 +254,7 @@ class _NodeReader:
     def _kinds(self, version: OpVersion | None, attrs: dict[str, Any]) -> list[ValueKind]:
         """By the op's signature, or else by onnx's inference, or else by the file's word."""
         count = len(self.results)
-        if version and (kind := self._container_kind(attrs)):
+        if version and (kind := self._unlisted_kind(attrs)):
             return [kind] * count
         dtypes = [edge and edge.kind.dtype for edge in self.inputs]
         is_plain = version is not None and not self.graphs
@@ -268,7 +268,8 @@ class _NodeReader:
             ]
         return kinds
 
-    def _container_kind(self, attrs: dict[str, Any]) -> ValueKind | None:
+    def _unlisted_kind(self, attrs: dict[str, Any]) -> ValueKind | None:
+        """For the ops whose signatures do not settle it, such as those of containers."""
         first = self.inputs[0].kind if self.inputs and self.inputs[0] else ValueKind()
         match op_name(self.domain, self.kind):
             case "Identity" | "SequenceInsert" | "SequenceErase" | "ZipMap":
@@ -285,6 +286,9 @@ class _NodeReader:
                 return next(iter(stated), first).within(OPTIONAL)
             case "OptionalGetElement":
                 return first.without(OPTIONAL)
+            case "QGemm":
+                zero_point = next(iter(self.inputs[8:]), None)
+                return zero_point.kind if zero_point else ValueKind("float32")
         return None
 
     def _inferred_kinds(self) -> dict[str, ValueKind]:

@@ -39,14 +39,17 @@ def onnx_type(*arguments: Fact | list[Fact] | None, node: Node) -> list[Fact]:
 
 
 def _inferred_shapes(node: OnnxNode, inputs: Sequence[Fact | None]) -> list[Shape]:
-    from framewalk.formats.onnx import schemas, tensors  # these load the onnx package
+    from framewalk.formats.onnx import schemas, tensors, twins  # these load the onnx package
 
-    proto = node.source
+    proto, setting = node.source, node.setting
     given = {name: fact for name, fact in zip(proto.input, inputs, strict=False) if fact}
     unknown: list[Shape] = [None] * len(node.kinds)
     has_graph = any(it.HasField("g") for it in proto.attribute)
     if has_graph or any(fact.dtype not in DTYPE_NUMBERS for fact in given.values()):
         return unknown
+    if twin := twins.twin_of(proto):
+        proto, setting = twin, setting._replace(opsets={"": twins.TWIN_OPSET})
+        given = {name: Fact(it.shape, "float32") for name, it in given.items()}
     types = {name: tensors.type_of(ValueKind(it.dtype), it.shape) for name, it in given.items()}
     values = {
         name: tensors.tensor_of(fact.value, tensors.text(name))
@@ -54,11 +57,11 @@ def _inferred_shapes(node: OnnxNode, inputs: Sequence[Fact | None]) -> list[Shap
         if fact.value is not None
     }
     try:
-        inferred = schemas.inferred(proto, node.setting, types, values)
+        inferred = schemas.inferred(proto, setting, types, values)
     except schemas.InferenceError as error:
         said = " ".join(_PREFIXES.sub("", str(error)).split()).rstrip(".")
         raise ShapeError(f"ONNX says: {said}.") from None
-    names = filter(None, proto.output)
+    names = filter(None, node.source.output)
     return [tensors.read_type(inferred[it])[1] if it in inferred else None for it in names]
 
 
