@@ -74,6 +74,8 @@ _TRAITS = {
     Trait.SAFE_FOR_ANY_VALUE: "LoopAdd LoopLess",
     Trait.MAKES_CONTAINER: "SequenceEmpty SequenceConstruct SplitToSequence ScanSlices",
     Trait.TESTS_ELEMENT: "If Loop Scan SequenceMap",
+    Trait.MAKES_MAPS: "ZipMap",
+    Trait.GROWS: "ConstantOfShape Expand Tile Range",
     Trait.RANDOM: DRAWS,
 }
 

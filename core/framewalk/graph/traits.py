@@ -95,6 +95,8 @@ class Trait(Enum):
     LAYER = auto()  # the heart of a layer of a network
 
     # Sizes
+    MAKES_MAPS = auto()  # which are shown as the table that it is given
+    GROWS = auto()  # a few numbers can make its result huge, and another runtime computes it
     SIZED_BY_KERNEL = auto()  # only its result tells its size, which its inputs' sizes bound
     FINDS = auto()  # the places where its input is true
     SUPPRESSES = auto()  # keeps the best of the boxes whose scores, its second input, are enough

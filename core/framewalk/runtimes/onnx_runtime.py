@@ -29,7 +29,6 @@ from framewalk.runtimes.one_op import OneOp, OwnRuntime, array_of, packed
 from framewalk.runtimes.runtime import RemoteKernel
 
 _SEEDS = 2**24  # a seed is a float32
-_GROWING = frozenset({"ConstantOfShape", "Expand", "Tile", "Range"})
 
 
 class OnnxRuntime(OwnRuntime):
@@ -52,7 +51,7 @@ class OnnxRuntime(OwnRuntime):
         needs_shapes = version and version.expansion == "by type" and not version.has_kernel(dtypes)
         if needs_shapes or Trait.RANDOM in node.traits or {None, "variant"} & {*dtypes}:
             return partial(self._compute_as_given, site)
-        return (_GrowingOp if node.op in _GROWING else OneOp)(self, site)
+        return (_GrowingOp if Trait.GROWS in node.traits else OneOp)(self, site)
 
     def _compute_as_given(
         self, site: Site, inputs: list[Value], context: RunContext
@@ -124,7 +123,7 @@ def _before_maps(graph: Graph, tensor: TensorRef) -> TensorRef:
     while node.role is Role.IDENTITY and node not in seen and node.inputs[0].node in graph.nodes:
         seen.add(node)
         node = graph.nodes[node.inputs[0].node]
-    return node.inputs[0] if node.op == "ZipMap" and node.inputs else tensor
+    return node.inputs[0] if Trait.MAKES_MAPS in node.traits and node.inputs else tensor
 
 
 def _declared(file: ModelFile, tensor: TensorRef, array: Array) -> TensorType:
