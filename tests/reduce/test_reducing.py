@@ -163,6 +163,63 @@ def test_tensorflow_lite(reduced, tmp_path):
     assert framewalk.load(result.path).run([converted_samples.NARROW], feeds)[0][0, 3] == 16
 
 
+def write_lite_loop(path):
+    """Until i is 2: i + 1, and the square of |-v|."""
+    schema = pytest.importorskip("ai_edge_litert.schema_py_generated")
+    import flatbuffers
+
+    ops = ["WHILE", "LESS", "ADD", "NEG", "ABS", "MUL"]
+
+    def subgraph(tensors, outputs, *operators):
+        kinds = {
+            "i": schema.TensorType.INT32,
+            "f": schema.TensorType.FLOAT32,
+            "b": schema.TensorType.BOOL,
+        }
+        made = [
+            schema.TensorT(
+                shape=[1],
+                type=kinds.get(it, kinds["i"]),
+                buffer=int(it) if it.isdigit() else 0,
+                name=f"t{at}",
+            )
+            for at, it in enumerate(tensors)
+        ]
+        listed = [schema.OperatorT(ops.index(op), reads, gives) for op, reads, gives in operators]
+        return schema.SubGraphT(made, [0, 1], outputs, listed)
+
+    main = subgraph("ifif", [3], ("WHILE", [0, 1], [2, 3]))
+    main.operators[0].builtinOptionsType = schema.BuiltinOptions.WhileOptions
+    main.operators[0].builtinOptions = schema.WhileOptionsT(1, 2)
+    steps = [("ADD", [0, 2], [3]), ("NEG", [1], [4]), ("ABS", [4], [5]), ("MUL", [5, 5], [6])]
+    numbers = [getattr(schema.BuiltinOperator, op) for op in ops]
+    model = schema.ModelT(
+        version=3,
+        operatorCodes=[schema.OperatorCodeT(it, builtinCode=it) for it in numbers],
+        subgraphs=[
+            main,
+            subgraph("if2b", [3], ("LESS", [0, 2], [3])),
+            subgraph("if1ifff", [3, 6], *steps),
+        ],
+        buffers=[schema.BufferT(), *(schema.BufferT([it, 0, 0, 0]) for it in (1, 2))],
+    )
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), b"TFL3")
+    path.write_bytes(builder.Output())
+    return path
+
+
+def test_a_tensorflow_lite_loop_that_the_failure_needs_is_emptied(reduced, tmp_path):
+    result = reduced(write_lite_loop(tmp_path / "model.tflite"), has_in_loop("MUL"))
+    assert result.ops == {"WHILE": 1, "LESS": 1, "ADD": 1, "MUL": 1}
+    runtime = pytest.importorskip("ai_edge_litert.interpreter").Interpreter(str(result.path))
+    runtime.allocate_tensors()
+    for given, value in zip(runtime.get_input_details(), (0, 3), strict=True):
+        runtime.set_tensor(given["index"], np.array([value], given["dtype"]))
+    runtime.invoke()
+    assert runtime.get_tensor(runtime.get_output_details()[-1]["index"]).tolist() == [81]
+
+
 def test_onnx_is_cut_inside_a_loop(reduced, tmp_path):
     result = reduced(converted_samples.write_loop(tmp_path / "model.onnx"), has("Add"))
     assert result.ops == {"Add": 1}
