@@ -12,6 +12,9 @@ from framewalk.errors import LimitError, UsageError
 
 MAX_FILE_BYTES = 2**31 - 1  # protobuf's own ceiling
 MAX_TEXT_FEED_BYTES = 2**27  # a CSV or JSON file, which takes many times its size to parse
+MAX_TABLE_LINE_LETTERS = 2**24  # of a table with named columns, which is read a row at a time
+MAX_TITLE_ROWS = 20  # above its header
+MAX_SAMPLE_RATE = 768_000
 MAX_JSON_MODEL_BYTES = 2**27  # a model.json, without its shards
 MAX_NODES = 2_000_000
 MAX_OUTPUTS = 100_000  # of one node

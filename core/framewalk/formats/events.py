@@ -1,6 +1,5 @@
 """The graph in a TensorBoard event file."""
 
-import struct
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -11,35 +10,30 @@ from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from framewalk.errors import FileError
-from framewalk.formats.checksums import masked_crc
-from framewalk.formats.reading import read_next, size_of
-from framewalk.limits import MAX_FILE_BYTES
+from framewalk.formats.records import DamagedRecord, records_in
 from framewalk.schemas import Proto, message_class
 
-_HEADER = struct.Struct("<QI")  # a record's length, and the checksum of that length
-_CRC_BYTES = 4
 # tf.summary.trace_export logs a RunMetadata, which holds the graph two fields down.
 _TRACE_PLUGINS = ("graph_run_metadata", "graph_run_metadata_graph")
 _FUNCTION_GRAPHS, _UNOPTIMISED_GRAPH = 4, 2
 
 
-def starts_with_record(head: bytes) -> bool:
-    return len(head) >= _HEADER.size and _HEADER.unpack_from(head)[1] == masked_crc(head[:8])
-
-
 def read_event_graph(file: BinaryIO, path: Path) -> Proto:
     """The last GraphDef or MetaGraphDef that was logged, which is the one TensorBoard shows."""
-    found, is_log = None, False
-    for record in _records(file):
-        with suppress(DecodeError):
-            event = message_class("Event").FromString(record)
-            is_log = is_log or event.WhichOneof("what") is not None
-            for graph in _graphs(event):
-                found = graph
+    found, is_log, is_whole = None, False, False
+    file.seek(0)
+    with suppress(DamagedRecord):  # a log that is being written ends in half a record
+        for record in records_in(file, path):
+            with suppress(DecodeError):
+                event = message_class("Event").FromString(record)
+                is_log = is_log or event.WhichOneof("what") is not None
+                for graph in _graphs(event):
+                    found = graph
+        is_whole = True
     if found:
         with suppress(DecodeError):
             return message_class(found[0]).FromString(found[1])
-    if found or file.tell() < size_of(file):
+    if found or not is_whole:
         cause = "is damaged or cut short, and has no whole graph. Copy it again."
     elif is_log:
         cause = (
@@ -70,20 +64,3 @@ def _fields(messages: Iterable[bytes], number: int) -> Iterator[bytes]:
         for field in fields:
             if field.field_number == number and isinstance(field.data, bytes):
                 yield field.data
-
-
-def _records(file: BinaryIO) -> Iterator[bytes]:
-    """Stops before the first bad record, since a log that is being written ends in half of one."""
-    size, start = size_of(file), 0
-    file.seek(0)
-    while starts_with_record(header := file.read(_HEADER.size)):
-        length = _HEADER.unpack(header)[0]
-        end = start + _HEADER.size + length + _CRC_BYTES
-        if end > size or length > MAX_FILE_BYTES:
-            break
-        record = read_next(file, length)
-        if int.from_bytes(file.read(_CRC_BYTES), "little") != masked_crc(record):
-            break
-        yield record
-        start = end
-    file.seek(start)

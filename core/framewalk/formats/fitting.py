@@ -203,6 +203,30 @@ def with_leading_axes(array: Array, wanted: Shape) -> Array:
     return array.reshape(shape) if len(shape) <= MAX_RANK and matches(shape, wanted) else array
 
 
+def fit_shape(array: Array, wanted: TensorType) -> Array:
+    """With axes of size 1 added, if all the places for them give the same shape."""
+    if wanted.shape is None or not array.ndim < len(wanted.shape) <= MAX_RANK:
+        return check_shape(array, wanted)
+    # Two are enough to tell, and keeping more could take exponential time.
+    starts: dict[int, list[tuple[int, ...]]] = {0: [()]}  # by how many of its axes are used
+    for dim in wanted.shape:
+        longer: dict[int, list[tuple[int, ...]]] = {}
+        for used, shapes in starts.items():
+            for step, size in ((0, 1), *((1, it) for it in array.shape[used : used + 1])):
+                if matches([size], (dim,)):
+                    longer.setdefault(used + step, []).extend((*it, size) for it in shapes)
+        starts = {used: sorted(set(shapes))[:2] for used, shapes in longer.items()}
+    match starts.get(array.ndim):
+        case [shape]:
+            return array.reshape(shape)
+        case [first, second]:
+            raise UsageError(
+                f"The value has shape {format_shape(array.shape)}, which could mean "
+                f"{format_shape(first)} or {format_shape(second)}. Give the shape that you mean."
+            )
+    return check_shape(array, wanted)
+
+
 def check_shape(array: Array, wanted: TensorType) -> Array:
     if not matches(array.shape, wanted.shape):
         raise UsageError(

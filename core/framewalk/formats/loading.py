@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from framewalk.errors import FileError, UsageError
-from framewalk.formats import events, meta_graphs, onnx, protos
+from framewalk.formats import events, meta_graphs, onnx, protos, records
 from framewalk.formats.graph_defs import read_graph
 from framewalk.formats.locating import Location, checkpoint_for, locate
 from framewalk.formats.model_file import ModelFile, from_graph_def
@@ -105,7 +105,7 @@ def _parse(path: Path) -> tuple[Proto, str]:
 # The first that recognises a file reads it. A protobuf has no mark, so its reader comes last, and
 # says what a file is when it is no model.
 READERS = (
-    Reader(events.starts_with_record, _from_event),
+    Reader(records.starts_with_record, _from_event),
     Reader(_starts_as_json, _from_json),
     Reader(lambda head: head[4:8] == b"TFL3", _from_tflite),
     Reader(onnx.is_onnx, onnx.read_onnx),

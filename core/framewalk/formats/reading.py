@@ -45,7 +45,7 @@ def size_of(file: BinaryIO) -> int:
     return size
 
 
-def blocks(file: BinaryIO, size: int) -> Iterator[bytes]:
+def blocks(file: BinaryIO | io.BufferedIOBase, size: int) -> Iterator[bytes]:
     """The next `size` bytes, or as many as there are, with a chance to stop before each block."""
     while size > 0:
         check_cancelled()

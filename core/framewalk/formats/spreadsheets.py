@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+from collections.abc import Callable, Iterable
 from itertools import dropwhile
 from typing import NamedTuple
 
@@ -11,11 +12,10 @@ from framewalk.cancellation import check_cancelled
 from framewalk.dtypes import Array
 from framewalk.errors import UsageError
 from framewalk.formats.fitting import Number, from_items, parse_number, quoted
-from framewalk.graph.batches import checked
 from framewalk.graph.types import Dim, Shape, TensorType
 from framewalk.limits import MAX_RANK
 
-_SEPARATORS = "\t;|,"  # the comma last, since beside any other it is a decimal mark
+SEPARATORS = "\t;|,"  # the comma last, since beside any other it is a decimal mark
 _DECIMAL_COMMA = re.compile(r"[-+−]?\d*,\d+([eE][-+]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
 # Digits in threes. Each has two marks, so it shows which one separates thousands.
@@ -29,7 +29,9 @@ _SPACE_IN_NUMBER = re.compile(r"(?<=\d)[\xa0\u202f](?=\d{3}(?!\d))")  # no-break
 _LIKE_DATA = re.compile(r"[-+−.(\[$€£]*\d[^ ]*|#?(n/?a|null|none|\S+[!?])|[-?]", re.IGNORECASE)
 
 
-class _SheetRow(NamedTuple):
+class SheetRow(NamedTuple):
+    """A row of text, and the line of the file on which it ends."""
+
     line: int
     cells: list[str]
 
@@ -40,20 +42,19 @@ def parse_table(text: str, wanted: TensorType) -> Array:
         raise UsageError("There is no row of numbers. Check that it is the right file.")
     width = len(rows[0].cells)
     _check_first_row(rows)
-    rows = _without_thousands(rows)
-    decimal_comma = _has_decimal_commas(rows)
-    numbers = [number for row in rows for number in _numbers(row, rows[0], decimal_comma)]
+    plain = number_style(lambda: ((row.line, cell) for row in rows for cell in row.cells))
+    numbers = [number for row in rows for number in _numbers(row, rows[0], plain)]
     shape = _table_shape(len(rows), width, wanted.shape)
     return from_items(numbers, wanted.dtype).reshape(shape)
 
 
-def _rows(text: str) -> list[_SheetRow]:
+def _rows(text: str) -> list[SheetRow]:
     """The rows that hold something, without their trailing empty cells."""
     text = _SPACE_IN_NUMBER.sub("", text)
     lines = text.split("\n")
     last = next((line for line in reversed(lines) if any(map(str.isalnum, line))), "")
     sample = re.sub(r'"[^"]*"', "", last)
-    separator = next((mark for mark in _SEPARATORS if mark in sample.strip(" ")), " ")
+    separator = next((mark for mark in SEPARATORS if mark in sample.strip(" ")), " ")
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     rows = []
     try:
@@ -65,13 +66,13 @@ def _rows(text: str) -> list[_SheetRow]:
             while cells and not cells[-1] and lines[reader.line_num - 1] != '""':
                 cells.pop()
             if cells:
-                rows.append(_SheetRow(reader.line_num, cells))
+                rows.append(SheetRow(reader.line_num, cells))
     except csv.Error as error:
         raise UsageError(f"Line {reader.line_num} is not CSV: {error}. Correct it.") from error
     return rows
 
 
-def _is_title(row: _SheetRow) -> bool:
+def _is_title(row: SheetRow) -> bool:
     first = next(filter(None, row.cells), "")
     if not first or _LIKE_DATA.fullmatch(first) or parse_number(first) is not None:
         return False
@@ -79,7 +80,7 @@ def _is_title(row: _SheetRow) -> bool:
     return 2 * len(numbers) < len(row.cells) - 1 or not numbers or first.startswith("#")
 
 
-def _check_first_row(rows: list[_SheetRow]) -> None:
+def _check_first_row(rows: list[SheetRow]) -> None:
     """pandas heads unnamed columns with their numbers, which would pass for one more sample."""
     line, cells = rows[0]
     is_numbering = len(rows) > 1 < len(cells) and cells == list(map(str, range(len(cells))))
@@ -89,52 +90,48 @@ def _check_first_row(rows: list[_SheetRow]) -> None:
         )
 
 
-def _without_thousands(rows: list[_SheetRow]) -> list[_SheetRow]:
-    """One cell such as 1,200.25 settles what 1,200 means, unless another says the opposite."""
-    cells = [(row.line, cell) for row in rows for cell in row.cells if "," in cell or "." in cell]
-    shown = (
-        (mark, cell)
-        for _, cell in checked(cells)
-        for mark in _GROUPED
-        if _GROUPED[mark].fullmatch(cell)
-    )
-    mark, proof = next(shown, ("", ""))
-    if not mark:
-        return rows
-    plain = {}
-    for line, cell in checked(cells):
-        if (grouped := _IN_THREES.fullmatch(cell)) and grouped[1] == mark:
-            plain[cell] = cell.replace(mark, "").replace(",", ".")
-        elif mark in cell:
+def number_style(cells: Callable[[], Iterable[tuple[int, str]]]) -> Callable[[str], str]:
+    """What rewrites one of these cells with a decimal point, and nothing between thousands.
+
+    `cells` gives each with its line. One such as 1,200.25 settles what 1,200 means.
+    """
+    comma, has_point, is_decimal = None, False, False
+    for line, cell in cells():
+        if "," not in cell and "." not in cell:
+            continue
+        check_cancelled()
+        if mark := next((it for it in _GROUPED if _GROUPED[it].fullmatch(cell)), ""):
+            return _without_thousands(cells(), mark, cell)
+        has_point = has_point or "." in cell
+        if _DECIMAL_COMMA.fullmatch(cell := _SPACE_IN_NUMBER.sub("", cell)):
+            comma = comma or (line, cell)
+            is_decimal = is_decimal or not _MAYBE_THOUSANDS.fullmatch(cell)
+    if comma and (has_point or not is_decimal):
+        raise UsageError(
+            f"Line {comma[0]}: the comma in {quoted(comma[1])} could mark decimals or thousands. "
+            "Save the file with decimal points, and no separator between thousands."
+        )
+    return lambda cell: _SPACE_IN_NUMBER.sub("", cell.replace(",", ".") if comma else cell)
+
+
+def _without_thousands(
+    cells: Iterable[tuple[int, str]], mark: str, proof: str
+) -> Callable[[str], str]:
+    for line, cell in cells:
+        check_cancelled()
+        if mark in cell and not ((grouped := _IN_THREES.fullmatch(cell)) and grouped[1] == mark):
             raise UsageError(
                 f"Line {line}: {quoted(cell)} is not written like {quoted(proof)}. "
                 "Save the file with decimal points, and no separator between thousands."
             )
-        else:
-            plain[cell] = cell.replace(",", ".")
-    return [_SheetRow(line, [plain.get(cell, cell) for cell in row]) for line, row in checked(rows)]
+    return lambda cell: cell.replace(mark, "").replace(",", ".")
 
 
-def _has_decimal_commas(rows: list[_SheetRow]) -> bool:
-    cells = [(row.line, cell) for row in rows for cell in row.cells]
-    commas = [(line, cell) for line, cell in cells if _DECIMAL_COMMA.fullmatch(cell)]
-    if commas and (
-        all(_MAYBE_THOUSANDS.fullmatch(cell) for _, cell in commas)
-        or any("." in cell for _, cell in cells)
-    ):
-        line, cell = commas[0]
-        raise UsageError(
-            f"Line {line}: the comma in {quoted(cell)} could mark decimals or thousands. "
-            "Save the file with decimal points, and no separator between thousands."
-        )
-    return bool(commas)
-
-
-def _numbers(row: _SheetRow, first: _SheetRow, decimal_comma: bool) -> list[Number]:
+def _numbers(row: SheetRow, first: SheetRow, plain: Callable[[str], str]) -> list[Number]:
     check_cancelled()
     numbers = []
     for column, cell in enumerate(row.cells, 1):
-        number = parse_number(cell.replace(",", ".") if decimal_comma else cell)
+        number = parse_number(plain(cell))
         if number is None:
             fault = f"holds {quoted(cell)}, which is not a number" if cell else "is empty"
             raise UsageError(
