@@ -9,8 +9,9 @@ import numpy as np
 from framewalk.cancellation import check_cancelled
 from framewalk.compare.gaps import NO_GAP, WHOLLY, Gap, error_text, gap_between
 from framewalk.compare.matching.layers import LayerError, rank_layers
+from framewalk.compare.matching.ledger import Fit, Ledger
 from framewalk.compare.matching.likeness import Layout, Observed, laid_out
-from framewalk.compare.matching.matcher import Fit, Matcher
+from framewalk.compare.matching.matcher import Matcher
 from framewalk.compare.matching.suspects import Lapse, behind, lapses
 from framewalk.compare.matching.traces import Computed, RunTrace, TensorTrace
 from framewalk.compare.matching.weighing import OTHER_WEIGHTS
@@ -111,14 +112,14 @@ def compare_converted(
     judge = best = _Outputs(first, theirs, ends, outputs, tolerance)
     for guess in judge.misplaced()[:_MAX_RETRIES]:
         retry = _Outputs(first, theirs, ends, outputs, tolerance, guess)
-        best = max(best, retry, key=lambda it: len(it.matcher.matches) - len(it.matcher.faults))
-    judge, matcher, gaps = best, best.matcher, best.gaps
-    wrong = lapses(matcher, ours, theirs, judge.unexplained)
+        best = max(best, retry, key=lambda it: len(it.ledger.matches) - len(it.ledger.faults))
+    judge, ledger, gaps = best, best.ledger, best.gaps
+    wrong = lapses(ledger, judge.unexplained)
     left_out = [*not_compared, *judge.left_out]
     for side, run in zip("AB", runs, strict=True):
         left_out += obstacle(side, run) if run else []
-    faulty = matcher.faults | {it.fit.second: it.fit for it in wrong if it.fit}
-    fits = matcher.matches | faulty
+    faulty = ledger.faults | {it.fit.second: it.fit for it in wrong if it.fit}
+    fits = ledger.matches | faulty
     ordered = sorted(fits.values(), key=lambda it: it.second.index)
     matches = [_match(fit, fit.second in faulty) for fit in ordered]
     placed = sorted((it.first.step.position, it.error) for it in matches if it.first.step)
@@ -128,7 +129,7 @@ def compare_converted(
     suspects = [it.path for lapse in wrong for it in lapse.suspects]
     return ConversionComparison(
         tolerance,
-        [_divergence(it, matcher) for it in wrong],
+        [_divergence(it, ledger) for it in wrong],
         gaps,
         (ending(ours.run), ending(runs[1]) if runs[1] else counted(len(theirs.tensors), "tensor")),
         all(faults) or not any(faults),
@@ -139,7 +140,7 @@ def compare_converted(
         all(faults),
         matches,
         sum(bool(it.size) for it in theirs.tensors),
-        rank_layers(matcher, second.name),
+        rank_layers(ledger, judge.matcher.search.noise, second.name),
         list(notes),
         (first, second),
         finding=_sentence(wrong[0], first.name, second.name) + _also(wrong) if wrong else "",
@@ -166,14 +167,15 @@ class _Outputs:
         self._unclear: dict[Computed, str] = {}
         self.wrong_constants: list[str] = []
         self.left_out: list[str] = []
-        self.matcher = Matcher(first.trace, second, ends, tolerance)
+        self.ledger = Ledger(first.trace, second, ends)
+        self.matcher = Matcher(self.ledger, tolerance)
         self.matcher.match_all(presumed)
         self.gaps = [(name, gap) for name, other in outputs if (gap := self._gap(name, other))]
         self.unexplained = self._settle()
 
     def misplaced(self) -> list[Fit]:
-        wrong = sorted([*self.matcher.faults, *self._wrong], key=lambda it: it.index)
-        return self.matcher.misplaced_before(wrong[0]) if self._wrong else []
+        wrong = sorted([*self.ledger.faults, *self._wrong], key=lambda it: it.index)
+        return self.matcher.blamer.misplaced_before(wrong[0]) if self._wrong else []
 
     def _gap(self, name: str, other: str) -> Gap | None:
         first, second = self._first.named(name), self._second.named(other)
@@ -189,7 +191,7 @@ class _Outputs:
         if first and second and fit:
             if not fit.agrees:
                 self._wrong[second] = first
-            elif second in self.matcher.doubts:
+            elif second in self.ledger.doubts:
                 self._unclear[second] = shown
             match = _match(fit, False)
             is_wrong = not fit.agrees
@@ -204,21 +206,21 @@ class _Outputs:
 
     def _settle(self) -> dict[Computed, Fit | None]:
         """The outputs that no fault before them accounts for."""
-        matcher = self.matcher
+        matcher, ledger = self.matcher, self.ledger
         # A wrong decision takes another branch, and has no edge to what it spoils.
-        decisions = [it for it in matcher.doubts if it.dtype == "bool" and not it.readers]
+        decisions = [it for it in ledger.doubts if it.dtype == "bool" and not it.readers]
         ends = [*self._wrong, *self._unclear, *decisions * bool(self._wrong)]
         if not isinstance(self._second, RunTrace):  # a dump need not go on to an output
-            ends += matcher.doubts
-        matcher.forgive(behind(ends, matcher.doubts))
+            ends += ledger.doubts
+        matcher.forgive(behind(ends, ledger.doubts))
         for tensor, name in self._unclear.items():
-            if len(behind([tensor], matcher.doubts)) > _BLIND_HOPS and not matcher.faults:
+            if len(behind([tensor], ledger.doubts)) > _BLIND_HOPS and not ledger.faults:
                 self.left_out.append(
                     f"{name} is mostly noise on this input, and the ops before it have no "
                     "counterparts. Try another input."
                 )
         fits = {second: matcher.against(second, first) for second, first in self._wrong.items()}
-        return {it: fit for it, fit in fits.items() if not (fit and fit.agrees and matcher.faults)}
+        return {it: fit for it, fit in fits.items() if not (fit and fit.agrees and ledger.faults)}
 
 
 def _plain_gap(first: Array, second: Array, tolerance: float) -> Gap:
@@ -234,9 +236,9 @@ def _match(fit: Fit, is_fault: bool) -> Match:
     return Match(fit.first, fit.second, fit.layout, relative, fit.added, is_fault)
 
 
-def _divergence(lapse: Lapse, matcher: Matcher) -> Divergence:
+def _divergence(lapse: Lapse, ledger: Ledger) -> Divergence:
     tensor, fit = lapse.suspects[0], lapse.fit
-    before = (matcher.matches[it].first for it in tensor.sources if it in matcher.matches)
+    before = (ledger.matches[it].first for it in tensor.sources if it in ledger.matches)
     place = fit.first if fit else next(before, None)
     step = tensor.step or (place and place.step)
     return Divergence(

@@ -8,7 +8,8 @@ import ml_dtypes
 import numpy as np
 
 from framewalk.compare.gaps import error_text
-from framewalk.compare.matching.matcher import Fit, Matcher
+from framewalk.compare.matching.ledger import Fit, Ledger
+from framewalk.compare.matching.noise import Noise
 
 _NOTABLE = 0.05  # of a tensor's spread
 _LITTLE_USED = 0.25
@@ -33,14 +34,14 @@ class LayerError:
         return self.name, error_text(self.added), *shares, self.advice
 
 
-def rank_layers(matcher: Matcher, name: Callable[[str], str]) -> list[LayerError]:
+def rank_layers(ledger: Ledger, noise: Noise, name: Callable[[str], str]) -> list[LayerError]:
     """The worst first. Empty unless something has fewer bits than a float32."""
     worst: dict[str, Fit] = {}
-    for tensor, fit in {**matcher.matches, **matcher.faults}.items():
-        if fit.distance.whole and fit.spread and matcher.noise.is_coarse(tensor):
+    for tensor, fit in {**ledger.matches, **ledger.faults}.items():
+        if fit.distance.whole and fit.spread and noise.is_coarse(tensor):
             worst[tensor.path] = max(worst.get(tensor.path, fit), fit, key=lambda it: it.added)
     ranked = sorted(worst.values(), key=lambda it: -it.added)
-    return [_layer(fit, name(fit.second.path), fit.second in matcher.faults) for fit in ranked]
+    return [_layer(fit, name(fit.second.path), fit.second in ledger.faults) for fit in ranked]
 
 
 def _layer(fit: Fit, name: str, is_fault: bool) -> LayerError:

@@ -1,0 +1,125 @@
+"""Looks among A's tensors for one that agrees with one of B's, within the noise that is due."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from math import hypot, isclose, sqrt
+
+from framewalk.compare.matching.candidates import Lookalikes, downstream
+from framewalk.compare.matching.ledger import MARGIN, Doubt, Fit, Ledger
+from framewalk.compare.matching.likeness import Observed
+from framewalk.compare.matching.noise import Noise
+from framewalk.compare.matching.traces import Computed
+
+_GAIN = 2  # how much an op is taken to magnify an error that reaches it
+_MAX_HOPS = 16  # from a match, beyond which the graphs' edges are no guide
+
+
+class Search:
+    """Says what is allowed for one of B's tensors, and what lies within that."""
+
+    def __init__(self, ledger: Ledger, tolerance: float) -> None:
+        self._ledger, self._tolerance = ledger, tolerance
+        self.noise = Noise(ledger.second, ledger.observe)
+        self._first_noise = Noise(ledger.first, ledger.observe)
+        self._lookalikes = Lookalikes(ledger.first)
+
+    def expected_noise(self, seen: Observed) -> float:
+        """Its op's own, and what reaches it from tensors that have no counterparts."""
+        tensor, doubts = seen.tensor, self._ledger.doubts
+        carried = max(map(self._carried, tensor.sources), default=0.0)
+        is_first = not any(it in doubts and doubts[it].hops > 1 for it in tensor.sources)
+        gain = _GAIN if is_first and not tensor.only_moves else 1
+        return hypot(self.noise.own(seen), gain * carried * seen.magnitude)
+
+    def allowed(self, seen: Observed, noise: float) -> float:
+        return MARGIN * noise + self._tolerance * seen.magnitude * seen.tensor.is_inexact
+
+    def candidates(
+        self, seen: Observed, doubt: Doubt, allowed: float, by_edges_only: bool
+    ) -> Iterator[Computed]:
+        tensor, ledger = seen.tensor, self._ledger
+        if tensor.sources and doubt.start and doubt.hops <= _MAX_HOPS:
+            yield from downstream(doubt.start, tensor.size, doubt.hops + 1, ledger.progress)
+        if (end := ledger.ends.get(tensor)) and end.size == tensor.size:
+            yield end
+        if seen.spread > allowed and not by_edges_only and not tensor.is_feed:
+            yield from self._lookalikes.of(seen)
+
+    def among(
+        self, seen: Observed, candidates: Iterable[Computed], allowed: float
+    ) -> tuple[Fit | None, list[Computed]]:
+        """The best of those that agree, and all that were tried."""
+        tried: list[Computed] = []
+        for first in candidates:
+            if first not in tried and not first.is_random:
+                tried.append(first)
+                fit = self.fit(seen, first, allowed, is_hasty=True)
+                if fit and fit.agrees and (fit.is_telling or self._is_in_place(fit)):
+                    return self._improved(seen, fit, allowed), tried
+        return None, tried
+
+    def fit(
+        self, seen: Observed, first: Computed, allowed: float, is_hasty: bool = False
+    ) -> Fit | None:
+        """In the layout that suits best. If hasty, None where a sample is far out."""
+        allowed += self._first_allowance(first, seen)
+        layout, estimate = seen.nearest_layout(self._ledger.expected(first))
+        if is_hasty and estimate > 3 * allowed:
+            return None
+        return self._ledger.fit(seen, first, layout, allowed)
+
+    def _carried(self, source: Computed) -> float:
+        """The relative error by which A's replay and B may differ there."""
+        ledger = self._ledger
+        if source in ledger.doubts:
+            return ledger.doubts[source].noise
+        holder = ledger.holders[ledger.matches[source].first] if source in ledger.matches else None
+        if not holder or holder.second is source or not holder.spread:
+            return 0.0
+        return holder.distance.whole / holder.spread
+
+    def _first_allowance(self, first: Computed, seen: Observed) -> float:
+        """If A is quantised too, its own ops since the last matches have erred as well."""
+        total, pending = 0.0, [first]
+        for tensor in islice(pending, _MAX_HOPS):
+            if tensor.size and self._first_noise.is_coarse(tensor):
+                theirs = self._ledger.observe(tensor)
+                total = hypot(total, self._first_noise.own(theirs) / (theirs.magnitude or 1))
+            if tensor not in self._ledger.holders:
+                pending += [it for it in tensor.sources if it not in pending]
+        return MARGIN * total * seen.magnitude
+
+    def _is_in_place(self, fit: Fit) -> bool:
+        """Whether the two graphs' edges also make them a pair."""
+        ledger = self._ledger
+        inputs = ledger.matched_inputs(fit.second)
+        is_same = {ledger.matches[it].first for it in inputs or ()} == {fit.first}
+        is_end = ledger.ends.get(fit.second) is fit.first
+        return is_end or is_same or ledger.has_inputs(fit.first, inputs) is not False
+
+    def _improved(self, seen: Observed, best: Fit, allowed: float) -> Fit:
+        """A fused op also holds the bias or the activation that follows, however little it does."""
+        pending, holders = [best], self._ledger.holders
+        if not best.is_telling and best.first not in holders:
+            return best
+        for fit in islice(pending, _MAX_HOPS):
+            for reader in fit.first.readers[:_MAX_HOPS]:
+                is_near = all(map(self._ledger.replay.is_at_hand, reader.sources))
+                is_free = best.first in holders or not reader.is_heavy
+                if reader.size != seen.tensor.size or reader.is_random or not (is_near and is_free):
+                    continue
+                later = self.fit(seen, reader, allowed, is_hasty=True)
+                if later and later.agrees:
+                    pending.append(later)
+                    best = later if self._is_better(later, best) else best
+        return best
+
+    def _is_better(self, fit: Fit, best: Fit) -> bool:
+        by_chance = min(max(0.02, 1.5 / sqrt(fit.second.size)), 0.5)
+        if not isclose(fit.distance.whole, best.distance.whole, rel_tol=by_chance):
+            return fit.distance.whole < best.distance.whole
+        has_shape, holders = (
+            fit.first.shape == fit.second.shape != best.first.shape,
+            self._ledger.holders,
+        )
+        return fit.first not in holders and (best.first in holders or has_shape)
