@@ -1,5 +1,8 @@
 """Two models side by side: dropping the second, and the links between their graphs."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
@@ -154,11 +157,23 @@ def test_a_new_run_is_unlinked_and_ending_leaves_one_graph(user):
     drop(user, open_recurrence(user))
     ours, theirs = canvases(user)
     click_node(user, theirs, "start")
+    recordings = [weakref.ref(it.recording) for it in user.session.comparison.link.pairs.runs]
     user.press("Ctrl+Shift+F5", "F7")
+    gc.collect()
+    assert [it() for it in recordings] == [None, None]
+    assert "In an earlier run: The first wrong op" in user.panel("compare").verdict.text()
     assert not user.run.at_end and theirs.view.marked.marks.run is None
     assert not ours.scene.picture.shading.tags
     user.click(user.field("End the comparison"))
     assert canvases(user) == [ours] and ours.colour_by is ColourBy.FAMILY
+
+
+def test_another_copy_takes_the_place_of_the_first(user):
+    copy = open_recurrence(user)
+    drop(user, copy)
+    drop(user, copy)
+    ours, theirs = canvases(user)
+    assert abs(ours.width() - theirs.width()) <= 1 and places(user)[1] == ("bend", 0)
 
 
 def test_the_other_zone_opens_a_tab(user):

@@ -1,7 +1,7 @@
 """Where a converted copy goes wrong, or how close it is. Tensors are matched by their values."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -62,6 +62,10 @@ class ConversionComparison(RunComparison):
     layers: list[LayerError]
     notes: list[str]
     sides: tuple[Side, Side]
+
+    def without_runs(self) -> "ConversionComparison":
+        first, second = (it._replace(trace=TensorTrace()) for it in self.sides)
+        return replace(self, other=None, matches=[], sides=(first, second), finding=self.verdict)
 
     def worst_matches(self) -> list[Match]:
         """One for each of B's nodes: that of the iteration and output with the largest error."""

@@ -5,7 +5,7 @@ Calls and the names of frames play no part, so a function also matches its inlin
 
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
 
@@ -96,6 +96,10 @@ class RunComparison:
             margin = f"with errors of up to {error_text(largest)}"
             return f"The runs agree within the tolerance{until}, {margin} ({shared})."
         return f"The runs are the same{until} ({shared})."
+
+    def without_runs(self) -> "RunComparison":
+        """What was found, with no hold on either recording."""
+        return replace(self, other=None, by_values=None)
 
     def curve(self, points: int) -> tuple[Array, Array]:
         """Positions and errors along the run, thinned to the worst of each stretch."""

@@ -61,6 +61,7 @@ class Comparison:
         self.values: RunComparison | None = None
         self.leader = Which.A  # whose run a step moves
         self.error = ""
+        runs.holders.append(self._let_go)
 
     @property
     def has_other(self) -> bool:
@@ -179,11 +180,18 @@ class Comparison:
                 path, next((it for it in self.values.divergences if it.node == path), None)
             )
 
+    def _let_go(self) -> None:
+        """Of both recordings. What was found in them stays, to be read."""
+        self._link = None
+        if self._job and self._job.uses_run:
+            self._job = None
+        self.values = self.values and self.values.without_runs()
+
     def _choose(self, title: str, chosen: _Chosen) -> None:
         self.end_helper()
         self.title, self.error, self.leader = title, "", Which.A
         self._other, self.structure, self.types = chosen
-        self.values = self._link = None
+        self.values = self._link = self._job = None
         if self.tolerance in (TOLERANCE, CONVERSION_TOLERANCE):  # and not the user's own
             self.tolerance = TOLERANCE
             if isinstance(self._other, LoadedModel | Dump):

@@ -42,6 +42,7 @@ class Runs:
         self._inputs, self._variables, self._selection = inputs, variables, selection
         self.breakpoints: tuple[Breakpoint, ...] = ()
         self.pair: tuple[Run, Run] | None = None  # an original and its what-if; one is on show
+        self.holders: list[Callable[[], None]] = []  # each lets go of the run when it is dropped
         self._run: Run | None = None
         self._started_with: RunSetup | None = None
         self._began_afresh = True
@@ -182,6 +183,8 @@ class Runs:
         dropped, self._run, self._resuming, self._is_pausing = self._run, None, None, False
         self.pair = None
         self._scheduler.cancel(lambda job: job.uses_run)
+        for let_go in self.holders:
+            let_go()
         self._events.emit(Event.POSITION)
         if dropped is not None:
             self._events.emit(Event.RUN_DROPPED, dropped.recording.store.resident_bytes)

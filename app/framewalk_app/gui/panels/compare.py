@@ -63,10 +63,10 @@ _LAYERS = tuple(
     for title, (width, tip) in zip(
         LayerError.HEADINGS,
         (
-            (190, ""),
+            (380, ""),
             (90, "On its own inputs, relative to the tensor's spread"),
-            (65, "The share of its elements at an end of its range"),
-            (85, "The share of its range that its values span"),
+            (90, "The share of its elements at an end of its range"),
+            (90, "The share of its range that its values span"),
             (120, "For a layer that adds much"),
         ),
         strict=True,
@@ -148,7 +148,7 @@ class ComparePanel(Panel):
         self.notes.setText("" if is_structure else " ".join(comparison.notes))
         self.notes.setVisible(bool(self.notes.text()))
         self.verdict.setVisible(values is not None and not is_structure)
-        self._beside.setVisible(not is_structure)
+        self._beside.setVisible(self.view.title == "Values")
         if is_structure and comparison.structure:
             self._show_changes(comparison.structure)
         elif values is not None:

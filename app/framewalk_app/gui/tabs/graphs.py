@@ -119,7 +119,7 @@ class Graphs(QSplitter):
         self.closer = button("", self._comparison.end, "End the comparison")
         self.closer.setAccessibleName("End the comparison")
         self._add(_Titled(canvas, self.closer))
-        self.setSizes([self.width()] * len(self.sides))
+        self.setSizes([self.width()] * self.count())  # the last B may not be deleted yet
         canvas.set_graph(model.root, None, model.naming, model.layers)
         canvas.set_types(self._comparison.types)
 

@@ -69,6 +69,7 @@ class Plot(QWidget):
         self._scale = pg.ColorBarItem(width=10, interactive=False, colorMapMenu=False)
         self._scale.setImageItem(self.image, insert_in=self._plot)
         self._colours = pg.colormap.get("viridis")
+        self.laid_out_as: Plot | None = None  # whose grid of channels this one's must match
         self._subject: object = None
         self._locate: Locator = lambda x, y: None
         self._redraw: Callable[[], None] = lambda: None
@@ -112,7 +113,8 @@ class Plot(QWidget):
         self._begin(
             ("channels", cube.shape), lambda: self.show_channels(cube), is_picture=True, square=True
         )
-        grid = pictures.mosaic(cube, max(self.width(), 1) / max(self.height(), 1))
+        room = self.laid_out_as or self
+        grid = pictures.mosaic(cube, max(room.width(), 1) / max(room.height(), 1))
         self._paint(
             grid.numbers, grid.is_gutter, QRectF(0, 0, *grid.numbers.shape[::-1]), cube.as_change
         )

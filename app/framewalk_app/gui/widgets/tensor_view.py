@@ -103,6 +103,7 @@ class TensorView(QWidget):
         """Have a view of a tensor of the same shape cut and drawn as this one is."""
         follower._choices = self._choices
         self._followers.append(follower)
+        follower.plot.laid_out_as = self.plot
         self.part.currentIndexChanged.connect(follower.part.setCurrentIndex)
         for ours, theirs in ((self.grid, follower.grid), (follower.grid, self.grid)):
             ours.verticalScrollBar().valueChanged.connect(theirs.verticalScrollBar().setValue)
