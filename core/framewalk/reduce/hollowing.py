@@ -20,6 +20,7 @@ from framewalk.formats.converted import ConvertedNode, Format
 from framewalk.formats.graph_defs import proto_of
 from framewalk.formats.meta_graphs import with_meta_graph
 from framewalk.graph.calls import Body
+from framewalk.graph.graph import Graph
 from framewalk.graph.loops import while_loop
 from framewalk.graph.nodes import Node, TensorRef
 from framewalk.graph.traits import Role
@@ -30,6 +31,7 @@ from framewalk.reduce.cutting import PLUMBING, Cutter, is_implied, is_setting, k
 from framewalk.schemas import Proto
 
 _MAX_FILLED_ELEMENTS = 2**20
+_INDEX_DTYPES = {"int32", "int64"}
 
 
 class _Rewired(NamedTuple):
@@ -78,6 +80,25 @@ def _steering(body: Body) -> set[str]:
     return found
 
 
+def _indices(graph: Graph) -> set[str]:
+    """The nodes that work out places and sizes in other tensors, where no other value will do."""
+    counting = {
+        n
+        for n, it in graph.nodes.items()
+        if {*graph.output_dtypes(it)} <= _INDEX_DTYPES or it.role is Role.MERGE
+    }
+    users = (
+        it for it in graph.nodes.values() if {*graph.output_dtypes(it)} - _INDEX_DTYPES - {"bool"}
+    )
+    pending = [tensor.node for node in users for tensor in node.inputs]
+    found: set[str] = set()
+    for name in pending:
+        if name in counting and name not in found:
+            found.add(name)
+            pending += graph.nodes[name].sources
+    return found
+
+
 class Hollower:
     """What read a dropped node reads an earlier tensor of the same type, or else a constant."""
 
@@ -87,7 +108,7 @@ class Hollower:
         self._confined = self._edges.confined()
         nodes = list(body.schedule.root.all_nodes())
         pivots = {name for it in nodes for name in it.control_inputs} & self._confined
-        free = self.graph.ancestors(ends) - _steering(body) - pivots
+        free = self.graph.ancestors(ends) - _steering(body) - pivots - _indices(body.graph)
         free -= set(() if body.function else ends)
         self.units = [it.name for it in nodes if it.name in free and _is_op(it)]
 
