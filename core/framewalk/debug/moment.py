@@ -83,12 +83,15 @@ class Moment:
         return next(live_outputs(self.recording, *self._tensor(name), self.position), None)
 
     def value(self, name: str) -> Value:
+        return self.required_output(name).contents_at(self.position)
+
+    def required_output(self, name: str) -> Output:
         output = self.live_output(name)
         if output is None:
             path, _ = self._tensor(name)
             advice = "Step on, or check that the outputs need it and that its branch is taken."
             raise UsageError(f"It has had no value up to position {self.position}. {advice}", path)
-        return output.contents_at(self.position)
+        return output
 
     def history(self, name: str) -> list[Output]:
         return list(live_outputs(self.recording, *self._tensor(name), self.position))[::-1]

@@ -93,6 +93,12 @@ class Step:
             return [self._argument(body, body.caller, node.attrs["index"])]
         return [self._source(body, tensor) for tensor in node.inputs]
 
+    def input(self, place: int) -> "Output | None":
+        body, node = self.site
+        if node.role is Role.PARAMETER or self.is_feed:
+            return next(iter(self.inputs()), None)
+        return self._source(body, node.inputs[place])
+
     def control_inputs(self) -> "list[Step]":
         body, node = self.site
         found = (self.recording.last_step(body.prefix + n, self.index) for n in node.control_inputs)

@@ -1,6 +1,7 @@
 """Answers to "why?", from a recording."""
 
 from framewalk.explain.answers import Link
+from framewalk.explain.gradient import why_gradient
 from framewalk.explain.questions import QUESTIONS, Question
 
-__all__ = ["QUESTIONS", "Link", "Question"]
+__all__ = ["QUESTIONS", "Link", "Question", "why_gradient"]

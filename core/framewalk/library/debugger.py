@@ -3,7 +3,7 @@
 import signal
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -12,6 +12,7 @@ import numpy as np
 from framewalk.cancellation import CancellationToken, Cancelled
 from framewalk.debug.breakpoints import Breakpoint, BreakpointKind
 from framewalk.debug.expressions import watched
+from framewalk.debug.gradients import Backpropagation
 from framewalk.debug.layer_steps import step_over_layer
 from framewalk.debug.numerics import offending
 from framewalk.debug.range_ends import saturation
@@ -22,6 +23,7 @@ from framewalk.debug.visits import Frames
 from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError, UsageError
 from framewalk.explain.answers import Link
+from framewalk.explain.gradient import why_gradient
 from framewalk.explain.questions import QUESTIONS
 from framewalk.graph.quantisation import RangeEnds
 from framewalk.loaded_model import LoadedModel
@@ -170,7 +172,29 @@ class Debugger:
         subject = name or self._output_for(question) or self._current_subject()
         if subject is None and question not in ("fault", "endless"):
             raise UsageError("No node has run yet. Step or resume first.")
-        links = QUESTIONS[question].answer(self._run, subject or "")
+        return self._in_names(QUESTIONS[question].answer(self._run, subject or ""))
+
+    def gradient(self, of: str, wrt: str, index: int | Sequence[int] | None = None) -> Array:
+        """How `of[index]`, or the sum of `of`, changes with each element of `wrt`.
+
+        Each name means its latest value at this position. The result is shaped like `wrt`.
+        """
+        return self._swept(of, wrt, index).gradient()
+
+    def explain_gradient(
+        self, of: str, wrt: str, index: int | Sequence[int] | None = None
+    ) -> list[Link]:
+        """Why that gradient is NaN, infinite or zero, as a chain of links. The cause is last."""
+        return self._in_names(why_gradient(self._swept(of, wrt, index)))
+
+    def _swept(self, of: str, wrt: str, index: int | Sequence[int] | None) -> Backpropagation:
+        sweep = Backpropagation(self._run, of, [wrt], index)
+        try:
+            return self._pausably(sweep.run)
+        except Cancelled:
+            raise UsageError("The gradient was paused. Ask for it again.") from None
+
+    def _in_names(self, links: list[Link]) -> list[Link]:
         in_names = self._run.requests.naming.in_text
         return [replace(link, text=in_names(link.text)) for link in links]
 

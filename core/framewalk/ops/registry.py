@@ -4,6 +4,7 @@
     def tile(x: Array, multiples: Array) -> Array: ...
 
 An op's role and traits are listed in its `Dialect`, which is TensorFlow's unless one is given.
+Its gradient is declared in `ops/gradients/`, which loads only when one is asked for.
 
 A kernel and its rule take one positional parameter per input argument of TensorFlow's
 signature (a list, where the argument is one), and as keyword-only parameters the attributes
@@ -40,9 +41,11 @@ from framewalk.ops.shapes import BROADCASTING_RULES
 
 Kernel: TypeAlias = Callable[..., Any]
 Rule: TypeAlias = Callable[..., Any]
+Derivatives: TypeAlias = tuple[Callable[..., Any] | None, ...]
 _K = TypeVar("_K", bound=Kernel)
 ANY_OTHER = "*"
 _OF_ONE_FORMAT = {"tflite": "TensorFlow Lite", "onnx": "ONNX"}  # packages that load only for it
+_GRADIENT_PACKAGE = f"{ops.__name__}.gradients"
 
 # These tune TensorFlow's speed or placement, and never change a result.
 _HINTS = frozenset({"use_cudnn_on_gpu", "use_locking", "parallel_iterations", "grad_a", "grad_b"})
@@ -94,8 +97,14 @@ class Op:
     def runs(self) -> bool:
         return self.kernel is not None or self.is_built_in or self.is_remote
 
+    @property
+    def gradient(self) -> Derivatives | None:
+        """None if it has no rule, which is not to say that its gradient is zero."""
+        return _all_gradients().get(self.name) if self.dialect is TENSORFLOW else None
+
 
 _OPS: defaultdict[Dialect, dict[str, Op]] = defaultdict(dict)
+_GRADIENTS: dict[str, Derivatives] = {}
 
 
 def op(
@@ -154,6 +163,26 @@ def remote(
         _add(Op(name, category, rule, mover, moves, dialect=dialect, is_remote=True))
 
 
+def gradient(names: str, *derivatives: Callable[..., Any] | None) -> None:
+    """Declare how a gradient goes back through ops, with a function for each input argument.
+
+    Each takes the step, as a `Backward`, and gives that argument's gradient, or a list of them
+    for a list. The sweep undoes any broadcasting. An argument with None, or past the last
+    function, has no gradient: it is an index, say, or the op is flat in it.
+    """
+    for name in names.split():
+        if name not in all_ops() or _GRADIENTS.setdefault(name, derivatives) is not derivatives:
+            raise ValueError(f"{name} is no op, or has two gradients")
+
+
+@cache
+def _all_gradients() -> Mapping[str, Derivatives]:
+    package = import_module(_GRADIENT_PACKAGE)
+    for module in pkgutil.iter_modules(package.__path__, f"{_GRADIENT_PACKAGE}."):
+        import_module(module.name)
+    return _GRADIENTS
+
+
 def _add(declared: Op) -> None:
     if _OPS[declared.dialect].setdefault(declared.name, declared) is not declared:
         raise ValueError(f"{declared.name} is declared twice")
@@ -162,7 +191,8 @@ def _add(declared: Op) -> None:
 @cache
 def all_ops(dialect: Dialect = TENSORFLOW) -> Mapping[str, Op]:
     for module in pkgutil.walk_packages(ops.__path__, f"{ops.__name__}."):
-        if _OF_ONE_FORMAT.get(module.name.split(".")[2], dialect.name) == dialect.name:
+        is_needed = _OF_ONE_FORMAT.get(module.name.split(".")[2], dialect.name) == dialect.name
+        if is_needed and not module.name.startswith(_GRADIENT_PACKAGE):
             import_module(module.name)
     return _OPS[dialect]
 

@@ -145,8 +145,12 @@ def _sliced_shape(masks: Masks, shape: Shape, begin: Fact, end: Fact, strides: F
     return _indexed_shape(shape, _index(masks, *parts))
 
 
+def index_of(masks: Masks, begin: Array, end: Array, strides: Array) -> Any:
+    return _index(masks, begin.tolist(), end.tolist(), strides.tolist())
+
+
 def _view(masks: Masks, x: Array, begin: Array, end: Array, strides: Array) -> Array:
-    index: Any = _index(masks, begin.tolist(), end.tolist(), strides.tolist())
+    index = index_of(masks, begin, end, strides)
     try:
         return x[index]
     except IndexError:

@@ -16,11 +16,11 @@ def _channel_axis(data_format: str) -> int:
     return 1 if is_channels_first(data_format) else -1
 
 
-def _other_axes(x: Array, data_format: str) -> Ints:
+def other_axes(x: Array, data_format: str) -> Ints:
     return tuple(axis for axis in range(x.ndim) if axis != _channel_axis(data_format) % x.ndim)
 
 
-def _per_channel(vector: Array, x: Array, data_format: str) -> Array:
+def per_channel(vector: Array, x: Array, data_format: str) -> Array:
     """The vector, shaped to broadcast along the channels of `x`."""
     if is_channels_first(data_format):
         return vector.reshape(len(vector), *[1] * (x.ndim - 2))
@@ -47,7 +47,7 @@ def bias_type(x: Fact, bias: Fact, *, data_format: str = "NHWC") -> Shape:
 
 @op("BiasAdd BiasAddV1", Category.NN, rule=bias_type)
 def bias_add(x: Array, bias: Array, *, data_format: str = "NHWC") -> Array:
-    return x + _per_channel(bias, x, data_format)
+    return x + per_channel(bias, x, data_format)
 
 
 def _bias_gradient_type(gradient: Fact, *, data_format: str) -> Shape:
@@ -57,7 +57,7 @@ def _bias_gradient_type(gradient: Fact, *, data_format: str) -> Shape:
 
 @op("BiasAddGrad", Category.NN, rule=_bias_gradient_type)
 def bias_gradient(gradient: Array, *, data_format: str) -> Array:
-    return widen(gradient).sum(_other_axes(gradient, data_format))
+    return widen(gradient).sum(other_axes(gradient, data_format))
 
 
 def normalise(
@@ -70,9 +70,9 @@ def normalise(
     data_format: str = "NHWC",
 ) -> Array:
     factor = widen(scale) / np.sqrt(widen(variance) + epsilon)
-    result = widen(x) - _per_channel(widen(mean), x, data_format)
-    result *= _per_channel(factor, x, data_format)
-    result += _per_channel(widen(offset), x, data_format)
+    result = widen(x) - per_channel(widen(mean), x, data_format)
+    result *= per_channel(factor, x, data_format)
+    result += per_channel(widen(offset), x, data_format)
     return result
 
 
@@ -118,10 +118,10 @@ def batch_norm(
 ) -> list[Array]:
     used = running = [mean, variance]
     if is_training:
-        axes = _other_axes(x, data_format)
+        axes = other_axes(x, data_format)
         count = x.size // max(len(scale), 1)
         centre = x.sum(axes, np.float64) / count
-        deviations = widen(x) - _per_channel(centre.astype(np.float32), x, data_format)
+        deviations = widen(x) - per_channel(centre.astype(np.float32), x, data_format)
         spread = np.square(deviations).sum(axes, np.float64) / count
         used = [centre.astype(np.float32), spread.astype(np.float32)]
         running = [centre, spread * count / max(count - 1, 1)]
@@ -160,15 +160,15 @@ def batch_norm_gradient(
     data_format: str,
     is_training: bool,
 ) -> list[Array]:
-    axes, gradient = _other_axes(x, data_format), widen(gradient)
-    inverse = _per_channel(1 / np.sqrt(variance + epsilon), x, data_format)
-    standard = (widen(x) - _per_channel(mean, x, data_format)) * inverse
+    axes, gradient = other_axes(x, data_format), widen(gradient)
+    inverse = per_channel(1 / np.sqrt(variance + epsilon), x, data_format)
+    standard = (widen(x) - per_channel(mean, x, data_format)) * inverse
     to_scale, to_offset = (gradient * standard).sum(axes), gradient.sum(axes)
     if is_training:  # the mean and the variance depend on the input too
-        through = standard * _per_channel(to_scale, x, data_format)
-        through += _per_channel(to_offset, x, data_format)
+        through = standard * per_channel(to_scale, x, data_format)
+        through += per_channel(to_offset, x, data_format)
         gradient = gradient - through / (x.size // max(len(scale), 1))
-    to_input = gradient * (inverse * _per_channel(scale, x, data_format))
+    to_input = gradient * (inverse * per_channel(scale, x, data_format))
     return [to_input, to_scale, to_offset, *[np.zeros(0, np.float32)] * 2]
 
 

@@ -1,0 +1,1 @@
+"""How a gradient goes back through each op, by family."""
