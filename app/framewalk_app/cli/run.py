@@ -16,7 +16,7 @@ from framewalk.session import KERNELS, LoadedModel, Request, Session
 from framewalk.session.workspaces import Opened, is_workspace
 from framewalk.verify import TOLERANCE, NoTensorFlow, verify_model
 from framewalk.wording import counted, listed
-from framewalk_app.cli import options
+from framewalk_app.cli import options, readings
 from framewalk_app.cli.output import say, say_notes, say_table
 
 _NOT_COMPARED = 2  # the status, as from `diff`
@@ -41,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=LITERAL|FILE",
         help="use this value each time that the node would run, even in a loop or a function",
     )
+    readings.add_labels(parser)
     parser.add_argument("--out", type=Path, metavar="FILE.npz", help="save the outputs")
     parser.add_argument(
         "--real", action="store_true", help="give quantised outputs as their real values"
@@ -88,6 +89,7 @@ def run(arguments: argparse.Namespace) -> int:
     session = _open(arguments)
     _check_flags(arguments, session.model)
     say_notes(session.caveats)
+    readings.take_labels(session, arguments.labels)
     if "kernels" in arguments.given:
         session.kernels.choose(arguments.kernels, arguments.python, arguments.op_library)
     try:
@@ -122,8 +124,10 @@ def _run(session: Session, arguments: argparse.Namespace) -> int:
         state = session.variables.snapshot()
         verdict = verify_model(session.model, request, state, arguments.python, arguments.tolerance)
     try:
-        values = dict(zip(session.inputs.setup.outputs, session.compute(request), strict=True))
+        results = session.compute(request)
+        values = dict(zip(session.inputs.setup.outputs, results, strict=True))
         _hand_out(session.model, outputs, values, arguments)
+        readings.say_reading(session, request, results)
     finally:  # a fault has a verdict, too
         _say_who_computed(session)
         if verdict is not None:
@@ -148,6 +152,7 @@ def _open(arguments: argparse.Namespace) -> Session:
     say_notes([*opened.model.file.notes, *warnings])
     session = Session(opened.model, fitted.setup)
     session.kernels.restore(fitted.kernel_set)
+    session.results.choices = fitted.results or session.results.choices
     if arguments.signature is not None:
         session.inputs.call_signature(arguments.signature)
     if arguments.allow_write:

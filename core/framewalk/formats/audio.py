@@ -1,5 +1,6 @@
 """A sound as a tensor. A wrong rate or length is silent, so each choice is an option."""
 
+import io
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from framewalk import dtypes
 from framewalk.cancellation import check_cancelled
 from framewalk.dtypes import Array
 from framewalk.errors import FileError, UsageError
+from framewalk.files import atomic_write
 from framewalk.formats import fitting
 from framewalk.formats.reading import opened
 from framewalk.graph.types import Shape, TensorType, format_shape
@@ -72,6 +74,16 @@ def read_sound(path: Path) -> Sound:
     if len(parts) == 1:
         raise FileError(f"{path} holds no samples. Check that it is the right file.")
     return Sound(np.concatenate(parts), rate)
+
+
+def save_sound(path: Path, sound: Sound) -> None:
+    """As a WAV file of floats, so that nothing is rounded or clipped."""
+    import soundfile
+
+    encoded = io.BytesIO()  # an error in writing a Python file would be printed and lost
+    soundfile.write(encoded, sound.samples, sound.rate, "FLOAT", format="WAV")
+    with atomic_write(path) as file:
+        file.write(encoded.getbuffer())
 
 
 def _check_rate(rate: int) -> None:

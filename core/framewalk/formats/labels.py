@@ -68,7 +68,7 @@ class Labels:
         )
 
     def of_ids(self) -> tuple[Mapping[int, str], str]:
-        """As `of_classes`, for a model that gives the number of a class and not a score for each."""
+        """As `of_classes`, for a model that gives only the number of a class."""
         if self.numbered is not None:
             return self.numbered, ""
         for place, line in enumerate(self.lines):

@@ -41,6 +41,7 @@ class ModelFile:
     meta_graph: Proto | None = None  # the MetaGraphDef that `graph` was read from
     other_meta_graphs: tuple[Proto, ...] = ()  # a SavedModel's, in the order of `other_tags`
     side_files: SideFiles | None = None  # if its weights may be in other files
+    metadata: Mapping[str, str] = field(default_factory=dict)  # an ONNX file's own keys and values
     converted: Format | None = None  # unless its nodes are TensorFlow's
 
     @property

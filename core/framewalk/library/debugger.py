@@ -27,6 +27,8 @@ from framewalk.explain.gradient import why_gradient
 from framewalk.explain.questions import QUESTIONS
 from framewalk.graph.quantisation import RangeEnds
 from framewalk.loaded_model import LoadedModel
+from framewalk.presentation import ResultChoices, ResultReading, read_results
+from framewalk.session import run_values
 
 _T = TypeVar("_T")
 
@@ -152,6 +154,11 @@ class Debugger:
     def results(self) -> list[Array]:
         """The fetched values of a run that has finished. Raises its fault, if it has failed."""
         return self._run.spec.request.arrays(self._run.results())
+
+    def interpret(self, **choices: Any) -> ResultReading:
+        """Its `results` as classes, boxes, points, a mask or a waveform; see `Model.interpret`."""
+        values = run_values(self._model, self._run.spec.request, self._run.results())
+        return read_results(values, ResultChoices.of(**choices))
 
     def saturation(self) -> dict[str, RangeEnds]:
         """For each quantised tensor so far, how many elements sit at the ends of its range.

@@ -29,8 +29,9 @@ from framewalk.graph.types import Dim, TensorType
 from framewalk.library.debugger import Debugger
 from framewalk.limits import RECORDING_BUDGET
 from framewalk.loaded_model import LoadedModel, PathLike
+from framewalk.presentation import ResultChoices, ResultReading, read_results
 from framewalk.reduce import DEFAULT_TIMEOUT, Reduction, reduce, split_command
-from framewalk.session import Request, Session
+from framewalk.session import Request, Session, run_values
 from framewalk.session.summary import LayerSummary, layer_summaries
 from framewalk.wording import counted
 
@@ -133,6 +134,22 @@ class Model:
         request = self._loaded.requests.make(fetches, feeds or {}, targets, stand_ins)
         self._warn_of_clipping(request)
         return self._session.compute(request)
+
+    def interpret(
+        self,
+        feeds: Mapping[str, Any] | None = None,
+        fetches: Iterable[str] | None = None,
+        **choices: Any,
+    ) -> ResultReading:
+        """Run, and read the outputs as classes, boxes, points, a mask or a waveform.
+
+        `choices` are `view`, `output`, `item`, `labels`, `box_order`, `point_order`, `units`,
+        `min_score` and `rate`. The rest are suggested, and the reading's title and notes say so.
+        """
+        chosen, loaded = ResultChoices.of(**choices), self._loaded
+        request = loaded.requests.make(fetches or loaded.default_fetches(), feeds or {})
+        self._warn_of_clipping(request)
+        return read_results(run_values(loaded, request, self._session.compute(request)), chosen)
 
     def _warn_of_clipping(self, request: Request) -> None:
         for tensor, note in request.notes.items():

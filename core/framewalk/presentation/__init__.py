@@ -3,11 +3,16 @@
 `text` puts values in words, `pictures` arranges them as images, and `graphs` tells of a model.
 """
 
+from framewalk.formats.labels import read_labels
 from framewalk.presentation.bits import BitField, BitReading, BitView, Word
 from framewalk.presentation.elements import Viewed
 from framewalk.presentation.forms import Form, ViewChoices
 from framewalk.presentation.lookup import TensorReading
 from framewalk.presentation.loops import LoopColumn, LoopTable
+from framewalk.presentation.results.choices import RESULT_OPTIONS, ResultChoices
+from framewalk.presentation.results.reading import ResultReading
+from framewalk.presentation.results.run_values import RunValues
+from framewalk.presentation.results.views import read_results
 from framewalk.presentation.slicing import AxisRole, Slicing
 from framewalk.presentation.slots import SlotChart, SlotHistory
 from framewalk.presentation.statistics import Statistics
@@ -15,6 +20,7 @@ from framewalk.presentation.timeline import Span, TimelineMarks
 from framewalk.presentation.variables import VariableEntry
 
 __all__ = [
+    "RESULT_OPTIONS",
     "AxisRole",
     "BitField",
     "BitReading",
@@ -22,6 +28,9 @@ __all__ = [
     "Form",
     "LoopColumn",
     "LoopTable",
+    "ResultChoices",
+    "ResultReading",
+    "RunValues",
     "Slicing",
     "SlotChart",
     "SlotHistory",
@@ -33,4 +42,6 @@ __all__ = [
     "ViewChoices",
     "Viewed",
     "Word",
+    "read_labels",
+    "read_results",
 ]

@@ -17,6 +17,7 @@ from framewalk.session.inputs import read_input
 from framewalk.session.jobs import Job
 from framewalk.session.kernels import KERNELS
 from framewalk.session.overview import remarks_on
+from framewalk.session.results import run_values
 from framewalk.session.runs import Move
 from framewalk.session.session import Session
 from framewalk.session.summary import summary_of, type_summary
@@ -41,6 +42,7 @@ __all__ = [
     "examples",
     "read_input",
     "remarks_on",
+    "run_values",
     "summary_of",
     "type_summary",
 ]

@@ -23,6 +23,8 @@ class Event(Enum):
     WATCH_VALUE = auto()  # of one that was pending
     POSITION = auto()  # the run on show has moved, or has come or gone
     VARIABLES = auto()  # what the last run did to them, or what the next starts from
+    RESULTS = auto()  # have been read
+    RESULT_CHOICES = auto()
     COSTS = auto()
     FIGURES = auto()  # of all tensors
     SOURCES = auto()  # a Python file has been located

@@ -1,6 +1,6 @@
 """Starts a session's recorded runs, and moves the one on show."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from framewalk.debug.breakpoints import Breakpoint, BreakpointKind
 from framewalk.debug.layer_steps import is_at_end_of, step_over_layer
@@ -19,7 +19,7 @@ from framewalk.session.events import Event, Events, Message
 from framewalk.session.inputs import Inputs
 from framewalk.session.jobs import Job, Scheduler
 from framewalk.session.selection import Selection
-from framewalk.session.setup import RunSetup
+from framewalk.session.setup import InputSource, RunSetup
 from framewalk.session.variables import CarriedVariables
 from framewalk.wording import counted, listed
 
@@ -67,6 +67,11 @@ class Runs:
     def is_stale(self) -> bool:
         """Whether the inputs or outputs have been changed since this run began."""
         return self._run is not None and self._started_with != self._inputs.setup
+
+    @property
+    def sources(self) -> Mapping[str, InputSource]:
+        """What the user had chosen for the inputs when this run began."""
+        return self._started_with.inputs if self._started_with else {}
 
     @property
     def is_repeatable(self) -> bool:

@@ -26,6 +26,7 @@ from framewalk.session.figures import TensorFigures
 from framewalk.session.inputs import Inputs
 from framewalk.session.jobs import InlineScheduler, Job, Scheduler
 from framewalk.session.kernels import Kernels
+from framewalk.session.results import Results
 from framewalk.session.runs import Runs
 from framewalk.session.selection import Selection
 from framewalk.session.setup import RunSetup
@@ -59,6 +60,7 @@ class Session:
         self.comparison = Comparison(model, events, jobs, self.inputs, self.runs, self.selection)
         self.costs = RunCosts(events, jobs, self.runs)
         self.figures = TensorFigures(events, jobs, self.runs)
+        self.results = Results(model, events, jobs, self.runs)
         self.sources = Sources(model, events)
         self.watches = Watches(events, jobs)
         self.caveats = model_notes(model.graph)  # what anybody who runs it must be told

@@ -25,6 +25,8 @@ class Document(QObject):
     watch_value_ready = Signal()
     position_changed = Signal()
     variables_changed = Signal()
+    results_changed = Signal()
+    result_choices_changed = Signal()
     costs_changed = Signal()
     figures_changed = Signal()
     sources_changed = Signal()
@@ -118,6 +120,8 @@ _SIGNALS = {
     Event.WATCH_VALUE: "watch_value_ready",
     Event.POSITION: "position_changed",
     Event.VARIABLES: "variables_changed",
+    Event.RESULTS: "results_changed",
+    Event.RESULT_CHOICES: "result_choices_changed",
     Event.FIGURES: "figures_changed",
     Event.SOURCES: "sources_changed",
     Event.EDITS_WANTED: "edits_wanted",

@@ -23,6 +23,7 @@ from framewalk_app.gui.panels.loop import LoopPanel
 from framewalk_app.gui.panels.output import OutputPanel
 from framewalk_app.gui.panels.problems import ProblemsPanel
 from framewalk_app.gui.panels.profile import ProfilePanel
+from framewalk_app.gui.panels.results import ResultsPanel
 from framewalk_app.gui.panels.source import SourcePanel
 from framewalk_app.gui.panels.tensor import TensorPanel
 from framewalk_app.gui.panels.timeline import TimelinePanel
@@ -62,6 +63,7 @@ PANELS = (
     PanelRecord("timeline", "Timeline", Area.STRIP, TimelinePanel, "Alt+0"),
     PanelRecord("inputs", "Inputs", Area.RIGHT, InputsPanel, "Ctrl+I", "inputs"),
     PanelRecord("inspector", "Inspector", Area.RIGHT, InspectorPanel, "Ctrl+Shift+I"),
+    PanelRecord("results", "Results", Area.BOTTOM, ResultsPanel, "Ctrl+Shift+A"),
     PanelRecord("tensor", "Tensor", Area.BOTTOM, TensorPanel, "Alt+1"),
     PanelRecord("arrays", "Arrays", Area.BOTTOM, ArraysPanel, "Alt+2"),
     PanelRecord("loop", "Loop", Area.BOTTOM, LoopPanel, "Alt+3"),

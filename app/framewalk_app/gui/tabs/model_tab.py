@@ -219,6 +219,7 @@ class ModelTab(QWidget):
             document.setup_changed,
             document.breakpoints_changed,
             document.watches_changed,
+            document.result_choices_changed,
             document.variables_changed,
             document.types_changed,
             document.comparison_changed,
@@ -231,6 +232,7 @@ class ModelTab(QWidget):
             document.setup_changed,
             document.breakpoints_changed,
             document.watches_changed,
+            document.result_choices_changed,
             document.position_changed,
         ):
             signal.connect(self._write_draft_soon)

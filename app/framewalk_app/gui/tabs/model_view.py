@@ -11,6 +11,7 @@ from framewalk_app.gui.panels.inputs import InputsPanel
 from framewalk_app.gui.tabs.docks import PanelDocks
 from framewalk_app.gui.tabs.graphs import Graphs
 from framewalk_app.gui.tabs.loading import Loaded
+from framewalk_app.gui.tabs.results_lead import ResultsLead
 from framewalk_app.gui.tabs.run_overlay import overlay
 from framewalk_app.gui.widgets import dialogs
 from framewalk_app.gui.widgets.style import current_theme
@@ -36,6 +37,7 @@ class ModelView(QWidget):
         layout.addWidget(self.areas.strip)
         self.areas.strip.hide()
         self._offered: set[str] = set()
+        self._results_lead = ResultsLead(document, self.areas)
         self.setFocusProxy(canvas)
         canvas.changed.connect(self._request_costs)
         canvas.changed.connect(self._share_coverage)

@@ -45,6 +45,7 @@ def read_file(path: Path) -> ModelFile:
         notes=tuple(f"No node makes its output {it}. Export the model again." for it in lost[:3]),
         converted=_FORMAT,
         side_files=files,
+        metadata={text(it.key): text(it.value) for it in model.metadata_props},
     )
 
 

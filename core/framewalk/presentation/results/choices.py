@@ -1,8 +1,10 @@
 """How the user wants a run's outputs to be read. These fields are a part of a workspace."""
 
 import math
+import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Self
 
 from framewalk.errors import UsageError
 from framewalk.limits import MAX_SAMPLE_RATE
@@ -46,6 +48,10 @@ class ResultChoices:
     units: str | None = None
     min_score: float | None = None  # of a box or a point that is drawn
     rate: int | None = None
+
+    @classmethod
+    def of(cls, labels: str | os.PathLike[str] | None = None, **others: Any) -> Self:
+        return cls(labels=None if labels is None else Path(labels), **others)
 
     def __post_init__(self) -> None:
         for field, options in RESULT_OPTIONS.items():

@@ -47,6 +47,7 @@ def read(name: str, values: RunValues, choices: ResultChoices) -> ResultReading:
     value = values.numbers[name]
     batch = value.reshape(-1, 1) if _holds_ids(value) else _scores(value)
     item = item_of(len(batch), choices.item)
+    rows: list[tuple[str, ...]]
     if _holds_ids(value):
         names = class_names(values, choices, None)
         headline, rows, notes = names.name(int(batch[item, 0])), [], [names.note]

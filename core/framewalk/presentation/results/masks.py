@@ -8,7 +8,7 @@ from framewalk.dtypes import Array
 from framewalk.graph.quantisation import percentage
 from framewalk.presentation.results.choices import ResultChoices
 from framewalk.presentation.results.drawing import Overlay, colour_of
-from framewalk.presentation.results.labelling import ClassNames, class_names
+from framewalk.presentation.results.labelling import class_names
 from framewalk.presentation.results.reading import ResultReading, item_of
 from framewalk.presentation.results.run_values import (
     InputImages,
@@ -56,13 +56,13 @@ def _planes(value: Array, images: InputImages) -> Array | None:
 
 def read(name: str, values: RunValues, choices: ResultChoices) -> ResultReading:
     images = values.images
-    planes = images and _planes(values.numbers[name], images)
-    assert images is not None and planes is not None
+    assert images is not None
+    planes = _planes(values.numbers[name], images)
+    assert planes is not None
     item = item_of(len(planes), choices.item)
     plane, channels = planes[item].astype(np.float32), planes.shape[3]
     is_broken = np.isnan(plane).any(axis=2)
     settings: dict[str, object] = {"item": item, "labels": choices.labels}
-    names: ClassNames
     if channels > 1:
         mask, names = plane.argmax(axis=2), class_names(values, choices, channels)
         note = f"Suggested: each pixel has the class with the highest of its {channels:,} scores."

@@ -45,7 +45,9 @@ class _Assumptions:
         chosen = getattr(self._choices, field)
         self.settings[field] = used = str(chosen or suggested)
         if chosen is None:
-            self.notes.append(f"Suggested {field.replace('_', ' ')}: {RESULT_OPTIONS[field][used]}.")
+            self.notes.append(
+                f"Suggested {field.replace('_', ' ')}: {RESULT_OPTIONS[field][used]}."
+            )
         return used
 
     def scale(self, numbers: Array, size: tuple[int, int]) -> Array:
@@ -62,7 +64,9 @@ class _Assumptions:
         is_low = scores < least
         if is_low.any():
             best = number_text(scores[is_low].max(), 3)
-            self.notes.append(f"Left out: {is_low.sum():,} with scores below {least:g}, up to {best}.")
+            self.notes.append(
+                f"Left out: {is_low.sum():,} with scores below {least:g}, up to {best}."
+            )
         return ~is_low
 
 
@@ -83,7 +87,9 @@ def box_likelihood(name: str, values: RunValues) -> int:
 
 
 def _companions(name: str, values: RunValues, shape: tuple[int, ...]) -> dict[str, Array]:
-    return {other: it for other, it in values.numbers.items() if it.shape == shape and other != name}
+    return {
+        other: it for other, it in values.numbers.items() if it.shape == shape and other != name
+    }
 
 
 class _Detections(NamedTuple):
@@ -174,7 +180,11 @@ def read_boxes(name: str, values: RunValues, choices: ResultChoices) -> ResultRe
         points = _points_in_boxes(found.points[kept], corners, order, scale[:2], assumed)
 
     columns: dict[str, Iterable[str]] = {"Box": map(str, kept)}
-    names, captions, colours = ClassNames({}), list(map(str, kept)), list(map(colour_of, kept))
+    names, captions, colours = (
+        ClassNames({}),
+        list(map(str, kept)),
+        list(map(colour_of, kept.tolist())),
+    )
     if found.classes is not None:
         names = class_names(values, choices, found.class_count)
         assumed.settings["labels"] = choices.labels
@@ -226,13 +236,13 @@ def _best(options: dict[str, Array], are_good: Callable[[Array], Array]) -> str:
 
 def _are_near(points: Array, low: Array, high: Array) -> Array:
     margin = (high - low) / 10
-    return ((points >= low - margin) & (points <= high + margin)).all(axis=-1)
+    return np.asarray(((points >= low - margin) & (points <= high + margin)).all(axis=-1))
 
 
 def _sound_boxes(corners: Array, size: tuple[int, int]) -> Array:
     are_upright = (corners[:, 2:] >= corners[:, :2]).all(axis=1)
     are_near = _are_near(corners.reshape(-1, 2, 2), np.zeros(2), np.array(size[::-1]))
-    return are_upright & are_near.all(axis=1)
+    return np.asarray(are_upright & are_near.all(axis=1))
 
 
 def _doubts(corners: Array, size: tuple[int, int], total: int) -> Iterable[str]:
@@ -325,7 +335,7 @@ def read_points(name: str, values: RunValues, choices: ResultChoices) -> ResultR
 
 def _placed(groups: Array, images: InputImages, item: int, assumed: _Assumptions) -> Array:
     size = images.size(item)
-    orders = _arrangements(groups, is_y_first=not images.has_channels_first and groups.ndim == 3)
+    orders = _arrangements(groups, is_y_first=not images.has_channels_first)
     scale = assumed.scale(orders["xy"], size)
     orders = {name: it * scale for name, it in orders.items()}
     best = _best(orders, lambda it: _are_near(it, np.zeros(2), np.array(size[::-1])))

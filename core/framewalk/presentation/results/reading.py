@@ -27,7 +27,9 @@ class ResultReading:
     columns: Sequence[str] = ()
     rows: Sequence[Sequence[str]] = ()
     notes: Sequence[str] = ()  # whatever was assumed or left out
-    settings: Mapping[str, Any] = field(default_factory=dict)  # the choices that bear on it, as used
+    settings: Mapping[str, Any] = field(
+        default_factory=dict
+    )  # the choices that bear on it, as used
     has_labels: bool = False
     draw: Callable[[Room], "Image"] | None = None
     colours: Sequence[str] = ()  # in which each row is drawn
@@ -42,7 +44,8 @@ class ResultReading:
         """Such as "Classes of scores (suggested)"."""
         item = f", item {self.settings['item']:,} of 0 to {self.items - 1:,}" * (self.items > 1)
         subject = f" of {self.output}" * bool(self.output)
-        return f"{RESULT_OPTIONS['view'][self.view]}{subject}{item}{' (suggested)' * self.is_suggested}"
+        doubt = " (suggested)" * self.is_suggested
+        return f"{RESULT_OPTIONS['view'][self.view]}{subject}{item}{doubt}"
 
     def __repr__(self) -> str:
         return f"<{self.title}: {self.headline}>"

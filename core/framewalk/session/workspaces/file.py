@@ -18,11 +18,12 @@ from framewalk.errors import FileError, UsageError
 from framewalk.files import atomic_write
 from framewalk.formats.reading import decode_text, read_bytes
 from framewalk.limits import MAX_WORKSPACE_BYTES, format_bytes
+from framewalk.presentation import ResultChoices
 from framewalk.session.setup import RunSetup
 
 SUFFIX = ".framewalk"
 VERSION = 2
-_SINCE_VERSION_2 = ("edits", "kernel_set")  # a workspace with neither is written as version 1
+_SINCE_VERSION_2 = ("edits", "kernel_set", "results")  # without these, it is written as version 1
 _FORMAT = "framewalk workspace"
 
 
@@ -44,6 +45,7 @@ class Workspace:
     weights_hash: str = ""  # of its checkpoint and assets; the first release wrote none
     edits: tuple[dict[str, Any], ...] = ()  # as `edit_as_json` gives them
     kernel_set: str = ""  # of LiteRT, unless it is the built-in one
+    results: ResultChoices | None = None  # None if all is left to be suggested
 
 
 def is_workspace(path: Path) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from framewalk.edit import KeepValue, RenameOutput
 from framewalk.errors import FileError
+from framewalk.presentation import ResultChoices
 from framewalk.session.events import Message
 from framewalk.session.session import Session
 from framewalk.session.setup import InputSource
@@ -39,7 +40,7 @@ class WorkspaceStore:
     def is_modified(self) -> bool:
         """Merely looking around, or stepping, is not work that could be lost."""
         now, saved = self._session, self._saved
-        if now.kernels.kernel_set != saved.kernel_set:
+        if (now.kernels.kernel_set, self._result_choices) != (saved.kernel_set, saved.results):
             return True
         work = (
             now.inputs.setup,
@@ -49,6 +50,11 @@ class WorkspaceStore:
             self.opened.fresh.edits,
         )
         return work != (saved.setup, saved.breakpoints, saved.watches, saved.model, saved.edits)
+
+    @property
+    def _result_choices(self) -> ResultChoices | None:
+        choices = self._session.results.choices
+        return None if choices == ResultChoices() else choices
 
     @property
     def has_changed_on_disk(self) -> bool:
@@ -68,6 +74,7 @@ class WorkspaceStore:
             breakpoints=session.runs.breakpoints,
             watches=session.watches.expressions,
             kernel_set=session.kernels.kernel_set,
+            results=self._result_choices,
             open_groups=tuple(open_groups),
             selection=session.selection.name,
             position=session.run.position if session.run and session.runs.is_repeatable else None,
@@ -90,6 +97,7 @@ class WorkspaceStore:
         session.inputs.set_setup(replace(fitted.setup, outputs=outputs, stand_ins=stand_ins))
         session.runs.set_breakpoints(fitted.breakpoints)
         session.watches.set(fitted.watches)
+        session.results.set_choices(fitted.results or ResultChoices())
         session.selection.select(fitted.selection)
         if (position := fitted.position) is not None:
             session.runs.start(lambda run: run.seek(position))
@@ -132,6 +140,7 @@ class WorkspaceStore:
         merged = replace(
             old,
             kernel_set=kernel_set,
+            results=old.results if now.results == saved.results else now.results,
             setup=setup,
             breakpoints=(*old.breakpoints, *points),
             watches=(*old.watches, *watches),

@@ -1,0 +1,55 @@
+"""Brings the Results panel forward after a run, unless the user is busy with something else."""
+
+from PySide6.QtCore import QObject
+
+from framewalk_app.gui.document import Document
+from framewalk_app.gui.tabs.docks import PanelDocks
+
+_ID = "results"
+
+
+class ResultsLead(QObject):
+    """It leads once, and again only after a fault or a warning has taken its place."""
+
+    def __init__(self, document: Document, areas: PanelDocks) -> None:
+        super().__init__(document)
+        self._results, self._session, self._areas = (
+            document.session.results,
+            document.session,
+            areas,
+        )
+        self._is_offered = False
+        self._may_lead = True
+        self._is_straight = True  # this run has not stopped on its way, or raised a warning
+        document.position_changed.connect(self._follow_run)
+        document.results_changed.connect(self._offer)
+        document.run_dropped.connect(self._begin_again)
+        document.panel_wanted.connect(self._note_wanted)
+
+    def _begin_again(self) -> None:
+        self._is_straight = True
+
+    def _note_wanted(self, id: str) -> None:
+        if id in ("output", "explain"):
+            self._may_lead = True
+            if self._session.run is not None or self._session.runs.is_busy:
+                self._is_straight = False
+
+    def _follow_run(self) -> None:
+        if (run := self._session.run) is not None and run.position and not run.at_end:
+            self._is_straight = False
+        if not self._is_offered or (self._may_lead and self._is_straight):
+            self._results.shown()
+
+    def _offer(self) -> None:
+        shown, areas = self._results.shown(), self._areas
+        if shown is None or (shown.reading.view == "values" and not shown.trouble):
+            return
+        focused = areas.focused
+        is_in_use = focused is not None and areas.group_of(focused) is areas.group_of(_ID)
+        if not self._is_offered:
+            self._is_offered = True
+            areas.add_tab(_ID)
+        if self._may_lead and self._is_straight and not is_in_use:
+            self._may_lead = False
+            areas.turn_to(_ID)
