@@ -16,6 +16,7 @@ from framewalk.session.figures import Measured
 from framewalk.session.inputs import read_input
 from framewalk.session.jobs import Job
 from framewalk.session.kernels import KERNELS
+from framewalk.session.notes import Note
 from framewalk.session.overview import remarks_on
 from framewalk.session.results import run_values
 from framewalk.session.runs import Move
@@ -34,6 +35,7 @@ __all__ = [
     "Message",
     "Move",
     "NoTensorFlow",
+    "Note",
     "Problem",
     "Request",
     "RunResult",

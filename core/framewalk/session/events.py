@@ -20,6 +20,7 @@ class Event(Enum):
     SELECTION = auto()
     BREAKPOINTS = auto()
     WATCHES = auto()
+    NOTES = auto()
     WATCH_VALUE = auto()  # of one that was pending
     POSITION = auto()  # the run on show has moved, or has come or gone
     VARIABLES = auto()  # what the last run did to them, or what the next starts from

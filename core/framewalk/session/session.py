@@ -2,15 +2,18 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from weakref import WeakKeyDictionary
 
 from framewalk.analysis.caveats import model_notes
+from framewalk.cancellation import Cancelled
 from framewalk.debug.run import Run
 from framewalk.debug.runner import RunSpec
 from framewalk.dtypes import Array
 from framewalk.engine.machine import Machine
 from framewalk.engine.request import Request
-from framewalk.errors import FramewalkError
+from framewalk.errors import FramewalkError, UsageError
 from framewalk.explain.answers import Link
+from framewalk.explain.findings import Finding, Inquiry
 from framewalk.explain.questions import QUESTIONS
 from framewalk.graph.calls import Site
 from framewalk.graph.traits import Role
@@ -26,6 +29,7 @@ from framewalk.session.figures import TensorFigures
 from framewalk.session.inputs import Inputs
 from framewalk.session.jobs import InlineScheduler, Job, Scheduler
 from framewalk.session.kernels import Kernels
+from framewalk.session.notes import Note, Notes
 from framewalk.session.results import Results
 from framewalk.session.runs import Runs
 from framewalk.session.selection import Selection
@@ -63,6 +67,8 @@ class Session:
         self.results = Results(model, events, jobs, self.runs)
         self.sources = Sources(model, events)
         self.watches = Watches(events, jobs)
+        self.notes = Notes(events)
+        self._findings: WeakKeyDictionary[Run, Finding] = WeakKeyDictionary()
         self.caveats = model_notes(model.graph)  # what anybody who runs it must be told
         for note in (*model.file.notes, *self.caveats):
             events.log(Message(note, "warning"))
@@ -114,12 +120,47 @@ class Session:
         run = self.run
         return run is not None and QUESTIONS[question].applies(run, self.selection.name_in_run)
 
+    @property
+    def finding(self) -> Finding | None:
+        """The last answer about the run on show."""
+        return self._findings.get(self.run) if self.run else None
+
     def ask(self, question: str, answered: Callable[[list[Link]], None]) -> None:
         """Ask one of `QUESTIONS` about the selection."""
-        run, name, answer = self.run, self.selection.name_in_run, QUESTIONS[question].answer
-        if run is not None:
-            job = Job("Looking for the cause", lambda: answer(run, name), answered, uses_run=True)
-            self.scheduler.submit(job)
+        if (run := self.run) is None:
+            return
+        inquiry = Inquiry(question, self.selection.name_in_run, run.position)
+
+        def keep(finding: Finding) -> None:
+            self._findings[run] = finding
+            answered(list(finding.links))
+
+        job = Job("Looking for the cause", lambda: inquiry.answered(run), keep, uses_run=True)
+        self.scheduler.submit(job)
+
+    def repeat(self, position: int, inquiry: Inquiry | None) -> None:
+        """Begin a run, go to a position, and answer again what had been asked."""
+
+        def move(run: Run) -> None:
+            run.seek(position)
+            with suppress(Cancelled, UsageError):  # it was paused, or the subject has gone
+                if inquiry is not None:
+                    if inquiry.question == "fault":
+                        run.record_all()
+                    self._findings[run] = inquiry.answered(run)
+
+        self.runs.start(move)
+
+    def go_to_note(self, note: Note) -> None:
+        """To its node, and to its step if the run on show has that or may yet come to it."""
+        run, position = self.run, note.position
+        if run is not None and position is not None:
+            if note.step_in(run) or (position > len(run.recording) and not run.is_over):
+                self.runs.seek(position)
+            else:
+                text = f"This run does not have the note's {note.when}. It was about another run."
+                self.events.alert(Message(text, "warning", note.node))
+        self.selection.select(note.node)
 
     def verify(self, python: str, failed: Callable[[FramewalkError], None] | None = None) -> None:
         """Log whether its own runtime, or the TensorFlow at `python`, agrees with the run."""

@@ -59,7 +59,7 @@ PANEL_MENU = (
 # The canvas's context menus, which leave out what does not apply.
 NODE_MENU = (
     *("toggle-breakpoint", "add-breakpoint", "run-to", ""),
-    *("watch", "what-if", "explain-origin", "explain-nan", "explain-dead", ""),
+    *("watch", "add-note", "what-if", "explain-origin", "explain-nan", "explain-dead", ""),
     *("toggle-input", "toggle-output", "toggle-stand-in", ""),
     *("set-value", "bypass", "set-shape", "keep-value", ""),
     *("why-shape", "copy-name", "extract", ""),

@@ -1,11 +1,11 @@
-"""The commands that ask why, watch a tensor, or try another value."""
+"""The commands that ask why, watch a tensor, make a note, or try another value."""
 
 from functools import partial
 
 from framewalk.debug.expressions import watch_for
 from framewalk.explain import QUESTIONS
 from framewalk_app.gui.commands.command import Command, Context
-from framewalk_app.gui.commands.conditions import has_model, has_run, has_tensor
+from framewalk_app.gui.commands.conditions import has_model, has_node, has_run, has_tensor
 from framewalk_app.gui.panels.breakpoint_editor import BreakpointEditor
 
 
@@ -64,6 +64,14 @@ COMMANDS = (
         "Ctrl+Shift+W",
         has_tensor,
         starts_group=True,
+    ),
+    Command(
+        "add-note",
+        "&Make a Note…",
+        "Debug",
+        lambda c: c.view.areas.focus("notes"),
+        "Ctrl+Shift+N",
+        has_node,
     ),
     *(
         Command(

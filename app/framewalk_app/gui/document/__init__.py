@@ -22,6 +22,7 @@ class Document(QObject):
     selection_changed = Signal()
     breakpoints_changed = Signal()
     watches_changed = Signal()
+    notes_changed = Signal()
     watch_value_ready = Signal()
     position_changed = Signal()
     variables_changed = Signal()
@@ -117,6 +118,7 @@ _SIGNALS = {
     Event.SELECTION: "selection_changed",
     Event.BREAKPOINTS: "breakpoints_changed",
     Event.WATCHES: "watches_changed",
+    Event.NOTES: "notes_changed",
     Event.WATCH_VALUE: "watch_value_ready",
     Event.POSITION: "position_changed",
     Event.VARIABLES: "variables_changed",

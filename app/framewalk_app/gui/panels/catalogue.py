@@ -20,6 +20,7 @@ from framewalk_app.gui.panels.frames import FramesPanel
 from framewalk_app.gui.panels.inputs import InputsPanel
 from framewalk_app.gui.panels.inspector import InspectorPanel
 from framewalk_app.gui.panels.loop import LoopPanel
+from framewalk_app.gui.panels.notes import NotesPanel
 from framewalk_app.gui.panels.output import OutputPanel
 from framewalk_app.gui.panels.problems import ProblemsPanel
 from framewalk_app.gui.panels.profile import ProfilePanel
@@ -75,6 +76,7 @@ PANELS = (
     PanelRecord("profile", "Profile", Area.BOTTOM, ProfilePanel),
     PanelRecord("output", "Output", Area.BOTTOM, OutputPanel, "Ctrl+Shift+U"),
     PanelRecord("problems", "Problems", Area.BOTTOM, ProblemsPanel, "Ctrl+Shift+M"),
+    PanelRecord("notes", "Notes", Area.BOTTOM, NotesPanel),
     PanelRecord("edits", "Edits", Area.BOTTOM, EditsPanel),
     PanelRecord("compare", "Compare", Area.BOTTOM, ComparePanel),
     PanelRecord("difference", "Difference", Area.BOTTOM, DifferencePanel),

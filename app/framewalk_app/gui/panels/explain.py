@@ -1,9 +1,19 @@
 """The Explain panel: a question, answered by a chain of links that ends at the cause."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QColor, QFont, QIcon, QPainter, QPixmap
+from PySide6.QtGui import (
+    QColor,
+    QFont,
+    QGuiApplication,
+    QIcon,
+    QKeySequence,
+    QPainter,
+    QPixmap,
+    QShortcut,
+)
 from PySide6.QtWidgets import (
     QFrame,
     QHBoxLayout,
@@ -14,8 +24,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from framewalk.debug import Run
-from framewalk.explain import QUESTIONS, Link, Question
+from framewalk.explain import QUESTIONS, Finding, Link
 from framewalk.graph import Naming
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
@@ -33,8 +42,7 @@ class ExplainPanel(Panel):
 
     def __init__(self, document: Document) -> None:
         super().__init__(document)
-        self.links: list[Link] = []
-        self._answered: tuple[Run, Question] | None = None
+        self._finding: Finding | None = None
         self.buttons = {
             id: button(question.title, partial(document.ask, id), checkable=True)
             for id, question in QUESTIONS.items()
@@ -58,8 +66,15 @@ class ExplainPanel(Panel):
         self.chain.viewport().setCursor(Qt.CursorShape.PointingHandCursor)
         self.chain.itemClicked.connect(self._follow)
         self.chain.itemActivated.connect(self._follow)
+        self.copy = button("Copy", self._copy, "Copy the whole explanation")
+        QShortcut(
+            QKeySequence.StandardKey.Copy,
+            self.chain,
+            self._copy,
+            context=Qt.ShortcutContext.WidgetShortcut,
+        )
         answer = QVBoxLayout()
-        answer.addLayout(row(self.heading))
+        answer.addLayout(row(self.heading, self.copy, stretch=self.heading))
         answer.addWidget(self.chain, 1)
         answer.addWidget(self.note, 1)
         both = QHBoxLayout(page := QWidget())
@@ -69,32 +84,35 @@ class ExplainPanel(Panel):
         self.body.addWidget(page)
         self.follow(document.position_changed, document.selection_changed, document.question_asked)
 
+    @property
+    def links(self) -> Sequence[Link]:
+        return self._finding.links if self._finding else ()
+
     def refresh(self) -> None:
         document, run = self.document, self.session.run
-        if self._answered and self._answered[0] is not run:
-            self._answered, self.links = None, []
         asked, document.question = document.question, ""
         if run is not None and asked and self.session.can_ask(asked):
-            self.session.ask(asked, partial(self._take_answer, run, QUESTIONS[asked]))
+            self.session.ask(asked, lambda _: self.invalidate())
+        if self._finding is not self.session.finding:
+            self._finding = self.session.finding
+            self.chain.clear()
+        inquiry = self._finding.inquiry if self._finding else None
         for id, question in QUESTIONS.items():
             can_ask = self.session.can_ask(id)
             self.buttons[id].setEnabled(can_ask)
             self.buttons[id].setToolTip("" if can_ask else question.needs)
-            self.buttons[id].setChecked(
-                self._answered is not None and self._answered[1] is question
-            )
+            self.buttons[id].setChecked(inquiry is not None and inquiry.question == id)
         self._show_answer()
 
-    def _take_answer(self, run: Run, question: Question, links: list[Link]) -> None:
-        self._answered, self.links = (run, question), links
-        self.chain.clear()
-        self.invalidate()
+    def _copy(self) -> None:
+        if self._finding:
+            QGuiApplication.clipboard().setText(self._finding.text(self.naming))
 
     def _show_answer(self) -> None:
-        for widget in (self.heading, self.chain):
+        for widget in (self.heading, self.copy, self.chain):
             widget.setVisible(bool(self.links))
         self.note.setVisible(not self.links)
-        if self._answered:
+        if self._finding:
             self.note.setText("There is nothing to trace here. The Output panel has any messages.")
             self.heading.say("From the effect back to the cause. Click a line to go there.")
         elif self.session.run is None:

@@ -208,6 +208,8 @@ class ModelTab(QWidget):
         if workspace := carried or loaded.opened.saved:
             self._open_groups(workspace)
             store.restore(workspace)
+            if workspace.inquiry and not carried:
+                self.view.document.panel_wanted.emit("explain")
         self._offer_draft()
 
     def _connect(self, view: ModelView) -> None:
@@ -220,6 +222,7 @@ class ModelTab(QWidget):
             document.breakpoints_changed,
             document.watches_changed,
             document.result_choices_changed,
+            document.notes_changed,
             document.variables_changed,
             document.types_changed,
             document.comparison_changed,
@@ -233,6 +236,7 @@ class ModelTab(QWidget):
             document.breakpoints_changed,
             document.watches_changed,
             document.result_choices_changed,
+            document.notes_changed,
             document.position_changed,
         ):
             signal.connect(self._write_draft_soon)

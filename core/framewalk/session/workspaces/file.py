@@ -1,7 +1,7 @@
 """A `.framewalk` file: how a model was being debugged. It is JSON, described in docs/workspaces.md.
 
-The fields of these classes, and of `RunSetup`, `InputSource`, `ImageOptions` and `Breakpoint`,
-are the format. Renaming or removing one needs a new version and a migration.
+The fields of these classes, and of `RunSetup`, `InputSource`, `ImageOptions`, `Breakpoint`, `Note`
+and `Inquiry`, are the format. Renaming or removing one needs a new version and a migration.
 """
 
 import json
@@ -14,16 +14,19 @@ from typing import Annotated, Any
 import msgspec
 
 from framewalk.debug.breakpoints import Breakpoint
-from framewalk.errors import FileError, UsageError
+from framewalk.errors import FileError, LimitError, UsageError
+from framewalk.explain.findings import Inquiry
 from framewalk.files import atomic_write
 from framewalk.formats.reading import decode_text, read_bytes
 from framewalk.limits import MAX_WORKSPACE_BYTES, format_bytes
 from framewalk.presentation import ResultChoices
+from framewalk.session.notes import Note
 from framewalk.session.setup import RunSetup
 
 SUFFIX = ".framewalk"
 VERSION = 2
-_SINCE_VERSION_2 = ("edits", "kernel_set", "results")  # without these, it is written as version 1
+# Without these, a workspace is written as version 1.
+_SINCE_VERSION_2 = ("edits", "kernel_set", "results", "notes")
 _FORMAT = "framewalk workspace"
 
 
@@ -46,6 +49,8 @@ class Workspace:
     edits: tuple[dict[str, Any], ...] = ()  # as `edit_as_json` gives them
     kernel_set: str = ""  # of LiteRT, unless it is the built-in one
     results: ResultChoices | None = None  # None if all is left to be suggested
+    notes: tuple[Note, ...] = ()
+    inquiry: Inquiry | None = None  # the last that was asked of the run
 
 
 def is_workspace(path: Path) -> bool:
@@ -55,7 +60,9 @@ def is_workspace(path: Path) -> bool:
 def save_workspace(path: Path, workspace: Workspace) -> None:
     folder = path.absolute().parent
     fields = msgspec.to_builtins(workspace, enc_hook=lambda target: _locations(target, folder))
-    fields = {key: it for key, it in fields.items() if it or key not in _SINCE_VERSION_2}
+    fields = {
+        key: it for key, it in fields.items() if it or key not in (*_SINCE_VERSION_2, "inquiry")
+    }
     # The first release passes over keys that it does not know, so it must refuse these.
     version = VERSION if fields.keys() & _SINCE_VERSION_2 else 1
     text = json.dumps({"format": _FORMAT, "version": version, **fields}, indent=2)
@@ -75,7 +82,7 @@ def load_workspace(path: Path) -> Workspace:
         fields = json.loads(text)
         _check_version(fields, path)
         return msgspec.convert(fields, Workspace, dec_hook=lambda _, found: _find(found, folder))
-    except (ValueError, msgspec.ValidationError, RecursionError, UsageError) as error:
+    except (ValueError, msgspec.ValidationError, RecursionError, UsageError, LimitError) as error:
         raise FileError(
             f"{path} is a damaged workspace: {error}. Correct it, or open its model instead."
         ) from error

@@ -42,6 +42,8 @@ class WorkspaceStore:
         now, saved = self._session, self._saved
         if (now.kernels.kernel_set, self._result_choices) != (saved.kernel_set, saved.results):
             return True
+        if now.notes.all != saved.notes:
+            return True
         work = (
             now.inputs.setup,
             now.runs.breakpoints,
@@ -68,6 +70,7 @@ class WorkspaceStore:
 
     def capture(self, open_groups: Iterable[str] = ()) -> Workspace:
         session = self._session
+        finding = session.finding if session.runs.is_repeatable else None
         return replace(
             self.opened.fresh,
             setup=session.inputs.setup,
@@ -75,6 +78,8 @@ class WorkspaceStore:
             watches=session.watches.expressions,
             kernel_set=session.kernels.kernel_set,
             results=self._result_choices,
+            notes=session.notes.all,
+            inquiry=finding.inquiry if finding else None,
             open_groups=tuple(open_groups),
             selection=session.selection.name,
             position=session.run.position if session.run and session.runs.is_repeatable else None,
@@ -98,9 +103,10 @@ class WorkspaceStore:
         session.runs.set_breakpoints(fitted.breakpoints)
         session.watches.set(fitted.watches)
         session.results.set_choices(fitted.results or ResultChoices())
+        session.notes.set(fitted.notes)
         session.selection.select(fitted.selection)
         if (position := fitted.position) is not None:
-            session.runs.start(lambda run: run.seek(position))
+            session.repeat(position, fitted.inquiry)
 
     def save(self, path: Path, workspace: Workspace) -> None:
         save_workspace(path, workspace)
@@ -144,6 +150,7 @@ class WorkspaceStore:
             setup=setup,
             breakpoints=(*old.breakpoints, *points),
             watches=(*old.watches, *watches),
+            notes=(*old.notes, *(it for it in now.notes if it not in saved.notes)),
             position=old.position if setup == old.setup else None,
         )
         self.restore(merged)
