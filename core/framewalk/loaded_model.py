@@ -10,6 +10,7 @@ from typing import Any, Self
 from framewalk.analysis.interface import likely_outputs
 from framewalk.analysis.problems import Problem, find_problems, weight_problems
 from framewalk.analysis.problems.serving import SERVING_KINDS
+from framewalk.analysis.structured_inputs import composite_tensors
 from framewalk.analysis.targets import TargetReport, check_target
 from framewalk.debug.run import Run
 from framewalk.debug.runner import RunSpec
@@ -17,6 +18,7 @@ from framewalk.engine.request import Requests
 from framewalk.engine.restoring import loaded_state
 from framewalk.engine.state import Sandbox, State
 from framewalk.errors import MissingInputs, UsageError
+from framewalk.formats.composites import Composite
 from framewalk.formats.keras_metadata import layer_classes
 from framewalk.formats.loading import read_model
 from framewalk.formats.model_file import ModelFile
@@ -123,6 +125,32 @@ class LoadedModel:
         """The "path:port" that a public name, a path or an ending of one stands for."""
         site, port = self.requests.find(name, is_input)
         return f"{site.path}:{port}"
+
+    def input_tensor(self, name: str) -> str:
+        """As `tensor_name`. The name of a ragged or sparse input stands for its first part."""
+        named = self.named_inputs() if self.composite_inputs else {}
+        return named.get(name) or self.tensor_name(name, is_input=True)
+
+    def named_inputs(self) -> dict[str, str]:
+        """The tensors of the chosen signature's inputs, or else of the placeholders."""
+        tensors = {key: canonical(it) for key, it in self.naming.signature.inputs.items()} or {
+            self.naming.name(f"{name}:0").removesuffix(":0"): f"{name}:0"
+            for name, node in self.graph.nodes.items()
+            if node.role in INPUTS
+        }
+        wholes = [self.composite_inputs.get(it) for it in tensors.values()]
+        return tensors | {it.name: it.parts[0] for it in wholes if it and it.name}
+
+    @cached_property
+    def composite_inputs(self) -> dict[str, Composite]:
+        """The ragged and sparse inputs, by the tensor of each part."""
+        found: dict[str, Composite] = {}
+        for whole in composite_tensors(self.file, self.root):
+            nodes = [self.graph.nodes.get(TensorRef.parse(it).node) for it in whole.parts]
+            if all(node and node.role in INPUTS for node in nodes):
+                name = whole.name or self.public_name(whole.parts[0], is_input=True)
+                found |= dict.fromkeys(whole.parts, whole._replace(name=name))
+        return found
 
     def signature_key(self, tensor: str, *, is_input: bool = False) -> str | None:
         for signature in (self.naming.signature, *self.file.signatures.values()):

@@ -19,9 +19,8 @@ from framewalk.compare import (
     error_text,
     is_only_in,
 )
-from framewalk.dtypes import Array
 from framewalk.errors import UsageError
-from framewalk.session import LoadedModel, read_input
+from framewalk.session import LoadedModel
 from framewalk_app.cli import options
 from framewalk_app.cli.output import say, say_json, say_notes, say_table
 
@@ -51,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    is_run = arguments.feed or arguments.fetch or Dump.is_at(arguments.second)
+    is_run = arguments.feed or arguments.settings or arguments.fetch or Dump.is_at(arguments.second)
     if "tolerance" in arguments.given and not is_run:
         say_notes(["--tolerance applies to a run, and there is none without --feed or --fetch."])
     first, second = _open_both(arguments)
@@ -107,23 +106,16 @@ def _compare_values(
     first: LoadedModel, second: LoadedModel | Dump, arguments: argparse.Namespace
 ) -> RunComparison:
     """Each feed is read once, so that a random fill is the same for both. One may suit only one."""
-    pairs, second_feeds = arguments.feed, {}
+    words, settings, second_feeds = arguments.feed, arguments.settings, {}
     if isinstance(second, LoadedModel):
-        for_second = [it for it in pairs if is_only_in(second, first, it.partition("=")[0])]
-        pairs, second_feeds = (
-            [it for it in pairs if it not in for_second],
-            _read(second, for_second),
-        )
-    feeds = _read(first, pairs)
+        its_words = [it for it in words if is_only_in(second, first, it.partition("=")[0])]
+        named = {it: it.partition("=")[0].rpartition(".")[0] for it in settings}
+        its_settings = [it for it in settings if is_only_in(second, first, named[it])]
+        second_feeds = options.read_feeds(second, its_words, its_settings)
+        words = [it for it in words if it not in its_words]
+        settings = [it for it in settings if it not in its_settings]
+    feeds = options.read_feeds(first, words, settings)
     return compare_values(first, second, feeds, second_feeds, arguments.fetch, arguments.tolerance)
-
-
-def _read(model: LoadedModel, pairs: list[str]) -> dict[str, Array]:
-    values = {}
-    for tensor, (name, source) in options.parse_feeds(model, pairs).items():
-        values[tensor] = read_input(model, tensor, source, name)
-        options.say_how_read(model, tensor, source, values[tensor])
-    return values
 
 
 def _say_changes(structure: StructureComparison) -> None:

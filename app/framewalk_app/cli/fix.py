@@ -5,7 +5,7 @@ from pathlib import Path
 
 from framewalk import edit
 from framewalk.errors import FramewalkError, UsageError
-from framewalk.session import LoadedModel, read_input
+from framewalk.session import LoadedModel
 from framewalk.session.setup import InputSource, parse_shape
 from framewalk_app.cli import options
 from framewalk_app.cli.output import say
@@ -41,10 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
     edit.check_save(source, out, frozen=frozen)
     edits = [*_shapes(source, arguments.input), *_values(source, arguments.set)]
     model, left = edit.repaired(edit.edited(source, edits), arguments.repair)
-    feeds = {}
-    for tensor, (name, given) in options.parse_feeds(model, arguments.feed).items():
-        feeds[tensor] = read_input(model, tensor, given, name)
-        options.say_how_read(model, tensor, given, feeds[tensor])
+    feeds = options.read_feeds(model, arguments.feed, arguments.settings)
     notes = edit.save_model(model, out, frozen=frozen, flatten=arguments.flatten)
     say(f"Wrote {out}.")
     for line in str(edit.save_report(model, out, feeds, notes)).splitlines():

@@ -142,9 +142,8 @@ def _open(arguments: argparse.Namespace) -> Session:
         choices = arguments.allow_write, arguments.tags, arguments.signature
         session = Session(options.open_model(arguments.model, *choices))
         if arguments.signature is None:
-            session.model.follow(
-                [*arguments.fetch, *(it.partition("=")[0] for it in arguments.feed)]
-            )
+            named = (it for it in arguments.feed if not options.is_lone_file(it))
+            session.model.follow([*arguments.fetch, *(it.partition("=")[0] for it in named)])
         return session
     opened = Opened.read(arguments.model, arguments.tags)
     assert opened.saved is not None
@@ -186,6 +185,9 @@ def _read_inputs(session: Session, arguments: argparse.Namespace) -> Request:
             if not is_stand_in:  # a saved stand-in would win over the feed
                 inputs.set_source(tensor, None, is_stand_in=True)
             inputs.set_source(tensor, feed.source, is_stand_in=is_stand_in)
+    given = {**inputs.setup.inputs, **inputs.setup.stand_ins}
+    for tensor, source in options.adjusted(model, given, arguments.settings).items():
+        inputs.set_source(tensor, source, is_stand_in=tensor in inputs.setup.stand_ins)
     # A workspace's untouched inputs have what the window offered. Otherwise nothing is assumed.
     unset = [it for it in inputs.needed() if it not in inputs.setup.inputs]
     model.refuse_missing(inputs.blank() if is_workspace(arguments.model) else unset)

@@ -36,6 +36,10 @@ def _readers(graph: Graph, tensor: TensorRef) -> list[Node]:
     return readers
 
 
+def decodes_wav(graph: Graph, tensor: str) -> bool:
+    return any(it.op == "DecodeWav" for it in _readers(graph, TensorRef.parse(tensor)))
+
+
 def encoded_default(graph: Graph, tensor: TensorRef, wanted: TensorType) -> Array | None:
     """The contents of a file of the kind that the graph decodes."""
     for reader in _readers(graph, tensor):

@@ -6,6 +6,7 @@ from contextlib import suppress
 from framewalk.analysis.hazards.deployment import nodes_by_op, sites_with
 from framewalk.engine.binding import why_it_cannot_run
 from framewalk.errors import FramewalkError
+from framewalk.formats.composites import RAGGED, SPARSE, Composite
 from framewalk.formats.examples import ExampleFeature
 from framewalk.formats.model_file import ModelFile
 from framewalk.graph.attrs import as_text
@@ -14,12 +15,14 @@ from framewalk.graph.graph import Graph, per_graph
 from framewalk.graph.nodes import TensorRef, canonical
 from framewalk.graph.origins import SiteOutput, origin_of
 from framewalk.graph.tensors import TensorLiteral
-from framewalk.graph.traits import Role
+from framewalk.graph.traits import INPUTS, Role
+from framewalk.graph.types import Shape
 from framewalk.schemas import Proto
 
 _PARSERS = ("ParseExample", "ParseExampleV2", "ParseSingleExample")
 _RESHAPES = ("Reshape", "ExpandDims", "Squeeze")
 _MAX_RESHAPES = 4
+_SPARSE_PARTS = ("indices", "values", "shape")
 _ITERATOR_READS = ("IteratorGetNext", "IteratorGetNextSync")
 _FEATURE_DTYPES = ("string", "float32", "int64")
 
@@ -76,43 +79,75 @@ def _features_of(parser: Site) -> Iterator[ExampleFeature]:
 
 
 def ragged_tensors(file: ModelFile, root: Body) -> list[tuple[str, ...]]:
-    """The top-level tensors of each: its values, and then its row splits, outermost first.
+    """The top-level tensors of each: its values, and then its row splits, outermost first."""
+    return [it.parts for it in composite_tensors(file, root) if it.kind == RAGGED]
 
-    A signature states a ragged input as plain ones, and only the function behind it tells.
-    """
-    found = list(_stated_ragged(file.meta_graph)) if file.meta_graph else []
-    described = file.objects.concrete_functions if file.objects else {}
-    for body in root.walk():
+
+def composite_tensors(file: ModelFile, root: Body) -> list[Composite]:
+    """A signature may state such an input as plain ones, and only the function behind it tells."""
+    found = list(_stated_composites(file.meta_graph)) if file.meta_graph else []
+    described = {
+        name: arguments
+        for name, it in (file.objects.concrete_functions if file.objects else {}).items()
+        for arguments in [list(_arguments(it.canonicalized_input_signature))]
+        if any(spec is not None for spec, _ in arguments)
+    }
+    for body in root.walk() if described else ():
         if body.function is None or body.function.name not in described:
             continue
         parameters = list(body.function.parameters)
-        for is_ragged, count in _arguments(
-            described[body.function.name].canonicalized_input_signature
-        ):
+        for spec, count in described[body.function.name]:
             taken, parameters = parameters[:count], parameters[count:]
-            origins = [origin_of(body, TensorRef(name)) for name in taken] if is_ragged else []
-            if len(origins) > 1 and all(it and it.site.node.role is Role.INPUT for it in origins):
-                found.append(tuple(map(str, origins)))
-    return list(dict.fromkeys(found))
+            origins = [origin_of(body, TensorRef(name)) for name in taken]
+            if spec is not None and all(it and it.site.node.role is Role.INPUT for it in origins):
+                found += _composite(spec, tuple(map(str, origins)))
+    found += _sparse_placeholders(file.graph)
+    return list({it.parts: it for it in reversed(found)}.values())[::-1]
 
 
-def _stated_ragged(meta_graph: Proto) -> Iterator[tuple[str, ...]]:
+def _composite(spec: Proto, parts: tuple[str, ...], name: str = "") -> Iterator[Composite]:
+    stated = [it.tensor_shape_value for it in spec.type_state.tuple_value.values[:1]]
+    shape = _shape(stated[0]) if stated else None
+    if spec.type_spec_class == spec.RAGGED_TENSOR_SPEC and len(parts) > 1:
+        yield Composite(RAGGED, parts, shape, name)
+    elif spec.type_spec_class == spec.SPARSE_TENSOR_SPEC and len(parts) == len(_SPARSE_PARTS):
+        yield Composite(SPARSE, parts, shape, name)
+
+
+def _shape(stated: Proto) -> Shape:
+    return tuple(None if it.size < 0 else it.size for it in stated.dim) or None
+
+
+def _stated_composites(meta_graph: Proto) -> Iterator[Composite]:
     for _, signature in sorted(meta_graph.signature_def.items()):
-        for _, info in (*sorted(signature.inputs.items()), *sorted(signature.outputs.items())):
-            spec, parts = info.composite_tensor.type_spec, info.composite_tensor.components
-            if spec.type_spec_class == spec.RAGGED_TENSOR_SPEC and len(parts) > 1:
-                yield tuple(canonical(part.name) for part in parts)
+        for key, info in (*sorted(signature.inputs.items()), *sorted(signature.outputs.items())):
+            parts = tuple(canonical(part.name) for part in info.composite_tensor.components)
+            yield from _composite(info.composite_tensor.type_spec, parts, key)
+            if info.HasField("coo_sparse"):
+                coo = info.coo_sparse
+                names = coo.indices_tensor_name, coo.values_tensor_name, coo.dense_shape_tensor_name
+                yield Composite(
+                    SPARSE, tuple(map(canonical, names)), _shape(info.tensor_shape), key
+                )
 
 
-def _arguments(value: Proto) -> Iterator[tuple[bool, int]]:
-    """In the order of the parameters: whether each is ragged, and how many tensors it has."""
+def _sparse_placeholders(graph: Graph) -> Iterator[Composite]:
+    """As tf.sparse_placeholder names them."""
+    inputs = {name for name, node in graph.nodes.items() if node.role in INPUTS}
+    for scope in sorted(it.removesuffix("/indices") for it in inputs if it.endswith("/indices")):
+        if all(f"{scope}/{part}" in inputs for part in _SPARSE_PARTS):
+            parts = tuple(f"{scope}/{part}:0" for part in _SPARSE_PARTS)
+            yield Composite(SPARSE, parts, name=scope)
+
+
+def _arguments(value: Proto) -> Iterator[tuple[Proto | None, int]]:
+    """In the order of the parameters: the spec of each that is composite, and its tensors."""
     kind = value.WhichOneof("kind")
     items = []
     if kind in ("tensor_spec_value", "bounded_tensor_spec_value"):
-        yield False, 1
+        yield None, 1
     elif kind == "type_spec_value":
-        spec = value.type_spec_value
-        yield spec.type_spec_class == spec.RAGGED_TENSOR_SPEC, spec.num_flat_components
+        yield value.type_spec_value, value.type_spec_value.num_flat_components
     elif kind in ("tuple_value", "list_value"):
         items = getattr(value, kind).values
     elif kind == "dict_value":

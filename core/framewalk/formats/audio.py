@@ -2,6 +2,7 @@
 
 import io
 import math
+import wave
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -129,10 +130,37 @@ def fitted(sound: Sound, options: AudioOptions, wanted: Shape) -> Sound:
     )
 
 
+def story(path: Path, options: AudioOptions, wanted: Shape, is_encoded: bool) -> str:
+    """What the file holds, and what was done to it."""
+    sound = read_sound(path)
+    made = converted(sound, options) if is_encoded else fitted(sound, options, wanted)
+    length, channels = made.samples.shape
+    extra = length - math.ceil(len(sound.samples) * made.rate / sound.rate)
+    changes = [
+        f"resampled to {made.rate:,} Hz" * (made.rate != sound.rate),
+        f"mixed to {counted(channels, 'channel')}" * (channels != sound.samples.shape[1]),
+        f"{'padded' if extra > 0 else 'cut'} to {counted(length, 'sample')}" * bool(extra),
+    ]
+    return "; ".join(filter(None, [str(sound), *changes]))
+
+
+def wav_bytes(sound: Sound) -> bytes:
+    """In 16 bits, which is all that DecodeWav reads."""
+    file = io.BytesIO()
+    with wave.open(file, "wb") as writer:
+        writer.setparams((sound.samples.shape[1], 2, sound.rate, len(sound.samples), "NONE", ""))
+        writer.writeframes(_sixteen_bits(sound.samples).tobytes())
+    return file.getvalue()
+
+
+def _sixteen_bits(samples: Array) -> Array:
+    return np.rint(np.nan_to_num(samples).clip(-1, 1 - 2**-15) * 2**15).astype(np.int16)
+
+
 def as_tensor(sound: Sound, wanted: TensorType) -> Array:
     samples = sound.samples
     if wanted.dtype == "int16":
-        samples = np.rint(samples * 2**15).clip(-(2**15), 2**15 - 1)
+        samples = _sixteen_bits(samples)
     elif wanted.dtype is not None and not dtypes.is_float(wanted.dtype):
         raise UsageError(f"A sound becomes floats or int16, not {wanted.dtype}. Use a .npy file.")
     length, channels = samples.shape

@@ -3,11 +3,11 @@
 import csv
 import io
 import re
-from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,12 +15,27 @@ from framewalk.cancellation import check_cancelled
 from framewalk.dtypes import Array
 from framewalk.errors import FileError, FramewalkError, LimitError, UsageError
 from framewalk.formats import fitting
-from framewalk.formats.literals import parse_literal
+from framewalk.formats.literals import parse_nested
 from framewalk.formats.reading import opened
 from framewalk.formats.spreadsheets import SEPARATORS, SheetRow, number_style
+from framewalk.graph.quantisation import QuantisedType
 from framewalk.graph.types import TensorType
-from framewalk.limits import MAX_TABLE_LINE_LETTERS, MAX_TITLE_ROWS
+from framewalk.limits import (
+    MAX_TABLE_LINE_LETTERS,
+    MAX_TEXT_FEED_BYTES,
+    MAX_TITLE_ROWS,
+    format_bytes,
+)
 from framewalk.wording import counted, listed
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+
+_LIST_OF_STRINGS = re.compile(r"""\[[\s\[\],]*(["'].*)?\]\s*""", re.DOTALL)
+_T = TypeVar("_T")
+
+
+class NoColumns(UsageError):
+    """No row near the top names an input."""
 
 
 def match_names(given: Sequence[str], names: Sequence[str]) -> dict[str, int]:
@@ -47,18 +62,13 @@ def _loosely(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().removesuffix(":0").casefold())
 
 
-class _Header(NamedTuple):
-    separator: str
-    row: SheetRow
-    columns: dict[str, int]
-
-
 class NamedTable:
     """`wanted` has the inputs by name. At least one of them must head a column."""
 
     def __init__(self, path: Path, wanted: Mapping[str, TensorType]) -> None:
-        self.path, self._wanted = path, wanted
+        self.path, self._wanted = path, dict(wanted)
         self._separator, self._header, self.columns = _find_header(path, list(wanted))
+        self.names = list(self.columns)
         used = set(self.columns.values())
         self.ignored = [it for at, it in enumerate(self._header.cells) if it and at not in used]
         numeric = [at for name, at in self.columns.items() if wanted[name].dtype != "string"]
@@ -70,6 +80,14 @@ class NamedTable:
                 if at < len(row.cells) and "[" not in row.cells[at]
             )
         )
+        for name in self.names:
+            if isinstance(wanted[name], QuantisedType) and self._has_reals(self.columns[name]):
+                self._wanted[name] = TensorType("float32", wanted[name].shape)
+
+    def _has_reals(self, column: int) -> bool:
+        """Then a 0 among them is a real value too, and not a quantised integer."""
+        cells = (cell for row in self.rows() for cell in row.cells[column : column + 1])
+        return any(re.search(r"\.|\d[eE]", it if "[" in it else self._plain(it)) for it in cells)
 
     def rows(self) -> Iterator[SheetRow]:
         """Those below the header that hold something."""
@@ -80,89 +98,98 @@ class NamedTable:
         return {name: self.value(row, name) for name in self.columns}
 
     def value(self, row: SheetRow, name: str) -> Array:
-        cell, wanted = self.cell(row, name), self._wanted[name]
+        wanted = self._wanted[name]
+        return self._read(
+            row, name, lambda cell: fitting.fit_shape(self._parsed(cell, wanted), wanted)
+        )
+
+    def _read(self, row: SheetRow, name: str, parse: Callable[[str], _T]) -> _T:
+        cell = self.cell(row, name)
         try:
-            return self._parsed(cell, wanted)
+            return parse(cell)
         except FramewalkError as error:
             raise UsageError(f"Line {row.line}, column {name}: {error.message}") from error
 
     def cell(self, row: SheetRow, name: str) -> str:
-        width, at = len(self._header.cells), self.columns[name]
-        if any(map(str.strip, row.cells[width:])):
-            raise UsageError(
-                f"Line {row.line} has {counted(len(row.cells), 'cell')}, but the header has "
-                f"{width}. Put quotes round a value that holds {self._separator!r}."
+        width, at = len(_trimmed(self._header.cells)), self.columns[name]
+        has_more = any(map(str.strip, row.cells[width:]))
+        if has_more or len(row.cells) < width:
+            advice = (
+                f"Put quotes round a value that holds {self._separator!r}"
+                if has_more
+                else "Give each row every cell, and keep no notes below them"
             )
-        if len(row.cells) < len(_trimmed(self._header.cells)):
             raise UsageError(
                 f"Line {row.line} has {counted(len(row.cells), 'cell')}, but the header has "
-                f"{width}. Give each row every cell, and keep no notes or totals below."
+                f"{width}. {advice}."
             )
         return row.cells[at]
 
     def _parsed(self, cell: str, wanted: TensorType) -> Array:
-        if wanted.dtype == "string":
-            if wanted.shape != () and re.match(r"""\[\s*["'\[\]]""", cell):
-                return parse_literal(cell, wanted)
-            nested: object = cell
-        elif not (cell := cell.strip().removeprefix("'")):
-            raise UsageError("The cell is empty. Give it a value, or nan.")
-        elif cell.startswith("["):
-            return fitting.fit_shape(parse_literal(cell, TensorType(wanted.dtype, None)), wanted)
-        elif (nested := fitting.parse_number(self._plain(cell))) is None:
-            raise UsageError(f"{fitting.quoted(cell)} is not a number. Write a plain one.")
-        return fitting.fit_shape(fitting.from_nested(nested, wanted.dtype), wanted)
+        is_text = wanted.dtype == "string" and wanted.shape == ()
+        nested = cell if is_text else self._nested(cell, wanted.dtype)
+        return fitting.from_nested(nested, wanted.dtype)
 
-    def column(self, name: str) -> Array:
+    def _nested(self, cell: str, dtype: str | None) -> Any:
+        if dtype == "string":
+            return parse_nested(cell, dtype) if _LIST_OF_STRINGS.fullmatch(cell) else cell
+        if not (cell := cell.strip().removeprefix("'")):
+            raise UsageError("The cell is empty. Give it a value, or nan.")
+        if cell.startswith("["):
+            return parse_nested(cell, dtype)
+        if (number := fitting.parse_number(self._plain(cell))) is None:
+            raise UsageError(f"{fitting.quoted(cell)} is not a number. Write a plain one.")
+        return number
+
+    def array(self, name: str, wanted: TensorType) -> Array:
         """Every row's value, as one batch."""
-        wanted = self._wanted[name]
-        if wanted.shape and isinstance(wanted.shape[0], int):  # which a row alone does not fill
-            self._wanted = {
-                **self._wanted,
-                name: TensorType(wanted.dtype, (None, *wanted.shape[1:])),
-            }
-        values = [self.value(row, name) for row in self.rows()]
-        self._wanted = {**self._wanted, name: wanted}
-        if not values:
-            raise UsageError("There is no row below the header. Check that it is the right file.")
+        any_shape = TensorType(wanted.dtype or self._wanted[name].dtype, None)
+        values = self._column(name, lambda cell: self._parsed(cell, any_shape))
         if len({it.shape for it in values}) > 1:
             raise UsageError(f"The cells of column {name} differ in length. Pad them.")
-        batch = np.concatenate(values) if wanted.shape else np.stack(values)
-        if len(values) > 1 and wanted.shape in ((), (1, *(wanted.shape or ())[1:])):
-            raise UsageError(
-                f"The table has {counted(len(values), 'row')}, but {name} takes one at a time. "
-                "Keep one row, or run each as a sample."
+        return fitting.fit_rows(np.stack(values), wanted)
+
+    def nested(self, name: str, dtype: str | None) -> list[Any]:
+        return self._column(name, lambda cell: self._nested(cell, dtype))
+
+    def _column(self, name: str, parse: Callable[[str], _T]) -> list[_T]:
+        if self.path.stat().st_size > MAX_TEXT_FEED_BYTES:
+            raise LimitError(
+                f"It takes more than {format_bytes(MAX_TEXT_FEED_BYTES)}, which is the limit for "
+                "one batch. Run each row as a sample."
             )
-        return fitting.check_shape(values[0] if wanted.shape == () else batch, wanted)
+        if not (values := [self._read(row, name, parse) for row in self.rows()]):
+            raise UsageError("There is no row below the header. Check that it is the right file.")
+        return values
 
 
 def _trimmed(cells: list[str]) -> list[str]:
     return cells[: max((at + 1 for at, cell in enumerate(cells) if cell.strip()), default=0)]
 
 
-def _find_header(path: Path, names: list[str]) -> _Header:
+def _find_header(path: Path, names: list[str]) -> tuple[str, SheetRow, dict[str, int]]:
     """The row near the top, and the separator, that name the most inputs."""
-    candidates, failure = [], None
+    known, candidates, failures = set(map(_loosely, names)), [], []
     for separator in reversed(SEPARATORS):
         try:
             with closing(_rows(path, separator)) as rows:
                 for row in islice(rows, MAX_TITLE_ROWS + 1):
-                    with suppress(UsageError):
-                        candidates.append(_Header(separator, row, match_names(row.cells, names)))
-        except UsageError as error:  # quotes that make no sense with this separator
-            failure = failure or error
-    best = max(candidates, key=lambda it: len(it.columns), default=None)
-    if best and best.columns:
-        return best
-    raise failure or UsageError(
-        f"No column is named after an input. Head the columns {listed(names)}."
-    )
+                    if count := len(known.intersection(map(_loosely, row.cells))):
+                        candidates.append((count, separator, row))
+        except UsageError as error:  # it may make sense with another separator
+            failures.append(error)
+    if candidates:
+        _, separator, row = max(candidates, key=lambda it: it[0])
+        return separator, row, match_names(row.cells, names)
+    if len(failures) == len(SEPARATORS):
+        raise failures[0]
+    raise NoColumns(f"No column is named after an input. Head the columns {listed(names)}.")
 
 
 def _rows(path: Path, separator: str) -> Generator[SheetRow]:
     with opened(path) as file:
         text = io.TextIOWrapper(file, encoding="utf-8-sig", newline=None)
-        reader = csv.reader(_lines(text), delimiter=separator, skipinitialspace=True)
+        reader = csv.reader(_lines(text), delimiter=separator, skipinitialspace=True, strict=True)
         try:
             for cells in reader:
                 check_cancelled()

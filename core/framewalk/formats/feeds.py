@@ -1,8 +1,5 @@
 """Values for a model's inputs: typed, generated, or read from a file."""
 
-import io
-import json
-import wave
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,9 +10,9 @@ import numpy as np
 from framewalk import dtypes
 from framewalk.dtypes import Array
 from framewalk.errors import FileError, FramewalkError, UsageError
-from framewalk.formats import fitting, numpy_files
+from framewalk.formats import audio, fitting, numpy_files, records
 from framewalk.formats.images import IMAGE_SUFFIXES, ImageOptions, read_image
-from framewalk.formats.literals import parse_literal
+from framewalk.formats.literals import parse_json, parse_literal, parse_nested
 from framewalk.formats.reading import decode_text, opened, read_as_tensor, read_bytes
 from framewalk.formats.spreadsheets import parse_table
 from framewalk.formats.wrong_files import LFS_POINTER
@@ -25,6 +22,7 @@ from framewalk.limits import MAX_TEXT_FEED_BYTES, check_tensor_size
 __all__ = ["FILLS", "ImageOptions", "filled", "generated_wav", "parse_literal", "read_feed"]
 
 FILLS = ("zeros", "ones", "random")
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 _HEAD_BYTES = 64
 _IMAGE_MAGICS = (b"\x89PNG", b"\xff\xd8\xff")
@@ -73,31 +71,52 @@ def generated_wav(sample_rate: int = 16000, seconds: float = 1.0) -> bytes:
     count = round(sample_rate * seconds)
     check_tensor_size((count,), 8)
     phase = 2 * np.pi * np.cumsum(np.linspace(*_SWEEP_HERTZ, count)) / sample_rate
-    file = io.BytesIO()
-    with wave.open(file, "wb") as sound:
-        sound.setparams((1, 2, sample_rate, count, "NONE", ""))
-        sound.writeframes((np.sin(phase) * 2**14).astype(np.int16).tobytes())
-    return file.getvalue()
+    return audio.wav_bytes(audio.Sound(np.sin(phase)[:, None] / 2, sample_rate))
 
 
 def read_feed(
-    path: Path, wanted: TensorType, name: str = "", image: ImageOptions | None = None
+    path: Path,
+    wanted: TensorType,
+    name: str = "",
+    image: ImageOptions | None = None,
+    sound: audio.AudioOptions | None = None,
 ) -> Array:
     """The tensor in a file. `name` picks it from an .npz file or a JSON object."""
     with opened(path) as file:
         head = file.read(_HEAD_BYTES)
-    with _naming(path):
-        return fitting.check_shape(_read(path, head, wanted, name, image), wanted)
+    with naming(path):
+        if head.startswith(LFS_POINTER):
+            raise FileError("This is a Git LFS pointer. Run `git lfs pull` in its repository.")
+        if wanted.dtype != "string" and audio.is_sound(path, head):
+            fitted = audio.fitted(
+                audio.read_sound(path), sound or audio.AudioOptions(), wanted.shape
+            )
+            return fitting.check_shape(audio.as_tensor(fitted, wanted), wanted)
+        return fitting.fit_shape(_read(path, head, wanted, name, image), wanted)
+
+
+def read_text(path: Path) -> str:
+    return decode_text(read_bytes(path, MAX_TEXT_FEED_BYTES), path)
+
+
+def read_json(path: Path) -> Any:
+    with naming(path):
+        return parse_json(read_text(path))
+
+
+def read_nested(path: Path, name: str) -> Any:
+    with naming(path):
+        return _named(read_json(path), name)
 
 
 def read_arrays(path: Path) -> dict[str, Array]:
     """All of an .npz file, in its order."""
-    with _naming(path), opened(path) as file:
+    with naming(path), opened(path) as file:
         return numpy_files.read_whole_npz(file)
 
 
 @contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def naming(path: Path) -> Iterator[None]:
     try:
         yield
     except FramewalkError as error:
@@ -111,8 +130,6 @@ def _read(
 ) -> Array:
     suffix = path.suffix.lower()
     takes_string = wanted.dtype == "string"
-    if head.startswith(LFS_POINTER):
-        raise FileError("This is a Git LFS pointer. Run `git lfs pull` in its repository.")
     with opened(path) as file:
         if head.startswith(numpy_files.NPY_MAGIC):
             return numpy_files.read_npy(file, wanted.dtype)
@@ -120,38 +137,35 @@ def _read(
             return numpy_files.read_npz(file, name, wanted.dtype)
         if suffix in (".npy", ".npz"):
             raise FileError("This is not a NumPy file. Save it with numpy.save or numpy.savez.")
+        if records.holds_records(path):
+            if not takes_string:
+                raise UsageError("It holds records, which only a string input takes. Use .npy.")
+            return records.as_batch(records.read_records(path), wanted)
         if takes_string:
             return _read_strings(path, wanted)
         if suffix in IMAGE_SUFFIXES or head.startswith(_IMAGE_MAGICS):
             pixels = read_image(file, image or ImageOptions.suggested(wanted), wanted.dtype)
-            return fitting.fit_dtype(pixels, wanted.dtype)
+            return fitting.check_shape(fitting.fit_dtype(pixels, wanted.dtype), wanted)
     if b"\0" in head:
-        raise FileError("This is not UTF-8 text, a NumPy file or an image. Save it as one of them.")
-    text = decode_text(read_bytes(path, MAX_TEXT_FEED_BYTES), path)
+        raise FileError(
+            "This is not UTF-8 text, a NumPy file, an image or a sound. Save it as one."
+        )
+    text = read_text(path)
     if suffix == ".json" or text.lstrip().startswith("{"):
-        return fitting.from_nested(_named(_parse_json(text), name), wanted.dtype)
-    return parse_literal(text, wanted) if text.lstrip()[:1] == "[" else parse_table(text, wanted)
+        return fitting.from_nested(_named(parse_json(text), name), wanted.dtype)
+    if text.lstrip().startswith("["):
+        return fitting.from_nested(parse_nested(text, wanted.dtype), wanted.dtype)
+    return parse_table(text, wanted)
 
 
 def _read_strings(path: Path, wanted: TensorType) -> Array:
     """The whole file as one string, unless it is a JSON list and the input takes several."""
     data = read_as_tensor(path)
     if path.suffix.lower() == ".json" and wanted.shape != ():
-        nested = _parse_json(decode_text(data, path))
+        nested = parse_json(decode_text(data, path))
         if isinstance(nested, list):
             return fitting.from_nested(nested, "string")
     return fitting.with_leading_axes(np.array(data, object), wanted.shape)
-
-
-def _parse_json(text: str) -> Any:
-    try:
-        return json.loads(text, parse_float=fitting.parse_number)
-    except json.JSONDecodeError as error:
-        raise FileError(
-            f"Line {error.lineno}, column {error.colno} is not JSON: {error.msg}. Correct it."
-        ) from error
-    except (ValueError, RecursionError) as error:
-        raise FileError("The JSON nests too deeply, or has a huge number. Correct it.") from error
 
 
 def _named(nested: Any, name: str) -> Any:

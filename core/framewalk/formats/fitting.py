@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from typing import Any, TypeAlias
 
@@ -225,6 +226,22 @@ def fit_shape(array: Array, wanted: TensorType) -> Array:
                 f"{format_shape(first)} or {format_shape(second)}. Give the shape that you mean."
             )
     return check_shape(array, wanted)
+
+
+def fit_rows(rows: Array, wanted: TensorType) -> Array:
+    """As `fit_shape`, where the first axis of `rows` is a table's rows and so is the batch."""
+    if wanted.shape is None:
+        return rows
+    if len(rows) == 1:
+        return fit_shape(rows[0, ...], wanted)
+    if all(it == 1 for it in wanted.shape[:1]):
+        raise UsageError(
+            f"There are {len(rows):,} rows, but the input takes {format_shape(wanted.shape)}. "
+            "Keep one, or run each as a sample."
+        )
+    if not matches(rows.shape[:1], wanted.shape[:1]):
+        return check_shape(rows, wanted)
+    return fit_shape(rows, replace(wanted, shape=(len(rows), *wanted.shape[1:])))
 
 
 def check_shape(array: Array, wanted: TensorType) -> Array:

@@ -4,15 +4,18 @@ import ast
 import json
 import re
 import warnings
+from collections import Counter
 from contextlib import suppress
 from typing import Any
 
+from framewalk.cancellation import check_cancelled
 from framewalk.dtypes import Array
-from framewalk.errors import UsageError
+from framewalk.errors import FileError, UsageError
 from framewalk.formats import fitting
 from framewalk.graph.types import TensorType
 
 _TOKEN = re.compile(r"\([^\s,()]*[jJ]\)|[\[\](),]|[^\s\[\](),]+")
+_NOT_BLANK = re.compile(r"\S")
 _CLOSERS = {"[": "]", "(": ")"}
 _QUOTED = re.compile(r"b?[\"']")
 _EXAMPLE = "Type a number, or a list such as [[1, 2], [3, 4]]."
@@ -36,6 +39,46 @@ def parse_literal(text: str, wanted: TensorType) -> Array:
     if not states_shape:
         array = fitting.with_leading_axes(array, wanted.shape)
     return fitting.check_shape(array, wanted)
+
+
+def parse_nested(text: str, dtype: str | None) -> Any:
+    """A value or lists of them, of any lengths. JSON's null is None."""
+    if dtype == "string":
+        return _parse_strings(text, takes_list=True)
+    if "null" in text:
+        return parse_json(text)
+    items = _parse_numbers(text)
+    return items[0] if len(items) == 1 else items
+
+
+def parse_json(text: str) -> Any:
+    """Objects one after another, as in JSON Lines, make a list."""
+    decoder = json.JSONDecoder(parse_float=fitting.parse_number, object_pairs_hook=_object)
+    values: list[Any] = []
+    try:
+        end = 0
+        while more := _NOT_BLANK.search(text, end):
+            check_cancelled()
+            if values and not (isinstance(values[0], dict) and more[0] == "{"):
+                raise json.JSONDecodeError("Extra data", text, more.start())
+            value, end = decoder.raw_decode(text, more.start())
+            values.append(value)
+    except json.JSONDecodeError as error:
+        raise FileError(
+            f"Line {error.lineno}, column {error.colno} is not JSON: {error.msg}. Correct it."
+        ) from error
+    except (ValueError, RecursionError) as error:
+        raise FileError("The JSON nests too deeply, or has a huge number. Correct it.") from error
+    if not values:
+        raise FileError("It is empty, and so is not JSON. Check that it is the right file.")
+    return values[0] if len(values) == 1 else values
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(found := dict(pairs)) < len(pairs):
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise FileError(f"An object has the key {fitting.quoted(key)} twice. Leave one out.")
+    return found
 
 
 def _parse_strings(text: str, takes_list: bool) -> Any:

@@ -56,6 +56,11 @@ def read_npz(file: IO[bytes], name: str, dtype: str | None) -> Array:
         return _member(archive, choose_name(names, name), dtype)
 
 
+def names_in_npz(file: IO[bytes]) -> list[str]:
+    with _archive(file) as (_, names):
+        return names
+
+
 def read_whole_npz(file: IO[bytes]) -> dict[str, Array]:
     with _archive(file) as (archive, names):
         check_tensor_size([sum(it.file_size for it in archive.infolist())], 1)

@@ -3,21 +3,27 @@
 import gzip
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from io import BufferedIOBase
 from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
-from framewalk.errors import FileError
+import numpy as np
+
+from framewalk.dtypes import Array
+from framewalk.errors import FileError, LimitError, UsageError
 from framewalk.formats.checksums import masked_crc
+from framewalk.formats.fitting import fit_rows
 from framewalk.formats.reading import blocks, opened
-from framewalk.limits import MAX_FILE_BYTES
+from framewalk.graph.types import TensorType
+from framewalk.limits import MAX_BATCH_OF_RECORDS_BYTES, MAX_FILE_BYTES, format_bytes
 
 RECORD_SUFFIXES = (".tfrecord", ".tfrecords", ".tfrec", ".record")
 
 _HEADER = struct.Struct("<QI")  # a record's length, and the checksum of that length
 _CRC_BYTES = 4
+_BYTES_TO_HOLD_ONE = 64
 _GZIP_MAGIC = b"\x1f\x8b"
 _GZIP_ERRORS = (gzip.BadGzipFile, zlib.error, EOFError)
 
@@ -45,6 +51,20 @@ def read_records(path: Path) -> Iterator[bytes]:
     """One at a time, from a plain file or one compressed with GZIP."""
     with opened(path) as file:
         yield from records_in(_unpacked(file), path)
+
+
+def as_batch(records: Iterable[bytes], wanted: TensorType) -> Array:
+    kept, size = [], 0
+    for record in records:
+        kept.append(record)
+        if (size := size + len(record) + _BYTES_TO_HOLD_ONE) > MAX_BATCH_OF_RECORDS_BYTES:
+            raise LimitError(
+                f"The records take more than {format_bytes(MAX_BATCH_OF_RECORDS_BYTES)}, which is "
+                "the limit for one batch. Run each as a sample."
+            )
+    if not kept:
+        raise UsageError("There is no record. Check that it is the right file.")
+    return fit_rows(np.array(kept, object), wanted)
 
 
 def _unpacked(file: BinaryIO) -> BinaryIO | BufferedIOBase:

@@ -10,6 +10,7 @@ from framewalk.compare.runs import RunComparison
 from framewalk.compare.structure import Change, StructureComparison, compare_structure
 from framewalk.library.model import Model, load
 from framewalk.loaded_model import LoadedModel, PathLike
+from framewalk.session.feeding import plain_feeds
 from framewalk.wording import counted
 
 
@@ -25,7 +26,7 @@ def diff(
     second = Dump.read(Path(b)) if not isinstance(b, Model) and Dump.is_at(Path(b)) else _loaded(b)
     values = None
     if feeds is not None or isinstance(second, Dump):
-        named = (feeds or {}).items()
+        named = plain_feeds(first, feeds or {}).items()
         by_tensor = {first.tensor_name(name, is_input=True): it for name, it in named}
         values = compare_values(first, second, by_tensor)
     return Difference(compare_structure(first, second), values)

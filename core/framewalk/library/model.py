@@ -4,6 +4,7 @@ import os
 import warnings
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -31,7 +32,8 @@ from framewalk.limits import RECORDING_BUDGET
 from framewalk.loaded_model import LoadedModel, PathLike
 from framewalk.presentation import ResultChoices, ResultReading, read_results
 from framewalk.reduce import DEFAULT_TIMEOUT, Reduction, reduce, split_command
-from framewalk.session import Request, Session, run_values
+from framewalk.session import Request, Session, feeds_from, read_input, run_values, with_options
+from framewalk.session.feeding import plain_feeds
 from framewalk.session.summary import LayerSummary, layer_summaries
 from framewalk.wording import counted
 
@@ -131,7 +133,9 @@ class Model:
         Variables keep their values from run to run. A stand-in replaces a node's output each time
         that the node would run, so unlike a feed it also works inside a branch or a loop.
         """
-        request = self._loaded.requests.make(fetches, feeds or {}, targets, stand_ins)
+        fetches = fetches if isinstance(fetches, str) else list(fetches)
+        given = plain_feeds(self._loaded, feeds or {}, fetches)
+        request = self._loaded.requests.make(fetches, given, targets, stand_ins)
         self._warn_of_clipping(request)
         return self._session.compute(request)
 
@@ -147,9 +151,28 @@ class Model:
         `min_score` and `rate`. The rest are suggested, and the reading's title and notes say so.
         """
         chosen, loaded = ResultChoices.of(**choices), self._loaded
-        request = loaded.requests.make(fetches or loaded.default_fetches(), feeds or {})
+        wanted = fetches or loaded.default_fetches()
+        wanted = wanted if isinstance(wanted, str) else list(wanted)
+        request = loaded.requests.make(wanted, plain_feeds(loaded, feeds or {}, wanted))
         self._warn_of_clipping(request)
         return read_results(run_values(loaded, request, self._session.compute(request)), chosen)
+
+    def read(self, source: PathLike, name: str | None = None, **options: Any) -> dict[str, Array]:
+        """Feeds from a file, as the commands read it. With a `name`, a fill serves too.
+
+        With none, a file's columns go to the inputs of the same names, or all of it to the only
+        input. `options` are those of --with, such as `rate=16000` or `scale="0..1"`.
+        """
+        model = self._loaded
+        word = source if isinstance(source, str) else Path(source)
+        named, files = ([(name, word)], []) if name else ([], [Path(source)])
+        feeds = feeds_from(model, named, files, partial(warnings.warn, stacklevel=3))
+        given = {tensor: it.source for tensor, it in feeds.items()}
+        sources = with_options(model, given, [(key, str(it)) for key, it in options.items()])
+        return {
+            model.public_name(it, is_input=True): read_input(model, it, sources[it], feed.name)
+            for it, feed in feeds.items()
+        }
 
     def _warn_of_clipping(self, request: Request) -> None:
         for tensor, note in request.notes.items():
@@ -168,7 +191,9 @@ class Model:
 
         Recorded values beyond `memory_budget` bytes move to a temporary file.
         """
-        request = self._loaded.requests.make(fetches, feeds or {}, targets, stand_ins)
+        fetches = fetches if isinstance(fetches, str) else list(fetches)
+        given = plain_feeds(self._loaded, feeds or {}, fetches)
+        request = self._loaded.requests.make(fetches, given, targets, stand_ins)
         self._warn_of_clipping(request)
         return Debugger(self._session.record(request, memory_budget), self._loaded)
 
@@ -237,7 +262,7 @@ class Model:
         self._loaded.refuse_converted("Saving")
         place = Path(path)
         notes = save_model(self._loaded, place, frozen=is_graph_name(place), flatten=flatten)
-        return save_report(self._loaded, place, feeds, notes)
+        return save_report(self._loaded, place, feeds and plain_feeds(self._loaded, feeds), notes)
 
     def reduce(
         self,

@@ -12,8 +12,8 @@ from framewalk.runtimes.pythons import NoTensorFlow
 from framewalk.runtimes.runtime import KernelLacking, LibraryLacking
 from framewalk.session.bundled import examples
 from framewalk.session.events import Event, Message, RunResult
+from framewalk.session.feeding import features_of, read_input
 from framewalk.session.figures import Measured
-from framewalk.session.inputs import read_input
 from framewalk.session.jobs import Job
 from framewalk.session.kernels import KERNELS
 from framewalk.session.notes import Note
@@ -22,11 +22,14 @@ from framewalk.session.results import run_values
 from framewalk.session.runs import Move
 from framewalk.session.session import Session
 from framewalk.session.summary import summary_of, type_summary
+from framewalk.session.words import OPTIONS, Feed, feeds_from, with_options
 
 __all__ = [
     "KERNELS",
+    "OPTIONS",
     "TARGETS",
     "Event",
+    "Feed",
     "Job",
     "KernelLacking",
     "LibraryLacking",
@@ -42,9 +45,12 @@ __all__ = [
     "Session",
     "SourceLine",
     "examples",
+    "features_of",
+    "feeds_from",
     "read_input",
     "remarks_on",
     "run_values",
     "summary_of",
     "type_summary",
+    "with_options",
 ]

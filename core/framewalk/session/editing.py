@@ -9,7 +9,8 @@ from framewalk.analysis.problems import Problem
 from framewalk.errors import FramewalkError, UsageError
 from framewalk.loaded_model import LoadedModel
 from framewalk.session.events import Event, Events, Message
-from framewalk.session.inputs import Inputs, read_input
+from framewalk.session.feeding import read_input
+from framewalk.session.inputs import Inputs
 from framewalk.session.jobs import Job, Scheduler
 from framewalk.session.runs import Runs
 

@@ -6,24 +6,16 @@ from functools import partial
 from pathlib import Path
 
 from framewalk.analysis.interface import writes_files
-from framewalk.dtypes import Array
 from framewalk.engine.needs import Needs
 from framewalk.engine.request import Request
-from framewalk.errors import FramewalkError, UsageError
 from framewalk.graph.nodes import TensorRef
 from framewalk.graph.types import TensorType
 from framewalk.loaded_model import LoadedModel
-from framewalk.session.events import Event, Events
+from framewalk.session.events import Event, Events, Message
+from framewalk.session.feeding import read_input
+from framewalk.session.jobs import Job
 from framewalk.session.setup import InputSource, RunSetup, has_default
-
-
-def read_input(model: LoadedModel, tensor: str, source: InputSource, name: str = "") -> Array:
-    """`name` picks it from a file of several, and takes the blame. It defaults to its own."""
-    key = name or model.public_name(tensor, is_input=True)
-    try:
-        return source.value(model.graph, tensor, model.declared_type(tensor), key)
-    except FramewalkError as error:
-        raise UsageError(error.message, name or tensor) from error
+from framewalk.session.words import Feed, feeds_from
 
 
 class Inputs:
@@ -42,6 +34,9 @@ class Inputs:
     def source_of(self, tensor: str) -> InputSource:
         if tensor in self.setup.inputs:
             return self.setup.inputs[tensor]
+        whole = self._model.composite_inputs.get(tensor)
+        if whole and self.setup.inputs.keys().isdisjoint(whole.parts):
+            return InputSource(is_whole=True)
         if has_default(self._model.graph, tensor):
             return InputSource("default")
         return self._suggested(tensor)
@@ -55,7 +50,13 @@ class Inputs:
 
     def blank(self) -> list[str]:
         """The inputs and stand-ins that still lack a value."""
-        return [name for name, source in self._sources().items() if source.is_blank]
+        blank = [name for name, source in self._sources().items() if source.is_blank]
+        return list(dict.fromkeys(map(self.given_at, blank)))
+
+    def given_at(self, tensor: str) -> str:
+        """Where the user gives its value: for a part of a whole input, at the first part."""
+        whole = self._model.composite_inputs.get(tensor)
+        return whole.parts[0] if whole and self.source_of(tensor).is_whole else tensor
 
     def unused(self, tensors: Iterable[str]) -> list[str]:
         """Those whose feed or stand-in the outputs do not depend on."""
@@ -110,6 +111,11 @@ class Inputs:
     ) -> None:
         """Feed `tensor`, or give it a stand-in. None leaves it to the graph again."""
         sources = dict(self.setup.stand_ins if is_stand_in else self.setup.inputs)
+        whole = None if is_stand_in else self._model.composite_inputs.get(tensor)
+        if whole and source and source.is_whole:
+            sources |= dict.fromkeys(whole.parts, source)
+        elif whole and self.source_of(tensor).is_whole:
+            sources = {it: sources[it] for it in sources if it not in whole.parts}
         if source is None:
             sources.pop(tensor, None)
         else:
@@ -119,6 +125,19 @@ class Inputs:
             if is_stand_in
             else replace(self.setup, inputs=sources)
         )
+
+    def feed_from(self, path: Path) -> Job:
+        """Give each input the column, array or key of its name in this file."""
+        notes: list[str] = []
+
+        def show(feeds: Mapping[str, Feed]) -> None:
+            for tensor, feed in feeds.items():
+                self.set_source(tensor, feed.source)
+            for note in notes:
+                self._events.alert(Message(note))
+
+        work = partial(feeds_from, self._model, (), [path], notes.append)
+        return Job(f"Reading {path.name}", work, show, self._events.alert_error)
 
     def ask_for_value(self, tensor: str, *, is_stand_in: bool = False) -> None:
         """Make an input of a tensor that the graph computes, for the user to fill in."""

@@ -12,6 +12,7 @@ from framewalk.analysis.hazards.readiness import initialisers
 from framewalk.analysis.interface import likely_outputs, required_inputs
 from framewalk.analysis.structured_inputs import example_features, iterator_outputs, ragged_tensors
 from framewalk.analysis.training_graphs import network_outputs
+from framewalk.formats.composites import SPARSE
 from framewalk.formats.examples import ExampleFeature, template
 from framewalk.formats.notes import hints_on
 from framewalk.graph.nodes import canonical
@@ -88,10 +89,7 @@ def input_remarks(model: LoadedModel, overview: Mapping[str, Any]) -> Iterator[R
     for tensor, listing in overview["example_inputs"].items():
         if tensor in keys or not keys:
             features = [ExampleFeature(**it) for it in listing]
-            names = [
-                f"{it.name} ({TensorType(it.dtype, it.shape)}{', optional' * (not it.is_required)})"
-                for it in features
-            ]
+            names = [f"{it.name} ({it.label})" for it in features]
             text = (
                 f"Serialised tf.Example records, with {listed(names, _MAX_FEATURES)}. Framewalk "
                 f"makes one from JSON, such as {template(features)}; a client sends "
@@ -104,9 +102,18 @@ def input_remarks(model: LoadedModel, overview: Mapping[str, Any]) -> Iterator[R
             values, *splits = (keys[part] for part in parts)
             text = (
                 f"A ragged input in parts: {values} takes its flat values, and {listed(splits)} "
-                "its row splits. For [[1, 2], [3]], they are [1, 2, 3] and [0, 2, 3]."
+                "its row splits. For [[1, 2], [3]], they are [1, 2, 3] and [0, 2, 3]. Framewalk "
+                "makes them from such nested lists."
             )
             yield Remark("Ragged", text, parts[0])
+    for whole in dict.fromkeys(model.composite_inputs.values()):
+        if whole.kind == SPARSE and (not keys or whole.parts[0] in keys):
+            names = [model.public_name(it, is_input=True) for it in whole.parts]
+            text = (
+                f"A sparse input in parts: {listed(names)} take its indices, values and dense "
+                "shape. Framewalk makes them from nested lists such as [[1, null, 2], [3]]."
+            )
+            yield Remark("Sparse", text, whole.parts[0])
     for tensor in overview["iterator_inputs"]:
         yield Remark("Iterator", "It comes from an iterator. Feed it as an input.", tensor)
 

@@ -237,7 +237,7 @@ class Runs:
     def _refuse(self, error: FramewalkError) -> None:
         self._events.alert_error(error)
         if error.node in (*self._inputs.needed(), *self._inputs.setup.stand_ins):
-            self._events.emit(Event.INPUT_NEEDED, error.node)
+            self._events.emit(Event.INPUT_NEEDED, self._inputs.given_at(error.node))
         elif error.node:
             self._selection.select(error.node)
 

@@ -9,16 +9,22 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+
 from framewalk.analysis import interface
+from framewalk.analysis.encoded_inputs import decodes_wav
 from framewalk.analysis.structured_inputs import example_features, iterator_outputs
 from framewalk.dtypes import Array
-from framewalk.errors import UsageError
+from framewalk.errors import FramewalkError, UsageError
+from framewalk.formats import audio as sounds
 from framewalk.formats import feeds
-from framewalk.formats.examples import encode_examples, holds_objects
-from framewalk.formats.fitting import fit_dtype
+from framewalk.formats.audio import AudioOptions
+from framewalk.formats.columns import TABLE_SUFFIXES
+from framewalk.formats.examples import encode_examples, examples_in_table, holds_objects
+from framewalk.formats.fitting import fit_dtype, fit_shape
 from framewalk.formats.images import IMAGE_SUFFIXES, ImageOptions
 from framewalk.formats.model_file import ModelFile
-from framewalk.formats.reading import decode_text, read_bytes
+from framewalk.formats.records import RECORD_SUFFIXES, as_batch
 from framewalk.graph.calls import Body
 from framewalk.graph.graph import Graph
 from framewalk.graph.naming import ModelSignature
@@ -26,9 +32,17 @@ from framewalk.graph.nodes import TensorRef, canonical
 from framewalk.graph.quantisation import QuantisedType, is_real
 from framewalk.graph.traits import Role
 from framewalk.graph.types import Dim, Shape, TensorType, format_shape
-from framewalk.limits import MAX_TEXT_FEED_BYTES
 
-_FILE_SUFFIXES = (*IMAGE_SUFFIXES, ".npy", ".npz", ".json", ".csv", ".tsv", ".wav")
+_FILE_SUFFIXES = (
+    *IMAGE_SUFFIXES,
+    ".npy",
+    ".npz",
+    ".json",
+    ".csv",
+    ".tsv",
+    ".wav",
+    *RECORD_SUFFIXES,
+)
 _MAX_PATH_LETTERS = 1024
 _SHAPE_ADVICE = "Type sizes such as 1, 28, 28; a name or ? leaves an axis open."
 
@@ -44,6 +58,11 @@ class InputSource:
     image: ImageOptions | None = None
     seed: int = 0
     shape: str = ""  # as typed. It narrows inference, and sizes a fill
+    audio: AudioOptions | None = None
+    by_name: bool = False  # the file has a column, an array or a key for each of several inputs
+    is_whole: bool = (
+        False  # it gives nested lists for a ragged or sparse input, of which this is part
+    )
 
     @classmethod
     def suggested(cls, graph: Graph, tensor: str, wanted: TensorType) -> Self:
@@ -57,7 +76,8 @@ class InputSource:
     @classmethod
     def from_word(cls, word: str, wanted: TensorType) -> Self:
         """What one word of a command line stands for: a file, a fill or a literal."""
-        if os.path.isfile(word) or Path(word).suffix.lower() in _FILE_SUFFIXES:  # noqa: PTH113 (a literal may be too long)
+        suffixes = _FILE_SUFFIXES + sounds.AUDIO_SUFFIXES * (wanted.dtype != "string")
+        if os.path.isfile(word) or Path(word).suffix.lower() in suffixes:  # noqa: PTH113 (a literal may be too long)
             return cls("file", path=Path(word))
         takes_several = any(isinstance(dim, int) and dim != 1 for dim in wanted.shape or ())
         if word in feeds.FILLS and (wanted.dtype != "string" or takes_several):
@@ -75,10 +95,25 @@ class InputSource:
 
     def image_options(self, wanted: TensorType) -> ImageOptions | None:
         """How its picture is read, if it is a picture that becomes numbers."""
-        suffix = self.path.suffix.lower() if self.kind == "file" and self.path else ""
-        if suffix in IMAGE_SUFFIXES and wanted.dtype != "string":
+        if self._suffix in IMAGE_SUFFIXES and wanted.dtype != "string":
             return self.image or ImageOptions.suggested(wanted)
         return None
+
+    @property
+    def is_sound(self) -> bool:
+        return self._suffix in sounds.AUDIO_SUFFIXES
+
+    def sound_story(self, wanted: TensorType) -> str:
+        """Its rate, channels and length, and what is done to them. Empty if it is no sound."""
+        if self.path and self.is_sound:
+            with suppress(FramewalkError):  # a string input takes any file
+                shape, options = self.narrowed(wanted).shape, self.audio or AudioOptions()
+                return sounds.story(self.path, options, shape, wanted.dtype == "string")
+        return ""
+
+    @property
+    def _suffix(self) -> str:
+        return self.path.suffix.lower() if self.kind == "file" and self.path else ""
 
     @property
     def is_blank(self) -> bool:
@@ -116,13 +151,17 @@ class InputSource:
         return value if is_real(value) else fit_dtype(value, wanted.dtype)
 
     def _value(self, graph: Graph, tensor: str, wanted: TensorType, name: str) -> Array:
-        features = example_features(graph, tensor) if wanted.dtype == "string" else ()
-        if features and holds_objects(text := self._json()):
-            return encode_examples(text, features, wanted)
         if self.kind == "literal" and self.text:
+            is_record = wanted.dtype == "string" and holds_objects(self.text)
+            if is_record and (features := example_features(graph, tensor)):
+                return encode_examples(self.text, features, wanted)
             return feeds.parse_literal(self.text, wanted)
         if self.kind == "file" and self.path is not None:
-            return feeds.read_feed(self.path, wanted, name or tensor, self.image)
+            if wanted.dtype == "string":
+                with feeds.naming(self.path):
+                    if (value := self._encoded(self.path, graph, tensor, wanted)) is not None:
+                        return value
+            return feeds.read_feed(self.path, wanted, name or tensor, self.image, self.audio)
         if self.kind in feeds.FILLS:
             sizes = [dim if isinstance(dim, int) else 1 for dim in wanted.shape or ()]
             return feeds.filled(self.kind, wanted, sizes, self.seed)
@@ -131,10 +170,21 @@ class InputSource:
             raise UsageError("It needs a value. Type one, or choose a file or a fill.")
         return value
 
-    def _json(self) -> str:
-        if self.kind == "file" and self.path and self.path.suffix.lower() == ".json":
-            return decode_text(read_bytes(self.path, MAX_TEXT_FEED_BYTES), self.path)
-        return self.text if self.kind == "literal" else ""
+    def _encoded(self, path: Path, graph: Graph, tensor: str, wanted: TensorType) -> Array | None:
+        """The strings that the graph decodes, unless those are the file's own bytes."""
+        # A WAV file stays as it is, so that one which TensorFlow refuses is refused here too.
+        if self.is_sound and (
+            self.audio or (self._suffix != ".wav" and decodes_wav(graph, tensor))
+        ):
+            sound = sounds.converted(sounds.read_sound(path), self.audio or AudioOptions())
+            return fit_shape(np.array(sounds.wav_bytes(sound), object), wanted)
+        features = example_features(graph, tensor)
+        if features and self._suffix in TABLE_SUFFIXES:
+            return as_batch(examples_in_table(path, features), wanted)
+        is_json = features and self._suffix in feeds.JSON_SUFFIXES
+        if is_json and holds_objects(text := feeds.read_text(path)):
+            return encode_examples(text, features, wanted)
+        return None
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import (
+    QCheckBox,
     QComboBox,
     QFrame,
     QGridLayout,
@@ -22,13 +23,15 @@ from PySide6.QtWidgets import (
 
 from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError
-from framewalk.formats import FILLS, IMAGE_SUFFIXES, ImageOptions
+from framewalk.formats import AUDIO_SUFFIXES, FILLS, IMAGE_SUFFIXES, AudioOptions, ImageOptions
 from framewalk.graph import QuantisedType, TensorType, format_shape, is_real
 from framewalk.presentation.text import with_type
-from framewalk.session import Job
+from framewalk.session import Job, features_of, read_input
 from framewalk.session.setup import InputSource, has_default
 from framewalk.wording import shortened
 from framewalk_app.gui.document import Document
+from framewalk_app.gui.panels.audio_options import AudioOptionsEditor
+from framewalk_app.gui.panels.feature_form import FeatureForm
 from framewalk_app.gui.panels.image_options import ImageOptionsEditor
 from framewalk_app.gui.widgets import dialogs
 from framewalk_app.gui.widgets.controls import ElidedLabel
@@ -49,6 +52,12 @@ _SHAPE_WIDTH = 110
 _MAX_LITERAL = 10_000_000  # letters; a line edit would cut a pasted list short at 32,767
 
 
+class _Reading(NamedTuple):
+    value: Array | None  # None if none was given
+    lines: list[str]
+    warning: str = ""
+
+
 class InputEditor(QFrame):
     """Edits one `InputSource`, and previews its value."""
 
@@ -64,6 +73,8 @@ class InputEditor(QFrame):
         self.document, self.tensor, self.source = document, tensor, source
         self.wanted = document.session.inputs.declared_type(tensor)
         self.name = document.session.model.public_name(tensor, is_input=True)
+        whole = document.session.model.composite_inputs.get(tensor)
+        self._whole = whole if whole and whole.parts[0] == tensor and not removable else None
         self._job: Job | None = None
         self._timer = QTimer(self, singleShot=True, interval=_TYPING_PAUSE_MS)
         self._timer.timeout.connect(self._evaluate)
@@ -84,7 +95,8 @@ class InputEditor(QFrame):
     def fields(self) -> list[QWidget]:
         """In the order of the Tab key."""
         own = [self.kind, self.literal, self.browse, self.seed, self.shape]
-        return [*own, *self.image.fields, self.remove]
+        options = [*self.image.fields, *self.audio.fields, *self.features.fields.values()]
+        return [*own, *options, self.in_parts, self.remove]
 
     def focus(self) -> None:
         fields = [field for field in (self.literal, self.browse) if not field.isHidden()]
@@ -93,7 +105,11 @@ class InputEditor(QFrame):
     def use_file(self, path: Path) -> None:
         is_image = path.suffix.lower() in IMAGE_SUFFIXES and self.wanted.dtype != "string"
         image = (self.source.image or ImageOptions.suggested(self.wanted)) if is_image else None
-        self._change(kind="file", path=path, image=image)
+        audio = self.source.audio if path.suffix.lower() in AUDIO_SUFFIXES else None
+        # Another table takes the place of one whose column it had.
+        is_alike = self.source.path is not None and self.source.path.suffix == path.suffix
+        by_name = self.source.by_name and is_alike
+        self._change(kind="file", path=path, image=image, audio=audio, by_name=by_name)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         """The wheel scrolls the form, and never changes a value that passes under the pointer."""
@@ -110,8 +126,7 @@ class InputEditor(QFrame):
         self.use_file(Path(event.mimeData().urls()[0].toLocalFile()))
 
     def _add_title(self, removable: bool) -> None:
-        title = ElidedLabel("strong", Qt.TextElideMode.ElideLeft)
-        title.say(self.name)
+        self._title = title = ElidedLabel("strong", Qt.TextElideMode.ElideLeft)
         title.setToolTip(tooltip(self.document.session.model.file_name(self.tensor)))
         title.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.shape = QLineEdit(self.source.shape)
@@ -162,7 +177,6 @@ class InputEditor(QFrame):
         self.literal.setAccessibleName(f"Value of {self.name}")
         self.literal.setText(self.source.text)
         self.literal.setCursorPosition(0)
-        self.literal.setPlaceholderText(_example_for(self.wanted))
         self.literal.textEdited.connect(self._type_value)
         self.browse = QPushButton()
         self.browse.setAccessibleName(f"File for {self.name}")
@@ -174,36 +188,57 @@ class InputEditor(QFrame):
         self.seed.valueChanged.connect(self._set_seed)
         self.image = ImageOptionsEditor(self.name)
         self.image.edited.connect(self._set_image)
+        self.audio = AudioOptionsEditor(self.name)
+        self.audio.edited.connect(self._set_audio)
+        self.features = FeatureForm(features_of(self.document.session.model, self.tensor))
+        self.features.edited.connect(self._fill_form)
+        self.in_parts = QCheckBox("Give its parts one by one")
+        self.in_parts.clicked.connect(self._set_in_parts)
         self.status = muted_label("Reading…")
         self.status.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.status.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self._grid.addWidget(self.kind, 1, 0)
         for field in (self.literal, self.browse, self.seed):
             self._grid.addWidget(field, 1, 1)
-        self._grid.addWidget(self.image, 2, 0, 1, 2)
-        self._grid.addWidget(self.status, 3, 0, 1, 2)
         self.remark = muted_label()
         self.remark.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.remark.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.remark.hide()
-        self._grid.addWidget(self.remark, 4, 0, 1, 2)
+        below = self.image, self.audio, self.features, self.status, self.in_parts, self.remark
+        for row, widget in enumerate(below, 2):
+            self._grid.addWidget(widget, row, 0, 1, 2)
 
     def _show_fields(self) -> None:
         source, shape = self.source, self.wanted.shape
         self.kind.setCurrentIndex(self.kind.findData(source.kind))
         self.literal.setVisible(source.kind == "literal")
+        self.features.setVisible(source.kind == "literal" and bool(self.features.fields))
+        self.features.show_json(source.text)
+        self.in_parts.setVisible(self._whole is not None)
+        self.in_parts.setChecked(not source.is_whole)
+        self.audio.setVisible(source.is_sound)
+        self.audio.show_options(source.audio or AudioOptions())
         self.seed.setVisible(source.kind == "random")
         self.browse.setVisible(source.kind == "file")
         self.browse.setText(
             caption(shortened(source.path.name, 26)) if source.path else "Choose or drop a file…"
         )
         self.browse.setToolTip(
-            tooltip(str(source.path or "An .npy, .npz, JSON, CSV or image file"))
+            tooltip(str(source.path or "An array, a table, an image, a sound or records"))
         )
         is_open = shape is None or not all(isinstance(dim, int) for dim in shape)
         self.shape.setVisible(is_open and source.kind not in ("default", "generated"))
         label = self.wanted.label
         self._type.setText(shortened(label, 24) if self.shape.isHidden() else label.split("[")[0])
+        self._title.say(self.name)
+        example = "JSON, or fill in the form" if self.features.fields else _example_for(self.wanted)
+        self.literal.setPlaceholderText(example)
+        if self._whole and source.is_whole:
+            values = self.document.session.inputs.declared_type(self._whole.values)
+            self.shape.hide()
+            self._title.say(self._whole.name)
+            self._type.setText(f"{self._whole.kind} {values.dtype}")
+            self.literal.setPlaceholderText("nested lists, [[…], […]]")
         self.image.setVisible(source.kind == "file" and source.image is not None)
         if source.image is not None:
             self.image.show_options(source.image)
@@ -218,12 +253,20 @@ class InputEditor(QFrame):
         self._change(kind=self.kind.currentData())
         if self.source.kind == "file" and self.source.path is None:
             self._choose_file()
+        elif self._lacks_shape:
+            self.shape.setFocus()
+
+    @property
+    def _lacks_shape(self) -> bool:
+        source = self.source
+        return source.kind in FILLS and self.wanted.shape is None and not source.shape.strip()
 
     def _choose_file(self) -> None:
-        patterns = " ".join(
-            f"*{s}" for s in (".npy", ".npz", ".json", ".csv", ".txt", *IMAGE_SUFFIXES)
+        tensors = ".npy", ".npz", ".json", ".csv", ".tsv", ".txt"
+        patterns = " ".join(f"*{it}" for it in (*tensors, *IMAGE_SUFFIXES, *AUDIO_SUFFIXES))
+        filters = (
+            "" if self.wanted.dtype == "string" else f"Tensors, images and sounds ({patterns});;"
         )
-        filters = "" if self.wanted.dtype == "string" else f"Tensors and images ({patterns});;"
         if path := dialogs.choose_file(self, f"Value of {self.name}", f"{filters}All files (*)"):
             self.use_file(path)
 
@@ -239,6 +282,17 @@ class InputEditor(QFrame):
     def _set_image(self, options: ImageOptions) -> None:
         self._change(image=options)
 
+    def _set_audio(self, options: AudioOptions | None) -> None:
+        self._change(audio=options)
+
+    def _fill_form(self, text: str) -> None:
+        self.literal.setText(text)
+        self.literal.setCursorPosition(0)
+        self._change(text=text)
+
+    def _set_in_parts(self, checked: bool) -> None:
+        self._change(is_whole=not checked)
+
     def _remove(self) -> None:
         self.removed.emit(self.tensor)
 
@@ -251,19 +305,26 @@ class InputEditor(QFrame):
         self._job = Job("Reading an input", self._work(), self._show_value, self._show_error)
         self.document.worker.submit(self._job)
 
-    def _work(self) -> Callable[[], tuple[Array | None, tuple[str, str]]]:
-        source, graph, tensor, wanted, name = (
-            self.source,
-            self.document.session.model.graph,
-            self.tensor,
-            self.wanted,
-            self.name,
-        )
+    def _work(self) -> Callable[[], _Reading]:
+        model, source, wanted = self.document.session.model, self.source, self.wanted
+        tensor, name, whole = self.tensor, self.name, source.is_whole and self._whole
 
-        def work() -> tuple[Array | None, tuple[str, str]]:
+        def work() -> _Reading:
             source.narrowed(wanted)
-            value = None if source.is_blank else source.value(graph, tensor, wanted, name)
-            return value, _how_quantised(value, wanted)
+            if source.is_blank:
+                return _Reading(None, [])
+            if whole:
+                parts = {it: read_input(model, it, source, name) for it in whole.parts}
+                names = [model.public_name(it, is_input=True) for it in parts]
+                lines = map("{}: {}".format, names, map(with_type, parts.values()))
+                return _Reading(parts[tensor], list(lines))
+            value = read_input(model, tensor, source, name, wanted)
+            quantising, clipping = _how_quantised(value, wanted)
+            column = f"It is what the file has under {name}." * (
+                source.by_name and source.kind == "file"
+            )
+            sound = source.sound_story(wanted)
+            return _Reading(value, [sound, column, with_type(value), quantising], clipping)
 
         return work
 
@@ -272,14 +333,16 @@ class InputEditor(QFrame):
         self._timer.stop()
         self.document.worker.cancel(lambda job: job is self._job)
 
-    def _show_value(self, read: tuple[Array | None, tuple[str, str]]) -> None:
-        value, (quantising, clipping) = read
+    def _show_value(self, reading: _Reading) -> None:
+        value, lines, warning = reading
         if value is None:
             self._say("It needs a value.", "warning")
             return
-        is_guess = self.source.kind in FILLS and not self.shape.isHidden() and not self.source.shape
-        lines = with_type(value), "Open axes have size 1." * is_guess, quantising, clipping
-        self._say("\n".join(filter(None, lines)), "warning" if clipping else "muted")
+        if self._lacks_shape:
+            warning = "Its rank is unknown. Type a shape above, such as 1, 28, or [] for a scalar."
+        elif self.source.kind in FILLS and not self.shape.isHidden() and not self.source.shape:
+            lines.append("Open axes have size 1.")
+        self._say("\n".join(filter(None, (*lines, warning))), "warning" if warning else "muted")
         if self.source.kind == "file" and self.source.image is not None:
             self.image.show_preview(value, self.source.image)
 
@@ -294,9 +357,9 @@ class InputEditor(QFrame):
         self.status.style().polish(self.status)
 
 
-def _how_quantised(value: Array | None, wanted: TensorType) -> tuple[str, str]:
+def _how_quantised(value: Array, wanted: TensorType) -> tuple[str, str]:
     """What becomes of it, and what is clipped."""
-    if value is None or not isinstance(wanted, QuantisedType):
+    if not isinstance(wanted, QuantisedType):
         return "", ""
     if not is_real(value):
         return f"These integers go in as they are, with {wanted.describe()}.", ""

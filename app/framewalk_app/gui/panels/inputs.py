@@ -15,6 +15,7 @@ from PySide6.QtWidgets import (
     QPushButton,
     QScrollArea,
     QSizePolicy,
+    QToolButton,
     QVBoxLayout,
     QWidget,
 )
@@ -100,7 +101,7 @@ class InputsPanel(Panel):
 
     def refresh(self) -> None:
         setup, graph = self.session.inputs.setup, self.session.model.graph
-        offered = setup.offered(graph)
+        offered = list(dict.fromkeys(map(self.session.inputs.given_at, setup.offered(graph))))
         shown = offered[: self._card_limit]
         removable = [name for name in setup.chosen_inputs(graph) if not has_default(graph, name)]
         self._inputs.show_sources(
@@ -111,6 +112,7 @@ class InputsPanel(Panel):
             editor.remark.setText(remarks.get(name, ""))
             editor.remark.setVisible(name in remarks)
         self._no_inputs.setVisible(not offered)
+        self.from_file.setVisible(bool(offered))
         self._more.setVisible(len(shown) < len(offered))
         self._stand_ins.show_sources(dict(setup.stand_ins), list(setup.stand_ins))
         self._stand_in_heading.setVisible(bool(setup.stand_ins))
@@ -145,7 +147,14 @@ class InputsPanel(Panel):
         self._stand_in_heading = heading_label("Stand-ins")
         self._stand_in_heading.setToolTip("Each is used every time that its node would run")
         self._form.addSpacing(2)
-        self._form.addWidget(heading_label("Inputs"))
+        self.from_file = QToolButton(autoRaise=True)
+        self.from_file.setText("From one file…")
+        self.from_file.setToolTip("Give each input the column, array or JSON key of its name")
+        self.from_file.clicked.connect(self._choose_file)
+        heading = QHBoxLayout()
+        heading.addWidget(heading_label("Inputs"), 1)
+        heading.addWidget(self.from_file)
+        self._form.addLayout(heading)
         self._form.addWidget(self._no_inputs)
         self._form.addLayout(self._inputs)
         self._form.addWidget(self._more)
@@ -259,6 +268,7 @@ class InputsPanel(Panel):
         ]
         chain = [
             self.signature,
+            self.from_file,
             *fields,
             self._more,
             self.outputs,
@@ -280,6 +290,11 @@ class InputsPanel(Panel):
     def _show_more(self) -> None:
         self._card_limit += _CARDS_AT_ONCE
         self.invalidate()
+
+    def _choose_file(self) -> None:
+        filters = "Tables and arrays (*.csv *.tsv *.txt *.npz *.json *.jsonl);;All files (*)"
+        if path := dialogs.choose_file(self, "Values of the inputs, by name", filters):
+            self.document.worker.submit(self.session.inputs.feed_from(path))
 
     def _choose_folder(self) -> None:
         folder = dialogs.choose_folder(self, "Folder that the graph may write in")

@@ -1,6 +1,6 @@
 """A `.framewalk` file: how a model was being debugged. It is JSON, described in docs/workspaces.md.
 
-The fields of these classes, and of `RunSetup`, `InputSource`, `ImageOptions`, `Breakpoint`, `Note`
+The fields of these classes, and of `RunSetup`, `InputSource`, its options, `Breakpoint`, `Note`
 and `Inquiry`, are the format. Renaming or removing one needs a new version and a migration.
 """
 
@@ -27,6 +27,7 @@ SUFFIX = ".framewalk"
 VERSION = 2
 # Without these, a workspace is written as version 1.
 _SINCE_VERSION_2 = ("edits", "kernel_set", "results", "notes")
+_OF_INPUTS_SINCE_VERSION_2 = ("audio", "by_name", "is_whole")
 _FORMAT = "framewalk workspace"
 
 
@@ -65,6 +66,12 @@ def save_workspace(path: Path, workspace: Workspace) -> None:
     }
     # The first release passes over keys that it does not know, so it must refuse these.
     version = VERSION if fields.keys() & _SINCE_VERSION_2 else 1
+    for source in (*fields["setup"]["inputs"].values(), *fields["setup"]["stand_ins"].values()):
+        for key in _OF_INPUTS_SINCE_VERSION_2:
+            if source[key]:
+                version = VERSION
+            else:
+                del source[key]
     text = json.dumps({"format": _FORMAT, "version": version, **fields}, indent=2)
     if len(text) >= MAX_WORKSPACE_BYTES:
         raise FileError(
