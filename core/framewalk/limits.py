@@ -45,6 +45,7 @@ MAX_QUICK_ELEMENTS = 2**20  # of a tensor in an expression that a view waits for
 MAX_COPIED_ELEMENTS = 250_000  # to the clipboard
 MAX_STACKED_SLOTS = 10_000  # of an array that is shown as one picture
 MAX_STACKED_BYTES = 2**26
+MAX_PAGE_BOXES = 3_000  # of the graph in a report or a notebook
 MAX_NOTE_LETTERS = 10_000
 MAX_WORKSPACE_BYTES = 2**24
 MAX_HANDOVER_BYTES = 2**16  # of the paths that a second launch sends to the running window

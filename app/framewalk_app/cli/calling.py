@@ -18,6 +18,7 @@ COMMANDS = {
     "check": "find a graph's problems without running it",
     "run": "run a graph or a workspace, and print or save its outputs",
     "render": "draw a graph as PNG, SVG or PDF",
+    "report": "write a workspace's graph, inputs, notes and explanation as one HTML page",
     "diff": "compare two models' structure and weights, and their values on the same inputs",
     "extract": "write the part of a graph between chosen inputs and outputs",
     "fix": "repair or edit a model, and save it as a SavedModel or a frozen graph",

@@ -3,18 +3,18 @@
 import signal
 import threading
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
-
-import numpy as np
 
 from framewalk.cancellation import CancellationToken, Cancelled
 from framewalk.debug.breakpoints import Breakpoint, BreakpointKind
 from framewalk.debug.expressions import watched
 from framewalk.debug.gradients import Backpropagation
 from framewalk.debug.layer_steps import step_over_layer
-from framewalk.debug.numerics import offending
 from framewalk.debug.range_ends import saturation
 from framewalk.debug.run import Run
 from framewalk.debug.steps import Output
@@ -22,13 +22,17 @@ from framewalk.debug.targets import resolved
 from framewalk.debug.visits import Frames
 from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError, UsageError
-from framewalk.explain.answers import Link
+from framewalk.explain.findings import Finding, Inquiry, output_in_question
 from framewalk.explain.gradient import why_gradient
-from framewalk.explain.questions import QUESTIONS
 from framewalk.graph.quantisation import RangeEnds
-from framewalk.loaded_model import LoadedModel
+from framewalk.library.explanation import Explanation
+from framewalk.library.window import Exporter
+from framewalk.loaded_model import PathLike
 from framewalk.presentation import ResultChoices, ResultReading, read_results
 from framewalk.session import run_values
+from framewalk.session.notes import Note
+from framewalk.session.workspaces.exporting import check_repeatable, setup_of
+from framewalk.session.workspaces.file import save_workspace
 
 _T = TypeVar("_T")
 
@@ -99,8 +103,11 @@ class Debugger:
     After Ctrl+C it stands where it had got to, and can go on.
     """
 
-    def __init__(self, run: Run, model: LoadedModel) -> None:
-        self._run, self._model = run, model
+    def __init__(self, run: Run, exporter: Exporter, stand_ins: Mapping[str, Array]) -> None:
+        self._run, self._exporter, self._stand_ins = run, exporter, stand_ins
+        self._model = exporter.session.model
+        self._notes: list[Note] = []
+        self._finding: Finding | None = None
         self._token = CancellationToken()  # of the move in progress, or else of the next
 
     def __repr__(self) -> str:
@@ -111,6 +118,11 @@ class Debugger:
         return (
             f"<Debugger at position {run.position}, {state} {step.path}{_place(Output(step, 0))}>"
         )
+
+    def _repr_html_(self) -> str:
+        from framewalk.session.pages.cells import debugger_cell
+
+        return debugger_cell(self._model, self._run, self._notes)
 
     # Looking
 
@@ -167,19 +179,18 @@ class Debugger:
         """
         return saturation(self._run.now)
 
-    def explain(self, question: str, name: str | None = None) -> list[Link]:
+    def explain(self, question: str, name: str | None = None) -> Explanation:
         """A chain of links, each with `node`, `position` and `text`. The cause is last.
 
         `question` is "nan", "origin", "dead" or "empty", about the tensor `name`; or "fault" or
         "endless". Without a name it is about an output that has a NaN or is empty, if that is the
         question, or else about the current node.
         """
-        if question not in QUESTIONS:
-            raise UsageError(f"{question!r} is not a question. Ask one of {', '.join(QUESTIONS)}.")
-        subject = name or self._output_for(question) or self._current_subject()
-        if subject is None and question not in ("fault", "endless"):
+        subject = name or output_in_question(self._run, question) or self._current_subject()
+        inquiry = Inquiry(question, subject or "", self.position)
+        if subject is None and inquiry.needs_subject:
             raise UsageError("No node has run yet. Step or resume first.")
-        return self._in_names(QUESTIONS[question].answer(self._run, subject or ""))
+        return self._explained(inquiry.answered(self._run))
 
     def gradient(self, of: str, wrt: str, index: int | Sequence[int] | None = None) -> Array:
         """How `of[index]`, or the sum of `of`, changes with each element of `wrt`.
@@ -190,9 +201,10 @@ class Debugger:
 
     def explain_gradient(
         self, of: str, wrt: str, index: int | Sequence[int] | None = None
-    ) -> list[Link]:
+    ) -> Explanation:
         """Why that gradient is NaN, infinite or zero, as a chain of links. The cause is last."""
-        return self._in_names(why_gradient(self._swept(of, wrt, index)))
+        title = f"What became of the gradient of {of} with respect to {wrt}?"
+        return self._explained(Finding(title, why_gradient(self._swept(of, wrt, index))))
 
     def _swept(self, of: str, wrt: str, index: int | Sequence[int] | None) -> Backpropagation:
         sweep = Backpropagation(self._run, of, [wrt], index)
@@ -201,23 +213,62 @@ class Debugger:
         except Cancelled:
             raise UsageError("The gradient was paused. Ask for it again.") from None
 
-    def _in_names(self, links: list[Link]) -> list[Link]:
-        in_names = self._run.requests.naming.in_text
-        return [replace(link, text=in_names(link.text)) for link in links]
+    def _explained(self, finding: Finding) -> Explanation:
+        self._finding = finding
+        positions = (link.position for link in reversed(finding.links))
+        save = partial(
+            self._save, finding=finding, position=next(filter(None, positions), self.position)
+        )
+        return Explanation(self._run, finding, partial(self._exporter.open_window, save))
 
     def _current_subject(self) -> str | None:
         """With its port, where a node's name may also be that of another's tensor."""
         step = self._run.now.step
         return f"{step.path}:0" if step and step.site.node.stated_outputs else self.node
 
-    def _output_for(self, question: str) -> str | None:
-        def fits(value: Any) -> bool:
-            if question == "empty":
-                return isinstance(value, np.ndarray) and not value.size
-            return question == "nan" and offending(value, np.isnan) is not None
+    # Handing on
 
-        outputs = (self._run.now.live_output(str(it)) for it in self._run.spec.request.fetches)
-        return next((it.name for it in outputs if it and fits(it.value)), None)
+    @property
+    def notes(self) -> list[Note]:
+        """Each has `text`, `node` and `position`, which is None for a note on a node."""
+        return list(self._notes)
+
+    def add_note(self, text: str, node: str | None = None) -> None:
+        """A note on a node, or else on the current step, for workspaces and reports."""
+        if node is not None:
+            self._notes.append(Note(text, self._run.requests.find_node(node).path))
+        elif step := self._run.now.step:
+            self._notes.append(Note.on_step(text, step))
+        else:
+            raise UsageError("No node has run yet. Step first, or name a node.")
+
+    def write_report(self, path: PathLike) -> None:
+        """One HTML page with the graph, the inputs, the notes and the last explanation."""
+        from framewalk.session.pages.report import Report
+
+        model = copy(self._model)
+        model.requests = self._run.requests  # of the signature that is being run
+        Report(model, self._run, self._finding, self._notes).write(Path(path))
+
+    def save_workspace(self, path: PathLike) -> None:
+        """With the position, breakpoints, notes and last question. Large inputs go beside it."""
+        self._save(Path(path), self._finding, self.position)
+
+    def open_window(self) -> None:
+        """Open the window at this position. It is another process, and repeats the run."""
+        self._exporter.open_window(self.save_workspace)
+
+    def _save(self, path: Path, finding: Finding | None, position: int) -> None:
+        check_repeatable(self._model, self._run)
+        workspace = replace(
+            self._exporter.workspace(path),
+            setup=setup_of(self._model, self._run, self._stand_ins, path),
+            breakpoints=tuple(self._run.breakpoints),
+            position=position,
+            notes=tuple(self._notes),
+            inquiry=finding.inquiry if finding else None,
+        )
+        save_workspace(path, workspace)
 
     # Breakpoints
 
@@ -313,7 +364,9 @@ class Debugger:
             ) from None
         for note in filter(None, notes):
             warnings.warn(f"{name}: {note}", stacklevel=2)
-        return Debugger(branch, self._model)
+        other = Debugger(branch, self._exporter, self._stand_ins)
+        other._notes = [it for it in self._notes if (it.position or 0) < branch.position]
+        return other
 
     def _pausably(self, move: Callable[[], _T]) -> _T:
         try:

@@ -47,6 +47,11 @@ class Difference:
         changes = counted(len(self.changes), "change")
         return f"<Difference: {changes} of structure.{unread} {self.verdict}>"
 
+    def _repr_html_(self) -> str:
+        from framewalk.session.pages.cells import difference_cell
+
+        return difference_cell(self._structure, self._values)
+
     @property
     def changes(self) -> list[Change]:
         """Of structure and weights, each with `kind`, `subject`, `name` and `text`."""

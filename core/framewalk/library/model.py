@@ -24,10 +24,12 @@ from framewalk.edit import (
     set_value,
     type_of_value,
 )
+from framewalk.engine.feeding import as_tensor
 from framewalk.formats.debug_info import SourceLine
 from framewalk.graph.quantisation import Quantisation
 from framewalk.graph.types import Dim, TensorType
 from framewalk.library.debugger import Debugger
+from framewalk.library.window import Exporter
 from framewalk.limits import RECORDING_BUDGET
 from framewalk.loaded_model import LoadedModel, PathLike
 from framewalk.presentation import ResultChoices, ResultReading, read_results
@@ -35,6 +37,8 @@ from framewalk.reduce import DEFAULT_TIMEOUT, Reduction, reduce, split_command
 from framewalk.session import Request, Session, feeds_from, read_input, run_values, with_options
 from framewalk.session.feeding import plain_feeds
 from framewalk.session.summary import LayerSummary, layer_summaries
+from framewalk.session.workspaces.exporting import ModelOrigin
+from framewalk.session.workspaces.file import save_workspace
 from framewalk.wording import counted
 
 _TYPES_SHOWN = 3
@@ -60,7 +64,8 @@ def load(
     which include those of `op_libraries`. With "tensorflow" it computes every op that it may.
     A TensorFlow Lite file takes "reference" or "xnnpack" in place of LiteRT's built-in kernels.
     """
-    model = Model(LoadedModel.read(path, writable, tags, signature))
+    loaded = LoadedModel.read(path, writable, tags, signature)
+    model = Model(loaded, ModelOrigin(loaded, Path(path)))
     libraries = [op_libraries] if isinstance(op_libraries, str | os.PathLike) else op_libraries
     model._session.kernels.choose(kernels, python or "", libraries)
     return _closing_its_runtime(model)
@@ -102,9 +107,10 @@ class Model:
     without a SavedModel's nameless calls, or by any unique ending of either.
     """
 
-    def __init__(self, loaded: LoadedModel) -> None:
+    def __init__(self, loaded: LoadedModel, origin: ModelOrigin | None = None) -> None:
         self._loaded = loaded
         self._session = Session(loaded)
+        self._exporter = Exporter(self._session, origin or ModelOrigin(loaded))
 
     def __repr__(self) -> str:
         file = self._loaded.file
@@ -114,6 +120,16 @@ class Model:
             for key, signature in file.signatures.items()
         ]
         return f"<Model {file.path or 'in memory'}: {'; '.join(parts)}>"
+
+    def _repr_html_(self) -> str:
+        from framewalk.session.pages.cells import model_cell
+
+        return model_cell(self._loaded)
+
+    def open_window(self) -> None:
+        """Open the window on this model, with its edits. It is another process."""
+        exporter = self._exporter
+        exporter.open_window(lambda path: save_workspace(path, exporter.workspace(path)))
 
     @property
     def computed_by(self) -> dict[str, str]:
@@ -195,7 +211,11 @@ class Model:
         given = plain_feeds(self._loaded, feeds or {}, fetches)
         request = self._loaded.requests.make(fetches, given, targets, stand_ins)
         self._warn_of_clipping(request)
-        return Debugger(self._session.record(request, memory_budget), self._loaded)
+        run, kept = self._session.record(request, memory_budget), {}
+        for name, value in (stand_ins or {}).items():
+            site, port = run.requests.find(name, is_input=True)
+            kept[f"{site.path}:{port}"] = as_tensor(value, site, port)
+        return Debugger(run, self._exporter, kept)
 
     def infer(self, inputs: Mapping[str, Sequence[Dim] | None] | None = None) -> TensorTypes:
         """The type of every tensor. `inputs` gives shapes to inputs, to narrow the rest."""
@@ -247,7 +267,7 @@ class Model:
                 set_value(model, name, EditValue.like(value, type_of_value(model, name)))
             )
         kinds = [repair] if isinstance(repair, str) else list(repair)
-        result = Model(repaired(edited(model, changes), kinds)[0])
+        result = Model(repaired(edited(model, changes), kinds)[0], self._exporter.origin)
         result._session.kernels.take_over(self._session.kernels)
         return _closing_its_runtime(result)
 

@@ -115,15 +115,15 @@ class Results:
                 self._events.emit(Event.RESULTS)
 
         self._subject, self._shown, choices = subject, None, self.choices
-        self._job = Job("Reading the results", lambda: _nearest(values(), choices), show)
+        self._job = Job("Reading the results", lambda: nearest_reading(values(), choices), show)
         self._scheduler.submit(self._job)
 
 
-def _nearest(values: RunValues, choices: ResultChoices) -> ShownResults:
+def nearest_reading(values: RunValues, choices: ResultChoices) -> ShownResults:
     """Labels or a view that do not fit must not hide the outputs."""
     try:
         return ShownResults(read_results(values, choices))
     except FramewalkError as error:
         simpler = replace(choices, labels=None) if choices.labels else ResultChoices(view="values")
-        reading, trouble = _nearest(values, simpler)
+        reading, trouble = nearest_reading(values, simpler)
         return ShownResults(reading, trouble or error.message)

@@ -1,7 +1,8 @@
 """The debugging session, of which the window, the commands and the library are views."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from framewalk.analysis.caveats import model_notes
@@ -39,6 +40,9 @@ from framewalk.session.variables import CarriedVariables
 from framewalk.session.watches import Watches
 from framewalk.session.what_if import WhatIf
 from framewalk.verify import Verdict, verify_model
+
+if TYPE_CHECKING:
+    from framewalk.session.pages.report import Report
 
 
 class Session:
@@ -161,6 +165,15 @@ class Session:
                 text = f"This run does not have the note's {note.when}. It was about another run."
                 self.events.alert(Message(text, "warning", note.node))
         self.selection.select(note.node)
+
+    def report(self, open_groups: Iterable[str] = ()) -> "Report":
+        """Of the session as it stands. Writing it is slow, and uses the run."""
+        from framewalk.session.pages.report import Report  # with the layout, which few runs need
+
+        run, inputs = self.run, self.inputs
+        sources = self.runs.sources if run else {it: inputs.source_of(it) for it in inputs.needed()}
+        work = self.finding, self.notes.all, sources, self.results.choices
+        return Report(self.model, run, *work, tuple(open_groups))
 
     def verify(self, python: str, failed: Callable[[FramewalkError], None] | None = None) -> None:
         """Log whether its own runtime, or the TensorFlow at `python`, agrees with the run."""

@@ -1,6 +1,7 @@
 """Notes, and explanations that are copied or kept in the workspace."""
 
 import json
+from html import escape
 
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtTest import QTest
@@ -99,3 +100,21 @@ def test_an_explanation_comes_back_with_its_workspace_which_stays_at_version_1(u
     user.open(path)
     panel = user.window.context.view.areas.panel("explain")
     assert panel.chain.isVisible() and panel.links == links and user.run.position == position
+
+
+def test_the_menu_exports_a_report(user):
+    with_notes(user)
+    cause = user.session.finding.links[-1].text
+    user.will_pick(path := user.folder / "found.html")
+    user.choose("export-report")
+    page = path.read_text("utf-8")
+    assert all(escape(it) in page for it in (AWKWARD, "here first", cause)) and "<svg" in page
+    assert f"Wrote {path}" in user.output
+
+
+def test_a_report_needs_no_run(user):
+    user.open_example("nan_loop")
+    user.will_pick(path := user.folder / "found.html")
+    user.choose("export-report")
+    page = path.read_text("utf-8")
+    assert "The graph was not run" in page and "Typed as" in page

@@ -9,11 +9,12 @@ from framewalk.session import Job, Message
 from framewalk.session.workspaces import SUFFIX
 from framewalk_app.gui import settings
 from framewalk_app.gui.commands.command import Command, Context
-from framewalk_app.gui.commands.conditions import has_model, has_tab
+from framewalk_app.gui.commands.conditions import has_model, has_tab, is_idle
 from framewalk_app.gui.widgets import dialogs
 from framewalk_app.gui.widgets.text import caption
 
 _MODELS = f"Models and workspaces ({dialogs.MODEL_FILES} *{SUFFIX});;All files (*)"
+_PAGES = "Web pages (*.html)"
 _PICTURES = "Pictures (*.png *.svg *.pdf)"
 
 
@@ -86,6 +87,19 @@ def _export_picture(context: Context) -> None:
             context.session.scheduler.submit(Job("Exporting", picture.write, announce, refuse))
 
 
+def _export_report(context: Context) -> None:
+    def refuse(error: FramewalkError) -> None:
+        dialogs.tell(context.parent, "The report was not exported", str(error))
+
+    def announce(_: None) -> None:
+        session.events.log(Message(f"Wrote {path}."))
+
+    session, name = context.session, Path(f"{Path(context.open_tab.title).stem}.html")
+    if path := dialogs.choose_destination(context.parent, "Export a report", name, _PAGES):
+        write = partial(session.report(context.canvas.open_groups).write, path)
+        session.scheduler.submit(Job("Exporting", write, announce, refuse, uses_run=True))
+
+
 def _about(context: Context) -> None:
     text = (
         f"Framewalk {version('framewalk')}\n\n"
@@ -116,6 +130,7 @@ COMMANDS = (
         has_model,
     ),
     Command("export-picture", "Export &Picture…", "File", _export_picture, "", has_model),
+    Command("export-report", "&Export a Report…", "File", _export_report, "", is_idle),
     Command(
         "close",
         "&Close",

@@ -3,6 +3,7 @@
 from framewalk.session.workspaces.drafts import Draft, Drafts
 from framewalk.session.workspaces.file import SUFFIX, Workspace, is_workspace
 from framewalk.session.workspaces.opening import ModelNotFound, Opened
+from framewalk.session.workspaces.reports import write_report
 from framewalk.session.workspaces.store import WorkspaceStore
 
 __all__ = [
@@ -14,4 +15,5 @@ __all__ = [
     "Workspace",
     "WorkspaceStore",
     "is_workspace",
+    "write_report",
 ]

@@ -1,0 +1,1 @@
+"""A session as HTML: the same pieces serve a notebook and the report."""

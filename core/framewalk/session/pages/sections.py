@@ -1,0 +1,139 @@
+"""The parts of a session as HTML. A notebook shows one or two, and a report all of them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from framewalk.debug.run import Run
+from framewalk.debug.steps import Output, Step
+from framewalk.explain.findings import Finding
+from framewalk.graph.types import TensorType
+from framewalk.loaded_model import LoadedModel
+from framewalk.presentation import ResultReading
+from framewalk.presentation.text import describe_when, with_type
+from framewalk.session.notes import Note
+from framewalk.session.pages.markup import Html, folded, joined, muted, picture, table, tag
+from framewalk.session.pages.tensors import Index, cards, first_offender, tensor_card
+from framewalk.wording import counted
+
+Address = Callable[[str], str]  # of a node's box in the page's graph, or ""
+
+_MAX_TENSORS = 6  # of a step's inputs, and of its outputs
+_READING_ROOM = (640, 420)
+
+
+def model_title(model: LoadedModel) -> str:
+    """Without its folder, which is the writer's own affair."""
+    path = model.file.path
+    if path is None:
+        return "A graph in memory"
+    return path.absolute().parent.name if path.stem in ("saved_model", "model") else path.name
+
+
+def model_line(model: LoadedModel) -> str:
+    graph, key = model.graph, model.naming.key
+    functions = f" and {counted(len(graph.library), 'function')}" * bool(graph.library)
+    signature = f", signature {key}" * bool(key)
+    return f"{model.file.format} with {counted(len(graph.nodes), 'node')}{functions}{signature}."
+
+
+def interface_table(summary: Mapping[str, Any]) -> Html:
+    rows = [
+        (side.capitalize(), it["name"], str(TensorType(it["dtype"], it["shape"])))
+        for side in ("input", "output")
+        for it in summary[f"{side}s"]
+    ]
+    return table((), rows)
+
+
+def position_line(run: Run) -> Html:
+    step, naming = run.now.step, run.requests.naming
+    if step is None:
+        return tag("p", "The run is at its start.")
+    if run.at_end and run.fault is None:
+        return tag("p", f"The run finished after {counted(run.position, 'step')}.")
+    place = f"{naming.name(step.path)} ({step.op}){naming.in_text(describe_when(step))}"
+    if run.fault is None:
+        return tag("p", f"The run is at step {run.position:,}, just after {place}.")
+    failure = tag("p.bad.written", naming.in_text(str(run.fault)))
+    return joined([tag("p", f"The run failed at step {run.position:,}, {place}."), failure])
+
+
+def _card(run: Run, output: Output, position: int, remark: str, focus: Index | None = None) -> Html:
+    name = run.requests.naming.name(output.name)
+    if quantised := output.step.site.node.quantisation(output.port):
+        remark += ". Quantised: these are its integers" * bool(quantised)
+    return tensor_card(name, output.contents_at(position), remark, focus)
+
+
+def step_tensors(run: Run, step: Step) -> Html:
+    """What went in and what came out. An input is shown where an output of its shape has a NaN."""
+    outputs = step.outputs()
+    inputs = [(number, it) for number, it in enumerate(step.inputs()) if it]
+    values = (it.contents_at(step.position) for it in outputs[:_MAX_TENSORS])
+    foci = {it.shape: first_offender(it) for it in values if isinstance(it, np.ndarray)}
+    shown = []
+    for number, source in inputs[:_MAX_TENSORS]:
+        focus = foci.get(getattr(source.contents_at(step.index), "shape", ()))
+        shown.append(_card(run, source, step.index, f"Input {number}", focus))
+    shown += [_card(run, it, step.position, f"Output {it.port}") for it in outputs[:_MAX_TENSORS]]
+    more = len(inputs) + len(outputs) - len(shown)
+    return joined([cards(shown), muted(f"And {counted(more, 'more tensor')}." * (more > 0))])
+
+
+def output_tensors(model: LoadedModel, run: Run) -> Html:
+    pairs = zip(map(str, run.spec.request.fetches), run.results(), strict=True)
+    return cards(tensor_card(model.output_name(tensor), value) for tensor, value in pairs)
+
+
+def reading_html(reading: ResultReading) -> Html:
+    png = reading.png(_READING_ROOM)
+    return joined(
+        [
+            tag("p", f"{reading.title}: ", tag("b", reading.headline)),
+            picture(png, reading.title) if png else "",
+            table(reading.columns, reading.rows),
+            *map(muted, reading.notes),
+        ]
+    )
+
+
+def _in_graph(address: str) -> str:
+    return joined([" ", tag("a", "In the graph", href=address)]) if address else ""
+
+
+def finding_html(run: Run, finding: Finding, address: Address = lambda _: "") -> Html:
+    """Each link with its step's tensors, which are unfolded for the cause."""
+    items = []
+    for number, link in enumerate(finding.links, 1):
+        is_cause, text = number == len(finding.links), run.requests.naming.in_text(link.text)
+        parts = [tag("p", tag("b", text) if is_cause else text, _in_graph(address(link.node)))]
+        if link.position:
+            step = Step(run.recording, link.position - 1)
+            summary = tag("span.muted", f"The tensors of step {link.position:,}")
+            parts.append(folded(summary, step_tensors(run, step), is_open=is_cause))
+        items.append(tag("li", *parts))
+    lead = "From the effect back to the cause." if items else "There is nothing to trace here."
+    return joined(
+        [tag("p", tag("b", finding.title), " ", tag("span.muted", lead)), tag("ol", *items)]
+    )
+
+
+def notes_html(
+    model: LoadedModel, run: Run | None, notes: Sequence[Note], address: Address = lambda _: ""
+) -> Html:
+    naming, blocks = run.requests.naming if run else model.naming, []
+    for note in notes:
+        when = f", {naming.in_text(note.when)}" * bool(note.when)
+        place = tag("p", tag("b", naming.name(note.node)), when, _in_graph(address(note.node)))
+        step = note.step_in(run) if run else None
+        if run and step:
+            brief = "; ".join(with_type(it.contents_at(step.position)) for it in step.outputs()[:1])
+            rest = folded(tag("span.muted", brief or "Its inputs"), step_tensors(run, step))
+        elif model.site(note.node) is None:
+            rest = muted("The graph no longer has this node.")
+        else:
+            rest = muted("This run has not come to that step." * bool(note.when))
+        blocks.append(tag("div.note", place, tag("p.written", note.text), rest))
+    return joined(blocks)
