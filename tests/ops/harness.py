@@ -76,7 +76,8 @@ class OpGraph:
     @property
     def producer(self):
         """Recent, yet from before TensorFlow retired the op."""
-        return (op_defs()[self.op].deprecation.version or 1001) - 1
+        described = op_defs().get(self.op)  # TensorFlow.js has a few ops of its own
+        return ((described and described.deprecation.version) or 1001) - 1
 
     def _variable(self, graph, index):
         name, dtype, shape = f"variable{index}", self.dtypes[index], self.values[index].shape

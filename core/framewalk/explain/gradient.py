@@ -10,6 +10,8 @@ from framewalk.explain.answers import Link, link_to
 from framewalk.graph.traits import Trait
 from framewalk.presentation.text import describe_call, describe_when
 
+_VANISHED = 1e-30
+
 
 def why_gradient(sweep: Backpropagation, name: End | None = None) -> list[Link]:
     """About a sweep that has run, and by default the first of its `wrt`."""
@@ -31,15 +33,17 @@ def _named(step: Step) -> str:
 
 
 def _unreached(sweep: Backpropagation, name: End) -> Link:
-    if step := sweep.flat_at:
+    if step := sweep.flat_at if len(sweep.wrt) == 1 else None:
         made = step.site.node.output_dtypes
         is_whole = made and str(made[0]).startswith(("int", "uint", "bool"))
         reason = f"gives {made[0]}, which has no gradient" if is_whole else "lets no gradient back"
-        return link_to(step, f"The only way between them is through {_named(step)}. It {reason}.")
+        return link_to(step, f"No way between them has a slope. {_named(step)} {reason}.")
     wrt = sweep.wrt[name]
     if wrt.position > sweep.of.position:
         return link_to(wrt, f"This value of {wrt.step.path} was made later.")
-    return link_to(sweep.of, f"In this run, {sweep.of.step.path} was not computed from it.")
+    return link_to(
+        sweep.of, f"In this run, no gradient leads back to it from {sweep.of.step.path}."
+    )
 
 
 def _spoiled(sweep: Backpropagation, mishap: Mishap) -> list[Link]:
@@ -72,7 +76,11 @@ def _zeroed(sweep: Backpropagation, mishap: Mishap) -> Link:
     step = Step(sweep.moment.recording, mishap.step)
     if mishap.input is None:
         return link_to(step, f"Its shares add up to zero at {_named(step)}.")
-    if Trait.SELECTS in step.traits or Trait.PICKS_EXTREME in step.traits:
+    if mishap.size_before and mishap.size_before < _VANISHED:
+        reason = (
+            f"It had shrunk to {mishap.size_before:.3g} by then, which is near the least float."
+        )
+    elif Trait.SELECTS in step.traits or Trait.PICKS_EXTREME in step.traits:
         reason = "It chose no element that matters from that input."
     else:
         reason = f"Wherever a gradient reached it, {describe_call(step)} has no slope."

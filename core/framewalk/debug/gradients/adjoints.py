@@ -19,6 +19,7 @@ class Mishap(NamedTuple):
     element: int = 0  # the first bad one, in that input
     is_nan: bool = False
     masked_by: int | None = None  # a Select, if the NaN arose where that had sent back a zero
+    size_before: float | None = None
 
 
 class Adjoint(NamedTuple):

@@ -90,6 +90,8 @@ class Dependence:
         for source, is_smooth in zip(inputs, conduct.is_smooth_in, strict=True):
             given = self.of(source)
             found = max(found, given if is_smooth or given < SMOOTH else step.index + 1)
+        if found and Trait.REINTERPRETS in step.traits:
+            found = SMOOTH  # integers may be the bytes of floats
         if found >= SMOOTH and (conduct.rule is None or step.runtime):
             found = SMOOTH + step.index + 1
             for log in (source.resource for source in inputs if source):

@@ -276,6 +276,8 @@ def _sent(gradient: Gradient, arriving: list[Adjoint], step: Step, place: int) -
     zeroed = first.zeroed if all(it.zeroed for it in arriving) else None
     selected_at = step.index if Trait.SELECTS in step.traits else first.selected_at
     sent = judged(Adjoint(gradient, None, spoiled, zeroed, selected_at), step.index, place)
+    if sent.zeroed and not zeroed:
+        return sent._replace(zeroed=sent.zeroed._replace(size_before=first.size))
     if sent.spoiled is None or spoiled:
         return sent
     given = np.asarray(first.value)

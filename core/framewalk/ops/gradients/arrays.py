@@ -9,13 +9,14 @@ import numpy as np
 
 from framewalk.dtypes import Array
 from framewalk.ops.arrays.slicing import index_of, with_masks
-from framewalk.ops.gradients.backward import Backward, Pieces, conj, shared, unchanged
+from framewalk.ops.arrays.variables import both_forms
+from framewalk.ops.gradients.backward import Backward, Pieces, conj, kept, shared, unchanged
 from framewalk.ops.registry import attributes_for, gradient
 
 _strided_index = with_masks(index_of)
 
 
-def _followed(step: Backward, op: str, moved: tuple[int, ...], dys: list[Any]) -> dict[int, Any]:
+def _followed(step: Backward, moved: tuple[int, ...], op: str, dys: list[Any]) -> dict[int, Any]:
     """For any op that only copies elements: run it on their numbers, to see where each went.
 
     Number 0 is an element that came from nowhere, such as padding.
@@ -43,7 +44,7 @@ def _followed(step: Backward, op: str, moved: tuple[int, ...], dys: list[Any]) -
 def copies(names: str, *moved: int) -> None:
     """Declare ops that only copy the elements of some arguments."""
     places = [at if at in moved else None for at in range(max(moved) + 1)]
-    gradient(names, *shared(lambda s: _followed(s, s.node.op, moved, s.dys), *places))
+    gradient(names, *shared(lambda s: _followed(s, moved, s.node.op, s.dys), *places))
 
 
 copies(
@@ -57,7 +58,7 @@ copies("DynamicStitch ParallelDynamicStitch", 1)
 copies("XlaDynamicUpdateSlice MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3", 0, 1)
 copies("MatrixDiagPartV2 MatrixDiagPartV3 PadV2 TensorScatterUpdate InplaceUpdate", 0, 2)
 copies("MatrixDiagV2 MatrixDiagV3 TensorStridedSliceUpdate", 0, 4)
-copies("OneHot SparseToDense", 2, 3)
+copies("OneHot", 2, 3)
 
 gradient("Reshape ExpandDims Squeeze", lambda s: s.dy.reshape(s.shape()))
 gradient("BroadcastTo", unchanged)
@@ -69,22 +70,23 @@ gradient("MirrorPad", lambda s: s.run("MirrorPadGrad", s.dy, s[1]))
 
 def _tile(step: Backward) -> Array:
     pairs = zip(step[1].tolist(), step.shape(), strict=True)
-    copies = step.dy.reshape([size for pair in pairs for size in pair])
-    return copies.sum(tuple(range(0, copies.ndim, 2)))
+    tiles = step.dy.reshape([size for pair in pairs for size in pair])
+    return tiles.sum(tuple(range(0, tiles.ndim, 2)))
 
 
 def _box(starts: Array, shape: tuple[int, ...]) -> tuple[Any, ...]:
     return (*[slice(at, at + size) for at, size in zip(starts.tolist(), shape, strict=True)], ...)
 
 
-def strided_index(step: Backward) -> Any:
+def _slice_index(step: Backward) -> Any:
     return _strided_index(step[1], step[2], step[3], **attributes_for(_strided_index, step.node))
 
 
 gradient("Tile", _tile)
 gradient("Pad", lambda s: s.dy[_box(s[1][:, 0], s.shape())])
 gradient("Slice", lambda s: Pieces(s.shape(), _box(s[1], s.dy.shape), s.dy))
-gradient("StridedSlice", lambda s: Pieces(s.shape(), strided_index(s), s.dy))
+gradient("StridedSlice", lambda s: Pieces(s.shape(), _slice_index(s), s.dy))
+gradient("StridedSliceGrad", None, None, None, None, lambda s: s.dy[_slice_index(s)])
 
 
 def _concatenated(values: int, axis_at: int) -> Callable[[Backward], list[Array]]:
@@ -131,6 +133,41 @@ gradient("GatherNd ResourceGatherNd", _gather_nd)
 gradient("ScatterNd", None, lambda s: _scattered(s, 0))
 gradient("TensorScatterAdd ScatterNdNonAliasingAdd", unchanged, None, _scattered)
 gradient("TensorScatterSub", unchanged, None, lambda s: -_scattered(s))
+
+
+def _overwrites(names: str, twin: str, updates: int) -> None:
+    """Declare ops that do to a variable what `twin` does to a tensor."""
+    places = [0, *[None] * (updates - 1), updates]
+    gradient(
+        both_forms(names), *shared(lambda s: _followed(s, (0, updates), twin, [s.held]), *places)
+    )
+
+
+_overwrites("ScatterNdUpdate", "TensorScatterUpdate", 2)
+_overwrites("StridedSliceAssign", "TensorStridedSliceUpdate", 4)
+
+
+def _rows_kept(step: Backward) -> Array:
+    result = np.array(step.held)
+    result[step[1]] = 0
+    return result
+
+
+def _rows_written(step: Backward) -> Array:
+    """Of two updates to one row, the later stays."""
+    rows, order = step[1], np.arange(step[1].size).reshape(step.shape(1))
+    latest = np.full(len(step.held), -1)
+    np.maximum.at(latest, rows, order)
+    result = np.array(step.held[rows])
+    result[latest[rows] != order] = 0
+    return result
+
+
+gradient(both_forms("ScatterUpdate"), _rows_kept, None, _rows_written)
+gradient(both_forms("ScatterAdd"), kept, None, lambda s: s.held[s[1]])
+gradient(both_forms("ScatterSub"), kept, None, lambda s: -s.held[s[1]])
+gradient(both_forms("ScatterNdAdd"), kept, None, lambda s: s.run("GatherNd", s.held, s[1]))
+gradient(both_forms("ScatterNdSub"), kept, None, lambda s: -s.run("GatherNd", s.held, s[1]))
 
 
 def _top(step: Backward) -> Array:

@@ -5,11 +5,12 @@ As in TensorFlow, the gradient of a complex tensor is the conjugate of the deriv
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Mapping
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NoReturn, TypeAlias, TypeVar
 
 import numpy as np
 
 from framewalk.dtypes import Array
+from framewalk.errors import UnsupportedError
 from framewalk.graph.nodes import Node, Span
 from framewalk.ops.maths.precision import widen
 from framewalk.ops.registry import all_ops, keywords_of
@@ -159,6 +160,10 @@ def unchanged(step: Backward) -> Any:
     return step.dy
 
 
+def kept(step: Backward) -> Any:
+    return step.held
+
+
 def shared(work: Callable[[Backward], Any], *places: int | None) -> list[Any]:
     """Rules that each take one of the results of `work`, which is done once."""
     return [
@@ -174,3 +179,8 @@ def sizes(shape: tuple[int, ...]) -> Array:
 
 def conj(x: Any) -> Any:
     return np.conj(x) if np.iscomplexobj(x) else x
+
+
+def no_rule(step: Backward) -> NoReturn:
+    """For an argument that has a gradient, which is not known."""
+    raise UnsupportedError(f"Framewalk has a rule for only some of the inputs of {step.node.op}.")

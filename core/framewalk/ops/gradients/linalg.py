@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from framewalk.dtypes import Array
+from framewalk.errors import UnsupportedError
 from framewalk.ops.gradients.backward import Backward, conj
 from framewalk.ops.linalg.blocked import product
 from framewalk.ops.registry import gradient
@@ -70,3 +71,48 @@ def _einsum(step: Backward, place: int) -> Any:
 
 
 gradient("Einsum", lambda s: s.each(0, lambda at: _einsum(s, at) if at in s.wanted else None))
+
+
+def _inverse(step: Backward) -> Array:
+    flipped = _adjoint(step.y)
+    result = -flipped @ step.dy @ flipped
+    return _adjoint(result) if step.attrs["adjoint"] else result
+
+
+def _to_right_side(step: Backward) -> Array:
+    return step.run(step.node.op, step.x, step.dy, adjoint=not step.attrs["adjoint"])
+
+
+def _to_matrix(step: Backward) -> Array:
+    result = -step.once(_to_right_side) @ _adjoint(step.y)
+    if step.attrs["adjoint"]:
+        result = _adjoint(result)
+    if "lower" not in step.attrs:
+        return result
+    return np.tril(result) if step.attrs["lower"] else np.triu(result)
+
+
+def _determinant(step: Backward, dy: Array) -> Array:
+    """`dy` is that of its logarithm."""
+    return dy[..., None, None] * step.run("MatrixInverse", step.x, adjoint=True)
+
+
+def _log_determinant(step: Backward) -> Array:
+    if np.iscomplexobj(step.x):
+        raise UnsupportedError("Framewalk has a rule for real matrices only.")
+    return _determinant(step, step.filled(1))
+
+
+def _cholesky(step: Backward) -> Array:
+    """Symmetric, though the op reads only the lower triangle."""
+    inverse = np.linalg.inv(step.y)
+    middle = np.tril(_adjoint(step.y) @ step.dy) * (1 - np.eye(step.y.shape[-1]) / 2)
+    result = _adjoint(inverse) @ middle @ inverse
+    return (result + _adjoint(result)) / 2
+
+
+gradient("MatrixInverse", _inverse)
+gradient("MatrixSolve MatrixTriangularSolve", _to_matrix, lambda s: s.once(_to_right_side))
+gradient("MatrixDeterminant", lambda s: _determinant(s, s.dy * conj(s.y)))
+gradient("LogMatrixDeterminant", _log_determinant)
+gradient("Cholesky", _cholesky)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from framewalk.dtypes import Array
+from framewalk.errors import UnsupportedError
 from framewalk.ops.gradients.backward import Backward, shared, sizes, unchanged
 from framewalk.ops.nn.normalisation import other_axes, per_channel
 from framewalk.ops.registry import gradient
@@ -128,3 +129,20 @@ gradient(
     _cross_entropy,
     lambda s: -s.dy[:, None] * s.run("LogSoftmax", s.x) - s.filled(1),
 )
+
+
+def _ctc(step: Backward) -> Array:
+    if step.dys[1] is not None:
+        raise UnsupportedError("Framewalk has a rule for the loss, but not for its gradient.")
+    return step.dy[:, None] * step.output(1)
+
+
+gradient("CTCLoss", _ctc)
+
+# A training graph holds gradients of its own.
+gradient("ReluGrad Relu6Grad", lambda s: s.run(s.node.op, s.dy, s[1]))
+gradient("TanhGrad", lambda s: -2 * s.dy * s[1] * s.x, lambda s: s.run(s.node.op, s.x, s.dy))
+gradient(
+    "SigmoidGrad", lambda s: s.dy * s[1] * (1 - 2 * s.x), lambda s: s.run(s.node.op, s.x, s.dy)
+)
+gradient("BiasAddGrad", lambda s: np.broadcast_to(per_channel(s.dy, s.x, _format(s)), s.shape()))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from framewalk.dtypes import Array
-from framewalk.ops.gradients.backward import Backward, Slots, unchanged
+from framewalk.ops.gradients.backward import Backward, Slots, kept, unchanged
 from framewalk.ops.registry import gradient
 
 
@@ -103,18 +103,12 @@ gradient("OptionalFromValue", lambda s: s.each(0, s.dy.get))
 gradient("OptionalGetValue", lambda s: {at: dy for at, dy in enumerate(s.dys) if dy is not None})
 
 
-def each_term(step: Backward) -> Any:
+def _each_term(step: Backward) -> Any:
     """For a sum of tensors or of lists."""
     return step.each(0, lambda _: deepcopy(step.dy) if isinstance(step.dy, dict) else step.dy)
 
 
-gradient("AddN AccumulateNV2", each_term)
-
-# A TensorArray's slot is written once, or else is added to, so a write leaves its gradient be.
-
-
-def _kept(step: Backward) -> Any:
-    return step.held
+gradient("AddN AccumulateNV2", _each_term)
 
 
 def _pushed(step: Backward) -> Any:
@@ -125,10 +119,11 @@ def _pushed(step: Backward) -> Any:
     return popped + handed_on
 
 
-gradient(_versions("Write"), _kept, None, lambda s: s.held.get(s.slots[0]))
-gradient(_versions("Scatter"), _kept, None, lambda s: _stacked(s, 2, s.held, s.slots))
-gradient("TensorArrayUnpack", _kept, lambda s: _stacked(s, 1, s.held, s.slots))
-gradient(_versions("Split"), _kept, lambda s: _joined(s, 1, s.held, s[2]))
+# A TensorArray's slot is written once, or else is added to, so a write leaves its gradient be.
+gradient(_versions("Write"), kept, None, lambda s: s.held.get(s.slots[0]))
+gradient(_versions("Scatter"), kept, None, lambda s: _stacked(s, 2, s.held, s.slots))
+gradient("TensorArrayUnpack", kept, lambda s: _stacked(s, 1, s.held, s.slots))
+gradient(_versions("Split"), kept, lambda s: _joined(s, 1, s.held, s[2]))
 gradient(_versions("Read") + " StackPop StackPopV2", lambda s: {s.slots[0]: s.dy})
 gradient(_versions("Gather") + " TensorArrayPack", lambda s: _by_slot(s.slots, _rows(s.dy)))
 gradient(_versions("Concat"), _concatenation)
@@ -136,6 +131,6 @@ gradient(_versions("Grad") + " TensorArrayGradWithShape")
 gradient("StackPush StackPushV2", lambda s: _without(s.held or {}, s.slots), _pushed)
 
 gradient("ReadVariableOp DestroyTemporaryVariable", unchanged)
-gradient("Assign AssignVariableOp", None, _kept)
-gradient("AssignAdd AssignAddVariableOp", _kept, _kept)
-gradient("AssignSub AssignSubVariableOp", _kept, lambda s: -s.held)
+gradient("Assign AssignVariableOp", None, kept)
+gradient("AssignAdd AssignAddVariableOp", kept, kept)
+gradient("AssignSub AssignSubVariableOp", kept, lambda s: -s.held)

@@ -173,6 +173,25 @@ def _fold(places: Array, extent: int, fill_mode: str) -> Array:
     return places.clip(0, extent - 1)
 
 
+def _sources(
+    shape: Sequence[int], transforms: Array, size: Sequence[int], fill_mode: str
+) -> tuple[Array, Array, Array]:
+    """The row and column that each pixel reads, and their divisor."""
+    row, column = np.indices(size, np.float32, sparse=True)
+    a0, a1, a2, b0, b1, b2, c0, c1 = transforms.T[:, :, None, None]
+    depth = c0 * column + c1 * row + 1
+    xs = _fold((a0 * column + a1 * row + a2) / depth, shape[2], fill_mode)
+    ys = _fold((b0 * column + b1 * row + b2) / depth, shape[1], fill_mode)
+    return ys, xs, depth
+
+
+def _framed_index(shape: Sequence[int], y: Array, x: Array) -> tuple[Array, Array, Array]:
+    batch, height, width, _ = shape
+    y = np.where((y >= 0) & (y < height), y, height).astype(np.intp)
+    x = np.where((x >= 0) & (x < width), x, width).astype(np.intp)
+    return np.arange(batch)[:, None, None], y, x
+
+
 @op("ImageProjectiveTransformV2 ImageProjectiveTransformV3", Category.IMAGE, rule=_transform_type)
 def transform(
     images: Array,
@@ -183,22 +202,15 @@ def transform(
     interpolation: str,
     fill_mode: str,
 ) -> Array:
-    batch, height, width, _ = images.shape
-    check_tensor_size((batch, *size), np.dtype(np.intp).itemsize)
-    row, column = np.indices(size.tolist(), np.float32, sparse=True)
-    a0, a1, a2, b0, b1, b2, c0, c1 = transforms.T[:, :, None, None]
-    depth = c0 * column + c1 * row + 1
-    xs = _fold((a0 * column + a1 * row + a2) / depth, width, fill_mode)
-    ys = _fold((b0 * column + b1 * row + b2) / depth, height, fill_mode)
+    check_tensor_size((len(images), *size), np.dtype(np.intp).itemsize)
+    ys, xs, depth = _sources(images.shape, transforms, size.tolist(), fill_mode)
     # Every place outside the image reads the one extra row and column.
     background = np.asarray(fill).astype(images.dtype)
     framed = np.pad(images, ((0, 0), (0, 1), (0, 1), (0, 0)))
     framed[:, -1] = framed[:, :, -1] = background
 
     def read(y: Array, x: Array) -> Array:
-        y = np.where((y >= 0) & (y < height), y, height).astype(np.intp)
-        x = np.where((x >= 0) & (x < width), x, width).astype(np.intp)
-        return framed[np.arange(batch)[:, None, None], y, x]
+        return framed[_framed_index(images.shape, y, x)]
 
     def read_row(y: Array) -> Array:
         left = np.floor(xs)
@@ -214,3 +226,17 @@ def transform(
     else:
         raise OpError(f"interpolation is {interpolation}, but must be NEAREST or BILINEAR.")
     return np.where((depth == 0)[..., None], background, result.astype(images.dtype))
+
+
+def transform_gradient(
+    gradient: Array, shape: Sequence[int], transforms: Array, *, interpolation: str, fill_mode: str
+) -> tuple[Array, Array]:
+    """Of the images and the fill. TensorFlow's only estimates it, by the inverse transform."""
+    *places, depth = _sources(shape, transforms, gradient.shape[1:3], fill_mode)
+    ys, xs = (np.where(depth == 0, -1, it) for it in places)
+    if interpolation == "NEAREST":
+        ys, xs = round_half_away(ys), round_half_away(xs)
+    framed = np.zeros(np.add(shape, (0, 1, 1, 0)), gradient.dtype)
+    for (y, y_share), (x, x_share) in product(_neighbours(ys), _neighbours(xs)):
+        np.add.at(framed, _framed_index(shape, y, x), gradient * (y_share * x_share)[..., None])
+    return framed[:, :-1, :-1], framed[:, -1].sum() + framed[:, :-1, -1].sum()

@@ -10,7 +10,7 @@ from framewalk.ops.facts import Fact
 from framewalk.ops.registry import Category, op
 
 
-def _axes(op: str) -> tuple[int, ...]:
+def axes_of(op: str) -> tuple[int, ...]:
     count = int(op[-2]) if op.endswith("D") else 1
     return tuple(range(-count, 0))
 
@@ -23,17 +23,17 @@ def _bins(length: Dim) -> Dim:
 
 
 def complex_fft_type(x: Fact, *, op: str) -> Shape:
-    return shapes.with_min_rank(x.shape, len(_axes(op)))
+    return shapes.with_min_rank(x.shape, len(axes_of(op)))
 
 
 @op("FFT FFT2D FFT3D IFFT IFFT2D IFFT3D", Category.SIGNAL, rule=complex_fft_type)
 def complex_fft(x: Array, *, op: str) -> Array:
     transform = np.fft.ifftn if op.startswith("I") else np.fft.fftn
-    return transform(x, axes=_axes(op)) if x.size else x
+    return transform(x, axes=axes_of(op)) if x.size else x
 
 
 def real_fft_type(x: Fact, fft_length: Fact, *, op: str) -> Shape:
-    count = len(_axes(op))
+    count = len(axes_of(op))
     shapes.merge(fft_length.shape, (count,), f"The shape of fft_length and [{count}]")
     if shapes.with_min_rank(x.shape, count) is None or x.shape is None:
         return None
@@ -56,4 +56,4 @@ def real_fft(x: Array, fft_length: Array, *, op: str) -> Array:
         assert shape is not None
         return np.zeros(shape, np.float32)
     transform = np.fft.irfftn if op.startswith("I") else np.fft.rfftn
-    return transform(x, fft_length.tolist(), _axes(op))
+    return transform(x, fft_length.tolist(), axes_of(op))
