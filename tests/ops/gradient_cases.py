@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
+import pytest
 
 from framewalk import GraphBuilder, dtypes
 from tests.ops.harness import OpGraph, add_node, model_of
 
+# By convention, their gradients are not their slopes.
+CONVENTIONS = ("StopGradient", "FakeQuant", "QuantizeAndDequantize", "Cholesky")
 _RNG = np.random.default_rng(0)
 
 
@@ -40,6 +43,20 @@ class Case:
         return {name: debugger.gradient("loss", name) for name in self.wrt}
 
 
+def assert_slope(gradient, loss, feeds, wrt):
+    """Hold a gradient to central differences of `loss(feeds)`, in a random direction."""
+    value, rng = feeds[wrt], np.random.default_rng(1)
+    assert (gradient.dtype, gradient.shape) == (value.dtype, value.shape)
+    step, tolerance = (1e-3, 5e-3) if value.dtype == np.float32 else (1e-6, 1e-6)
+    way = rng.uniform(-1, 1, value.shape)
+    if value.dtype.kind == "c":
+        way = way + 1j * rng.uniform(-1, 1, value.shape)
+    ends = [np.asarray(value + sign * step * way, value.dtype) for sign in (1, -1)]
+    above, below = (loss(feeds | {wrt: end}) for end in ends)
+    slope = np.vdot(gradient, ends[0] - ends[1]).real / (2 * step)
+    assert slope == pytest.approx((above - below) / (2 * step), tolerance, tolerance), wrt
+
+
 def _with_loss(graph_def, feeds, fetches):
     rng, terms = np.random.default_rng(zlib.crc32(repr(fetches).encode())), []
 
@@ -59,7 +76,8 @@ def _with_loss(graph_def, feeds, fetches):
     return Case(graph_def, feeds)
 
 
-def _of_op(op, inputs, attrs, ports, fixed):
+def op_case(op, *inputs, ports=None, fixed=(), **attrs):
+    """`ports` are the results that count, and `fixed` the inputs that are left constant."""
     built = OpGraph(op, inputs, attrs)
     fed = {i: it for i, it in enumerate(built.values) if it.dtype.kind in "fc" and i not in fixed}
     graph_def = built.graph_def({index: value.shape for index, value in fed.items()})
@@ -70,11 +88,10 @@ def _of_op(op, inputs, attrs, ports, fixed):
 CASES = {}  # by a name that starts with the op's; each makes its Case when called
 
 
-def case(ops, *inputs, ports=None, fixed=(), **attrs):
-    """`ports` are the results that count, and `fixed` the inputs that are left constant."""
+def case(ops, *inputs, **options):
     for op in ops.split():
         count = sum(name.partition("-")[0] == op for name in CASES)
-        CASES[f"{op}-{count}"] = cache(partial(_of_op, op, inputs, attrs, ports, fixed))
+        CASES[f"{op}-{count}"] = cache(partial(op_case, op, *inputs, **options))
 
 
 def program(name, *inputs):
@@ -256,7 +273,7 @@ for _flag in (False, True):
     case("FusedBatchNorm", _IMAGES, *_STATISTICS, is_training=_flag, ports=[0])
     case("FusedBatchNormV2 FusedBatchNormV3", _IMAGES, *_STATISTICS, is_training=_flag, ports=[0])
     _how = {"is_training": _flag, "exponential_avg_factor": 0.5, "data_format": "NCHW"}
-    case("FusedBatchNorm", single(2, 2, 3, 2), *_STATISTICS, **_how)
+    case("FusedBatchNorm", single(2, 2, 3, 2), *_STATISTICS, **_how, ports=[0, 1, 2])
 case("SoftmaxCrossEntropyWithLogits", f(2, 3), np.array([[0.2, 0.3, 0.5], [1, 0, 0]]), fixed=[1])
 case("SoftmaxCrossEntropyWithLogits", f(2, 3), np.array([[0.2, 0.3, 0.5], [1, 0, 0]]), ports=[0])
 case("SparseSoftmaxCrossEntropyWithLogits", f(2, 3), [2, 0])
@@ -269,7 +286,7 @@ case("GRUBlockCell", *_GRU, ports=[3])
 for _last in ("Relu", "Relu6", "Elu", "Tanh", "Sigmoid", "LeakyRelu", "Prelu", "Add"):
     _extra = [single(2), *[single(2)] * (_last in ("Prelu", "Add"))]
     case("_FusedMatMul", single(2, 3), single(3, 2), _extra, fused_ops=["BiasAdd", _last])
-_FUSED = {"fused_ops": ["BiasAdd", "Tanh"], "num_args": 1, **_STEP}
+_FUSED = {"fused_ops": ["BiasAdd", "Elu"], "num_args": 1, **_STEP}
 case("_FusedConv2D", _IMAGES, single(2, 2, 2, 3), [single(3)], [], **_FUSED)
 _FUSED_DEPTHWISE = "_FusedDepthwiseConv2dNative FusedDepthwiseConv2dNative"
 case(_FUSED_DEPTHWISE, _IMAGES, single(2, 2, 2, 1), [single(2)], **_FUSED)
@@ -376,6 +393,14 @@ def _arrays(version, g, rows, item):
     results = [op("Read", first, 4, flow, dtype="float64")]
     results += [op("Gather", first, [4, 0, 0], flow, dtype="float64")]
     results += [op("Concat", second, split, dtype="float64")[0]]
+    twin = op("Grad", first, flow, source="it")
+    twin, flow = twin if version == "V3" else (twin, flow)
+    for scale in (1.0, 2.0):  # these writes add up
+        flow = op("Write", twin, 4, item * scale, flow)
+    results += [op("Read", twin, 4, flow, dtype="float64")]
+    if version == "V3":
+        twin, flow = g.op("TensorArrayGradWithShape", first, flow, [2], source="rows")
+        results += [op("Read", twin, 4, op("Write", twin, 4, rows[:2], flow), dtype="float64")]
     if not version:
         third, flow = new(4)
         results += [op("Pack", third, op("Unpack", third, rows, flow), dtype="float64")]

@@ -1,34 +1,21 @@
 """Each gradient rule against finite differences. tests/oracle holds them to TensorFlow's."""
 
-import numpy as np
 import pytest
 
 from framewalk.graph.tensorflow_ops import TENSORFLOW
 from framewalk.graph.traits import Trait
 from framewalk.ops import registry
 from framewalk.ops.gradients.backward import no_rule
-from tests.ops.gradient_cases import CASES
+from tests.ops.gradient_cases import CASES, CONVENTIONS, assert_slope
 from tests.ops.harness import model_of
-
-# By convention, their gradients are not their slopes.
-CONVENTIONS = ("StopGradient", "FakeQuant", "QuantizeAndDequantize", "Cholesky")
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if not name.startswith(CONVENTIONS)])
 def test_a_rule_gives_the_slope(name):
-    case, rng = CASES[name](), np.random.default_rng(1)
+    case = CASES[name]()
     model = model_of(case.graph_def)
     for wrt, gradient in case.gradients().items():
-        value = case.feeds[wrt]
-        assert (gradient.dtype, gradient.shape) == (value.dtype, value.shape)
-        step, tolerance = (1e-3, 5e-3) if value.dtype == np.float32 else (1e-6, 1e-6)
-        way = rng.uniform(-1, 1, value.shape)
-        if value.dtype.kind == "c":
-            way = way + 1j * rng.uniform(-1, 1, value.shape)
-        ends = [np.asarray(value + sign * step * way, value.dtype) for sign in (1, -1)]
-        above, below = (model.run(["loss"], case.feeds | {wrt: end})[0] for end in ends)
-        slope = np.vdot(gradient, ends[0] - ends[1]).real / (2 * step)
-        assert slope == pytest.approx((above - below) / (2 * step), tolerance, tolerance), wrt
+        assert_slope(gradient, lambda feeds: model.run(["loss"], feeds)[0], case.feeds, wrt)
 
 
 def test_no_rule_goes_untried(monkeypatch):

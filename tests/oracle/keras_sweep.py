@@ -1,6 +1,6 @@
 """Holds Framewalk to TensorFlow on every Keras layer and function.
 
-    python -m tests.oracle.keras_sweep [NAME…]
+    python -m tests.oracle.keras_sweep [--gradients] [NAME…]
 
 Arguments are chosen by the names of the parameters, and the first set that TensorFlow can trace
 and run is used, with the batch left open if it can be. A layer goes through a SavedModel, in
@@ -211,7 +211,26 @@ def missing_ops(graph_def):
     return sorted({node.op for node in nodes} - runs)
 
 
-def check(it, folder):
+def _check_gradients(debugger, names, want, tape, given):
+    """Of each output's largest element, with respect to each input that has one."""
+    debugger.resume()
+    for name, key in zip(names, sorted(want), strict=True):
+        y = want[key]
+        if not y.dtype.is_floating or not y.numpy().size:
+            continue
+        index = np.unravel_index(np.argmax(y), y.shape)
+        for wrt, x in given.items():
+            seed = np.zeros(y.shape, y.dtype.name)
+            seed[index] = 1
+            theirs = tape.gradient(y, x, tf.constant(seed)) if x.dtype.is_floating else None
+            if theirs is not None:
+                theirs = np.asarray(tf.convert_to_tensor(theirs))
+                assert_same(
+                    debugger.gradient(name, wrt, index), theirs, TOLERANCE, f"d{key}/d{wrt}"
+                )
+
+
+def check(it, folder, with_gradients=False):
     """Raises if the two differ. False if no arguments were found that TensorFlow takes."""
     keras.utils.set_random_seed(0)
     attempts = ((*attempt, is_open) for attempt in _attempts(it) for is_open in (True, False))
@@ -222,17 +241,25 @@ def check(it, folder):
                 module = tf.Module()
                 module.owned = [layer, [variable.value for variable in layer.variables]]
                 tf.saved_model.save(module, str(folder), concrete)
-            want = concrete(**{name: tf.constant(value) for name, value in feeds.items()})
+            given = {name: tf.constant(value) for name, value in feeds.items()}
+            with tf.GradientTape(persistent=True, watch_accessed_variables=False) as tape:
+                tape.watch([x for x in given.values() if with_gradients and x.dtype.is_floating])
+                want = concrete(**given)
         except Exception:
             continue
         graph_def = concrete.graph.as_graph_def()
         if missing := missing_ops(graph_def):
             raise NotImplementedError(*missing)
         if layer is None:
-            fetches = [tensor.name for tensor in concrete.outputs]
-            got = model_of(graph_def).run(fetches, feeds)
+            model, fetches = model_of(graph_def), [tensor.name for tensor in concrete.outputs]
         else:
-            got = framewalk.load(folder).run(sorted(want), feeds)
+            model, fetches = framewalk.load(folder), sorted(want)
+        if with_gradients:
+            _check_gradients(
+                model.debug(fetches[: len(want)], feeds), fetches[: len(want)], want, tape, given
+            )
+            return True
+        got = model.run(fetches, feeds)
         for name, ours in zip(sorted(want), got, strict=True):
             pair = ours, as_array(want[name].numpy())
             assert_same(*map(np.abs, pair) if it.__name__ in BASES else pair, TOLERANCE, name)
@@ -242,11 +269,15 @@ def check(it, folder):
 
 if __name__ == "__main__":
     verdicts = Counter()
+    gradients, names = "--gradients" in sys.argv, set(sys.argv[1:]) - {"--gradients"}
     for name, it in everything().items():
-        if name in sys.argv[1:] or not sys.argv[1:]:
+        if name in names or not names:
             with tempfile.TemporaryDirectory() as folder:
                 try:
-                    verdict, detail = "agrees" if check(it, folder) else "not exported", ""
+                    verdict, detail = (
+                        "agrees" if check(it, folder, gradients) else "not exported",
+                        "",
+                    )
                 except Exception as error:
                     verdict, detail = "fails", " ".join(repr(error).split())[:400]
             verdicts[verdict] += 1
