@@ -23,10 +23,10 @@ _SEPARATORS = "\t;|,"
 _NAME_COLUMNS = ("displayname", "classname", "labelname", "name", "label", "class", "category")
 _NUMBER_COLUMNS = ("index", "id", "classid", "labelid", "number", "idx", "")
 _NAME_KEYS = ("id2label", "labels", "names", "classes", "class_names", "categories")
-_NUMBER = re.compile(r"[0-9]{1,9}")
 _NUMBER_FIRST = re.compile(r"([0-9]{1,9})(?:\s*([:=])\s*|[.)]?\s+)(.+)")
 _NUMBER_LAST = re.compile(r"(.*[^\s:=])\s*[:=]\s*([0-9]{1,9})")
 _MAP_FIELD = re.compile(r"""\b(id|name|display_name)\s*:\s*(?:([0-9]{1,9})|"([^"]*)"|'([^']*)')""")
+_WRAPPING = re.compile(r"sep=.?|```\w*")
 _BACKGROUND = re.compile(r"_*(background|dummy|\?\?\?)_*", re.IGNORECASE)
 _ABOUT_LABELS = re.compile(r"label|class|categor|^names$", re.IGNORECASE)
 _MAX_TITLE_ROWS = 3
@@ -159,7 +159,7 @@ def _from_data(data: Any, origin: str) -> Labels:
         pairs = [(number, name) for name, number in data.items()]
     elif isinstance(data, dict):  # Keras's ImageNet index has a code before each name
         pairs = [(key, it[-1] if isinstance(it, list) and it else it) for key, it in data.items()]
-    if not all(_NUMBER.fullmatch(str(number)) and isinstance(name, str) for number, name in pairs):
+    if not all(_number(str(it)) is not None and isinstance(name, str) for it, name in pairs):
         raise FileError(
             f'{origin} is not a list of labels. Write ["cat", "dog"] or {{"0": "cat", "1": "dog"}}.'
         )
@@ -172,7 +172,7 @@ def _from_label_map(text: str, origin: str) -> Labels:
         found = reversed(_MAP_FIELD.findall(item))  # an item's own come before its key points'
         fields = {key: "".join(values) for key, *values in found}
         name = fields.get("display_name") or fields.get("name")
-        if not name or not _NUMBER.fullmatch(fields.get("id", "")):
+        if not name or "id" not in fields:
             raise FileError(f"An item of {origin} lacks its id or its name. Add it.")
         pairs.append((fields["id"], name))
     return _numbered(origin, pairs)
@@ -180,8 +180,10 @@ def _from_label_map(text: str, origin: str) -> Labels:
 
 def _numbered(origin: str, pairs: Sequence[tuple[Any, str]], lines: Sequence[str] = ()) -> Labels:
     names: dict[int, str] = {}
-    for number, name in pairs:
-        if names.setdefault(int(number), name) != name:
+    for written, name in pairs:
+        if (number := _number(str(written))) is None:
+            raise FileError(f"{origin} gives {name[:40]} no class's number. Give it one, from 0.")
+        if names.setdefault(number, name) != name:
             raise FileError(f"{origin} gives the number {number} to two labels. Correct one.")
     return Labels(origin, lines, names)
 
@@ -193,7 +195,8 @@ def _from_lines(text: str, origin: str) -> Labels:
     lines = [line.strip() for line in text.replace("\r\n", "\n").split("\n")]
     # A spreadsheet pads rows with separators, but in a list of characters one is a label.
     lines = [it.rstrip(f"{_SEPARATORS} ") if len(it) > 1 else it for it in lines]
-    filled = [line for line in lines if line and not re.fullmatch("sep=.?", line)]
+    lines = [line for line in lines if not _WRAPPING.fullmatch(line)]
+    filled = list(filter(None, lines))
     for mark in _SEPARATORS:
         if filled and mark in filled[-1] and (labels := _from_table(filled, mark, origin)):
             return labels
@@ -224,22 +227,22 @@ def _from_numbered_lines(lines: list[str], origin: str, titles: int) -> Labels |
 def _from_table(lines: list[str], mark: str, origin: str) -> Labels | None:
     """None unless it is one: a label may well hold a comma."""
     try:
-        cells = [next(csv.reader([it], delimiter=mark, skipinitialspace=True)) for it in lines]
+        cells = list(csv.reader((f"{it}\n" for it in lines), delimiter=mark, skipinitialspace=True))
     except csv.Error as error:
         raise FileError(f"{origin} is not CSV: {error}. Write one label on each line.") from error
-    rows = [[cell.strip() for cell in row] for row in cells]
-    if len(rows) == 1:
+    rows = [[cell.strip() for cell in row] for row in cells if any(row)]
+    if len(lines) == len(rows) == 1:
         return Labels(origin, rows[0])
     for place, row in enumerate(rows[: _MAX_TITLE_ROWS + 1]):
         heads, body = list(map(_column_key, row)), rows[place + 1 :]
         numbers = _numbers_in(body, heads)
         named = [heads.index(it) for it in _NAME_COLUMNS if it in heads]
         named = [it for it in named if it != numbers]
-        if named and len(row) > 1 and body and not _NUMBER.fullmatch(row[numbers or 0]):
+        if named and len(row) > 1 and body and _number(row[numbers or 0]) is None:
             if any(not named[0] < len(it) <= len(row) for it in body):
                 raise FileError(
-                    f"The rows of {origin} do not all have {len(row)} cells. "
-                    "Put quotes around a label that holds the separator."
+                    f"The rows of {origin} do not all have the header's {len(row)} cells. "
+                    "Give each a label, in quotes if it holds the separator."
                 )
             names = [it[named[0]] for it in body]
             if numbers is None:
@@ -247,9 +250,9 @@ def _from_table(lines: list[str], mark: str, origin: str) -> Labels | None:
             return _numbered(origin, list(zip((it[numbers] for it in body), names, strict=True)))
     for titles in range(min(_MAX_TITLE_ROWS, len(rows) // 2) + 1):
         body = rows[titles:]
-        if all(len(it) > 1 and _NUMBER.fullmatch(it[0]) for it in body):
+        if all(len(it) > 1 and _number(it[0]) is not None for it in body):
             return _numbered(origin, [(it[0], ", ".join(it[1:])) for it in body])
-        if all(len(it) == 2 and _NUMBER.fullmatch(it[1]) for it in body):
+        if all(len(it) == 2 and _number(it[1]) is not None for it in body):
             return _numbered(origin, [(it[1], it[0]) for it in body])
     return None
 
@@ -257,8 +260,16 @@ def _from_table(lines: list[str], mark: str, origin: str) -> Labels | None:
 def _numbers_in(body: list[list[str]], heads: list[str]) -> int | None:
     """The column that numbers the classes. Any other column of numbers, such as a count, is not."""
     for column in (heads.index(it) for it in (*_NUMBER_COLUMNS, "label", "class") if it in heads):
-        if all(column < len(it) and _NUMBER.fullmatch(it[column]) for it in body):
+        if all(column < len(it) and _number(it[column]) is not None for it in body):
             return column
+    return None
+
+
+def _number(cell: str) -> int | None:
+    """A spreadsheet may have written it as a float."""
+    with suppress(ValueError):
+        if (number := float(cell)).is_integer() and 0 <= number < 2**31:
+            return int(number)
     return None
 
 

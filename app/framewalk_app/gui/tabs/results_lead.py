@@ -1,5 +1,7 @@
 """Brings the Results panel forward after a run, unless the user is busy with something else."""
 
+from itertools import takewhile
+
 from PySide6.QtCore import QObject
 
 from framewalk_app.gui.document import Document
@@ -20,7 +22,7 @@ class ResultsLead(QObject):
         )
         self._is_offered = False
         self._may_lead = True
-        self._is_straight = True  # this run has not stopped on its way, or raised a warning
+        self._is_straight = True  # this run has not stopped on its way
         document.position_changed.connect(self._follow_run)
         document.results_changed.connect(self._offer)
         document.run_dropped.connect(self._begin_again)
@@ -32,8 +34,6 @@ class ResultsLead(QObject):
     def _note_wanted(self, id: str) -> None:
         if id in ("output", "explain"):
             self._may_lead = True
-            if self._session.run is not None or self._session.runs.is_busy:
-                self._is_straight = False
 
     def _follow_run(self) -> None:
         if (run := self._session.run) is not None and run.position and not run.at_end:
@@ -50,6 +50,11 @@ class ResultsLead(QObject):
         if not self._is_offered:
             self._is_offered = True
             areas.add_tab(_ID)
-        if self._may_lead and self._is_straight and not is_in_use:
+        if self._may_lead and self._is_straight and not is_in_use and not self._has_warned():
             self._may_lead = False
             areas.turn_to(_ID)
+
+    def _has_warned(self) -> bool:
+        """Whether this run's part of the log has something that must stay in sight."""
+        lines = takewhile(lambda it: it.kind != "heading", reversed(self._session.events.messages))
+        return any(line.kind in ("warning", "error") for line in lines)

@@ -127,12 +127,13 @@ def _ranked(
         )
         for at in top
     ]
-    notes = [names.note, "The scores do not add up to 1, so they are shown as they are."]
     if broken := int(np.isnan(scores).sum()):
-        return f"No answer: {broken:,} of {len(scores):,} scores are NaN", rows, notes[:1]
+        return f"No answer: {broken:,} of {len(scores):,} scores are NaN", rows, [names.note]
     best = [names.name(int(it)) for it in numbers[scores == scores.max()]]
     headline = best[0] if len(best) == 1 else f"A tie between {listed(best)}"
-    return headline, rows, notes[: 2 - are_shares]
+    if not are_shares:
+        return headline, rows, [names.note, "The scores are not shares of 1, so they are as given."]
+    return headline, rows, [names.note, "The model is unsure." * bool(scores.max() < 0.5)]
 
 
 def _share_text(share: float) -> str:

@@ -40,11 +40,12 @@ class Overlay:
     def draw(self, room: Room) -> "Image":
         from PIL import Image, ImageDraw
 
-        image = Image.fromarray(self.images.colours(self.item))
-        zoom = max(_MIN_SIDE / max(image.size), 1)
+        rows, columns = self.images.size(self.item)
+        zoom = max(_MIN_SIDE / max(rows, columns), 1)
         if room is not None:
-            zoom = min(room[0] / image.width, room[1] / image.height)
-        size = max(round(image.width * zoom), 1), max(round(image.height * zoom), 1)
+            zoom = max(min(room[0] / columns, room[1] / rows), 1 / max(rows, columns))
+        size = max(round(columns * zoom), 1), max(round(rows * zoom), 1)
+        image = Image.fromarray(self.images.colours(self.item, step=max(int(0.5 / zoom), 1)))
         image = image.resize(size, Image.Resampling.NEAREST if zoom > 3 else None)
         if self.mask is not None:
             palette = np.array([[*bytes.fromhex(it[1:]), 140] for it in _COLOURS], np.uint8)

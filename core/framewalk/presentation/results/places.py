@@ -82,7 +82,7 @@ def box_likelihood(name: str, values: RunValues) -> int:
     if is_named(name, f"{_SCORE_WORDS}|{_CLASS_WORDS}|logit") or are_probabilities(value):
         return 1
     if value.shape[-1] == 4 and _companions(name, values, value.shape[:-1]):
-        return 9
+        return 6 + value.ndim
     return 5 if value.ndim == 3 and is_float(value) else 1
 
 

@@ -36,8 +36,9 @@ class InputImages:
         height, width = self.pixels[min(item, len(self.pixels) - 1)].shape[:2]
         return height, width
 
-    def colours(self, item: int) -> Array:
-        numbers = self.pixels[min(item, len(self.pixels) - 1)].astype(np.float32)
+    def colours(self, item: int, step: int) -> Array:
+        """Of every so many rows and columns."""
+        numbers = self.pixels[min(item, len(self.pixels) - 1)][::step, ::step].astype(np.float64)
         return rgb(numbers, *colour_range(numbers))
 
 
