@@ -139,7 +139,7 @@ def test_a_saved_model_has_them_among_its_assets_and_never_outside_its_folder(tm
 
 
 def test_a_lite_file_has_them_appended(tmp_path):
-    path = tflite_samples.chain().write(tmp_path / "model.tflite")
+    path = tflite_samples.chain().write(tmp_path)
     assert carried(path) == {}
     with zipfile.ZipFile(path, "a") as archive:
         archive.writestr("labelmap.txt", SAVED[0])

@@ -10,7 +10,7 @@ from weakref import ref
 from framewalk.dtypes import Array
 from framewalk.engine.request import Request
 from framewalk.errors import FramewalkError
-from framewalk.formats.audio import is_sound, read_sound
+from framewalk.formats.audio import read_sound
 from framewalk.formats.labels import Labels, labels_within
 from framewalk.loaded_model import LoadedModel
 from framewalk.ops.values import Value
@@ -46,20 +46,20 @@ def run_values(
     fed = dict(zip(map(str, request.fed), request.feeds, strict=True))
     read = {tensor: it for tensor, it in (sources or {}).items() if tensor in fed}
     images = {tensor: it.image_options(model.declared_type(tensor)) for tensor, it in read.items()}
-    rates = (_rate_of(value, read.get(tensor)) for tensor, value in fed.items())
     return RunValues(
         {model.output_name(tensor): real(tensor, it) for tensor, it in outputs},
         {tensor: real(tensor, it) for tensor, it in fed.items() if hasattr(it, "dtype")},
         {tensor: options for tensor, options in images.items() if options},
-        next(filter(None, rates), None),
+        next(filter(None, map(_rate_of, read.values())), None),
         labels_within(model.file) if labels is None else labels,
     )
 
 
-def _rate_of(value: Array, source: InputSource | None) -> int | None:
-    with suppress(FramewalkError):
-        if source and source.kind == "file" and source.path and is_sound(source.path):
-            return read_sound(source.path).rate
+def _rate_of(source: InputSource) -> int | None:
+    if not (source.is_sound and source.path):
+        return None
+    with suppress(FramewalkError):  # the file may have gone since the run
+        return (source.audio and source.audio.rate) or read_sound(source.path).rate
     return None
 
 
