@@ -110,7 +110,7 @@ def test_with_no_count_to_settle_it_a_line_that_would_shift_the_rest_is_refused(
         parse_labels(text, "it").of_ids()
 
 
-PIECES = [*'\n\n\n,,;\t:= "\'[]{}#012', "name", "id", "cat", "item {", "1e3", "nan", "sep="]
+PIECES = [*"\n\n\n,,;\t:= \"'[]{}#012", "name", "id", "cat", "item {", "1e3", "nan", "sep="]
 
 
 @settings(derandomize=True, max_examples=400, deadline=None)

@@ -88,7 +88,9 @@ def test_labels_come_from_a_string_output_and_classes_from_the_indices_of_a_top_
 
 
 def test_no_winner_is_named_where_there_is_none(labels):
-    assert read({"y": floats([0.4, 0.4, 0.2])}, labels=labels).headline == "A tie between cat and dog"
+    assert (
+        read({"y": floats([0.4, 0.4, 0.2])}, labels=labels).headline == "A tie between cat and dog"
+    )
     broken = read({"y": floats([np.nan, 0.9, 0.1])}, labels=labels)
     assert broken.headline == "No answer: 1 of 3 scores are NaN"
     assert read({"y": floats([0.4, 0.3, 0.3])}).notes == ["The model is unsure."]
@@ -220,7 +222,9 @@ def test_any_outputs_give_a_reading_that_draws_or_a_message(seed, labels):
     images = [None, PHOTO[:, :16, :16], PLANAR[..., :8, :8].repeat(2, 0)]
 
     def tensor(shape):
-        numbers = random.choice([0, 0.3, 1, 7, -2, 1e30, np.nan, np.inf][: random.integers(1, 9)], shape)
+        numbers = random.choice(
+            [0, 0.3, 1, 7, -2, 1e30, np.nan, np.inf][: random.integers(1, 9)], shape
+        )
         dtype = random.choice(["float32", "float32", "float16", "int16", "uint8", "bool", "O"])
         with np.errstate(all="ignore"):
             return np.full(shape, b"a", object) if dtype == "O" else np.asarray(numbers, dtype)

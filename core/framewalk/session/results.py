@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 from weakref import ref
 
-from framewalk.dtypes import Array
 from framewalk.engine.request import Request
 from framewalk.errors import FramewalkError
 from framewalk.formats.audio import read_sound

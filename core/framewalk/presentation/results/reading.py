@@ -42,7 +42,9 @@ class ResultReading:
     @property
     def title(self) -> str:
         """Such as "Classes of scores (suggested)"."""
-        item = f", item {self.settings.get('item', 0):,} of 0 to {self.items - 1:,}" * (self.items > 1)
+        item = f", item {self.settings.get('item', 0):,} of 0 to {self.items - 1:,}" * (
+            self.items > 1
+        )
         subject = f" of {self.output}" * bool(self.output)
         doubt = " (suggested)" * self.is_suggested
         return f"{RESULT_OPTIONS['view'][self.view]}{subject}{item}{doubt}"
