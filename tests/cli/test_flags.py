@@ -33,6 +33,12 @@ HONOURED = [
     ("run two --feed x=random", "--with seed=1"),
     ("run two --feed x=1", "--stand-in ax=7"),
     ("run two --feed x=1", "--out out.npz"),
+    ("run two --feed x=1", "--json"),
+    ("run two --feed x=nan", "--fail-on-nan"),
+    ("run two", "--each rows.csv"),
+    ("run two --each rows.csv", "--expect rows.csv"),
+    ("run two --each rows.csv", "--feed-back b=y"),
+    ("run two --each rows.csv", "--watch ax"),
     ("run open.pb --feed x=1 --fetch save", "--allow-write ."),
     ("render two --out out.svg", "--tags train"),
     ("render two --out out.svg", "--signature half"),
@@ -40,6 +46,7 @@ HONOURED = [
     ("diff two one", "--tags train"),
     ("diff two three.pb", "--tags train"),
     ("diff two two", "--json"),
+    ("diff two three.pb", "--each rows.csv"),
     ("diff two two", "--feed x=1"),
     ("diff two two --feed x=1", "--fetch ax"),
     ("diff two three.pb --feed x=1", "--tolerance 0.9"),
@@ -72,7 +79,15 @@ REFUSED = [
     ("run two --feed x=1 --kernels missing --op-library absent.so", "no op library"),
     (f"run two --feed x=1 --tolerance {parser_of('run').get_default('tolerance')}", "--verify"),
     ("run two --feed x=1 --verify --python absent", "absent"),
+    ("run two --feed x=1 --carry", "belongs to --each"),
+    ("run two --feed x=1 --block 4", "belongs to --each"),
+    ("run two --feed x=1 --hop 4", "belongs to --each"),
+    ("run two --each rows.csv --verify", "takes one run"),
+    ("run two --each x=rows.csv --feed x=1", "both --each and another value"),
+    ("run two --each rows.csv --out a.wav", "not the blocks of a sound"),
     ("diff three.pb three.pb --tags train", "only one graph"),
+    ("diff two two --block 4", "belong to --each"),
+    ("diff two two --hop 4", "belong to --each"),
     ("diff two one --tags serve", "No graph has the tags"),
     ("extract three.pb --fetch y -o a.pb --tags train", "only one graph"),
     ("extract two --fetch ax --input b -o a.pb", "do not need this input"),
@@ -116,6 +131,7 @@ def folder(tmp_path, monkeypatch):
     samples.write_saved_model(tmp_path / "two", train, serve)
     samples.write_saved_model(tmp_path / "one", train)
     (tmp_path / "three.pb").write_bytes(samples.frozen_graph().SerializeToString())
+    (tmp_path / "rows.csv").write_text("1\n2\n")
     pinned = samples.frozen_graph()
     pinned.node[-1].device = "/gpu:0"
     pinned.node[0].attr["shape"].shape.unknown_rank = True

@@ -20,8 +20,8 @@ from framewalk.compare import (
     is_only_in,
 )
 from framewalk.errors import UsageError
-from framewalk.session import LoadedModel
-from framewalk_app.cli import options
+from framewalk.session import Agreement, LoadedModel
+from framewalk_app.cli import each, options
 from framewalk_app.cli.output import say, say_json, say_notes, say_table
 
 _UNKNOWN = 2  # the status, as for any file that cannot be read
@@ -38,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_tags(parser)
     options.add_feeds(parser)
+    each.add_each(parser)
     parser.add_argument(
         "--fetch",
         action="append",
@@ -50,13 +51,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    is_run = arguments.feed or arguments.settings or arguments.fetch or Dump.is_at(arguments.second)
+    if (arguments.block or arguments.hop) and not arguments.each:
+        raise UsageError("--block and --hop belong to --each. Add it.")
+    has_inputs = arguments.each or arguments.feed or arguments.settings
+    is_run = has_inputs or arguments.fetch or Dump.is_at(arguments.second)
     if "tolerance" in arguments.given and not is_run:
         say_notes(["--tolerance applies to a run, and there is none without --feed or --fetch."])
     first, second = _open_both(arguments)
-    values = _compare_values(first, second, arguments) if is_run else None
+    values, samples = _compare_values(first, second, arguments) if is_run else (None, None)
     structure = compare_structure(first, second)
     not_compared = structure.not_compared + (values.not_compared if values else [])
+    not_compared += samples.unread if samples else []
     if structure.is_across_formats and values is None:
         not_compared.append("Only a run can tell whether a conversion is sound. Add --feed.")
     is_expected = structure.is_across_formats or isinstance(values, ConversionComparison)
@@ -70,9 +75,12 @@ def run(arguments: argparse.Namespace) -> int:
                 "values": values and _as_json(values),
                 "not_compared": not_compared,
             }
+            | ({"samples": each.agreement_as_json(samples)} if samples else {})
         )
     else:
         _say_changes(structure)
+        if samples is not None:
+            each.say_agreement(samples)
         if values is not None:
             _say_values(values)
         for reason in not_compared:
@@ -104,7 +112,7 @@ def _open(paths: list[Path], tags: str | None) -> list[LoadedModel]:
 
 def _compare_values(
     first: LoadedModel, second: LoadedModel | Dump, arguments: argparse.Namespace
-) -> RunComparison:
+) -> tuple[RunComparison, Agreement | None]:
     """Each feed is read once, so that a random fill is the same for both. One may suit only one."""
     words, settings, second_feeds = arguments.feed, arguments.settings, {}
     if isinstance(second, LoadedModel):
@@ -114,8 +122,12 @@ def _compare_values(
         second_feeds = options.read_feeds(second, its_words, its_settings)
         words = [it for it in words if it not in its_words]
         settings = [it for it in settings if it not in its_settings]
+    if arguments.each:
+        samples = each.compare_each(first, second, words, settings, second_feeds, arguments)
+        return samples.values, samples
     feeds = options.read_feeds(first, words, settings)
-    return compare_values(first, second, feeds, second_feeds, arguments.fetch, arguments.tolerance)
+    fetches, tolerance = arguments.fetch, arguments.tolerance
+    return compare_values(first, second, feeds, second_feeds, fetches, tolerance), None
 
 
 def _say_changes(structure: StructureComparison) -> None:

@@ -2,6 +2,7 @@
 
 from framewalk.formats.audio import AUDIO_SUFFIXES, AudioOptions
 from framewalk.formats.examples import ExampleFeature, form_as_json, json_as_form
+from framewalk.formats.audio import is_sound
 from framewalk.formats.exports import save_array, save_npz
 from framewalk.formats.feeds import FILLS
 from framewalk.formats.images import CHANNEL_ORDERS, IMAGE_SUFFIXES, LAYOUTS, SCALES, ImageOptions
@@ -18,6 +19,7 @@ __all__ = [
     "ImageOptions",
     "form_as_json",
     "json_as_form",
+    "is_sound",
     "save_array",
     "save_npz",
 ]

@@ -14,6 +14,7 @@ from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError, UsageError
 from framewalk.formats import fitting
 from framewalk.formats.columns import NamedTable
+from framewalk.formats.spreadsheets import SheetRow
 from framewalk.formats.literals import parse_json, parse_nested
 from framewalk.formats.records import as_batch
 from framewalk.graph.types import Shape, TensorType
@@ -60,12 +61,19 @@ def examples_from(parsed: Any, features: Sequence[ExampleFeature], wanted: Tenso
 
 
 def examples_in_table(path: Path, features: Sequence[ExampleFeature]) -> Iterator[bytes]:
-    """A record for each row. An empty cell leaves an optional feature out."""
-    table = NamedTable(path, {it.name: TensorType(it.dtype, None) for it in features})
+    table = feature_table(path, features)
+    return (encoded_row(table, row, features) for row in table.rows())
+
+
+def feature_table(path: Path, features: Sequence[ExampleFeature]) -> NamedTable:
+    return NamedTable(path, {it.name: TensorType(it.dtype, None) for it in features})
+
+
+def encoded_row(table: NamedTable, row: SheetRow, features: Sequence[ExampleFeature]) -> bytes:
+    """An empty cell leaves an optional feature out."""
     optional = {it.name for it in features if not it.is_required}
-    for row in table.rows():
-        given = (it for it in table.columns if it not in optional or table.cell(row, it).strip())
-        yield encoded({name: table.value(row, name) for name in given}, features)
+    given = (it for it in table.columns if it not in optional or table.cell(row, it).strip())
+    return encoded({name: table.value(row, name) for name in given}, features)
 
 
 def template(features: Sequence[ExampleFeature], most: int = 3) -> str:

@@ -106,7 +106,7 @@ def read_json(path: Path) -> Any:
 
 def read_nested(path: Path, name: str) -> Any:
     with naming(path):
-        return _named(read_json(path), name)
+        return named_in(read_json(path), name)
 
 
 def read_arrays(path: Path) -> dict[str, Array]:
@@ -152,7 +152,7 @@ def _read(
         )
     text = read_text(path)
     if suffix == ".json" or text.lstrip().startswith("{"):
-        return fitting.from_nested(_named(parse_json(text), name), wanted.dtype)
+        return fitting.from_nested(named_in(parse_json(text), name), wanted.dtype)
     if text.lstrip().startswith("["):
         return fitting.from_nested(parse_nested(text, wanted.dtype), wanted.dtype)
     return parse_table(text, wanted)
@@ -168,7 +168,7 @@ def _read_strings(path: Path, wanted: TensorType) -> Array:
     return fitting.with_leading_axes(np.array(data, object), wanted.shape)
 
 
-def _named(nested: Any, name: str) -> Any:
+def named_in(nested: Any, name: str) -> Any:
     if not isinstance(nested, dict):
         return nested
     return nested[fitting.choose_name(list(nested), name)]

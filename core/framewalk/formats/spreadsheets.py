@@ -4,16 +4,19 @@ import csv
 import io
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import dropwhile
 from typing import NamedTuple
 
 from framewalk.cancellation import check_cancelled
 from framewalk.dtypes import Array
 from framewalk.errors import UsageError
-from framewalk.formats.fitting import Number, from_items, parse_number, quoted
+from framewalk.formats.fitting import Number, from_items, matches, parse_number, quoted
 from framewalk.graph.types import Dim, Shape, TensorType
 from framewalk.limits import MAX_RANK
+from framewalk.wording import counted
 
 SEPARATORS = "\t;|,"  # the comma last, since beside any other it is a decimal mark
 _DECIMAL_COMMA = re.compile(r"[-+−]?\d*,\d+([eE][-+]?\d+)?")
@@ -37,15 +40,36 @@ class SheetRow(NamedTuple):
 
 
 def parse_table(text: str, wanted: TensorType) -> Array:
+    rows, plain = _data_rows(text)
+    numbers = [number for row in rows for number in _numbers(row, rows[0], plain)]
+    shape = _table_shape(len(rows), len(rows[0].cells), wanted.shape)
+    return from_items(numbers, wanted.dtype).reshape(shape)
+
+
+def table_rows(text: str, wanted: TensorType) -> list[Callable[[], Array]]:
+    """What reads each row as a value of its own, so that a bad one spoils no other."""
+    rows, plain = _data_rows(text)
+    usual = Counter(len(it.cells) for it in rows).most_common(1)[0][0]
+    pattern = next(it for it in rows if len(it.cells) == usual)
+    shape = _table_shape(1, usual, wanted.shape)
+    if not matches(shape, wanted.shape):
+        raise UsageError(
+            f"A row has {counted(usual, 'value')}, but the input takes {wanted}. "
+            "Keep only its columns, with no labels or index."
+        )
+
+    def read(row: SheetRow) -> Array:
+        return from_items(_numbers(row, pattern, plain), wanted.dtype).reshape(shape)
+
+    return [partial(read, row) for row in rows]
+
+
+def _data_rows(text: str) -> tuple[list[SheetRow], Callable[[str], str]]:
     rows = list(dropwhile(_is_title, _rows(text)))
     if not rows:
         raise UsageError("There is no row of numbers. Check that it is the right file.")
-    width = len(rows[0].cells)
     _check_first_row(rows)
-    plain = number_style(lambda: ((row.line, cell) for row in rows for cell in row.cells))
-    numbers = [number for row in rows for number in _numbers(row, rows[0], plain)]
-    shape = _table_shape(len(rows), width, wanted.shape)
-    return from_items(numbers, wanted.dtype).reshape(shape)
+    return rows, number_style(lambda: ((row.line, cell) for row in rows for cell in row.cells))
 
 
 def _rows(text: str) -> list[SheetRow]:

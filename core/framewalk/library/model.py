@@ -30,12 +30,14 @@ from framewalk.graph.quantisation import Quantisation
 from framewalk.graph.types import Dim, TensorType
 from framewalk.library.debugger import Debugger
 from framewalk.library.window import Exporter
+from framewalk.library.samples import Each, SampleRuns, open_results
 from framewalk.limits import RECORDING_BUDGET
 from framewalk.loaded_model import LoadedModel, PathLike
 from framewalk.presentation import ResultChoices, ResultReading, read_results
 from framewalk.reduce import DEFAULT_TIMEOUT, Reduction, reduce, split_command
 from framewalk.session import Request, Session, feeds_from, read_input, run_values, with_options
 from framewalk.session.feeding import plain_feeds
+from framewalk.session.data_set import DataSet
 from framewalk.session.summary import LayerSummary, layer_summaries
 from framewalk.session.workspaces.exporting import ModelOrigin
 from framewalk.session.workspaces.file import save_workspace
@@ -189,6 +191,37 @@ class Model:
             model.public_name(it, is_input=True): read_input(model, it, sources[it], feed.name)
             for it, feed in feeds.items()
         }
+    def run_each(
+        self,
+        fetches: Iterable[str],
+        samples: Each,
+        feeds: Mapping[str, Any] | None = None,
+        *,
+        carry: bool = False,
+        feed_back: Mapping[str, str] | None = None,
+        expected: Any = None,
+        labels: PathLike | None = None,
+        block: int = 0,
+        hop: int = 0,
+    ) -> SampleRuns:
+        """One run for each sample. A bad one has a `fault`, and the rest go on.
+
+        `samples` is a file or a folder, or one of those, an array or a list for each input. A
+        sound is cut into blocks, one every `hop`. Each run starts from the present variables, which
+        stay as they are, or with `carry` from what the last one left. `feed_back` gives an input
+        an output of the last run. `expected`, a path or a list, is of the first fetch; `labels` is
+        a file that names its classes.
+        """
+        path = Path(expected) if isinstance(expected, str | os.PathLike) else None
+        named = None if labels is None else Path(labels)
+        data = DataSet(feedback=feed_back or {}, block=block, hop=hop, expected=path)
+        results = open_results(
+            self._session, fetches, samples, feeds or {}, data, carry, expected, named
+        )
+        results.run()
+        for tensor, note in results.sampler.clipped.items():
+            warnings.warn(f"{self._loaded.naming.name(tensor)}: {note}", stacklevel=2)
+        return SampleRuns(results)
 
     def _warn_of_clipping(self, request: Request) -> None:
         for tensor, note in request.notes.items():

@@ -11,6 +11,7 @@ from framewalk.loaded_model import LoadedModel
 from framewalk.runtimes.pythons import NoTensorFlow
 from framewalk.runtimes.runtime import KernelLacking, LibraryLacking
 from framewalk.session.bundled import examples
+from framewalk.session.data_set import DataSet
 from framewalk.session.events import Event, Message, RunResult
 from framewalk.session.feeding import features_of, read_input
 from framewalk.session.figures import Measured
@@ -20,6 +21,15 @@ from framewalk.session.notes import Note
 from framewalk.session.overview import remarks_on
 from framewalk.session.results import run_values
 from framewalk.session.runs import Move
+from framewalk.session.samples.comparing import Agreement, compare_samples, free_inputs
+from framewalk.session.samples.opening import first_source, inputs_for, open_series
+from framewalk.session.samples.results import (
+    Digest,
+    SampleResult,
+    SampleResults,
+    cause_of_non_finite,
+    non_finite_in,
+)
 from framewalk.session.session import Session
 from framewalk.session.summary import summary_of, type_summary
 from framewalk.session.words import OPTIONS, Feed, feeds_from, with_options
@@ -28,6 +38,9 @@ __all__ = [
     "KERNELS",
     "OPTIONS",
     "TARGETS",
+    "Agreement",
+    "DataSet",
+    "Digest",
     "Event",
     "Feed",
     "Job",
@@ -42,11 +55,20 @@ __all__ = [
     "Problem",
     "Request",
     "RunResult",
+    "SampleResult",
+    "SampleResults",
     "Session",
     "SourceLine",
+    "cause_of_non_finite",
+    "compare_samples",
     "examples",
     "features_of",
     "feeds_from",
+    "first_source",
+    "free_inputs",
+    "inputs_for",
+    "non_finite_in",
+    "open_series",
     "read_input",
     "remarks_on",
     "run_values",

@@ -219,7 +219,7 @@ class Comparison:
         self._made_up = [
             self._model.public_name(it, is_input=True)
             for it in self._inputs.needed()
-            if self._inputs.source_of(it).kind in FILLS
+            if self._inputs.source_of(it).kind in FILLS and it not in self._inputs.setup.sampled
         ]
         self.values = self._link = None  # they hold both of the last runs
         self._events.emit(Event.COMPARISON)

@@ -26,6 +26,7 @@ class Event(Enum):
     VARIABLES = auto()  # what the last run did to them, or what the next starts from
     RESULTS = auto()  # have been read
     RESULT_CHOICES = auto()
+    SAMPLES = auto()  # the data set, or its results
     COSTS = auto()
     FIGURES = auto()  # of all tensors
     SOURCES = auto()  # a Python file has been located

@@ -75,7 +75,8 @@ class Inputs:
         }
 
     def _sources(self) -> dict[str, InputSource]:
-        return {name: self.source_of(name) for name in self.needed()} | {**self.setup.stand_ins}
+        own = (it for it in self.needed() if it not in self.setup.sampled)
+        return {name: self.source_of(name) for name in own} | {**self.setup.stand_ins}
 
     @property
     def may_write_files(self) -> bool:
@@ -120,10 +121,11 @@ class Inputs:
             sources.pop(tensor, None)
         else:
             sources[tensor] = source
+        setup = self.setup
+        if setup.data_set and tensor in setup.sampled:  # or the open sample would hide this value
+            setup = replace(setup, data_set=replace(setup.data_set, opened=None))
         self.set_setup(
-            replace(self.setup, stand_ins=sources)
-            if is_stand_in
-            else replace(self.setup, inputs=sources)
+            replace(setup, stand_ins=sources) if is_stand_in else replace(setup, inputs=sources)
         )
 
     def feed_from(self, path: Path) -> Job:

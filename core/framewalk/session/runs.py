@@ -1,6 +1,6 @@
 """Starts a session's recorded runs, and moves the one on show."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 
 from framewalk.debug.breakpoints import Breakpoint, BreakpointKind
 from framewalk.debug.layer_steps import is_at_end_of, step_over_layer
@@ -18,6 +18,7 @@ from framewalk.session import reporting
 from framewalk.session.events import Event, Events, Message
 from framewalk.session.inputs import Inputs
 from framewalk.session.jobs import Job, Scheduler
+from framewalk.session.samples.opening import Samplers, sources_of
 from framewalk.session.selection import Selection
 from framewalk.session.setup import InputSource, RunSetup
 from framewalk.session.variables import CarriedVariables
@@ -40,11 +41,13 @@ class Runs:
     ) -> None:
         self._model, self._events, self._scheduler = model, events, scheduler
         self._inputs, self._variables, self._selection = inputs, variables, selection
+        self.samplers = Samplers(model, inputs)
         self.breakpoints: tuple[Breakpoint, ...] = ()
         self.pair: tuple[Run, Run] | None = None  # an original and its what-if; one is on show
         self.holders: list[Callable[[], None]] = []  # each lets go of the run when it is dropped
         self._run: Run | None = None
         self._started_with: RunSetup | None = None
+        self._sample_sources: Mapping[str, InputSource] = {}
         self._began_afresh = True
         self._is_pausing = False
         self._resuming: Job | None = None  # the latest move, if it only runs on
@@ -71,7 +74,7 @@ class Runs:
     @property
     def sources(self) -> Mapping[str, InputSource]:
         """What the user had chosen for the inputs when this run began."""
-        return self._started_with.inputs if self._started_with else {}
+        return {**self._started_with.inputs, **self._sample_sources} if self._started_with else {}
 
     @property
     def is_repeatable(self) -> bool:
@@ -195,14 +198,18 @@ class Runs:
             self._events.emit(Event.RUN_DROPPED, dropped.recording.store.resident_bytes)
 
     def _begin(self, use: Callable[[Run], None]) -> None:
-        if not self._is_ready():
+        if not self.is_ready():
             return
         self.stop()
         model, setup, read_request = self._model, self._inputs.setup, self._inputs.reader()
         doubts = self._inputs.doubts()
-        carried = self._variables.snapshot() if self.carries_variables else None
+        sample = setup.data_set.opened if setup.data_set else None
+        open_sampler = self.samplers.opener()
+        carried = self._variables.snapshot() if self.carries_variables and sample is None else None
 
         def work() -> Run:
+            if sample is not None:
+                return open_sampler().debug(sample)
             request, state = read_request(), carried or model.loaded_state
             return Run(RunSpec(request, state, model.sandbox, RECORDING_BUDGET), model.requests)
 
@@ -210,6 +217,9 @@ class Runs:
             self._started_with, self._began_afresh = setup, carried is None
             self._count += 1
             origin = f", with the variables of run {self._last_finished}" if carried else ""
+            self._sample_sources = {} if sample is None else sources_of(setup, open_sampler())
+            if sample is not None:
+                origin = f", of {open_sampler().title(sample)}"
             self._events.log(Message(f"Run {self._count}{origin}", "heading"))
             for tensor, doubt in (*doubts.items(), *run.spec.request.notes.items()):
                 self._events.alert(Message(doubt, "warning", tensor))
@@ -220,14 +230,15 @@ class Runs:
 
         self._scheduler.submit(Job("Preparing the run", work, begin, self._refuse, uses_run=True))
 
-    def _is_ready(self) -> bool:
+    def is_ready(self, given: Container[str] = ()) -> bool:
+        """Tells the user what is lacking, if anything but the `given` inputs is."""
         events, setup = self._events, self._inputs.setup
         if not setup.outputs + setup.targets:
             text = "There is nothing to run. Tick an output in the Inputs form."
             events.alert(Message(text, "warning"))
             events.emit(Event.OUTPUT_NEEDED)
             return False
-        if blank := self._inputs.blank():
+        if blank := [it for it in self._inputs.blank() if it not in given]:
             names = listed([self._model.public_name(tensor, is_input=True) for tensor in blank])
             text = f"Give a value to {names} in the Inputs form, and run again."
             events.alert(Message(text, "warning"))
@@ -311,7 +322,8 @@ class Runs:
         self._has_reported_end = True
         title = f"{'a what-if of ' * bool(run.spec.changes)}run {self._count}"
         reporting.report_end(self._events, run, title)
-        if run.fault is None and not run.spec.changes:  # a what-if is not carried on
+        is_sample = self._started_with is not None and self._started_with.sampled
+        if run.fault is None and not (run.spec.changes or is_sample):  # those are not carried on
             self._last_finished = self._count
             self._variables.keep(run.spec.state, run.state)
             are_carried = self._inputs.setup.carry_variables

@@ -33,6 +33,7 @@ from framewalk.session.kernels import Kernels
 from framewalk.session.notes import Note, Notes
 from framewalk.session.results import Results
 from framewalk.session.runs import Runs
+from framewalk.session.samples.running import Samples
 from framewalk.session.selection import Selection
 from framewalk.session.setup import RunSetup
 from framewalk.session.sources import Sources
@@ -73,6 +74,9 @@ class Session:
         self.watches = Watches(events, jobs)
         self.notes = Notes(events)
         self._findings: WeakKeyDictionary[Run, Finding] = WeakKeyDictionary()
+        self.samples = Samples(
+            model, events, jobs, self.inputs, self.runs, self.watches, self.results, self.comparison
+        )
         self.caveats = model_notes(model.graph)  # what anybody who runs it must be told
         for note in (*model.file.notes, *self.caveats):
             events.log(Message(note, "warning"))

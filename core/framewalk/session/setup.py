@@ -32,6 +32,7 @@ from framewalk.graph.nodes import TensorRef, canonical
 from framewalk.graph.quantisation import QuantisedType, is_real
 from framewalk.graph.traits import Role
 from framewalk.graph.types import Dim, Shape, TensorType, format_shape
+from framewalk.session.data_set import DataSet
 
 _FILE_SUFFIXES = (
     *IMAGE_SUFFIXES,
@@ -197,6 +198,7 @@ class RunSetup:
     inputs: Mapping[str, InputSource] = field(default_factory=dict)
     stand_ins: Mapping[str, InputSource] = field(default_factory=dict)
     carry_variables: bool = False
+    data_set: DataSet | None = None
 
     @classmethod
     def suggested(cls, file: ModelFile) -> Self:
@@ -217,7 +219,8 @@ class RunSetup:
             if not _is_placeholder(graph, name):
                 inputs[name] = self.inputs.get(name, InputSource())
         outputs = tuple(dict.fromkeys(map(canonical, signature.outputs.values())))
-        return replace(self, outputs=outputs, targets=(), inputs=inputs)
+        data_set = self.data_set if outputs == self.outputs else None
+        return replace(self, outputs=outputs, targets=(), inputs=inputs, data_set=data_set)
 
     def feeding_iterators(self, graph: Graph) -> Self:
         """With an input for each tensor that the outputs take from an iterator."""
@@ -230,13 +233,17 @@ class RunSetup:
         def exists(name: str) -> bool:
             return root.site_at(root.tensor_at(name).node) is not None
 
-        named = dict.fromkeys((*self.outputs, *self.targets, *self.inputs, *self.stand_ins))
+        sampled = self.data_set.tensors if self.data_set else []
+        named = dict.fromkeys(
+            (*self.outputs, *self.targets, *self.inputs, *self.stand_ins, *sampled)
+        )
         kept = replace(
             self,
             outputs=tuple(map(canonical, filter(exists, self.outputs))),
             targets=tuple(filter(exists, self.targets)),
             inputs={canonical(name): it for name, it in self.inputs.items() if exists(name)},
             stand_ins={canonical(name): it for name, it in self.stand_ins.items() if exists(name)},
+            data_set=self.data_set if all(map(exists, sampled)) else None,
         )
         return kept, [name for name in named if not exists(name)]
 
@@ -244,6 +251,12 @@ class RunSetup:
         """The tensors that are fed although they could be computed."""
         fed = (name for name, source in self.inputs.items() if source.kind != "default")
         return [name for name in fed if not _is_placeholder(graph, name)]
+
+    @property
+    def sampled(self) -> list[str]:
+        """The inputs that an open sample gives values to."""
+        data = self.data_set
+        return data.inputs if data and data.opened is not None else []
 
     def fed(self, graph: Graph) -> list[str]:
         chosen = self.chosen_inputs(graph)

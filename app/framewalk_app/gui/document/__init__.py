@@ -28,6 +28,7 @@ class Document(QObject):
     variables_changed = Signal()
     results_changed = Signal()
     result_choices_changed = Signal()
+    samples_changed = Signal()
     costs_changed = Signal()
     figures_changed = Signal()
     sources_changed = Signal()
@@ -127,6 +128,7 @@ _SIGNALS = {
     Event.FIGURES: "figures_changed",
     Event.SOURCES: "sources_changed",
     Event.EDITS_WANTED: "edits_wanted",
+    Event.SAMPLES: "samples_changed",
     Event.COSTS: "costs_changed",
     Event.COMPARISON: "comparison_changed",
     Event.COUNTERPART: "counterpart_changed",

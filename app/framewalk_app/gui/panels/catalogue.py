@@ -25,6 +25,7 @@ from framewalk_app.gui.panels.output import OutputPanel
 from framewalk_app.gui.panels.problems import ProblemsPanel
 from framewalk_app.gui.panels.profile import ProfilePanel
 from framewalk_app.gui.panels.results import ResultsPanel
+from framewalk_app.gui.panels.samples import SamplesPanel
 from framewalk_app.gui.panels.source import SourcePanel
 from framewalk_app.gui.panels.tensor import TensorPanel
 from framewalk_app.gui.panels.timeline import TimelinePanel
@@ -73,6 +74,7 @@ PANELS = (
     PanelRecord("variables", "Variables", Area.BOTTOM, VariablesPanel, "Alt+6"),
     PanelRecord("what-if", "What If", Area.BOTTOM, WhatIfPanel, "Alt+7"),
     PanelRecord("bits", "Bits", Area.BOTTOM, BitsPanel, "Alt+8"),
+    PanelRecord("samples", "Samples", Area.BOTTOM, SamplesPanel, "Ctrl+Shift+L"),
     PanelRecord("profile", "Profile", Area.BOTTOM, ProfilePanel),
     PanelRecord("output", "Output", Area.BOTTOM, OutputPanel, "Ctrl+Shift+U"),
     PanelRecord("problems", "Problems", Area.BOTTOM, ProblemsPanel, "Ctrl+Shift+M"),

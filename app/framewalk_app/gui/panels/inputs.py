@@ -111,6 +111,11 @@ class InputsPanel(Panel):
         for name, editor in self._inputs.editors.items():
             editor.remark.setText(remarks.get(name, ""))
             editor.remark.setVisible(name in remarks)
+            editor.setEnabled(name not in setup.sampled)
+        number = self.session.samples.data_set.opened
+        self.sample.setText(f"Sample {number} is open, and gives the greyed inputs their values.")
+        for widget in (self.sample, self.close_sample):
+            widget.setVisible(bool(setup.sampled))
         self._no_inputs.setVisible(not offered)
         self.from_file.setVisible(bool(offered))
         self._more.setVisible(len(shown) < len(offered))
@@ -155,7 +160,10 @@ class InputsPanel(Panel):
         heading.addWidget(heading_label("Inputs"), 1)
         heading.addWidget(self.from_file)
         self._form.addLayout(heading)
-        self._form.addWidget(self._no_inputs)
+        self.sample, self.close_sample = muted_label(), QPushButton("Close the sample")
+        self.close_sample.clicked.connect(lambda: self.session.samples.change(opened=None))
+        for widget in (self.sample, self.close_sample, self._no_inputs):
+            self._form.addWidget(widget)
         self._form.addLayout(self._inputs)
         self._form.addWidget(self._more)
         self._form.addWidget(self._stand_in_heading)

@@ -72,6 +72,10 @@ def save_workspace(path: Path, workspace: Workspace) -> None:
                 version = VERSION
             else:
                 del source[key]
+    if workspace.setup.data_set:
+        version = VERSION
+    else:
+        del fields["setup"]["data_set"]
     text = json.dumps({"format": _FORMAT, "version": version, **fields}, indent=2)
     if len(text) >= MAX_WORKSPACE_BYTES:
         raise FileError(

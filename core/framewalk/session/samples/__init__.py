@@ -1,0 +1,1 @@
+"""Data sets and streams: one run for each sample."""
