@@ -68,7 +68,13 @@ def test_json_has_values_and_faults(call):
     status, out, _ = call(f"{line}7")
     assert status == 1 and strict(out)["fault"]["node"] == "pick"
     samples = strict(call("run logarithm.pb --each rows.csv --json --watch place*2")[1])["samples"]
-    assert [it["fault"] and it["fault"]["node"] for it in samples] == [None, None, "pick", "place", None]
+    assert [it["fault"] and it["fault"]["node"] for it in samples] == [
+        None,
+        None,
+        "pick",
+        "place",
+        None,
+    ]
     assert samples[4]["watches"] == {"place*2": "4"}
 
 
@@ -84,7 +90,9 @@ def test_watches_do_not_change_a_stream(call):
 
 def test_a_stream_starts_from_its_feed_and_is_saved_as_sound(call):
     sound = models.write_sound("in.wav")
-    line = "run echo.pb --each in.wav --feed-back state=next --feed state=ones --fetch y --out o.wav"
+    line = (
+        "run echo.pb --each in.wav --feed-back state=next --feed state=ones --fetch y --out o.wav"
+    )
     status, _, err = call(line)
     assert status == 0 and "8,000 Hz" in err and "blocks of 16" in err
     before = np.pad(sound, (16, 0), constant_values=1)[:100]

@@ -19,7 +19,9 @@ def pick(user, button, text, path=None):
         found = [it for it in menu.actions() if text in it.text()]
         if not found:
             menu.close()
-        QTest.mouseClick(menu, Qt.MouseButton.LeftButton, pos=menu.actionGeometry(found[0]).center())
+        QTest.mouseClick(
+            menu, Qt.MouseButton.LeftButton, pos=menu.actionGeometry(found[0]).center()
+        )
 
     user.will_pick(path)
     QTimer.singleShot(0, choose)

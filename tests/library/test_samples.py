@@ -42,10 +42,16 @@ def classify(samples=None, **options):
         ("a.npy", lambda it: np.save(it, POINTS[:, None].astype(">f8"))),
         ("a.npz", lambda it: np.savez_compressed(it, other=[1], X=POINTS)),
         ("a.json", lambda it: it.write_text(json.dumps(POINTS.tolist()))),
-        ("a.jsonl", lambda it: it.write_text("\n".join(json.dumps({"x": x}) for x in POINTS.tolist()))),
+        (
+            "a.jsonl",
+            lambda it: it.write_text("\n".join(json.dumps({"x": x}) for x in POINTS.tolist())),
+        ),
         ("a.csv", lambda it: np.savetxt(it, POINTS, delimiter=",", header="a,b", comments="")),
         ("a.csv", lambda it: it.write_text("Title\r\n\r\n2,5;1\r\n1;3,5\r\n-2;-1,5\r\n4;0,5\r\n")),
-        ("a.tsv", lambda it: it.write_text("id\tX\n" + "".join(f"7\t{x}\n" for x in POINTS.tolist()))),
+        (
+            "a.tsv",
+            lambda it: it.write_text("id\tX\n" + "".join(f"7\t{x}\n" for x in POINTS.tolist())),
+        ),
     ],
 )
 def test_each_kind_of_file_gives_the_same_rows(tmp_path, name, write):
@@ -110,7 +116,10 @@ def test_samples_that_cannot_be_meant_are_refused(samples, message):
 def test_outputs_of_several_shapes_are_all_saved():
     runs = identity("int32", [None]).run_each(["y"], {"x": [[1], [2, 3]]})
     runs.save("out.npz")
-    assert {name: it.tolist() for name, it in np.load("out.npz").items()} == {"y/0": [1], "y/1": [2, 3]}
+    assert {name: it.tolist() for name, it in np.load("out.npz").items()} == {
+        "y/0": [1],
+        "y/1": [2, 3],
+    }
 
 
 # Streams

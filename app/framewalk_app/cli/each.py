@@ -28,9 +28,9 @@ from framewalk.session import (
     compare_samples,
     first_source,
     free_inputs,
-    read_input,
     inputs_for,
     open_series,
+    read_input,
 )
 from framewalk.session.setup import InputSource
 from framewalk.wording import counted
@@ -249,7 +249,11 @@ def compare_each(
     data = DataSet(files, block=arguments.block, hop=arguments.hop)
     series = {tensor: open_series(first, tensor, data, sources[tensor]) for tensor in files}
     feeds = {tensor: read_input(first, tensor, sources[tensor]) for tensor in fed}
-    say_notes(f"{first.public_name(at, is_input=True)}: {it.note}." for at, it in series.items() if it.note)
+    say_notes(
+        f"{first.public_name(at, is_input=True)}: {it.note}."
+        for at, it in series.items()
+        if it.note
+    )
     with progress_line() as show:
         return compare_samples(
             first, second, series, feeds, second_feeds, arguments.fetch, arguments.tolerance, show

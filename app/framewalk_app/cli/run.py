@@ -240,7 +240,9 @@ def _choose_outputs(session: Session, arguments: argparse.Namespace) -> dict[str
     return outputs
 
 
-def _set_inputs(session: Session, arguments: argparse.Namespace, outputs: dict[str, str]) -> dict[str, str]:
+def _set_inputs(
+    session: Session, arguments: argparse.Namespace, outputs: dict[str, str]
+) -> dict[str, str]:
     """The flags override what the workspace has. Returns what they call each tensor."""
     model, inputs, names = session.model, session.inputs, {}
     for pairs, is_stand_in in ((arguments.feed, False), (arguments.stand_in, True)):

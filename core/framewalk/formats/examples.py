@@ -14,9 +14,9 @@ from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError, UsageError
 from framewalk.formats import fitting
 from framewalk.formats.columns import NamedTable
-from framewalk.formats.spreadsheets import SheetRow
 from framewalk.formats.literals import parse_json, parse_nested
 from framewalk.formats.records import as_batch
+from framewalk.formats.spreadsheets import SheetRow
 from framewalk.graph.types import Shape, TensorType
 from framewalk.schemas import Proto, message_class
 from framewalk.wording import listed

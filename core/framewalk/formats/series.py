@@ -18,13 +18,13 @@ from framewalk.errors import UsageError
 from framewalk.formats import audio, feeds, fitting, numpy_files
 from framewalk.formats.columns import TABLE_SUFFIXES, NamedTable, NoColumns, match_names
 from framewalk.formats.examples import ExampleFeature, encoded, encoded_row, feature_table
-from framewalk.formats.literals import parse_json
 from framewalk.formats.images import IMAGE_SUFFIXES
-from framewalk.formats.reading import decode_text, opened, read_bytes
+from framewalk.formats.literals import parse_json
+from framewalk.formats.reading import opened
 from framewalk.formats.records import DamagedRecord, holds_records, read_records
 from framewalk.formats.spreadsheets import table_rows
 from framewalk.graph.types import TensorType, format_shape
-from framewalk.limits import MAX_SAMPLES, MAX_TEXT_FEED_BYTES
+from framewalk.limits import MAX_SAMPLES
 
 Reader = Callable[[], Array]  # an error that it raises is the fault of that sample alone
 
@@ -108,7 +108,11 @@ def names_in(path: Path, inputs: Mapping[str, TensorType]) -> tuple[list[str], l
         return list(found), [it for at, it in enumerate(given) if at not in found.values()]
     if path.suffix.lower() in feeds.JSON_SUFFIXES and not is_folder:
         with suppress(FramewalkError):  # a bad line is the fault of one sample
-            first = feeds.read_json(path) if path.suffix.lower() == ".json" else parse_json("".join(_lines(path)[:1]))
+            first = (
+                feeds.read_json(path)
+                if path.suffix.lower() == ".json"
+                else parse_json("".join(_lines(path)[:1]))
+            )
             first = first[0] if isinstance(first, list) and first else first
             keys = list(first) if isinstance(first, dict) else []
             return [it for it in inputs if it in keys], [it for it in keys if it not in inputs]

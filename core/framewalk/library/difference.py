@@ -1,7 +1,6 @@
 """What differs between two models, as Python programs see it."""
 
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +12,8 @@ from framewalk.compare.structure import Change, StructureComparison, compare_str
 from framewalk.library.model import Model, load
 from framewalk.library.samples import Each, series_for
 from framewalk.loaded_model import LoadedModel, PathLike
-from framewalk.session.feeding import plain_feeds
 from framewalk.session import Agreement, compare_samples, free_inputs
+from framewalk.session.feeding import plain_feeds
 from framewalk.wording import counted
 
 

@@ -36,8 +36,8 @@ from framewalk.loaded_model import LoadedModel, PathLike
 from framewalk.presentation import ResultChoices, ResultReading, read_results
 from framewalk.reduce import DEFAULT_TIMEOUT, Reduction, reduce, split_command
 from framewalk.session import Request, Session, feeds_from, read_input, run_values, with_options
-from framewalk.session.feeding import plain_feeds
 from framewalk.session.data_set import DataSet
+from framewalk.session.feeding import plain_feeds
 from framewalk.session.summary import LayerSummary, layer_summaries
 from framewalk.session.workspaces.exporting import ModelOrigin
 from framewalk.session.workspaces.file import save_workspace
@@ -191,6 +191,7 @@ class Model:
             model.public_name(it, is_input=True): read_input(model, it, sources[it], feed.name)
             for it, feed in feeds.items()
         }
+
     def run_each(
         self,
         fetches: Iterable[str],

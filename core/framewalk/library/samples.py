@@ -10,15 +10,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from framewalk.compare.interfaces import inputs_of
 from framewalk.dtypes import Array
 from framewalk.errors import UsageError
 from framewalk.formats.series import Series, as_sample, series_of
 from framewalk.library.debugger import Debugger
 from framewalk.loaded_model import LoadedModel, PathLike
 from framewalk.session import Session, free_inputs
-from framewalk.session.feeding import plain_feeds
 from framewalk.session.data_set import DataSet
+from framewalk.session.feeding import plain_feeds
 from framewalk.session.samples.opening import check_feedback, inputs_for, open_judge, open_series
 from framewalk.session.samples.results import SampleResult, SampleResults
 from framewalk.session.samples.sampler import Sampler

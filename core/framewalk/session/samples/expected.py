@@ -13,11 +13,9 @@ from framewalk.errors import FileError, UsageError
 from framewalk.formats import feeds, fitting
 from framewalk.formats.columns import NamedTable, NoColumns
 from framewalk.formats.labels import Labels
-from framewalk.formats.reading import decode_text, read_bytes
 from framewalk.formats.series import file_series, names_in
 from framewalk.graph.quantisation import Quantisation
 from framewalk.graph.types import TensorType
-from framewalk.limits import MAX_TEXT_FEED_BYTES
 from framewalk.presentation.text import elements_text
 from framewalk.wording import counted
 
@@ -33,7 +31,9 @@ class Judgement(NamedTuple):
     text: str  # such as "3, not 5"
 
 
-def read_expected(path: Path, output: str, is_text: bool, samples: int, files: Sequence[str]) -> list[Any]:
+def read_expected(
+    path: Path, output: str, is_text: bool, samples: int, files: Sequence[str]
+) -> list[Any]:
     """An array or a word for each sample. `files` are the samples' own, if they are a folder's."""
     if path.is_dir():
         if not files or not all("/" in it for it in files):

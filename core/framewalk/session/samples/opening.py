@@ -17,8 +17,8 @@ from framewalk.graph.types import TensorType
 from framewalk.loaded_model import LoadedModel
 from framewalk.ops.shapes import compatible
 from framewalk.session.data_set import DataSet
-from framewalk.session.inputs import Inputs
 from framewalk.session.feeding import features_of, read_input
+from framewalk.session.inputs import Inputs
 from framewalk.session.samples.expected import SampleJudge, read_expected
 from framewalk.session.samples.sampler import Sampler
 from framewalk.session.setup import InputSource, RunSetup
@@ -60,7 +60,10 @@ def open_series(
 ) -> Series:
     """`source` has the options by which pictures and sounds are read."""
     path, name = data.files[tensor], model.public_name(tensor, is_input=True)
-    source, wanted = replace(source or InputSource(), kind="file", by_name=False), sample_type(model, tensor)
+    source, wanted = (
+        replace(source or InputSource(), kind="file", by_name=False),
+        sample_type(model, tensor),
+    )
     try:
         if path.is_dir():
             return _folder_series(model, tensor, data, source)
