@@ -122,9 +122,10 @@ def test_the_inputs_form_shows_that_a_sample_is_open(user):
     inputs = user.panel("inputs")
     assert "sample 1" in inputs.sample.text().lower() and not inputs.editor("x:0").isEnabled()
     user.click(inputs.close_sample)
+    user.type("Value of x", "[[7, 8]]")
     user.press("F5")
     assert inputs.editor("x:0").isEnabled() and not inputs.sample.isVisible()
-    assert not np.array_equal(user.run.now.value("x"), models.POINTS[1:2])
+    assert user.run.now.value("x").tolist() == [[7, 8]]
 
 
 def test_a_compared_model_gets_a_column(user):

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from framewalk.dtypes import Array
-from framewalk.errors import UsageError
+from framewalk.errors import FramewalkError, UsageError
 from framewalk.formats import audio, feeds, fitting, numpy_files
 from framewalk.formats.columns import TABLE_SUFFIXES, NamedTable, NoColumns, match_names
 from framewalk.formats.examples import ExampleFeature, encoded, encoded_row, feature_table
@@ -173,7 +173,7 @@ def file_series(
             return series_of(items, item)
         if suffix in feeds.JSON_SUFFIXES:
             return series_of(_lines(path), lambda line: item(parse_json(line)))
-        if wanted.dtype == "string" and suffix not in TABLE_SUFFIXES:
+        if wanted.dtype == "string" and suffix not in (".csv", ".tsv"):
             return series_of(_lines(path), item)
         if table := _named_table(path, {name: wanted}):
             return lazy_series(table.rows, partial(table.value, name=name))

@@ -143,7 +143,7 @@ class SamplesPanel(Panel):
             self.table.clear()
             return
         stale = ["The set-up has changed since. Press Run All."] * samples.is_stale
-        self.summary.setText(" ".join([results.summary, *(stale or results.notes)]))
+        self.summary.setText(" ".join([results.summary, *(stale or results.notes), samples.saved]))
         self.save.setEnabled(bool(results.rows) and not samples.is_busy)
         columns, makers = zip(*_columns(results), strict=True)
         rows = results.rows

@@ -47,6 +47,7 @@ class ResultsLead(QObject):
             return
         focused = areas.focused
         is_in_use = focused is not None and areas.group_of(focused) is areas.group_of(_ID)
+        is_in_use = is_in_use or bool(self._session.inputs.setup.sampled)  # by the Samples table
         if not self._is_offered:
             self._is_offered = True
             areas.add_tab(_ID)

@@ -43,6 +43,7 @@ class Samples:
         self._readings, self._comparison = readings, comparison
         self.results: SampleResults | None = None
         self.error = ""
+        self.saved = ""  # what became of the outputs
         self._job: Job | None = None
         self._ran_with: object = None
 
@@ -178,7 +179,9 @@ class Samples:
 
     def save(self, path: Path) -> None:
         def tell(notes: list[str]) -> None:
-            self._events.alert(Message(" ".join([f"Saved {path}.", *notes])))
+            self.saved = " ".join([f"Saved {path}.", *notes])
+            self._events.log(Message(self.saved))
+            self._events.emit(Event.SAMPLES)
 
         if (results := self.results) is not None:
             self._submit(Job("Saving the outputs", lambda: results.save(path), tell))
@@ -188,6 +191,6 @@ class Samples:
             self.error = str(error)
             self._events.emit(Event.SAMPLES)
 
-        self.error, self._job, job.failed = "", job, fail
+        self.error, self.saved, self._job, job.failed = "", "", job, fail
         self._scheduler.submit(job)
         self._events.emit(Event.SAMPLES)
