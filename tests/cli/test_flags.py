@@ -79,6 +79,7 @@ REFUSED = [
     ("run two --feed x=1 --kernels missing --op-library absent.so", "no op library"),
     (f"run two --feed x=1 --tolerance {parser_of('run').get_default('tolerance')}", "--verify"),
     ("run two --feed x=1 --verify --python absent", "absent"),
+    ("run two --feed x=1 --labels absent.txt", "does not exist"),
     ("run two --feed x=1 --carry", "belongs to --each"),
     ("run two --feed x=1 --block 4", "belongs to --each"),
     ("run two --feed x=1 --hop 4", "belongs to --each"),

@@ -26,6 +26,7 @@ def pick(user, button, text, path=None):
     user.will_pick(path)
     QTimer.singleShot(0, choose)
     user.click(button)
+    user.activate()
 
 
 def with_samples(user, builder, values):
@@ -122,10 +123,9 @@ def test_the_inputs_form_shows_that_a_sample_is_open(user):
     inputs = user.panel("inputs")
     assert "sample 1" in inputs.sample.text().lower() and not inputs.editor("x:0").isEnabled()
     user.click(inputs.close_sample)
-    user.type("Value of x", "[[7, 8]]")
     user.press("F5")
     assert inputs.editor("x:0").isEnabled() and not inputs.sample.isVisible()
-    assert user.run.now.value("x").tolist() == [[7, 8]]
+    assert "sample" not in user.output.rpartition("Run 2")[2] and "Run 2" in user.output
 
 
 def test_a_compared_model_gets_a_column(user):

@@ -29,8 +29,8 @@ from framewalk.formats.debug_info import SourceLine
 from framewalk.graph.quantisation import Quantisation
 from framewalk.graph.types import Dim, TensorType
 from framewalk.library.debugger import Debugger
-from framewalk.library.window import Exporter
 from framewalk.library.samples import Each, SampleRuns, open_results
+from framewalk.library.window import Exporter
 from framewalk.limits import RECORDING_BUDGET
 from framewalk.loaded_model import LoadedModel, PathLike
 from framewalk.presentation import ResultChoices, ResultReading, read_results
@@ -222,7 +222,7 @@ class Model:
         results.run()
         for tensor, note in results.sampler.clipped.items():
             warnings.warn(f"{self._loaded.naming.name(tensor)}: {note}", stacklevel=2)
-        return SampleRuns(results)
+        return SampleRuns(results, self._exporter)
 
     def _warn_of_clipping(self, request: Request) -> None:
         for tensor, note in request.notes.items():

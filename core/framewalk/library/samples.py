@@ -14,6 +14,7 @@ from framewalk.dtypes import Array
 from framewalk.errors import UsageError
 from framewalk.formats.series import Series, as_sample, series_of
 from framewalk.library.debugger import Debugger
+from framewalk.library.window import Exporter
 from framewalk.loaded_model import LoadedModel, PathLike
 from framewalk.session import Session, free_inputs
 from framewalk.session.data_set import DataSet
@@ -89,8 +90,8 @@ class SampleRuns:
     A row has `number`, `name`, `outputs`, `fault`, `non_finite` and `is_right`.
     """
 
-    def __init__(self, results: SampleResults) -> None:
-        self._results = results
+    def __init__(self, results: SampleResults, exporter: Exporter) -> None:
+        self._results, self._exporter = results, exporter
 
     def __repr__(self) -> str:
         return f"<{self._results.summary}>"
@@ -114,5 +115,4 @@ class SampleRuns:
 
     def debug(self, number: int) -> Debugger:
         """A debugger at the start of that sample's run, with the state that it began with."""
-        sampler = self._results.sampler
-        return Debugger(sampler.debug(self[number].number), sampler.model)
+        return Debugger(self._results.sampler.debug(self[number].number), self._exporter, {})
