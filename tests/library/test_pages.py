@@ -179,6 +179,21 @@ def test_a_card_goes_to_the_first_nan():
     assert parsed.texts[parsed.texts.index("NaN") + 1] == f"{value[2, 598, 18]:.0f}"
 
 
+def test_a_cause_is_shown_at_the_sample_that_it_is_about(tmp_path):
+    g = GraphBuilder()
+    x = g.placeholder("float32", [200, 3], name="x")
+    masked = g.op("SelectV2", g.op("Greater", x, 0.0, name="mask"), x, -np.inf)
+    g.op("Softmax", masked, name="out")
+    value = np.ones((200, 3))
+    value[137] = -7
+    debugger = g.model().debug(["out"], {"x": value})
+    debugger.resume()
+    assert debugger.explain("nan")[-1].node == "mask"
+    debugger.write_report(tmp_path / "a.html")
+    shown = {it for it in read(tmp_path / "a.html").texts if it.startswith("Elements")}
+    assert shown == {"Elements [133:141, 0:3]"}
+
+
 def test_a_graph_too_large_for_a_page_is_left_out(model, monkeypatch):
     monkeypatch.setattr(graph_page, "MAX_PAGE_BOXES", 1)
     assert "`framewalk render` draws them" in Parsed(model._repr_html_()).text

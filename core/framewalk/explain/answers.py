@@ -1,7 +1,8 @@
 """What every answer is made of: a short chain of links, from the effect back to the cause."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -21,6 +22,17 @@ from framewalk.wording import counted
 MAX_LINKS = 8
 
 
+class Spot(NamedTuple):
+    """One element of a tensor."""
+
+    shape: tuple[int, ...]
+    place: tuple[int, ...]
+
+    @classmethod
+    def at(cls, shape: tuple[int, ...], flat: int) -> Self:
+        return cls(shape, tuple(map(int, np.unravel_index(flat, shape))))
+
+
 @dataclass(frozen=True)
 class Link:
     """One step of an explanation."""
@@ -29,9 +41,14 @@ class Link:
     node: str  # the path to select
     position: int | None = None  # where to move; None for a node that did not run
     tensor: str | None = None  # what to show there
+    spot: Spot | None = field(default=None, repr=False)  # the first element that it is about
 
 
-def link_to(place: Origin | Step, text: str) -> Link:
+def link_to(place: Origin | Step | ElementSet, text: str) -> Link:
+    if isinstance(place, ElementSet):
+        return replace(
+            link_to(place.origin, text), spot=Spot.at(place.value.shape, place.places[0])
+        )
     step = place if isinstance(place, Step) else place.step
     return Link(text, step.path, step.position, place.name if isinstance(place, Output) else None)
 

@@ -51,13 +51,13 @@ def _computed(made: ElementSet) -> Link:
     shown = cell_text(values[0]) + ("" if is_uniform else " and others")
     if step.is_feed or not step.site.node.inputs:
         did = "was fed" if step.is_feed else f"({step.op}) holds"
-        return link_to(origin, f"{step.path} {did} {shown}{where}.")
+        return link_to(made, f"{step.path} {did} {shown}{where}.")
     text = f"{step.path} gave {shown}{where}{when}"
     if is_uniform and len(values) > 1 and (miss := nearest_miss(made)):
-        return link_to(origin, f"{text}. The nearest to {cell_text(not values[0])} was {miss[1]}.")
+        return link_to(made, f"{text}. The nearest to {cell_text(not values[0])} was {miss[1]}.")
     call = element_call(made)
     how = f"in {describe_call(step)}" if call is None else f"from {call}"
-    return link_to(origin, f"{text}, {'the first ' * bool(call and len(values) > 1)}{how}.")
+    return link_to(made, f"{text}, {'the first ' * bool(call and len(values) > 1)}{how}.")
 
 
 def nearest_miss(made: ElementSet) -> tuple[float, str] | None:

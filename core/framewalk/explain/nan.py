@@ -78,7 +78,7 @@ def nan_chain(run: Run, origins: Sequence[Origin]) -> list[Link]:
         return []
     changed = {change.step for change in run.spec.changes}
     seen, step = bad[0], bad[0].origin.step
-    links = [link_to(seen.origin, f"{step.path} has {_described(seen)}{describe_when(step)}.")]
+    links = [link_to(seen, f"{step.path} has {_described(seen)}{describe_when(step)}.")]
     while bad:
         first = _first_of_run(bad, changed) if test is _is_nan else None
         lead, others = (_Lead(first), 0) if first else _source(bad, test, changed)
@@ -87,7 +87,7 @@ def nan_chain(run: Run, origins: Sequence[Origin]) -> list[Link]:
             links.clear()
         if born.origin.step.index in changed:
             text = f"A what-if gave {born.origin.step.path} {_described(born)}."
-            return [*links, link_to(born.origin, text)]
+            return [*links, link_to(born, text)]
         if lead.select:
             return shortened([*links, *_masked(_chosen_from(*lead.select))])
         bad = _infinities_behind(born) if test is _is_nan else []
@@ -197,7 +197,7 @@ def _masked(select: ElementSet) -> list[Link]:
     mask = ElementSet(condition, picks, distinct(deciding, picks.size))
     put = f"put {cell_text(select.values[0])}{describe_places(select)}{describe_when(step)}"
     text = f"{step.path} {put}, as its mask is {cell_text(mask.values[0])} there."
-    return [link_to(select.origin, text), *making_of(mask).links]
+    return [link_to(select, text), *making_of(mask).links]
 
 
 def _infinities_behind(born: ElementSet) -> list[ElementSet]:
@@ -226,7 +226,7 @@ def _birth(born: ElementSet, others: int, *, is_last: bool) -> Link:
             f" It is the earliest of {others + 1:,} steps that may be to blame:"
             " an op on the way does not tell which elements it used."
         )
-    return link_to(origin, text)
+    return link_to(born, text)
 
 
 def _zero_note(born: ElementSet) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from framewalk.graph.types import TensorType
-from framewalk.layout import Box, Edge, Flow, Item, Picture, PictureRequest, compose
+from framewalk.layout import ROWS, Box, Edge, Flow, Item, Picture, PictureRequest, compose
 from framewalk.layout.captions import text_width
 from framewalk.layout.metrics import DETAIL_SIZE, LINE_HEIGHT, MARGIN, TITLE_SIZE, TURN_RADIUS
 from framewalk.limits import MAX_PAGE_BOXES
@@ -14,7 +14,7 @@ from framewalk.loaded_model import LoadedModel
 from framewalk.session.pages.markup import Html, muted, tag
 
 _BORDER = 16
-_LEAST_SCALE = 0.7  # a wider picture scrolls
+_LEAST_SCALE = 0.55  # a wider picture scrolls
 _BOLD = 1.13
 
 
@@ -53,7 +53,7 @@ class GraphFigure:
         width, height = diagram.width + 2 * _BORDER, diagram.height + 2 * _BORDER
         edges = (it for it in diagram.edges if it.is_routed and len(it.points) > 1)
         labels = (
-            _text(".muted", self._label(it.net.tensors), it.x + 4, it.y + 10, it.width)
+            _text(".label", self._label(it.net.tensors), it.x + it.width / 2, it.y + 10, it.width)
             for it in diagram.labels
         )
         drawing = tag(
@@ -85,7 +85,8 @@ class GraphFigure:
             after = min(text_width(caption.title, TITLE_SIZE) * _BOLD + MARGIN, room)
             detail = _text(".muted", caption.detail, x + after, box.y + 16, room - after)
         else:
-            detail = _text(".muted", caption.detail, x, box.y + 29, room)
+            words = self._label([item.tensor]) if item.kind in ROWS else caption.detail
+            detail = _text(".muted", words, x, box.y + 29, room)
         lines = (
             _text("", line.text, x, box.y + caption.lines_top + number * LINE_HEIGHT + 10, room)
             for number, line in enumerate(caption.lines)

@@ -9,6 +9,7 @@ from framewalk.debug.run import Run
 from framewalk.edit import describe
 from framewalk.edit.applying import EditedModel
 from framewalk.errors import UsageError
+from framewalk.explain.answers import Spot
 from framewalk.explain.findings import Finding, Inquiry
 from framewalk.files import atomic_write
 from framewalk.loaded_model import LoadedModel
@@ -55,11 +56,12 @@ class Report:
         if run and not finding and (inquiry := Inquiry.obvious(run)):
             finding = inquiry.answered(run)
         graph = self._graph(finding)
+        spot = next((it.spot for it in finding.links if it.spot), None) if finding else None
         parts = {
             "Explanation": run and finding and sections.finding_html(run, finding, graph.address),
             "Notes": sections.notes_html(model, run, self.notes, graph.address),
-            "Inputs": self._inputs(),
-            "Outputs": self._outputs(),
+            "Inputs": self._inputs(spot),
+            "Outputs": self._outputs(spot),
             "Current step": self._current_step(finding),
             "Graph": graph.html(),
         }
@@ -93,23 +95,23 @@ class Report:
         if self.run is not None:
             yield from departures(model, self.run)
 
-    def _inputs(self) -> Html:
+    def _inputs(self, spot: Spot | None) -> Html:
         name, recipes = self.model.public_name, {t: _recipe(it) for t, it in self.sources.items()}
         if self.run is None:
             return table((), [(name(it, is_input=True), text) for it, text in recipes.items()])
         request = self.run.spec.request
         fed = zip(map(str, request.fed), request.feeds, strict=True)
-        shown = [tensor_card(name(t, is_input=True), it, recipes.get(t, "")) for t, it in fed]
+        shown = [tensor_card(name(t, is_input=True), it, recipes.get(t, ""), spot) for t, it in fed]
         return cards(shown) if shown else muted("The run was fed nothing.")
 
-    def _outputs(self) -> str:
+    def _outputs(self, spot: Spot | None) -> str:
         run = self.run
         if run is None or not run.is_over or run.final_fault or not run.spec.request.fetches:
             return ""
         values = run_values(self.model, run.spec.request, run.results(), self.sources)
         reading, trouble = nearest_reading(values, self.choices)
         read = "" if reading.view == "values" else sections.reading_html(reading)
-        return joined([muted(trouble), read, sections.output_tensors(self.model, run)])
+        return joined([muted(trouble), read, sections.output_tensors(self.model, run, spot)])
 
     def _current_step(self, finding: Finding | None) -> str:
         """Unless the outputs or the explanation's cause have shown it."""

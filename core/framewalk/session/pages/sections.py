@@ -3,10 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from framewalk.debug.run import Run
 from framewalk.debug.steps import Output, Step
+from framewalk.explain.answers import Spot
 from framewalk.explain.findings import Finding
 from framewalk.graph.types import TensorType
 from framewalk.loaded_model import LoadedModel
@@ -14,7 +13,7 @@ from framewalk.presentation import ResultReading
 from framewalk.presentation.text import describe_when, with_type
 from framewalk.session.notes import Note
 from framewalk.session.pages.markup import Html, folded, joined, muted, picture, table, tag
-from framewalk.session.pages.tensors import Index, cards, first_offender, tensor_card
+from framewalk.session.pages.tensors import cards, first_offender, tensor_card
 from framewalk.wording import counted
 
 Address = Callable[[str], str]  # of a node's box in the page's graph, or ""
@@ -24,11 +23,13 @@ _READING_ROOM = (640, 420)
 
 
 def model_title(model: LoadedModel) -> str:
-    """Without its folder, which is the writer's own affair."""
+    """Without the folders around it, which are the writer's own affair."""
     path = model.file.path
     if path is None:
         return "A graph in memory"
-    return path.absolute().parent.name if path.stem in ("saved_model", "model") else path.name
+    path = path.absolute().parent if path.stem == "saved_model" else path.absolute()
+    says_little = path.stem == "model" or path.name.isdecimal()
+    return f"{path.parent.name}/{path.name}" if says_little else path.name
 
 
 def model_line(model: LoadedModel) -> str:
@@ -60,31 +61,32 @@ def position_line(run: Run) -> Html:
     return joined([tag("p", f"The run failed at step {run.position:,}, {place}."), failure])
 
 
-def _card(run: Run, output: Output, position: int, remark: str, focus: Index | None = None) -> Html:
+def _card(run: Run, output: Output, position: int, remark: str, spot: Spot | None) -> Html:
     name = run.requests.naming.name(output.name)
-    if quantised := output.step.site.node.quantisation(output.port):
-        remark += ". Quantised: these are its integers" * bool(quantised)
-    return tensor_card(name, output.contents_at(position), remark, focus)
+    if output.step.site.node.quantisation(output.port):
+        remark += ". Quantised: these are its integers"
+    return tensor_card(name, output.contents_at(position), remark, spot)
 
 
-def step_tensors(run: Run, step: Step) -> Html:
-    """What went in and what came out. An input is shown where an output of its shape has a NaN."""
-    outputs = step.outputs()
-    inputs = [(number, it) for number, it in enumerate(step.inputs()) if it]
-    values = (it.contents_at(step.position) for it in outputs[:_MAX_TENSORS])
-    foci = {it.shape: first_offender(it) for it in values if isinstance(it, np.ndarray)}
-    shown = []
-    for number, source in inputs[:_MAX_TENSORS]:
-        focus = foci.get(getattr(source.contents_at(step.index), "shape", ()))
-        shown.append(_card(run, source, step.index, f"Input {number}", focus))
-    shown += [_card(run, it, step.position, f"Output {it.port}") for it in outputs[:_MAX_TENSORS]]
+def step_tensors(run: Run, step: Step, spot: Spot | None = None) -> Html:
+    """What went in and what came out, around `spot`, or else where an output has a NaN."""
+    inputs, outputs = [pair for pair in enumerate(step.inputs()) if pair[1]], step.outputs()
+    offenders = (first_offender(it.contents_at(step.position)) for it in outputs[:_MAX_TENSORS])
+    spot = spot or next(filter(None, offenders), None)
+    shown = [
+        *(_card(run, it, step.index, f"Input {n}", spot) for n, it in inputs[:_MAX_TENSORS] if it),
+        *(
+            _card(run, it, step.position, f"Output {it.port}", spot)
+            for it in outputs[:_MAX_TENSORS]
+        ),
+    ]
     more = len(inputs) + len(outputs) - len(shown)
     return joined([cards(shown), muted(f"And {counted(more, 'more tensor')}." * (more > 0))])
 
 
-def output_tensors(model: LoadedModel, run: Run) -> Html:
+def output_tensors(model: LoadedModel, run: Run, spot: Spot | None = None) -> Html:
     pairs = zip(map(str, run.spec.request.fetches), run.results(), strict=True)
-    return cards(tensor_card(model.output_name(tensor), value) for tensor, value in pairs)
+    return cards(tensor_card(model.output_name(tensor), value, "", spot) for tensor, value in pairs)
 
 
 def reading_html(reading: ResultReading) -> Html:
@@ -112,7 +114,7 @@ def finding_html(run: Run, finding: Finding, address: Address = lambda _: "") ->
         if link.position:
             step = Step(run.recording, link.position - 1)
             summary = tag("span.muted", f"The tensors of step {link.position:,}")
-            parts.append(folded(summary, step_tensors(run, step), is_open=is_cause))
+            parts.append(folded(summary, step_tensors(run, step, link.spot), is_open=is_cause))
         items.append(tag("li", *parts))
     lead = "From the effect back to the cause." if items else "There is nothing to trace here."
     return joined(

@@ -2,10 +2,13 @@
 
 import io
 from collections.abc import Iterable
+from itertools import takewhile
+from operator import eq
 
 import numpy as np
 
 from framewalk.dtypes import Array
+from framewalk.explain.answers import Spot
 from framewalk.graph.types import TensorType
 from framewalk.ops.values import Value
 from framewalk.presentation.elements import Viewed
@@ -17,16 +20,24 @@ from framewalk.session.pages.markup import Html, joined, muted, picture, tag
 Index = tuple[int, ...]
 
 _SIDE = 8  # of the elements that are written out
-_PIXELS = 256
+_PIXELS = 192
 _LEAST_PICTURED = 256
 _LEAST_IMAGE_SIDE = 16
 _NOT_FINITE = (240, 53, 60)
 
 
-def first_offender(value: Value) -> Index | None:
-    """The place of its first NaN, or else infinity."""
+def first_offender(value: Value) -> Spot | None:
+    """Its first NaN, or else infinity."""
     flat = Statistics.measure(Viewed(value)).first_offender if _is_tensor(value) else None
-    return None if flat is None else tuple(map(int, np.unravel_index(flat, value.shape)))
+    return None if flat is None else Spot.at(value.shape, flat)
+
+
+def _nearest(spot: Spot | None, shape: Index) -> Index:
+    """A tensor of another shape follows it along the leading axes that are alike, as a batch."""
+    if spot is None:
+        return (0,) * len(shape)
+    alike = len(list(takewhile(bool, map(eq, spot.shape, shape))))
+    return spot.place[:alike] + (0,) * (len(shape) - alike)
 
 
 def _is_tensor(value: Value) -> bool:
@@ -39,8 +50,8 @@ def cards(each: Iterable[Html]) -> Html:
     return tag("div.tensors", *each)
 
 
-def tensor_card(name: str, value: Value, remark: str = "", focus: Index | None = None) -> Html:
-    """The elements on show are those around `focus`, or else around its first NaN."""
+def tensor_card(name: str, value: Value, remark: str = "", spot: Spot | None = None) -> Html:
+    """The elements on show are those around `spot`, or else around its first NaN."""
     if not _is_tensor(value):
         held = "no value" if value is None else str(value)
         return tag("div.tensor", tag("p", tag("b", name), f"  {held}"), muted(remark))
@@ -54,15 +65,20 @@ def tensor_card(name: str, value: Value, remark: str = "", focus: Index | None =
     if value.size <= 1:
         text = full_text(value.flat[0]) if value.size else elements_text(value)
         return tag("div.tensor", heading, muted(remark), tag("p.written", text))
-    focus = focus or (first_offender(value) if found.offenders else None)
+    if found.first_offender is not None and not (spot and spot.shape == value.shape):
+        spot = Spot.at(value.shape, found.first_offender)
+    place = _nearest(spot, value.shape)
     has_figures = value.size > _SIDE and value.dtype.kind not in "Ocb"
     return tag(
         "div.tensor",
         heading,
         muted(remark),
         muted(", ".join(figures(found)) * has_figures),
-        _grid(value, focus),
-        _picture(value, focus) if has_figures else "",
+        tag(
+            "div.tensors",
+            _grid(value, place, is_marked=spot is not None and spot.shape == value.shape),
+            _picture(value, place) if has_figures else "",
+        ),
     )
 
 
@@ -75,8 +91,8 @@ def _slice_text(place: Index, spans: dict[int, str]) -> str:
     return f"[{', '.join(spans.get(axis, str(it)) for axis, it in enumerate(place))}]"
 
 
-def _grid(value: Array, focus: Index | None) -> Html:
-    place, axes = focus or (0,) * value.ndim, _plane_axes(value.shape)
+def _grid(value: Array, place: Index, *, is_marked: bool) -> Html:
+    axes = _plane_axes(value.shape)
     starts = {it: max(min(place[it] - _SIDE // 2, value.shape[it] - _SIDE), 0) for it in axes}
     spans = {it: range(low, min(low + _SIDE, value.shape[it])) for it, low in starts.items()}
     is_column = len(axes) == 1 and value.dtype.hasobject
@@ -87,7 +103,7 @@ def _grid(value: Array, focus: Index | None) -> Html:
     def cell(row: int, column: int) -> Html:
         at = tuple({down: row, across: column}.get(axis, it) for axis, it in enumerate(place))
         text = cell_text(value[at])
-        looks = ".bad" * (text in ("NaN", "+Inf", "-Inf")) + ".focus" * (at == focus)
+        looks = ".bad" * (text in ("NaN", "+Inf", "-Inf")) + ".focus" * (is_marked and at == place)
         return tag(f"td{looks}", text)
 
     def label(row: object) -> str:
@@ -100,13 +116,13 @@ def _grid(value: Array, focus: Index | None) -> Html:
     return tag("div.scrolls", tag("table", *lines), muted("" if is_whole else f"Elements {shown}"))
 
 
-def _picture(value: Array, focus: Index | None) -> Html:
-    """An image in its colours, or else the plane through the focus in shades of grey."""
+def _picture(value: Array, place: Index) -> Html:
+    """An image in its colours, or else the plane through a place in shades of grey."""
     from PIL import Image
 
     if value.size < _LEAST_PICTURED:
         return Html()
-    place, axes = focus or (0,) * value.ndim, _plane_axes(value.shape)
+    axes = _plane_axes(value.shape)
     is_image = value.ndim in (3, 4) and value.shape[-1] == 3
     is_image = is_image and min(value.shape[-3:-1]) >= _LEAST_IMAGE_SIDE
     axes = list(range(value.ndim))[-3:] if is_image else axes
@@ -130,4 +146,4 @@ def _picture(value: Array, focus: Index | None) -> Html:
     zoom = _PIXELS / max(plane.shape[:2])
     height, width = (max(round(size * zoom), 32) for size in plane.shape[:2])
     size = f"width: {width}px; height: {height}px"
-    return joined([picture(png.getvalue(), text, style=size), muted(text)])
+    return tag("div", picture(png.getvalue(), text, style=size), muted(text))
