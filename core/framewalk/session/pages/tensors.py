@@ -15,7 +15,7 @@ from framewalk.presentation.elements import Viewed
 from framewalk.presentation.pictures import colour_range, finite_range, rgb, scale_text, thinned
 from framewalk.presentation.statistics import Statistics
 from framewalk.presentation.text import cell_text, elements_text, figures, full_text, number_text
-from framewalk.session.pages.markup import Html, joined, muted, picture, tag
+from framewalk.session.pages.markup import Html, muted, picture, tag
 
 Index = tuple[int, ...]
 
