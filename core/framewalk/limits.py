@@ -42,6 +42,7 @@ MAX_SAMPLES = 1_000_000  # of a data set
 SAMPLE_OUTPUT_BUDGET = 2**29  # bytes of a data set's outputs that the window keeps
 STREAM_STATES_KEPT = 32  # from the nearest of which a sample's state is worked out again
 MAX_RECORDED_STEPS = 20_000_000
+MAX_INTEGRATION_STEPS = 4096  # of integrated gradients, each of which is a run
 MAX_TRIAL_STEPS = 200_000  # when a reproducer is tried out
 MAX_SOURCE_BYTES = 2**23  # of a Python file in the source view
 MAX_QUICK_ELEMENTS = 2**20  # of a tensor in an expression that a view waits for

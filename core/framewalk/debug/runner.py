@@ -35,6 +35,7 @@ class RunSpec:
     sandbox: Sandbox
     memory_budget: int
     changes: tuple[Replacement, ...] = ()
+    writes_files: bool = True
 
     def with_change(self, change: Replacement) -> "RunSpec":
         """Changes to later steps belong to a run that no longer happens."""
@@ -60,6 +61,7 @@ class Runner:
         self.recording = Recording(setup.request, setup.state, setup.memory_budget)
         self.machine = Machine(setup.request, setup.state.copy(), setup.sandbox, self.recording)
         self._changes = list(setup.changes)
+        self._writes_files = setup.writes_files
 
     @property
     def is_over(self) -> bool:
@@ -92,7 +94,7 @@ class Runner:
                 "If a loop does not end, ask why; otherwise try smaller inputs."
             )
         horizon = self._changes[0].step + 1 if self._changes else MAX_RECORDED_STEPS
-        self.machine.replaying = bool(self._changes)
+        self.machine.replaying = bool(self._changes) or not self._writes_files
         recording.watched = watched
         recording.start_clock()
         try:

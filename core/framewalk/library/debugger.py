@@ -24,11 +24,12 @@ from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError, UsageError
 from framewalk.explain.findings import Finding, Inquiry, output_in_question
 from framewalk.explain.gradient import why_gradient
+from framewalk.explain.influence.question import USUAL_STEPS, Influence
 from framewalk.graph.quantisation import RangeEnds
 from framewalk.library.explanation import Explanation
 from framewalk.library.window import Exporter
 from framewalk.loaded_model import PathLike
-from framewalk.presentation import ResultChoices, ResultReading, read_results
+from framewalk.presentation import ResultChoices, ResultReading, Saliency, read_results
 from framewalk.session import run_values
 from framewalk.session.notes import Note
 from framewalk.session.workspaces.exporting import check_repeatable, setup_of
@@ -206,10 +207,53 @@ class Debugger:
         title = f"What became of the gradient of {of} with respect to {wrt}?"
         return self._explained(Finding(title, why_gradient(self._swept(of, wrt, index))))
 
+    def saliency(
+        self,
+        of: str,
+        wrt: str | None = None,
+        index: int | Sequence[int] | None = None,
+        method: str = "gradient",
+        *,
+        steps: int = USUAL_STEPS,
+        baseline: Any = 0,
+    ) -> Saliency:
+        """What drives `of[index]`: on `wrt`, or else on the largest input that a gradient reaches.
+
+        `method` is "gradient", "gradient_times_input", or "integrated" in `steps` from `baseline`.
+        Print the result, `save` its picture, or read its `values`.
+        """
+
+        def work() -> Saliency:
+            return self._traced(of, wrt, index).saliency(method, steps, baseline)
+
+        return self._to_the_end(work)
+
+    def gradient_sizes(
+        self, of: str, name: str, index: int | Sequence[int] | None = None
+    ) -> list[float]:
+        """The norm of the gradient of `of[index]` at each value in the `history` of `name`."""
+        now = self._run.now
+        question = Influence(self._run, now.required_output(of), index)
+        return self._to_the_end(lambda: question.sizes_at(now.history(name)))
+
+    def influence(
+        self, of: str, wrt: str | None = None, index: int | Sequence[int] | None = None
+    ) -> dict[str, float]:
+        """By path, the largest norm of that gradient at each node from `wrt`, or the input, on."""
+        return self._to_the_end(lambda: self._traced(of, wrt, index).sizes)
+
+    def _traced(self, of: str, wrt: str | None, index: int | Sequence[int] | None) -> Influence:
+        now = self._run.now
+        question = Influence(self._run, now.required_output(of), index)
+        question.trace(None if wrt is None else now.required_output(wrt))
+        return question
+
     def _swept(self, of: str, wrt: str, index: int | Sequence[int] | None) -> Backpropagation:
-        sweep = Backpropagation(self._run, of, [wrt], index)
+        return self._to_the_end(Backpropagation(self._run, of, [wrt], index).run)
+
+    def _to_the_end(self, work: Callable[[], _T]) -> _T:
         try:
-            return self._pausably(sweep.run)
+            return self._pausably(work)
         except Cancelled:
             raise UsageError("The gradient was paused. Ask for it again.") from None
 

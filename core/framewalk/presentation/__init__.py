@@ -13,6 +13,8 @@ from framewalk.presentation.results.choices import RESULT_OPTIONS, ResultChoices
 from framewalk.presentation.results.reading import ResultReading
 from framewalk.presentation.results.run_values import RunValues
 from framewalk.presentation.results.views import read_results
+from framewalk.presentation.saliency.drawing import colour_of_strength
+from framewalk.presentation.saliency.reading import METHODS, Saliency
 from framewalk.presentation.slicing import AxisRole, Slicing
 from framewalk.presentation.slots import SlotChart, SlotHistory
 from framewalk.presentation.statistics import Statistics
@@ -20,6 +22,7 @@ from framewalk.presentation.timeline import Span, TimelineMarks
 from framewalk.presentation.variables import VariableEntry
 
 __all__ = [
+    "METHODS",
     "RESULT_OPTIONS",
     "AxisRole",
     "BitField",
@@ -31,6 +34,7 @@ __all__ = [
     "ResultChoices",
     "ResultReading",
     "RunValues",
+    "Saliency",
     "Slicing",
     "SlotChart",
     "SlotHistory",
@@ -42,6 +46,7 @@ __all__ = [
     "ViewChoices",
     "Viewed",
     "Word",
+    "colour_of_strength",
     "read_labels",
     "read_results",
 ]

@@ -25,6 +25,7 @@ class TensorReading:
     when: str = ""  # when `value` is from, and which other runtime computed it
     why_none: str = ""
     is_dead: bool = False
+    output: Output | None = None  # that `value` is of
 
     @classmethod
     def at(cls, now: Moment, tensor: str) -> Self | None:
@@ -47,7 +48,7 @@ class TensorReading:
         if (runtime := live.step.runtime) and not is_usual:
             when = f"{when}, by {runtime}" if when else f"by {runtime}"
         value, before, since = _with_earlier(live, now.position)
-        return cls(value, before, since, when, _why_not_shown(value), is_dead)
+        return cls(value, before, since, when, _why_not_shown(value), is_dead, live)
 
 
 def _when(output: Output) -> str:

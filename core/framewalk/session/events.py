@@ -27,6 +27,7 @@ class Event(Enum):
     RESULTS = auto()  # have been read
     RESULT_CHOICES = auto()
     SAMPLES = auto()  # the data set, or its results
+    GRADIENTS = auto()  # the question of what drives a value, or a part of its answer
     COSTS = auto()
     FIGURES = auto()  # of all tensors
     SOURCES = auto()  # a Python file has been located

@@ -27,6 +27,7 @@ from framewalk.session.costs import RunCosts
 from framewalk.session.editing import Editing
 from framewalk.session.events import Events, Message
 from framewalk.session.figures import TensorFigures
+from framewalk.session.gradients import Gradients
 from framewalk.session.inputs import Inputs
 from framewalk.session.jobs import InlineScheduler, Job, Scheduler
 from framewalk.session.kernels import Kernels
@@ -70,6 +71,7 @@ class Session:
         self.costs = RunCosts(events, jobs, self.runs)
         self.figures = TensorFigures(events, jobs, self.runs)
         self.results = Results(model, events, jobs, self.runs)
+        self.gradients = Gradients(model, events, jobs, self.runs)
         self.sources = Sources(model, events)
         self.watches = Watches(events, jobs)
         self.notes = Notes(events)
