@@ -39,6 +39,7 @@ class PictureRequest:
     types: Mapping[str, TensorType] = field(default_factory=dict)
     costs: NodeCosts = field(default_factory=lambda: NodeCosts({}, {}))
     errors: Mapping[str, float] = field(default_factory=dict)  # by path
+    influences: Mapping[str, float] = field(default_factory=dict)  # the same
     naming: Naming | None = None  # of the signature to draw
     layers: Layers | None = None  # of that signature
 
@@ -78,7 +79,13 @@ def compose(request: PictureRequest, last: Picture | None = None) -> Picture:
     else:
         diagram = lay_out(hierarchy, opened, only)
     shading = shade(
-        hierarchy, diagram, request.colour_by, request.types, request.costs, request.errors
+        hierarchy,
+        diagram,
+        request.colour_by,
+        request.types,
+        request.costs,
+        request.errors,
+        request.influences,
     )
     return Picture(hierarchy, opened, focus, traced, diagram, shading)
 

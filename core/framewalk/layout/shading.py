@@ -2,10 +2,10 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from math import prod
+from math import ceil, inf, isnan, log10, prod
 from typing import NamedTuple
 
 from framewalk import dtypes
@@ -26,11 +26,13 @@ class ColourBy(Enum):
     MEMORY = "Memory"
     TIME = "Time"
     ERROR = "Error"  # against the other side of a comparison
+    INFLUENCE = "Influence"  # on the element that "What drives this?" was asked of
 
 
 OTHER = 7  # the last of the classes without an order
 _HEAT_LEVELS = 5
 _HEAT_RATIO = 4  # from one level to the next
+_WIDEST_POWERS = 10  # or one vanishing gradient would give all the others one colour
 _ERROR_CEILINGS = (1e-4, 1e-3, 0.01, 0.1, 1)
 
 _FAMILIES = {
@@ -63,7 +65,12 @@ class Shading:
 
     @property
     def is_heat(self) -> bool:
-        return self.colour_by in (ColourBy.MEMORY, ColourBy.TIME, ColourBy.ERROR)
+        return self.colour_by in (
+            ColourBy.MEMORY,
+            ColourBy.TIME,
+            ColourBy.ERROR,
+            ColourBy.INFLUENCE,
+        )
 
 
 def shade(
@@ -73,6 +80,7 @@ def shade(
     types: Mapping[str, TensorType],
     costs: NodeCosts,
     errors: Mapping[str, float],
+    influences: Mapping[str, float],
 ) -> Shading:
     closed = [item for item, box in diagram.boxes.items() if not box.is_open]
     if colour_by is ColourBy.FAMILY:
@@ -83,6 +91,8 @@ def shade(
         return _by_class(colour_by, families, list(_FAMILIES), tagged=False)
     if colour_by is ColourBy.ERROR:
         return _by_error(hierarchy, closed, errors)
+    if colour_by is ColourBy.INFLUENCE:
+        return _by_influence(hierarchy, closed, influences)
     if colour_by is ColourBy.TIME:
         return _by_amount(colour_by, hierarchy, closed, costs.seconds, _format_seconds)
     if colour_by is ColourBy.MEMORY:
@@ -145,13 +155,36 @@ def _by_amount(
 
 def _by_error(hierarchy: Hierarchy, items: Iterable[Item], errors: Mapping[str, float]) -> Shading:
     """The scale is fixed, so that a colour means the same in both graphs."""
-    shading = Shading(ColourBy.ERROR)
+    return _by_largest(ColourBy.ERROR, hierarchy, items, errors, _ERROR_CEILINGS)
+
+
+def _by_influence(
+    hierarchy: Hierarchy, items: Iterable[Item], sizes: Mapping[str, float]
+) -> Shading:
+    """By whole powers of ten, spread over those that the gradient's size goes through."""
+    powers = [log10(size) for size in sizes.values() if 0 < size < inf] or [0]
+    top = min(ceil(max(powers)), 308)
+    stride = max(ceil((top - max(min(powers), top - _WIDEST_POWERS)) / _HEAT_LEVELS), 1)
+    ceilings = [10.0 ** (top - stride * level) for level in reversed(range(_HEAT_LEVELS))]
+    return _by_largest(ColourBy.INFLUENCE, hierarchy, items, sizes, ceilings)
+
+
+def _by_largest(
+    colour_by: ColourBy,
+    hierarchy: Hierarchy,
+    items: Iterable[Item],
+    amounts: Mapping[str, float],
+    ceilings: Sequence[float],
+) -> Shading:
+    """NaN counts as the largest."""
+    shading = Shading(colour_by)
     for item in items:
-        if known := [errors[path] for path in hierarchy.paths_in([item]) if path in errors]:
-            shading.levels[item] = bisect_left(_ERROR_CEILINGS[:-1], max(known))
-            shading.tags[item] = f"{max(known):.2g}"
-    if errors:
-        shading.legend = {i: f"{ceiling:g}" for i, ceiling in enumerate(_ERROR_CEILINGS)}
+        if known := [amounts[path] for path in hierarchy.paths_in([item]) if path in amounts]:
+            is_nan = any(map(isnan, known))
+            shading.levels[item] = bisect_left(ceilings[:-1], inf if is_nan else max(known))
+            shading.tags[item] = "NaN" if is_nan else f"{max(known):.2g}"
+    if amounts:
+        shading.legend = {i: f"{ceiling:g}" for i, ceiling in enumerate(ceilings)}
     return shading
 
 

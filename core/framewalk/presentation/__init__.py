@@ -17,7 +17,7 @@ from framewalk.presentation.saliency.drawing import colour_of_strength
 from framewalk.presentation.saliency.reading import METHODS, Saliency
 from framewalk.presentation.slicing import AxisRole, Slicing
 from framewalk.presentation.slots import SlotChart, SlotHistory
-from framewalk.presentation.statistics import Statistics
+from framewalk.presentation.statistics import Statistics, largest_at
 from framewalk.presentation.timeline import Span, TimelineMarks
 from framewalk.presentation.variables import VariableEntry
 
@@ -47,6 +47,7 @@ __all__ = [
     "Viewed",
     "Word",
     "colour_of_strength",
+    "largest_at",
     "read_labels",
     "read_results",
 ]

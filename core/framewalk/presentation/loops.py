@@ -111,8 +111,7 @@ class LoopTable:
         self, column: LoopColumn, summary: str, most: int
     ) -> Iterator[tuple[int, float] | None]:
         """One number for each of at most about `most` iterations, or None where it has none."""
-        count = len(self.visit.starts)
-        for number in dict.fromkeys([*range(0, count, math.ceil(count / most)), count - 1]):
+        for number in self._some(most):
             try:
                 value = self._quick_value(number, column)
             except (FramewalkError, TooSlow):
@@ -123,6 +122,15 @@ class LoopTable:
                 yield number, point
             else:
                 yield None
+
+    def outputs(self, column: LoopColumn, most: int) -> dict[int, Output]:
+        """By iteration, at most about `most` live values of a loop variable."""
+        found = {number: self._output(number, column.source) for number in self._some(most)}
+        return {number: it for number, it in found.items() if it and it.is_live}
+
+    def _some(self, most: int) -> Iterable[int]:
+        count = len(self.visit.starts)
+        return dict.fromkeys([*range(0, count, math.ceil(count / most)), count - 1])
 
     def _quick_value(self, number: int, column: LoopColumn) -> Value:
         if column.is_watch and number + 1 < len(self.visit.starts):

@@ -107,3 +107,8 @@ def sample(viewed: Viewed) -> Viewed:
         return viewed
     places = np.sort(np.random.default_rng(0).integers(viewed.values.size, size=_SAMPLE_SIZE))
     return viewed[np.unravel_index(places, viewed.shape)]
+
+
+def largest_at(value: Array) -> tuple[int, ...]:
+    """The index of the first NaN, or else of the largest element."""
+    return tuple(map(int, np.unravel_index(np.argmax(value), value.shape))) if value.size else ()

@@ -27,7 +27,7 @@ class Gradients:
         self._question: Influence | None = None
         self._wrt: Output | None = None  # None leaves the choice to the question
         self._is_traced = False
-        self.inputs: list[Output] = []  # that the saliency could be shown on
+        self.places: dict[str, Output] = {}  # by name: the inputs, and any other that was chosen
         self.saliency: Saliency | None = None
         self._error: FramewalkError | None = None
         self._job: Job | None = None  # for the saliency
@@ -42,8 +42,10 @@ class Gradients:
         return question if question and (runs.is_busy or runs.current is question.run) else None
 
     @property
-    def wrt(self) -> Output | None:
-        return self._wrt
+    def place(self) -> int:
+        """Which of `places` the saliency is for; -1 until that is known."""
+        wrt = self._wrt or (self._question.wrt if self._question and self._is_traced else None)
+        return [*self.places.values()].index(wrt) if wrt else -1
 
     @property
     def sizes(self) -> Mapping[str, float]:
@@ -58,7 +60,7 @@ class Gradients:
     @property
     def share_done(self) -> float | None:
         """None unless the saliency is being worked out."""
-        is_working = self._job in self._scheduler.jobs and self._job and not self._job.is_dropped
+        is_working = self._job in self._scheduler.jobs
         return self._question.share_done if self._question and is_working else None
 
     @property
@@ -67,6 +69,10 @@ class Gradients:
         if self.question and self.saliency is None and self.share_done is None:
             return self._error or UsageError(_STOPPED)
         return None
+
+    @property
+    def was_stopped(self) -> bool:
+        return self.trouble is not None and self._error is None
 
     def ask(self, tensor: str, index: Sequence[int] | None = None) -> None:
         """About an element of the value that a "path:port" shows, or else about its sum."""
@@ -77,48 +83,51 @@ class Gradients:
             run, (reading and reading.output) or run.now.required_output(tensor), index
         )
         self._question, self._asides = question, {}
-        self.inputs, self._wrt, self._is_traced = question.inputs(), None, False
+        self.places = {self._name(it): it for it in question.inputs()}
+        self._wrt, self._is_traced = None, False
         self.choose("gradient" if self.method == "integrated" else self.method)  # which is slow
 
     def show_on(self, wrt: Output) -> None:
         """Another input, or any earlier tensor."""
-        if self._runs.current is not None:
+        if self.question is not None:
+            self.places[self._name(wrt)] = wrt
             self._wrt, self._is_traced = wrt, False
             self.choose()
+
+    def _name(self, output: Output) -> str:
+        return self._model.public_name(output.name, is_input=True).removesuffix(":0")
 
     def choose(self, method: str | None = None, steps: int | None = None) -> None:
         """One of `METHODS`, and the steps of integrated gradients. It is worked out afresh."""
         self.method, self.steps = method or self.method, steps or self.steps
         if (question := self.question) is None:
             return
-        self._scheduler.cancel(lambda job: job is self._job)
+        self.stop()
         wrt, is_traced, method, steps = self._wrt, self._is_traced, self.method, self.steps
         sources = self._runs.sources
 
         def work() -> Saliency:
             assert question.driver is not None
-            name = question.driver.name
-            image = sources[name].image_options(self._model.declared_type(name)) if name in sources else None
+            source = sources.get(name := question.driver.name)
+            image = source.image_options(self._model.declared_type(name)) if source else None
             return question.saliency(method, steps, image=image)
 
-        def traced(_: None) -> None:
-            self._is_traced = True
-            self.choose()
-
-        def show(saliency: Saliency) -> None:
-            self.saliency = saliency
-            self._events.emit(Event.GRADIENTS)
-
-        def fail(error: FramewalkError) -> None:
-            self._error = _bare(error)
+        def take(found: Saliency | FramewalkError | None) -> None:
+            if job is not self._job:
+                return
+            if found is None:
+                self._is_traced = True
+                self.choose()
+                return
+            if isinstance(found, FramewalkError):
+                self._error = _bare(found)
+            else:
+                self.saliency = found
             self._events.emit(Event.GRADIENTS)
 
         self.saliency = self._error = None
-        if is_traced:
-            self._job = _job(question, work, show, fail)
-        else:
-            self._job = _job(question, lambda: question.trace(wrt), traced, fail)
-        self._scheduler.submit(self._job)
+        job = self._job = _job(question, work if is_traced else lambda: question.trace(wrt), take)
+        self._scheduler.submit(job)
         self._events.emit(Event.GRADIENTS)
 
     def stop(self) -> None:
@@ -129,10 +138,10 @@ class Gradients:
     def forget(self) -> None:
         for job in (self._job, *(job for _, job, _ in self._asides.values())):
             if job is not None:
-                job.drop()
+                job.token.cancel()  # and not dropped, since it has the run until it ends
         had_one = self._question is not None
         self._question = self._wrt = self.saliency = self._error = self._job = None
-        self.inputs, self._asides = [], {}
+        self.places, self._asides = {}, {}
         if had_one:
             self._events.emit(Event.GRADIENTS)
 
@@ -158,7 +167,7 @@ class Gradients:
                 self._events.emit(Event.GRADIENTS)
 
             outcome: list[Any] = []
-            job = _job(question, lambda: work(question), keep, keep)
+            job = _job(question, lambda: work(question), keep)
             self._asides[purpose] = key, job, outcome
             self._scheduler.submit(job)
         _, job, outcome = self._asides[purpose]
@@ -169,16 +178,13 @@ class Gradients:
         return outcome[0] if outcome else None
 
 
-def _job(
-    question: Influence,
-    work: Callable[[], _T],
-    done: Callable[[_T], None],
-    failed: Callable[[FramewalkError], None],
-) -> Job:
+def _job(question: Influence, work: Callable[[], object], take: Callable[[Any], None]) -> Job:
+    """`take` is given its result, or its error."""
+
     def progress() -> str:
         return f"{question.share_done:.0%}"
 
-    return Job("Taking the gradient", work, done, failed, progress, uses_run=True)
+    return Job("Taking the gradient", work, take, take, progress, uses_run=True)
 
 
 def _bare(error: FramewalkError) -> FramewalkError:

@@ -148,6 +148,11 @@ class Session:
         job = Job("Looking for the cause", lambda: inquiry.answered(run), keep, uses_run=True)
         self.scheduler.submit(job)
 
+    def show_finding(self, finding: Finding) -> None:
+        """An answer about the run on show that was found in another way, as a gradient's is."""
+        if (run := self.run) is not None:
+            self._findings[run] = finding
+
     def repeat(self, position: int, inquiry: Inquiry | None) -> None:
         """Begin a run, go to a position, and answer again what had been asked."""
 

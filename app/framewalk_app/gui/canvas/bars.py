@@ -18,7 +18,12 @@ _NOTHING_TO_COLOUR = {
     ColourBy.TIME: "Run the graph to see where its time goes",
     ColourBy.MEMORY: "No size is known yet. Run the graph to measure them",
     ColourBy.ERROR: "Compare values with another model or run to see the error",
+    ColourBy.INFLUENCE: "Ask what drives an element to see each node's influence",
     ColourBy.DEVICE: "No node names a device",
+}
+_SCALES = {  # what one measures, and what a box with no colour is
+    ColourBy.ERROR: ("Error up to", "unpaired"),
+    ColourBy.INFLUENCE: ("Gradient's size up to", "not measured"),
 }
 
 
@@ -127,8 +132,9 @@ class Legend(_Links):
             ]
             if not entries and shading.colour_by in _NOTHING_TO_COLOUR:
                 entries.append(_NOTHING_TO_COLOUR[shading.colour_by])
-            if shading.legend and shading.colour_by is ColourBy.ERROR:  # in half the usual width
-                entries = ["Error up to", *entries, _entry("□", theme.edge, "unpaired")]
+            if shading.legend and shading.colour_by in _SCALES:  # in half the usual width
+                lead, blank = _SCALES[shading.colour_by]
+                entries = [lead, *entries, _entry("□", theme.edge, blank)]
             else:
                 edges = (
                     (Flow.BACK, _entry("– –", theme.loop, "Back edge")),

@@ -37,7 +37,7 @@ class SceneBuilder(QObject):
         """Ask for the same picture but for `changes`, which are fields of Request."""
         if self.request is None:
             return
-        is_restyling = changes.keys() <= {"types", "costs", "errors", "colour_by"}
+        is_restyling = changes.keys() <= {"types", "costs", "errors", "influences", "colour_by"}
         self.request = replace(self.request, **changes)
         if not self._worker.jobs:
             self._submit()

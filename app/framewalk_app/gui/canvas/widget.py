@@ -108,6 +108,9 @@ class GraphCanvas(QWidget):
     def set_costs(self, seconds: Mapping[str, float], bytes: Mapping[str, int]) -> None:
         self._scenes.change(costs=NodeCosts(seconds, bytes))
 
+    def set_influences(self, influences: Mapping[str, float]) -> None:
+        self._scenes.change(influences=influences)
+
     def set_errors(self, errors: Mapping[str, float]) -> None:
         self._scenes.change(errors=errors)
 

@@ -2,8 +2,11 @@
 
 from functools import partial
 
+import numpy as np
+
 from framewalk.debug.expressions import watch_for
 from framewalk.explain import QUESTIONS
+from framewalk.presentation import TensorReading, largest_at
 from framewalk_app.gui.commands.command import Command, Context
 from framewalk_app.gui.commands.conditions import has_model, has_node, has_run, has_tensor
 from framewalk_app.gui.panels.breakpoint_editor import BreakpointEditor
@@ -41,6 +44,15 @@ def _ask(question: str, context: Context) -> None:
 
 def _can_ask(question: str, context: Context) -> bool:
     return has_model(context) and context.session.can_ask(question)
+
+
+def _ask_what_drives(context: Context) -> None:
+    run, tensor = context.session.run, str(context.session.selection.tensor)
+    reading = TensorReading.at(run.now, tensor) if run else None
+    value = reading.value if reading else None
+    context.document.ask_what_drives(
+        tensor, largest_at(value) if isinstance(value, np.ndarray) else None
+    )
 
 
 def _has_what_if(context: Context) -> bool:
@@ -83,6 +95,14 @@ COMMANDS = (
             partial(_can_ask, id),
         )
         for number, (id, question) in enumerate(QUESTIONS.items(), 1)
+    ),
+    Command(
+        "what-drives",
+        "What drives its largest element?",
+        "Debug/Explain",
+        _ask_what_drives,
+        "Ctrl+Alt+G",
+        lambda c: has_run(c) and has_tensor(c),
     ),
     Command(
         "what-if",

@@ -1,8 +1,11 @@
 """Turns a session's events into signals, and does its jobs off the UI thread."""
 
+from collections.abc import Sequence
+
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from framewalk.errors import FramewalkError
+from framewalk.explain import Finding
 from framewalk.session import Event, Session
 from framewalk.session.workspaces import Opened
 from framewalk_app.gui.worker import Worker
@@ -29,6 +32,7 @@ class Document(QObject):
     results_changed = Signal()
     result_choices_changed = Signal()
     samples_changed = Signal()
+    gradients_changed = Signal()
     costs_changed = Signal()
     figures_changed = Signal()
     sources_changed = Signal()
@@ -81,6 +85,18 @@ class Document(QObject):
         self.panel_wanted.emit("explain")
         self.question_asked.emit()
 
+    def explain(self, finding: Finding) -> None:
+        self.session.show_finding(finding)
+        self.ask("")
+
+    def ask_what_drives(self, tensor: str, index: Sequence[int] | None) -> None:
+        try:
+            self.session.gradients.ask(tensor, index)
+        except FramewalkError as error:
+            self.session.events.alert_error(error)
+        else:
+            self.panel_wanted.emit("saliency")
+
     def cover_whole_file(self, is_whole: bool) -> None:
         if is_whole != self.covers_whole_file:
             self.covers_whole_file = is_whole
@@ -129,6 +145,7 @@ _SIGNALS = {
     Event.SOURCES: "sources_changed",
     Event.EDITS_WANTED: "edits_wanted",
     Event.SAMPLES: "samples_changed",
+    Event.GRADIENTS: "gradients_changed",
     Event.COSTS: "costs_changed",
     Event.COMPARISON: "comparison_changed",
     Event.COUNTERPART: "counterpart_changed",

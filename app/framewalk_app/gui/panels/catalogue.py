@@ -25,6 +25,7 @@ from framewalk_app.gui.panels.output import OutputPanel
 from framewalk_app.gui.panels.problems import ProblemsPanel
 from framewalk_app.gui.panels.profile import ProfilePanel
 from framewalk_app.gui.panels.results import ResultsPanel
+from framewalk_app.gui.panels.saliency import SaliencyPanel
 from framewalk_app.gui.panels.samples import SamplesPanel
 from framewalk_app.gui.panels.source import SourcePanel
 from framewalk_app.gui.panels.tensor import TensorPanel
@@ -70,6 +71,7 @@ PANELS = (
     PanelRecord("arrays", "Arrays", Area.BOTTOM, ArraysPanel, "Alt+2"),
     PanelRecord("loop", "Loop", Area.BOTTOM, LoopPanel, "Alt+3"),
     PanelRecord("explain", "Explain", Area.BOTTOM, ExplainPanel, "Alt+4"),
+    PanelRecord("saliency", "Saliency", Area.BOTTOM, SaliencyPanel),
     PanelRecord("watches", "Watches", Area.BOTTOM, WatchesPanel, "Alt+5"),
     PanelRecord("variables", "Variables", Area.BOTTOM, VariablesPanel, "Alt+6"),
     PanelRecord("what-if", "What If", Area.BOTTOM, WhatIfPanel, "Alt+7"),

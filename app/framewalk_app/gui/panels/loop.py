@@ -2,12 +2,13 @@
 
 from functools import cached_property
 from typing import TYPE_CHECKING
+from weakref import ref
 
 import numpy as np
 from PySide6.QtWidgets import QComboBox
 
 from framewalk.debug import Iteration, Run, Visit
-from framewalk.errors import FramewalkError
+from framewalk.errors import FramewalkError, UsageError
 from framewalk.presentation import LoopColumn, LoopTable
 from framewalk.wording import shortened
 from framewalk_app.gui.document import Document
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from framewalk_app.gui.widgets.plots import Plot
 
 _POINTS = 1000
+_GRADIENT = "gradient's size"
 _NARROW, _WIDE = 90, 230
 
 
@@ -52,7 +54,8 @@ class LoopPanel(Panel):
         self.summary.addItems(list(LoopTable.SUMMARIES))
         self.loop.activated.connect(self._choose_loop)
         self.column.activated.connect(self._choose_column)
-        self.summary.activated.connect(self.invalidate)
+        self.summary.activated.connect(self._choose_summary)
+        self._question: object = None  # the one whose gradient was last offered, weakly
         self.table = Table("Iterations", lambda: not document.session.runs.is_busy)
         self.table.chosen.connect(self._go_to)
         self.note = ElidedLabel("muted")
@@ -65,7 +68,7 @@ class LoopPanel(Panel):
         self._sliced_work.progressed.connect(self._draw)
         document.position_changed.connect(self._sliced_work.give_way)
         self.follow(document.position_changed, document.watches_changed)
-        self.follow(document.watch_value_ready)
+        self.follow(document.watch_value_ready, document.gradients_changed)
 
     @cached_property
     def plot(self) -> "Plot":
@@ -85,7 +88,25 @@ class LoopPanel(Panel):
         self.column.setCurrentIndex(index)
         self.invalidate()
 
+    def _choose_summary(self) -> None:
+        self.session.gradients.retry()
+        self.invalidate()
+
+    def _offer_gradient(self) -> None:
+        """It is in the list only while there is a question, and a new question chooses it."""
+        question = self.session.gradients.question
+        if (question and ref(question)) == self._question:
+            return
+        self._question, self._plotted = question and ref(question), None
+        if self.summary.currentText() == _GRADIENT:
+            self.summary.setCurrentIndex(0)
+        self.summary.removeItem(self.summary.findText(_GRADIENT))
+        if question is not None:
+            self.summary.addItem(_GRADIENT)
+            self.summary.setCurrentText(_GRADIENT)
+
     def refresh(self) -> None:
+        self._offer_gradient()
         run = self.session.run
         self._visits = LoopTable.loops_near(run.now) if run else []
         if run is None or not self._visits:
@@ -174,10 +195,35 @@ class LoopPanel(Panel):
             self.plot.mark_place(self._current)
             return
         self._plotted, self.points = wanted, []
+        if summary == _GRADIENT:
+            self._plot_gradient(loop, column)
+            return
         self.note.say(
             f"about {_POINTS:,} iterations are plotted" if len(visit.starts) > _POINTS else ""
         )
         self._sliced_work.start(map(self._keep, loop.series(column, summary, _POINTS)))
+
+    def _plot_gradient(self, loop: LoopTable, column: LoopColumn) -> None:
+        self._sliced_work.stop()
+        gradients, sizes = self.session.gradients, None
+        note = f"gradient of {gradients.question.subject}" if gradients.question else ""
+        outputs = {} if column.is_watch or column.array else loop.outputs(column, _POINTS)
+        try:
+            if not outputs:
+                raise UsageError("Choose a loop variable of floats to plot its gradient.")
+            sizes = gradients.sizes_at([*outputs.values()])
+        except FramewalkError as error:
+            self._plotted, note = None, self.naming.in_text(str(error))
+        else:
+            if sizes is None:
+                self._plotted = None
+                self.invalidate()  # for when the job has ended, even if it is stopped
+        self.note.say(note)
+        self.points = list(zip(outputs, sizes or (), strict=False))
+        places, numbers = np.array(self.points).reshape(-1, 2).T
+        subject = self.visit, column, self._question, bool(sizes)
+        self.plot.show_powers(subject, places, numbers)
+        self.plot.mark_place(self._current)
 
     def _keep(self, point: tuple[int, float] | None) -> None:
         if point is not None:

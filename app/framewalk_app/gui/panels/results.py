@@ -70,6 +70,7 @@ class ResultsPanel(Panel):
             spin.valueChanged.connect(partial(self._choose, field))
         self.labels = button("Labels…", self._choose_labels, "Name the classes from a file")
         self.no_labels = button("Forget labels", partial(self._choose, "labels", None))
+        self.drives = button("What drives this class?", self._ask, "The chosen row, or the first")
         self.saver = button("Save…", self._save)
 
         self.headline = ElidedLabel("strong")
@@ -77,7 +78,13 @@ class ResultsPanel(Panel):
         self.title, self.trouble = ElidedLabel("muted"), ErrorLine()
         self.picture, self.table = FittedPicture("Picture of the results"), Table("Results")
         self.notes = Page("Notes on the results")
-        controls = (*self.lists.values(), *self._spins.values(), self.labels, self.no_labels)
+        controls = (
+            *self.lists.values(),
+            *self._spins.values(),
+            self.labels,
+            self.no_labels,
+            self.drives,
+        )
         self.body.addLayout(row(self.headline, self.title, self.saver, stretch=self.title))
         self.body.addWidget(self.trouble)
         self.body.addWidget(side_by_side((self.picture, 3), (self.table, 4), (self.notes, 3)), 1)
@@ -153,10 +160,17 @@ class ResultsPanel(Panel):
                 if spin is self.item:
                     spin.setMaximum(reading.items - 1)
                 spin.setValue(used.get(field, 0))
+        self.drives.setVisible(bool(reading.elements))
         self.labels.setVisible("labels" in used)
         self.no_labels.setVisible(choices.labels is not None)
         self.saver.setVisible(reading.draw is not None and reading.view != "classes")
         self.saver.setText("Save as WAV…" if reading.sound else "Save as PNG…")
+
+    def _ask(self) -> None:
+        if (reading := self.reading) and (run := self.session.run):
+            self.session.runs.seek(len(run.recording))  # where the outputs are
+            tensor = self.session.model.tensor_name(reading.output)
+            self.document.ask_what_drives(tensor, reading.elements[self.table.current_row or 0])
 
     def _pick(self, field: str, index: int) -> None:
         self._choose(field, self.lists[field].itemData(index))

@@ -2,10 +2,15 @@
 
 from functools import partial
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtWidgets import QMenu
 
+from framewalk.debug import Output
 from framewalk.errors import FramewalkError
-from framewalk.presentation import TensorReading
+from framewalk.explain import Finding
+from framewalk.graph import TensorRef
+from framewalk.presentation import TensorReading, largest_at
+from framewalk.presentation.text import index_text
 from framewalk.session import RunResult
 from framewalk.wording import shortened
 from framewalk_app.gui.document import Document
@@ -27,12 +32,20 @@ class TensorPanel(Panel):
         )
         self.title = ElidedLabel("strong", Qt.TextElideMode.ElideLeft)
         self.when = ElidedLabel("muted")
-        self.view = TensorView(self.pin, self.title, self.when)
+        self.gradient = button("Gradient", self._toggle_gradient, checkable=True)
+        self.view = TensorView(self.pin, self.title, self.when, self.gradient)
+        self.view.menu_wanted.connect(self._offer_questions)
+        self.menu = QMenu(self)
+        self._shown: Output | None = None  # whose value or gradient is on show
+        self._finding: Finding | None = None  # about that gradient
+        self.why_odd = button("", self._explain_gradient)
         self.trace = button("Where did it start?", partial(self._ask, "nan"))
         self.why_dead = button("Why is it dead?", partial(self._ask, "dead"))
         self.view.footer.insertWidget(1, self.trace)
         self.view.footer.insertWidget(2, self.why_dead)
+        self.view.footer.insertWidget(3, self.why_odd)
         self.body.addWidget(self.view)
+        self.follow(document.gradients_changed)
         self.follow(document.selection_changed, document.position_changed, document.types_changed)
 
     def _ask(self, question: str) -> None:
@@ -43,8 +56,47 @@ class TensorPanel(Panel):
         self.pinned = self.session.selection.tensor if self.pin.isChecked() else None
         self.invalidate()
 
+    def _toggle_gradient(self) -> None:
+        self.session.gradients.retry()
+        self.invalidate()
+
+    def _explain_gradient(self) -> None:
+        if self._finding is not None:
+            self.document.explain(self._finding)
+
+    def _offer_questions(self, index: tuple[int, ...] | None, point: QPoint) -> None:
+        shown, viewed = self._shown, self.view.viewed
+        if shown is None or viewed is None or self.session.run is None:
+            return
+        name, ask = shown.name, self.document.ask_what_drives
+        choices = {"What drives this?": index} if index is not None else {}
+        if viewed.values.size > 1:
+            if not self.gradient.isChecked():
+                largest = largest_at(viewed.values)
+                choices[f"What drives the largest, {index_text(largest)}?"] = largest
+            choices["What drives the sum?"] = ()
+        self.menu.clear()
+        for title, each in choices.items():
+            self.menu.addAction(title, partial(ask, name, each))
+        if self.session.gradients.question is not None:
+            self.menu.addSeparator()
+            self.menu.addAction("Show the saliency on this tensor", self._show_saliency)
+        self.menu.popup(point)
+
+    def _show_saliency(self) -> None:
+        if self._shown is not None:
+            self.session.gradients.show_on(self._shown)
+            self.document.panel_wanted.emit("saliency")
+
     def refresh(self) -> None:
         tensor, run = self.pinned or self.session.selection.tensor, self.session.run
+        self._shown = self._finding = None
+        self.why_odd.hide()
+        question = self.session.gradients.question
+        self.gradient.setVisible(question is not None)
+        self.gradient.setChecked(question is not None and self.gradient.isChecked())
+        if question is not None:
+            self.gradient.setToolTip(tooltip(f"Show how {question.subject} changes with it"))
         if earlier := self.session.selection.earlier:
             self._show_earlier(*earlier)
             return
@@ -66,9 +118,13 @@ class TensorPanel(Panel):
                 self._show_reading(tensor, reading)
         except FramewalkError as error:
             reading = None
-            self.view.show_message(error.message)
-        self.trace.setVisible(reading is not None and not self.view.offenders.isHidden())
-        for link in (self.trace, self.why_dead):
+            is_elsewhere = error.node not in (None, TensorRef.parse(tensor).node)
+            self.view.show_message(
+                self.naming.in_text(str(error)) if is_elsewhere else error.message
+            )
+        is_value = reading is not None and not self.gradient.isChecked()
+        self.trace.setVisible(is_value and not self.view.offenders.isHidden())
+        for link in (self.trace, self.why_dead, self.why_odd):
             set_text_colour(link, current_theme().accent)
 
     def _begin(self, tensor: str, when: str = "") -> None:
@@ -86,6 +142,7 @@ class TensorPanel(Panel):
     def _show_earlier(self, name: str, result: RunResult) -> None:
         self._begin(name, f"at the end of {result.title}")
         self.trace.hide()
+        self.gradient.hide()
         if result.value is None:
             self.view.show_message(
                 f"Its value in {result.title} is gone. Repeat that run to see it."
@@ -94,6 +151,7 @@ class TensorPanel(Panel):
             self._show(name, result.value)
 
     def _show_constant(self, tensor: str) -> None:
+        self.gradient.hide()
         if (value := self.session.analysis.constant(tensor)) is not None:
             self.when.say("constant")
             self._show(tensor, value)
@@ -109,5 +167,22 @@ class TensorPanel(Panel):
         self.when.say(reading.when)
         if reading.why_none:
             self.view.show_message(reading.why_none)
+            return
+        self._shown = reading.output
+        if self.gradient.isChecked() and reading.output:
+            self._show_gradient(tensor, reading.output)
         else:
             self._show(tensor, reading.value, reading.before, reading.since)
+
+    def _show_gradient(self, tensor: str, output: Output) -> None:
+        gradients = self.session.gradients
+        subject = gradients.question.subject if gradients.question else ""
+        self.when.say(", ".join(filter(None, [self.when.text(), f"the gradient of {subject}"])))
+        if (found := gradients.at(output)) is None:
+            self.view.show_message("Taking the gradient… F6 stops it.")
+            self.invalidate()  # for when the job has ended, even if it is stopped
+            return
+        self._finding = found.finding
+        self.view.show_tensor(f"{self.session.model.file_name(tensor)}_gradient", found.gradient)
+        self.why_odd.setText(found.finding.title)
+        self.why_odd.setVisible(bool(found.oddity))

@@ -1,5 +1,7 @@
 """A document on show: its canvas, kept in step with it, and its panels."""
 
+from collections.abc import Mapping
+
 from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
@@ -37,6 +39,8 @@ class ModelView(QWidget):
         layout.addWidget(self.areas.strip)
         self.areas.strip.hide()
         self._offered: set[str] = set()
+        self._influences: Mapping[str, float] = {}
+        self._colours_before = ColourBy.FAMILY
         self._results_lead = ResultsLead(document, self.areas)
         self.setFocusProxy(canvas)
         canvas.changed.connect(self._request_costs)
@@ -52,6 +56,8 @@ class ModelView(QWidget):
         document.position_changed.connect(self._offer_panels)
         document.position_changed.connect(self._show_run)
         document.costs_changed.connect(self._show_costs)
+        document.gradients_changed.connect(self._show_influences)
+        document.position_changed.connect(self._show_influences)
         document.comparison_changed.connect(self._offer_difference)
         document.panel_wanted.connect(self._show_panel)
         document.input_wanted.connect(self._focus_input)
@@ -131,6 +137,19 @@ class ModelView(QWidget):
     def _show_costs(self) -> None:
         costs = self.document.session.costs.nodes.items()
         self.canvas.set_costs({p: c.seconds for p, c in costs}, {p: c.bytes for p, c in costs})
+
+    def _show_influences(self) -> None:
+        """A new answer takes over the colours, and gives them back when it goes."""
+        canvas, sizes = self.canvas, self.document.session.gradients.sizes
+        if sizes is self._influences or not (sizes or self._influences):
+            return
+        self._influences = sizes
+        canvas.set_influences(sizes)
+        if sizes and canvas.colour_by is not ColourBy.INFLUENCE:
+            self._colours_before = canvas.colour_by
+            canvas.set_colour_by(ColourBy.INFLUENCE)
+        elif not sizes and canvas.colour_by is ColourBy.INFLUENCE:
+            canvas.set_colour_by(self._colours_before)
 
     def _focus_input(self, tensor: str) -> None:
         self.areas.focus("inputs")

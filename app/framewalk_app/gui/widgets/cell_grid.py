@@ -7,6 +7,7 @@ import numpy as np
 from PySide6.QtCore import QPoint, QRect, Qt, Signal
 from PySide6.QtGui import (
     QColor,
+    QContextMenuEvent,
     QKeyEvent,
     QKeySequence,
     QMouseEvent,
@@ -34,6 +35,7 @@ class CellGrid(QAbstractScrollArea):
 
     pointed = Signal(object)  # the Place of the current cell
     copy_wanted = Signal()
+    menu_wanted = Signal(object, QPoint)  # the current Place, and where on the screen
 
     def __init__(self) -> None:
         super().__init__()
@@ -204,6 +206,9 @@ class CellGrid(QAbstractScrollArea):
     def mousePressEvent(self, event: QMouseEvent) -> None:
         extend = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
         self.go_to(self._place_at(event.position().toPoint()), extend=extend)
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        self.menu_wanted.emit(self.current or (0, 0), event.globalPos())
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         self.go_to(self._place_at(event.position().toPoint()), extend=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QPointF, QRectF, Qt, QTimer, Signal
+from PySide6.QtCore import QPoint, QPointF, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
@@ -46,6 +46,7 @@ class Plot(QWidget):
 
     pointed = Signal(object)  # the place under the pointer in what was given, or None
     picked = Signal(object)  # the place that was clicked
+    menu_wanted = Signal(object, QPoint)  # the place that was right-clicked or None, and where
     noted = Signal(str)  # what the picture leaves out or assumes
 
     def __init__(self, name: str) -> None:
@@ -135,15 +136,25 @@ class Plot(QWidget):
         self._draw_line(places, numbers)
         self._locate = lambda x, y: _inside((x,), (int(places.max(initial=-1)) + 1,))
 
-    def show_errors(self, subject: object, places: Array, errors: Array, wrong: Array) -> None:
-        """By powers of ten, with no error at the foot, and a cross at each `wrong` place."""
-        foot = np.floor(np.log10(errors[errors > 0].min(initial=1))) - 1
-        powers = np.log10(np.maximum(errors, 10**foot))
+    def show_powers(self, subject: object, places: Array, sizes: Array) -> Array:
+        """By powers of ten, which it returns, with zero at the foot."""
+        foot = np.floor(np.log10(sizes[sizes > 0].min(initial=1))) - 1
+        with np.errstate(divide="ignore"):
+            powers = np.maximum(np.log10(sizes), foot)
         is_new = subject != self._subject
         self.show_series(subject, places, powers)
-        if is_new:  # up to the largest that an error can be, so that rounding looks small
-            self._plot.setYRange(foot, 0)
         self._left.counts, self._left.foot = True, foot
+        known = powers[np.isfinite(powers)]
+        if is_new and known.size:  # so that at least two whole powers are in sight
+            self._plot.setYRange(np.floor(known.min()), np.floor(known.max()) + 1)
+        return np.asarray(powers)
+
+    def show_errors(self, subject: object, places: Array, errors: Array, wrong: Array) -> None:
+        """With a cross at each `wrong` place."""
+        is_new = subject != self._subject
+        powers = self.show_powers(subject, places, errors)
+        if is_new:  # up to the largest that an error can be, so that rounding looks small
+            self._plot.setYRange(self._left.foot, 0)
         if len(places):
             self._mark(wrong, np.interp(wrong, places, powers), np.full(len(wrong), np.nan))
 
@@ -287,12 +298,11 @@ class Plot(QWidget):
         self.pointed.emit(self._place_at(point))
 
     def _pick(self, event: Any) -> None:
-        place = self._place_at(event.scenePos())
-        if (
-            place is not None
-            and event.button() == Qt.MouseButton.LeftButton
-            and not event.isAccepted()
-        ):
+        place, pressed = self._place_at(event.scenePos()), event.button()
+        if pressed == Qt.MouseButton.RightButton:
+            point = self.widget.mapToGlobal(self.widget.mapFromScene(event.scenePos()))
+            self.menu_wanted.emit(place, point)
+        elif place is not None and pressed == Qt.MouseButton.LeftButton and not event.isAccepted():
             self.picked.emit(place)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PySide6.QtCore import QSignalBlocker, Qt, QTimer
+from PySide6.QtCore import QPoint, QSignalBlocker, Qt, QTimer, Signal
 from PySide6.QtGui import QGuiApplication, QHideEvent, QShowEvent
 from PySide6.QtWidgets import QComboBox, QStackedWidget, QVBoxLayout, QWidget
 
@@ -42,6 +42,8 @@ _SETTLE_MS = 200  # a huge tensor is measured in full only once the user stops o
 class TensorView(QWidget):
     """A tensor with the controls that choose how it is cut and drawn."""
 
+    menu_wanted = Signal(object, QPoint)  # the index that was right-clicked or None, and where
+
     def __init__(
         self, *leading: QWidget, form: Form | None = None, bar: FlowLayout | None = None
     ) -> None:
@@ -67,6 +69,7 @@ class TensorView(QWidget):
         self._timer.timeout.connect(self._measure_in_full)
         self.grid, self.message = CellGrid(), centred_note()
         self.grid.pointed.connect(self._describe_element)
+        self.grid.menu_wanted.connect(self._want_menu)
         self.grid.copy_wanted.connect(self.copy)
         self._pages = QStackedWidget()
         self._pages.addWidget(self.grid)
@@ -138,6 +141,7 @@ class TensorView(QWidget):
 
         plot = Plot("Picture of the tensor")
         plot.pointed.connect(self._describe_element)
+        plot.menu_wanted.connect(self._want_menu)
         plot.noted.connect(self._set_note)
         self._pages.addWidget(plot)
         return plot
@@ -293,6 +297,9 @@ class TensorView(QWidget):
         if one.before is not None and one.changed() and not one.as_change:
             text += f", was {full_text(one.before[()])}"
         self.element.say(f"{index_text(index)} = {text}" if index else text)
+
+    def _want_menu(self, place: tuple[int, ...] | None, point: QPoint) -> None:
+        self.menu_wanted.emit(place and self.slicing.index_of(place), point)
 
     def go_to_offender(self) -> None:
         """Show the first NaN in the table, or else the first infinity."""

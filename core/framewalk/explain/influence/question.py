@@ -1,7 +1,7 @@
 """One question of the form "what drives this element?", and the sweeps that answer it."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from numbers import Integral
@@ -19,6 +19,7 @@ from framewalk.dtypes import Array
 from framewalk.engine.feeding import as_tensor, ignore
 from framewalk.errors import UnsupportedError, UsageError
 from framewalk.explain.answers import Link
+from framewalk.explain.findings import Finding
 from framewalk.explain.gradient import why_gradient
 from framewalk.explain.influence.drivers import Driver, driver_for, outline_of, stacked
 from framewalk.formats.images import ImageOptions
@@ -39,6 +40,10 @@ class Measurement(NamedTuple):
     why: list[Link]
 
     @property
+    def finding(self) -> Finding:
+        return Finding(f"Why is this gradient {self.oddity or 'as it is'}?", self.why)
+
+    @property
     def oddity(self) -> str:
         """What would make anybody ask why; empty if nothing would."""
         if math.isfinite(self.size):
@@ -53,14 +58,14 @@ class Influence:
         self.run, self.of = run, of
         self._asked_at = copy(run)  # the same recording, at a position that stays put
         self.index = Backpropagation(run, of, [], index).index
+        self.wrt: Output | None = None  # what the driver stands for
         self.driver: Driver | None = None
         self.measurement: Measurement | None = None  # at the driver
         self.sizes: dict[str, float] = {}  # of the gradient at each node from the driver on
         self._sweep: Backpropagation | None = None
         self._points = 0, 1  # of an integral: how many are done, and of how many
-        name = run.requests.naming.name(of.name if of.port else of.step.path)
         shape = self._value(of).shape
-        part = name + (index_text(self.index) if self.index else "")
+        part = self.name_of(of) + (index_text(self.index) if self.index else "")
         is_sum = math.prod(shape[len(self.index or ()) :]) != 1
         self.subject = f"{'the sum of ' * is_sum}{part}{describe_when(of.step)}"
 
@@ -69,6 +74,9 @@ class Influence:
         """Of the work in hand. Any thread may read it."""
         (done, count), sweep = self._points, self._sweep
         return (done + (sweep.share_done if sweep else 0)) / count
+
+    def name_of(self, output: Output) -> str:
+        return self.run.requests.naming.name(output.name if output.port else output.step.path)
 
     def inputs(self) -> list[Output]:
         """Those that were fed before it, the largest first."""
@@ -102,25 +110,23 @@ class Influence:
     def trace(self, wrt: Output | None = None) -> None:
         """Find the driver. By default it stands for the largest input that a gradient reaches."""
         first = None
-        for driver in self._drivers(wrt):
+        for each in self.inputs() if wrt is None else [wrt]:
+            if (driver := driver_for(each, self.of.position)) is None:
+                continue
             driver, sweep = self._as_far_as_known(driver)
             if first is None or sweep.found:
-                first = driver, sweep
+                first = each, driver, sweep
             if sweep.found:
                 break
         if first is None:
-            what = "any input" if wrt is None else self.run.requests.naming.name(wrt.step.path)
+            what = "any input" if wrt is None else self.name_of(wrt)
             raise UsageError(
                 f"No floats are made from {what} before {self.subject}, so there is no saliency "
                 "to show. Choose an earlier tensor of floats."
             )
-        driver, sweep = first
+        wrt, driver, sweep = first
         measurement, sizes = _measured(sweep, driver.outputs), sweep.sizes_by_node()
-        self.driver, self.measurement, self.sizes = driver, measurement, sizes
-
-    def _drivers(self, wrt: Output | None) -> Iterator[Driver]:
-        inputs = self.inputs() if wrt is None else [wrt]
-        return filter(None, (driver_for(it, self.of.position) for it in inputs))
+        self.wrt, self.driver, self.measurement, self.sizes = wrt, driver, measurement, sizes
 
     def _as_far_as_known(self, driver: Driver) -> tuple[Driver, Backpropagation]:
         """From the output of the last op that has no rule, unless that leaves nothing to see."""
@@ -165,8 +171,7 @@ class Influence:
                 values, start, end = self._integrated(value, steps, baseline)
                 change = end - start
                 notes.insert(0, _completeness(float(values.sum()), start, end, steps))
-        first = driver.outputs[0]
-        name = naming.name(first.name if first.port else first.step.path)
+        name = self.name_of(driver.outputs[0])
         if len(driver.outputs) > 1:
             notes.append(f"The {len(driver.outputs):,} values of {name} lie along the first axis.")
         found = read_saliency(values, value, method, driver.tokens, image, self.index)

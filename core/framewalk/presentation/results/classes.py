@@ -48,6 +48,7 @@ def read(name: str, values: RunValues, choices: ResultChoices) -> ResultReading:
     batch = value.reshape(-1, 1) if _holds_ids(value) else _scores(value)
     item = item_of(len(batch), choices.item)
     rows: list[tuple[str, ...]]
+    elements = []
     if _holds_ids(value):
         names = class_names(values, choices, None)
         headline, rows, notes = names.name(int(batch[item, 0])), [], [names.note]
@@ -55,6 +56,8 @@ def read(name: str, values: RunValues, choices: ResultChoices) -> ResultReading:
         numbers, names = _classes(name, values, choices, item)
         scores = batch[item].astype(np.float64)
         headline, rows, notes = _ranked(scores, numbers, names)
+        places = item * len(scores) + _top(scores) if is_float(value) else ()
+        elements = [tuple(map(int, np.unravel_index(at, value.shape))) for at in places]
     images = values.images
     has_image = images is not None and len(images.pixels) == len(batch)
     return ResultReading(
@@ -66,8 +69,13 @@ def read(name: str, values: RunValues, choices: ResultChoices) -> ResultReading:
         {"item": item, "labels": choices.labels},
         bool(names.names),
         drawing.Overlay(images, item).draw if images and has_image else None,
+        elements=elements,
         items=len(batch),
     )
+
+
+def _top(scores: Array) -> Array:
+    return np.argsort(-scores, kind="stable")[:_TOP]  # which puts NaN last
 
 
 def _holds_ids(value: Array) -> bool:
@@ -118,14 +126,13 @@ def _ranked(
     scores: Array, numbers: Array, names: ClassNames
 ) -> tuple[str, list[tuple[str, ...]], list[str]]:
     are_shares = are_probabilities(scores)
-    top = np.argsort(-scores, kind="stable")[:_TOP]  # which puts NaN last
     rows: list[tuple[str, ...]] = [
         (
             str(numbers[at]),
             names.label(int(numbers[at])),
             _share_text(scores[at]) if are_shares else number_text(scores[at], 4),
         )
-        for at in top
+        for at in _top(scores)
     ]
     if broken := int(np.isnan(scores).sum()):
         return f"No answer: {broken:,} of {len(scores):,} scores are NaN", rows, [names.note]

@@ -33,6 +33,7 @@ class ResultReading:
     has_labels: bool = False
     draw: Callable[[Room], "Image"] | None = None
     colours: Sequence[str] = ()  # in which each row is drawn
+    elements: Sequence[tuple[int, ...]] = ()  # of the output, if each row is the score in one
     sound: Sound | None = None
     items: int = 1  # in the batch
     output: str = ""

@@ -124,7 +124,9 @@ def _part_that_matters(matters: Array, axes_kept: int) -> tuple[int | slice, ...
     """Cuts the axes, such as a batch's, along which only one place matters."""
     key: list[int | slice] = [slice(None)] * matters.ndim
     for axis in sorted(range(matters.ndim), key=lambda axis: matters.shape[axis] > 1):
-        places = np.flatnonzero(np.moveaxis(matters, axis, 0).reshape(matters.shape[axis], -1).any(1))
+        places = np.flatnonzero(
+            np.moveaxis(matters, axis, 0).reshape(matters.shape[axis], -1).any(1)
+        )
         is_spare = sum(isinstance(it, slice) for it in key) > axes_kept
         if is_spare and matters.shape[axis] == 1:
             key[axis] = 0
