@@ -117,6 +117,7 @@ class Gradients:
                 return
             if found is None:
                 self._is_traced = True
+                self._events.emit(Event.GRADIENTS)  # while the run can still be read
                 self.choose()
                 return
             if isinstance(found, FramewalkError):

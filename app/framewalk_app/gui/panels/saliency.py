@@ -33,7 +33,7 @@ from framewalk_app.gui.widgets.table import Cell, Column, Table
 
 _PROGRESS_MS = 100
 _STRONGEST_TINT = 0.75  # so that the word can still be read
-_CAVEAT = "This shows what the model is sensitive to near this input. It does not prove a cause."
+_CAVEAT = "This shows what the model responds to. It does not prove a cause."
 
 
 class SaliencyPanel(Panel):

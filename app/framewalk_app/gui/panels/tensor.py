@@ -15,10 +15,12 @@ from framewalk.session import RunResult
 from framewalk.wording import shortened
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
-from framewalk_app.gui.widgets.controls import ElidedLabel, button, set_text_colour
+from framewalk_app.gui.widgets.controls import ChoiceButtons, ElidedLabel, button, set_text_colour
 from framewalk_app.gui.widgets.style import current_theme
 from framewalk_app.gui.widgets.tensor_view import TensorView
 from framewalk_app.gui.widgets.text import tooltip
+
+_VALUE, _GRADIENT = "Value", "Gradient"
 
 
 class TensorPanel(Panel):
@@ -32,8 +34,9 @@ class TensorPanel(Panel):
         )
         self.title = ElidedLabel("strong", Qt.TextElideMode.ElideLeft)
         self.when = ElidedLabel("muted")
-        self.gradient = button("Gradient", self._toggle_gradient, checkable=True)
-        self.view = TensorView(self.pin, self.title, self.when, self.gradient)
+        self.mode = ChoiceButtons(_VALUE, _GRADIENT)
+        self.mode.changed.connect(self._change_mode)
+        self.view = TensorView(self.pin, self.title, self.when, self.mode)
         self.view.menu_wanted.connect(self._offer_questions)
         self.menu = QMenu(self)
         self._shown: Output | None = None  # whose value or gradient is on show
@@ -56,7 +59,11 @@ class TensorPanel(Panel):
         self.pinned = self.session.selection.tensor if self.pin.isChecked() else None
         self.invalidate()
 
-    def _toggle_gradient(self) -> None:
+    @property
+    def _shows_gradient(self) -> bool:
+        return self.mode.title == _GRADIENT
+
+    def _change_mode(self) -> None:
         self.session.gradients.retry()
         self.invalidate()
 
@@ -71,7 +78,7 @@ class TensorPanel(Panel):
         name, ask = shown.name, self.document.ask_what_drives
         choices = {"What drives this?": index} if index is not None else {}
         if viewed.values.size > 1:
-            if not self.gradient.isChecked():
+            if not self._shows_gradient:
                 largest = largest_at(viewed.values)
                 choices[f"What drives the largest, {index_text(largest)}?"] = largest
             choices["What drives the sum?"] = ()
@@ -93,10 +100,11 @@ class TensorPanel(Panel):
         self._shown = self._finding = None
         self.why_odd.hide()
         question = self.session.gradients.question
-        self.gradient.setVisible(question is not None)
-        self.gradient.setChecked(question is not None and self.gradient.isChecked())
-        if question is not None:
-            self.gradient.setToolTip(tooltip(f"Show how {question.subject} changes with it"))
+        self.mode.setVisible(question is not None)
+        if question is None:
+            self.mode.choose(_VALUE)
+        else:
+            self.mode.setToolTip(tooltip(f"The gradient is that of {question.subject}"))
         if earlier := self.session.selection.earlier:
             self._show_earlier(*earlier)
             return
@@ -122,7 +130,7 @@ class TensorPanel(Panel):
             self.view.show_message(
                 self.naming.in_text(str(error)) if is_elsewhere else error.message
             )
-        is_value = reading is not None and not self.gradient.isChecked()
+        is_value = reading is not None and not self._shows_gradient
         self.trace.setVisible(is_value and not self.view.offenders.isHidden())
         for link in (self.trace, self.why_dead, self.why_odd):
             set_text_colour(link, current_theme().accent)
@@ -142,7 +150,7 @@ class TensorPanel(Panel):
     def _show_earlier(self, name: str, result: RunResult) -> None:
         self._begin(name, f"at the end of {result.title}")
         self.trace.hide()
-        self.gradient.hide()
+        self.mode.hide()
         if result.value is None:
             self.view.show_message(
                 f"Its value in {result.title} is gone. Repeat that run to see it."
@@ -151,7 +159,7 @@ class TensorPanel(Panel):
             self._show(name, result.value)
 
     def _show_constant(self, tensor: str) -> None:
-        self.gradient.hide()
+        self.mode.hide()
         if (value := self.session.analysis.constant(tensor)) is not None:
             self.when.say("constant")
             self._show(tensor, value)
@@ -169,7 +177,7 @@ class TensorPanel(Panel):
             self.view.show_message(reading.why_none)
             return
         self._shown = reading.output
-        if self.gradient.isChecked() and reading.output:
+        if self._shows_gradient and reading.output:
             self._show_gradient(tensor, reading.output)
         else:
             self._show(tensor, reading.value, reading.before, reading.since)

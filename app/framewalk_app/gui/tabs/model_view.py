@@ -6,6 +6,7 @@ from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from framewalk.errors import AccessRefused
+from framewalk.presentation import LoopTable
 from framewalk.session import Message
 from framewalk_app.gui.canvas import Aside, ColourBy, GraphCanvas
 from framewalk_app.gui.document import Document
@@ -145,6 +146,10 @@ class ModelView(QWidget):
             return
         self._influences = sizes
         canvas.set_influences(sizes)
+        run = self.document.session.run
+        if sizes and run and "loop" not in self._offered and LoopTable.loops_near(run.now):
+            self._offered.add("loop")
+            self.areas.add_tab("loop")
         if sizes and canvas.colour_by is not ColourBy.INFLUENCE:
             self._colours_before = canvas.colour_by
             canvas.set_colour_by(ColourBy.INFLUENCE)
