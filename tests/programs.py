@@ -23,9 +23,9 @@ class Program:
     feeds: dict[str, np.ndarray]
 
 
-def random_program(seed, depth=2):
-    """`depth` is how far loops and branches may nest."""
-    maker = _Maker(seed)
+def random_program(seed, depth=2, dtype="float32"):
+    """`depth` is how far loops and branches may nest. In float64, all of it has a gradient."""
+    maker = _Maker(seed, dtype)
     g, rng = maker.g, maker.rng
     batch, fixed = rng.randint(1, 4), rng.randint(1, 3)
     feeds = {
@@ -33,7 +33,7 @@ def random_program(seed, depth=2):
         "y:0": maker.floats(rng.randint(1, 4), 3),
         "n:0": np.array(rng.randint(0, 3), np.int32),
     }
-    x, y = g.placeholder("float32", [None, 3], "x"), g.placeholder("float32", [None, 3], "y")
+    x, y = g.placeholder(dtype, [None, 3], "x"), g.placeholder(dtype, [None, 3], "y")
     pool = {
         "count": [g.placeholder("int32", [], "n"), g.constant(rng.randint(1, 3))],
         "vector": [g.constant(maker.floats(3))],
@@ -51,13 +51,14 @@ def random_program(seed, depth=2):
 class _Maker:
     """Each step takes the values that are in reach, and returns new ones with their kinds."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, dtype):
+        self.dtype = dtype
         self.rng = random.Random(seed)
         self.g = GraphBuilder()
 
     def floats(self, *shape):
         values = [self.rng.uniform(-1, 1) for _ in range(int(np.prod(shape)))]
-        return np.array(values, np.float32).reshape(shape)
+        return np.array(values, self.dtype).reshape(shape)
 
     def pick(self, pool, kind):
         """The newer a value, the likelier."""
@@ -95,8 +96,12 @@ class _Maker:
         recipes = [
             lambda: g.op("Mean", rows, 0),
             lambda: rows[count % self.height(rows)],
-            lambda: g.op("Tanh", vector + g.cast(count, "float32")),
-            lambda: g.bitcast(g.bitcast(vector, "uint8"), "float32"),
+            lambda: g.op("Tanh", vector + g.cast(count, self.dtype)),
+            lambda: (
+                g.bitcast(g.bitcast(vector, "uint8"), "float32")
+                if self.dtype == "float32"
+                else vector * vector
+            ),
             lambda: self.array_of(rows).read(count % self.height(rows)),
         ]
         return "vector", self.rng.choice(recipes)()
@@ -109,7 +114,7 @@ class _Maker:
             lambda: g.op("ConcatV2", [rows, vector[None]], 0),
             lambda: g.op("ConcatV2", [rows, other], 0)[:5],
             lambda: rows[: count + 1],
-            lambda: g.op("Fill", [count % 3 + 1, 3], 0.5) * vector,
+            lambda: g.op("Fill", [count % 3 + 1, 3], np.array(0.5, self.dtype)) * vector,
             lambda: g.op("Reshape", g.op("Transpose", rows, [1, 0]), g.op("Shape", rows)),
             lambda: g.op("Reshape", g.op("Reshape", rows, [-1]), [self.height(rows), -1]),
             lambda: g.op("Tile", vector[None], [self.height(other), 1]),
@@ -121,11 +126,11 @@ class _Maker:
         return "rows", self.rng.choice(recipes)()
 
     def array_of(self, rows):
-        array = self.g.tensor_array("float32", self.height(rows), clear_after_read=False)
+        array = self.g.tensor_array(self.dtype, self.height(rows), clear_after_read=False)
         return array.unstack(rows)
 
     def split_and_join(self, rows):
-        array = self.g.tensor_array("float32", 2, identical_element_shapes=False)
+        array = self.g.tensor_array(self.dtype, 2, identical_element_shapes=False)
         return array.split(rows, [1, self.height(rows) - 1]).concat()
 
     def cond(self, pool, depth):
@@ -166,7 +171,7 @@ class _Maker:
         """Fill a TensorArray in a loop, perhaps through a branch."""
         g, kind = self.g, self.rng.choice(("vector", "rows"))
         array = g.tensor_array(
-            "float32",
+            self.dtype,
             dynamic_size=True,
             clear_after_read=False,
             identical_element_shapes=kind == "vector",
@@ -192,12 +197,12 @@ class _Maker:
             item = self.pick(self.inside(pool, depth, [("count", i)]), kind)
             return [g.op("TensorListPushBack", items, item)]
 
-        empty = g.op("EmptyTensorList", -1, -1, element_dtype="float32")
+        empty = g.op("EmptyTensorList", -1, -1, element_dtype=self.dtype)
         _, items = self.repeat(pool, [empty], step, at_least=1)
-        _, last = g.op("TensorListPopBack", items, -1, element_dtype="float32")
+        _, last = g.op("TensorListPopBack", items, -1, element_dtype=self.dtype)
         made = [("count", g.op("TensorListLength", items)), (kind, last)]
         if kind == "vector":
-            made.append(("rows", g.op("TensorListStack", items, -1, element_dtype="float32")))
+            made.append(("rows", g.op("TensorListStack", items, -1, element_dtype=self.dtype)))
         return made
 
     def rank_loop(self, pool, _depth):
