@@ -1,8 +1,10 @@
 """What is fuzzed. Each target takes any bytes, and may raise only FramewalkError."""
 
+import gzip
 import io
 import json
 import struct
+import warnings
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import soundfile
 from google.protobuf import text_format
 from PIL import Image
 
@@ -33,7 +36,7 @@ from framewalk.graph.types import TensorType
 from framewalk.schemas import message_class
 from framewalk.session.workspaces.file import load_workspace, save_workspace
 from framewalk_resources import FOLDER
-from tests.formats import onnx_samples, samples, tfjs_samples, tflite_samples
+from tests.formats import fed_models, onnx_samples, samples, tfjs_samples, tflite_samples
 from tests.internals import loaded, run_of
 
 # Checksums would turn nearly every input away, so the targets add them around the fuzzed parts.
@@ -41,6 +44,7 @@ SEPARATOR = b"<|>"
 DTYPES = (None, *dtypes.NAMES)
 SHAPES = (None, (), (None,), (None, 3), ("batch", 2, 2, 3), (0, None))
 SUFFIXES = (".csv", ".json", ".npy", ".npz", ".png")
+STRUCTURED_SUFFIXES = (".csv", ".json", ".wav", ".tfrecord")
 
 
 class Target(NamedTuple):
@@ -198,6 +202,43 @@ def feed_seeds(_folder):
     return [b"\0\0\4" + file.getvalue() for file in files] + [b"\0\0\0" + text for text in texts]
 
 
+def check_structured(data, folder):
+    """The first byte chooses the file's suffix. Each model reads it with no name."""
+    suffix = STRUCTURED_SUFFIXES[data.ljust(1)[0] % len(STRUCTURED_SUFFIXES)]
+    parts = data[1:].split(SEPARATOR)
+    stored = b"".join(map(samples.record, parts)) if len(parts) > 1 else parts[0]
+    # A new name each time, since a file is known again by its name, time and size.
+    (path := folder / f"{masked_crc(data)}{suffix}").write_bytes(stored)
+    if not (folder / "composites").exists():
+        fed_models.write_composites(folder / "composites")
+    graphs = fed_models.passengers(), fed_models.reviews(), fed_models.echo("float32", [None, 2])
+    errors, models = [], [framewalk.load(folder / "composites"), *(it.model() for it in graphs)]
+    for model in models:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                model.read(path)
+        except FramewalkError as error:
+            errors.append(error)
+    path.unlink()
+    if len(errors) == len(models):
+        raise errors[0]
+
+
+def structured_seeds(_folder):
+    sounds = []
+    for kind in ("WAV", "FLAC", "AIFF"):
+        soundfile.write(file := io.BytesIO(), np.eye(4, 2) / 2, 8000, format=kind)
+        sounds.append(b"\2" + file.getvalue())
+    return [
+        b'\0Title\nAge;fare;home_town;stars;rows\n1;2,5;"a;b";4;[1, 2]\n3;4;c;5;[]\n',
+        b'\1{"rows": [[1, 2], []], "ids": [[null, 3]], "Age": [1], "records": [{"stars": 1}]}',
+        b'\1{"stars": 4, "tags": ["a"]}\n{"features": {"feature": {"stars": {"floatList": {}}}}}',
+        b"\3first" + SEPARATOR + b"second",
+        b"\3" + gzip.compress(samples.record(b"first"), mtime=0),
+        *sounds,
+    ]
+
+
 def check_workspace(data, folder):
     """Opens it, saves it again, and uses it on an example. It reads no file that it names."""
     (folder / "fuzzed.framewalk").write_bytes(data)
@@ -234,5 +275,6 @@ TARGETS = {
     "table": Target(check_table, table_seeds),
     "checkpoint": Target(check_checkpoint, checkpoint_seeds),
     "feed": Target(check_feed, feed_seeds),
+    "structured": Target(check_structured, structured_seeds),
     "workspace": Target(check_workspace, workspace_seeds),
 }

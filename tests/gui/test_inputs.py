@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QLabel
 from framewalk.builder import GraphBuilder
 from framewalk.formats.feeds import generated_wav
 from tests.exports import write_export
-from tests.formats import samples
+from tests.formats import fed_models, samples
 from tests.gui import graphs
 
 
@@ -215,3 +215,66 @@ def test_the_inspector_sets_the_inferred_shape_beside_the_actual_one(user):
     user.press("F5")
     words = user.panel("inspector").page.toPlainText().split()
     assert "f32[batch,2] inferred, [1,2] actual" in " ".join(words)
+
+
+def test_a_sounds_rate_and_length_are_shown_and_can_be_set(user):
+    (user.folder / "tone.wav").write_bytes(generated_wav(8_000, 0.5))
+    user.open_graph(fed_models.echo("float32", [None, None, 1]))
+    user.will_pick(user.folder / "tone.wav")
+    user.click(user.field("File for x"))
+    status = user.panel("inputs").editor("x:0").status
+    user.wait_until(lambda: "8,000 Hz, 1 channel, 4,000 samples" in status.text())
+    user.type("Sample rate of x", "16000")
+    user.press("Tab")
+    user.wait_until(lambda: "resampled to 16,000 Hz" in status.text())
+    user.press("F5")
+    assert user.run.now.value("out").shape == (1, 8_000, 1)
+    user.type("Sample rate of x", "")
+    user.press("Tab")
+    assert user.session.inputs.source_of("x:0").audio is None
+
+
+def test_a_record_is_filled_in_as_a_form(user):
+    user.open_graph(fed_models.reviews())
+    user.type("Value of records", '{"tags": "kettle"}')
+    assert user.field("Feature tags").text() == "kettle"
+    user.type("Feature stars", "4.5")
+    assert user.field("Value of records").text() == '{"stars": 4.5, "tags": "kettle"}'
+    user.press("F5")
+    assert user.run.now.value("y").tolist() == [4.5]
+
+
+def test_ragged_and_sparse_inputs_have_one_card_each_or_one_for_each_part(user):
+    user.open(fed_models.write_composites(user.folder / "model"))
+    user.type("Value of rows/0", "[[1, 2], [3]]")
+    user.type("Value of ids/indices", "[[null, 4]]")
+    user.press("F5")
+    assert user.run.now.value("splits_out").tolist() == [0, 2, 3]
+    assert user.run.now.value("places_out").tolist() == [[0, 1]]
+    user.click(user.panel("inputs").editor("flat:0").in_parts, QPoint(8, 8))
+    user.type("Value of rows/0", "1, 2")
+    user.type("Value of rows/1", "0, 0, 2")
+    user.press("F5")
+    assert user.run.now.value("splits_out").tolist() == [0, 0, 2]
+
+
+def test_one_table_fills_every_input(user):
+    (user.folder / "a.csv").write_text("id;FARE;age;Home town\n1;7,5;22;Cork\n")
+    user.open_graph(fed_models.passengers())
+    user.will_pick(user.folder / "a.csv")
+    user.click(user.panel("inputs").from_file)
+    user.press("F5")
+    assert user.run.now.value("fare_out").tolist() == [7.5]
+    assert user.run.now.value("town_out").tolist() == [b"Cork"]
+    assert "no input has that name: id" in user.output
+
+
+def test_a_fill_asks_for_a_shape_where_the_rank_is_unknown(user):
+    user.open_graph(fed_models.echo("float32", None))
+    user.field("Source of x").setFocus()
+    user.press("End")
+    status = user.panel("inputs").editor("x:0").status
+    user.wait_until(lambda: "Type a shape" in status.text())
+    assert user.field("Shape of x").hasFocus()
+    user.type("Shape of x", "2, 3")
+    user.wait_until(lambda: status.text().startswith("f32[2,3]"))

@@ -1,14 +1,13 @@
 """What `info` and the Inspector tell of a model as a whole."""
 
-import numpy as np
 import pytest
 
-from framewalk import GraphBuilder
 from framewalk.errors import UsageError
 from framewalk.graph.types import TensorType
 from framewalk.schemas import message_class
 from framewalk.session import LoadedModel, remarks_on, summary_of
 from framewalk.session.setup import InputSource
+from tests.formats.fed_models import reviews
 from tests.formats.samples import saved_model
 from tests.graphs import from_text, graph_def_of
 from tests.internals import loaded
@@ -29,21 +28,12 @@ TRAINING = """
 """
 
 
-def records_model():
-    g = GraphBuilder()
-    records, needed = g.placeholder("string", [None], "records"), np.zeros(0, np.float32)
-    inputs = records, np.array([], object), ["tags"], ["stars"], [needed]
-    parts = g.op("ParseExample", *inputs, sparse_types=["string"], dense_shapes=[()], name="parse")
-    g.op("Identity", parts[3], name="y")
-    return g.model()
-
-
 def told(model):
     return {it.heading: (it.subject, it.text) for it in remarks_on(model, summary_of(model))}
 
 
 def test_records_are_described_and_made_from_json():
-    model = records_model()
+    model = reviews().model()
     subject, text = told(loaded(model))["Records"]
     assert subject == "records:0"
     assert "stars (float32[]) and tags (string[?], optional)" in text
@@ -64,7 +54,7 @@ def test_records_are_described_and_made_from_json():
     ],
 )
 def test_a_wrong_record(text, words):
-    graph = loaded(records_model()).graph
+    graph = loaded(reviews().model()).graph
     with pytest.raises(UsageError, match=words):
         InputSource(text=text).value(graph, "records:0", TensorType("string", (None,)))
 

@@ -3,8 +3,10 @@
 import csv
 import io
 import re
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -31,6 +33,7 @@ from framewalk.wording import counted, listed
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 _LIST_OF_STRINGS = re.compile(r"""\[[\s\[\],]*(["'].*)?\]\s*""", re.DOTALL)
+_TOTALS = re.compile(r"\s*((grand |sub-?)?totals?|sum):?\s*", re.IGNORECASE)
 _T = TypeVar("_T")
 
 
@@ -72,6 +75,7 @@ class NamedTable:
         used = set(self.columns.values())
         self.ignored = [it for at, it in enumerate(self._header.cells) if it and at not in used]
         numeric = [at for name, at in self.columns.items() if wanted[name].dtype != "string"]
+        self._has_numbers = bool(numeric)
         self._plain = number_style(
             lambda: (
                 (row.line, row.cells[at].strip())
@@ -123,7 +127,18 @@ class NamedTable:
                 f"Line {row.line} has {counted(len(row.cells), 'cell')}, but the header has "
                 f"{width}. {advice}."
             )
+        if self._has_numbers and row.line == self._totals_line:
+            raise UsageError(
+                f"Line {row.line} looks like totals. Remove it, or move it up if it is data."
+            )
         return row.cells[at]
+
+    @cached_property
+    def _totals_line(self) -> int | None:
+        match deque(self.rows(), maxlen=2):
+            case [_, last] if any(map(_TOTALS.fullmatch, last.cells)):
+                return last.line
+        return None
 
     def _parsed(self, cell: str, wanted: TensorType) -> Array:
         is_text = wanted.dtype == "string" and wanted.shape == ()
@@ -189,11 +204,16 @@ def _find_header(path: Path, names: list[str]) -> tuple[str, SheetRow, dict[str,
 def _rows(path: Path, separator: str) -> Generator[SheetRow]:
     with opened(path) as file:
         text = io.TextIOWrapper(file, encoding="utf-8-sig", newline=None)
-        reader = csv.reader(_lines(text), delimiter=separator, skipinitialspace=True, strict=True)
+        last: deque[str] = deque(maxlen=1)
+        reader = csv.reader(
+            _lines(text, last), delimiter=separator, skipinitialspace=True, strict=True
+        )
         try:
             for cells in reader:
                 check_cancelled()
-                if any(map(str.strip, cells)) or cells == [""]:  # a lone "" is a missing value
+                if (
+                    any(map(str.strip, cells)) or last[0].strip() == '""'
+                ):  # which is a missing value
                     yield SheetRow(reader.line_num, cells)
         except csv.Error as error:
             raise UsageError(f"Line {reader.line_num} is not CSV: {error}. Correct it.") from error
@@ -201,10 +221,11 @@ def _rows(path: Path, separator: str) -> Generator[SheetRow]:
             raise FileError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
 
 
-def _lines(text: io.TextIOWrapper) -> Iterator[str]:
+def _lines(text: io.TextIOWrapper, last: deque[str]) -> Iterator[str]:
     while line := text.readline(MAX_TABLE_LINE_LETTERS + 1):
         if len(line) > MAX_TABLE_LINE_LETTERS:
             raise LimitError(
                 f"A line has more than {MAX_TABLE_LINE_LETTERS:,} characters. Use a .npz file."
             )
+        last.append(line)
         yield line

@@ -97,7 +97,7 @@ def _parts(model: LoadedModel, whole: composites.Composite, nested: Any) -> dict
 
 def _is_whole(model: LoadedModel, whole: composites.Composite, nested: Any) -> bool:
     """Lists that fit a ragged tensor's flat values are just those."""
-    if whole.kind == composites.SPARSE:
+    if whole.kind == composites.SPARSE or (isinstance(nested, list | tuple) and not nested):
         return True
     flat = model.declared_type(whole.values)
     with suppress(FramewalkError):

@@ -78,6 +78,8 @@ def _only_input_left(model: LoadedModel, feeds: Mapping[str, Feed], path: Path) 
     }
     if not left:
         raise UsageError(f"No input is left for {path}. Leave it out, or write NAME={path}.")
+    if len(left) > 1 and not path.stat().st_size:
+        raise UsageError(f"{path} is empty. Check that it is the right file.")
     if len(left) > 1:
         raise UsageError(
             f"Nothing in {path} is named after an input, and it could be for "

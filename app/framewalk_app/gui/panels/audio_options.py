@@ -1,6 +1,9 @@
 """How a sound becomes a tensor."""
 
+from typing import Any
+
 from PySide6.QtCore import QSignalBlocker, Signal
+from PySide6.QtGui import QValidator
 from PySide6.QtWidgets import QFormLayout, QSpinBox, QWidget
 
 from framewalk.formats import AudioOptions
@@ -14,8 +17,11 @@ _MAX_CHANNELS = 64
 class _Amount(QSpinBox):
     """Zero, or nothing, leaves it to the file and the input's shape."""
 
-    def fixup(self, text: str) -> str:
-        return text.strip() or _AUTOMATIC
+    def validate(self, text: str, position: int) -> Any:
+        return super().validate(text, position) if text else QValidator.State.Acceptable
+
+    def valueFromText(self, text: str) -> int:
+        return super().valueFromText(text) if text else 0
 
 
 class AudioOptionsEditor(QWidget):

@@ -153,19 +153,17 @@ class InputsPanel(Panel):
         self._stand_in_heading.setToolTip("Each is used every time that its node would run")
         self._form.addSpacing(2)
         self.from_file = QToolButton(autoRaise=True)
-        self.from_file.setText("From one file…")
+        self.from_file.setText("Fill from a table…")
         self.from_file.setToolTip("Give each input the column, array or JSON key of its name")
         self.from_file.clicked.connect(self._choose_file)
-        heading = QHBoxLayout()
-        heading.addWidget(heading_label("Inputs"), 1)
-        heading.addWidget(self.from_file)
-        self._form.addLayout(heading)
+        self._form.addWidget(heading_label("Inputs"))
         self.sample, self.close_sample = muted_label(), QPushButton("Close the sample")
         self.close_sample.clicked.connect(lambda: self.session.samples.change(opened=None))
         for widget in (self.sample, self.close_sample, self._no_inputs):
             self._form.addWidget(widget)
         self._form.addLayout(self._inputs)
         self._form.addWidget(self._more)
+        self._form.addWidget(self.from_file, alignment=Qt.AlignmentFlag.AlignRight)
         self._form.addWidget(self._stand_in_heading)
         self._form.addLayout(self._stand_ins)
 
@@ -276,9 +274,9 @@ class InputsPanel(Panel):
         ]
         chain = [
             self.signature,
-            self.from_file,
             *fields,
             self._more,
+            self.from_file,
             self.outputs,
             self.carry,
             self.reset,
