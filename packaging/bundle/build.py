@@ -11,6 +11,8 @@ from pathlib import Path
 
 import PyInstaller.__main__
 
+from framewalk import GraphBuilder
+from framewalk.formats.feeds import generated_wav
 from framewalk.limits import format_bytes
 from framewalk_resources import FOLDER
 
@@ -36,7 +38,12 @@ def try_out() -> None:
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run([sys.executable, HERE.parent / "small_models.py"], cwd=folder, check=True)
         converted = sorted(Path(folder).iterdir())
+        listener = GraphBuilder()
+        listener.placeholder("float32", [None], "sound").named("samples")
+        listener.write(Path(folder, "listener.pb"))
+        Path(folder, "tone.wav").write_bytes(generated_wav())
         for words in (
+            ["run", "listener.pb", "--feed", "tone.wav", "--with", "rate=8000"],
             ["--version"],
             ["ops"],
             ["shapes", EXAMPLE],

@@ -271,9 +271,9 @@ def test_one_table_fills_every_input(user):
 
 def test_a_fill_asks_for_a_shape_where_the_rank_is_unknown(user):
     user.open_graph(fed_models.echo("float32", None))
+    status = user.panel("inputs").editor("x:0").status
     user.field("Source of x").setFocus()
     user.press("End")
-    status = user.panel("inputs").editor("x:0").status
     user.wait_until(lambda: "Type a shape" in status.text())
     assert user.field("Shape of x").hasFocus()
     user.type("Shape of x", "2, 3")

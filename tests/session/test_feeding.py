@@ -323,4 +323,6 @@ def test_a_workspace_is_of_version_2_only_if_an_input_needs_it(tmp_path, fields,
     save_workspace(path := tmp_path / "a.framewalk", Workspace(tmp_path / "a.pb", "", setup))
     saved = json.loads(path.read_text())
     assert saved["version"] == version and load_workspace(path).setup == setup
+    save_workspace(path, load_workspace(path))
+    assert json.loads(path.read_text()) == saved
     assert saved["setup"]["inputs"]["x:0"].keys() & {"audio", "by_name", "is_whole"} == {*fields}

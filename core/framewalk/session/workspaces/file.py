@@ -68,14 +68,14 @@ def save_workspace(path: Path, workspace: Workspace) -> None:
     version = VERSION if fields.keys() & _SINCE_VERSION_2 else 1
     for source in (*fields["setup"]["inputs"].values(), *fields["setup"]["stand_ins"].values()):
         for key in _OF_INPUTS_SINCE_VERSION_2:
-            if source[key]:
+            if source.get(key):
                 version = VERSION
             else:
-                del source[key]
+                source.pop(key, None)
     if workspace.setup.data_set:
         version = VERSION
     else:
-        del fields["setup"]["data_set"]
+        fields["setup"].pop("data_set", None)
     text = json.dumps({"format": _FORMAT, "version": version, **fields}, indent=2)
     if len(text) >= MAX_WORKSPACE_BYTES:
         raise FileError(
