@@ -28,6 +28,7 @@ class Event(Enum):
     RESULT_CHOICES = auto()
     SAMPLES = auto()  # the data set, or its results
     GRADIENTS = auto()  # the question of what drives a value, or a part of its answer
+    STREAM = auto()  # its joined output is among the results, or no longer is
     COSTS = auto()
     FIGURES = auto()  # of all tensors
     SOURCES = auto()  # a Python file has been located

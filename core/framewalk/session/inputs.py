@@ -50,7 +50,7 @@ class Inputs:
 
     def blank(self) -> list[str]:
         """The inputs and stand-ins that still lack a value."""
-        blank = [name for name, source in self._sources().items() if source.is_blank]
+        blank = [name for name, source in self.sources().items() if source.is_blank]
         return list(dict.fromkeys(map(self.given_at, blank)))
 
     def given_at(self, tensor: str) -> str:
@@ -69,12 +69,13 @@ class Inputs:
 
     def doubts(self) -> dict[str, str]:
         """Warnings about the values of the next run, by tensor."""
-        sources = self._sources().items()
+        sources = self.sources().items()
         return {
             it: text for it, source in sources if (text := source.doubt(self.declared_type(it)))
         }
 
-    def _sources(self) -> dict[str, InputSource]:
+    def sources(self) -> dict[str, InputSource]:
+        """Of the next run's inputs and stand-ins, but for those that a sample gives."""
         own = (it for it in self.needed() if it not in self.setup.sampled)
         return {name: self.source_of(name) for name in own} | {**self.setup.stand_ins}
 

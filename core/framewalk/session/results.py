@@ -7,9 +7,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 from weakref import ref
 
+from framewalk.debug.run import Run
 from framewalk.engine.request import Request
 from framewalk.errors import FramewalkError
-from framewalk.formats.audio import read_sound
+from framewalk.formats.audio import Sound, read_sound
 from framewalk.formats.labels import Labels, labels_within
 from framewalk.loaded_model import LoadedModel
 from framewalk.ops.values import Value
@@ -18,6 +19,10 @@ from framewalk.session.events import Event, Events
 from framewalk.session.jobs import Job, Scheduler
 from framewalk.session.runs import Runs
 from framewalk.session.setup import InputSource
+
+
+_Join = Callable[[], tuple[str, Sound, list[str]]]  # an output's name, its sound, and notes
+_MADE_UP = ("random", "generated")
 
 
 class ShownResults(NamedTuple):
@@ -51,6 +56,7 @@ def run_values(
         {tensor: options for tensor, options in images.items() if options},
         next(filter(None, map(_rate_of, read.values())), None),
         labels_within(model.file) if labels is None else labels,
+        [model.public_name(it, is_input=True) for it in read if read[it].kind in _MADE_UP],
     )
 
 
@@ -73,6 +79,7 @@ class Results:
         self._subject: object = None  # of `_shown`, or of the job that is making it
         self._shown: ShownResults | None = None
         self._job: Job | None = None
+        self._stream: _Join | None = None
 
     @cached_property
     def _own_labels(self) -> list[Labels]:
@@ -86,35 +93,60 @@ class Results:
         self.choices, self._subject = choices, None
         self._events.emit(Event.RESULT_CHOICES)
 
+    def set_stream(self, join: _Join | None) -> None:
+        """A stream's joined output, which is shown while there is no run."""
+        self._stream = join
+        self._events.emit(Event.STREAM)
+
+    @property
+    def is_of_stream(self) -> bool:
+        return self._stream is not None and self._runs.current is None and not self._runs.is_busy
+
     @property
     def exist(self) -> bool:
-        """Whether the run on show has ended well, wherever its position is."""
+        """Whether there is a stream, or the run on show has ended well, at whatever position."""
         run = self._runs.current
-        return run is not None and run.is_over and run.final_fault is None
+        return self.is_of_stream or (run is not None and run.is_over and run.final_fault is None)
 
     def shown(self) -> ShownResults | None:
         """None unless they exist and have been read. `Event.RESULTS` tells when to ask again."""
-        run = self._runs.current
-        if run is None or not self.exist:
+        if not self.exist:
             if not self._runs.is_busy:
                 self._subject = self._shown = None
             return None
-        if self._subject != ref(run) or (self._job and self._job.token.is_cancelled):
-            request, results, sources = run.spec.request, run.results(), self._runs.sources
-            self._read(
-                ref(run),
-                lambda: run_values(self._model, request, results, sources, self._own_labels),
-            )
+        run = self._runs.current
+        subject = self._stream if run is None else ref(run)
+        if self._subject != subject or (self._job and self._job.token.is_cancelled):
+            self._read(subject, self._stream_reader() if run is None else self._run_reader(run))
         return self._shown
 
-    def _read(self, subject: object, values: Callable[[], RunValues]) -> None:
+    def _run_reader(self, run: Run) -> Callable[[], ShownResults]:
+        model, request, results = self._model, run.spec.request, run.results()
+        sources, choices = self._runs.sources, self.choices
+        return lambda: nearest_reading(
+            run_values(model, request, results, sources, self._own_labels), choices
+        )
+
+    def _stream_reader(self) -> Callable[[], ShownResults]:
+        join, choices = self._stream, replace(self.choices, view=self.choices.view or "waveform")
+        assert join is not None
+
+        def read() -> ShownResults:
+            name, sound, notes = join()
+            values = RunValues({f"{name}, joined": sound.samples[None]}, rate=sound.rate)
+            reading, trouble = nearest_reading(values, choices)
+            return ShownResults(replace(reading, notes=[*notes, *reading.notes]), trouble)
+
+        return read
+
+    def _read(self, subject: object, work: Callable[[], ShownResults]) -> None:
         def show(shown: ShownResults) -> None:
             if self._subject is subject:
                 self._shown, self._job = shown, None
                 self._events.emit(Event.RESULTS)
 
-        self._subject, self._shown, choices = subject, None, self.choices
-        self._job = Job("Reading the results", lambda: nearest_reading(values(), choices), show)
+        self._subject, self._shown = subject, None
+        self._job = Job("Reading the results", work, show)
         self._scheduler.submit(self._job)
 
 

@@ -47,7 +47,7 @@ class Runs:
         self.holders: list[Callable[[], None]] = []  # each lets go of the run when it is dropped
         self._run: Run | None = None
         self._started_with: RunSetup | None = None
-        self._sample_sources: Mapping[str, InputSource] = {}
+        self.sources: Mapping[str, InputSource] = {}  # of the inputs, when this run began
         self._began_afresh = True
         self._is_pausing = False
         self._resuming: Job | None = None  # the latest move, if it only runs on
@@ -70,11 +70,6 @@ class Runs:
     def is_stale(self) -> bool:
         """Whether the inputs or outputs have been changed since this run began."""
         return self._run is not None and self._started_with != self._inputs.setup
-
-    @property
-    def sources(self) -> Mapping[str, InputSource]:
-        """What the user had chosen for the inputs when this run began."""
-        return {**self._started_with.inputs, **self._sample_sources} if self._started_with else {}
 
     @property
     def is_repeatable(self) -> bool:
@@ -202,7 +197,7 @@ class Runs:
             return
         self.stop()
         model, setup, read_request = self._model, self._inputs.setup, self._inputs.reader()
-        doubts = self._inputs.doubts()
+        doubts, sources = self._inputs.doubts(), self._inputs.sources()
         sample = setup.data_set.opened if setup.data_set else None
         open_sampler = self.samplers.opener()
         carried = self._variables.snapshot() if self.carries_variables and sample is None else None
@@ -217,8 +212,9 @@ class Runs:
             self._started_with, self._began_afresh = setup, carried is None
             self._count += 1
             origin = f", with the variables of run {self._last_finished}" if carried else ""
-            self._sample_sources = {} if sample is None else sources_of(setup, open_sampler())
+            self.sources = sources
             if sample is not None:
+                self.sources = sources | sources_of(setup, open_sampler())
                 origin = f", of {open_sampler().title(sample)}"
             self._events.log(Message(f"Run {self._count}{origin}", "heading"))
             for tensor, doubt in (*doubts.items(), *run.spec.request.notes.items()):

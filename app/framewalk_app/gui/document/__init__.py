@@ -33,6 +33,7 @@ class Document(QObject):
     result_choices_changed = Signal()
     samples_changed = Signal()
     gradients_changed = Signal()
+    stream_changed = Signal()
     costs_changed = Signal()
     figures_changed = Signal()
     sources_changed = Signal()
@@ -139,6 +140,7 @@ _SIGNALS = {
     Event.WATCH_VALUE: "watch_value_ready",
     Event.POSITION: "position_changed",
     Event.VARIABLES: "variables_changed",
+    Event.STREAM: "stream_changed",
     Event.RESULTS: "results_changed",
     Event.RESULT_CHOICES: "result_choices_changed",
     Event.FIGURES: "figures_changed",

@@ -89,7 +89,7 @@ class ResultsPanel(Panel):
         self.body.addWidget(self.trouble)
         self.body.addWidget(side_by_side((self.picture, 3), (self.table, 4), (self.notes, 3)), 1)
         self.body.addLayout(FlowLayout(*controls))
-        self.follow(document.position_changed, document.setup_changed)
+        self.follow(document.position_changed, document.setup_changed, document.stream_changed)
         self.follow(document.results_changed, document.result_choices_changed)
         self._drawn: object = None
 
@@ -105,7 +105,10 @@ class ResultsPanel(Panel):
                 self.show_hint("The run failed, so it has no results. The Explain panel says why.")
             else:
                 self.show_hint("Press F5 to run to the end. The answer appears here.")
-        elif shown is not None:
+        elif shown is None:
+            if self.reading is None:  # otherwise the last one stays, so a choice does not flicker
+                self.show_hint("Reading the results…")
+        else:
             is_stale = self.session.runs.is_stale
             self.title.say(shown.reading.title + ", before the inputs were changed" * is_stale)
             if shown is not self._drawn:

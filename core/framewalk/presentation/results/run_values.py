@@ -51,6 +51,7 @@ class RunValues:
     image_options: Mapping[str, ImageOptions] = field(default_factory=dict)  # by input, if known
     rate: int | None = None  # of a sound that was fed
     labels: Sequence[Labels] = ()  # those that the model carries
+    made_up: Sequence[str] = ()  # the inputs that are noise, and not the user's data
 
     @cached_property
     def numbers(self) -> dict[str, Array]:

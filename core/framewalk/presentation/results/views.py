@@ -12,7 +12,7 @@ from framewalk.presentation.results.choices import ResultChoices
 from framewalk.presentation.results.reading import ResultReading
 from framewalk.presentation.results.run_values import RunValues
 from framewalk.presentation.text import with_type
-from framewalk.wording import counted
+from framewalk.wording import counted, listed
 
 _LIKELY = 3  # and above is suggested; 0 cannot be read so, and the rest can be chosen
 _ELEMENTS_SHOWN = 16
@@ -62,6 +62,8 @@ def read_results(values: RunValues, choices: ResultChoices) -> ResultReading:
     notes = [note for note in reading.notes if note]
     if choices.view is not None and name != choices.output and len(outputs) > 1:
         notes.insert(0, f"Suggested output: {name}.")
+    if values.made_up:
+        notes.insert(0, f"It answers a made-up value of {listed(values.made_up)}, not real data.")
     is_suggested = choices.view is None
     return replace(reading, notes=notes, output=name, outputs=outputs, is_suggested=is_suggested)
 

@@ -357,6 +357,11 @@ class SampleResults:
             return cut
         raise UsageError("The samples are not the blocks of a sound. Save them as .npz.")
 
+    def joined(self) -> tuple[str, Sound, list[str]]:
+        """The output that is not fed back, its `sound`, and what must be known of that."""
+        name, failed = self._sound_name(), sum(bool(it.fault) for it in self.rows)
+        return name, self.sound(name), [f"Blocks that failed, and are silent: {failed:,}."][:failed]
+
     def _sound_name(self) -> str:
         names = [
             name for name, it in self.tensors.items() if it not in self.sampler.feedback.values()

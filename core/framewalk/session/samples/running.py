@@ -106,6 +106,7 @@ class Samples:
     def forget(self) -> None:
         self._scheduler.cancel(lambda job: job is self._job)
         self.results = None
+        self._readings.set_stream(None)
         self.change(**vars(DataSet()))
 
     # Running
@@ -138,6 +139,7 @@ class Samples:
         if self._runs.is_ready(self.data_set.inputs):
             self._runs.stop()
             self.change()
+            self._readings.set_stream(None)
             self.results, key = None, self._runs.samplers.key
             work = self.opener(budget=SAMPLE_OUTPUT_BUDGET)
             self._submit(Job("Reading the samples", work, begin, uses_run=True))
@@ -154,6 +156,8 @@ class Samples:
                 self._events.log(Message(note))
             self._events.log(Message(results.summary, "result"))
             self._events.emit(Event.SAMPLES)
+            if results.is_complete and results.is_sound:
+                self._readings.set_stream(results.joined)
             if results.hit and not self.is_stale:
                 self.open(len(results.rows) - 1)
 
