@@ -110,10 +110,15 @@ def test_a_sound_streams_and_is_saved(user):
     user.settle()
     pick(user, panel.choices.feed_back, "next:0 → state")
     user.click(panel.choices.start)
-    user.will_pick(user.folder / "out.wav")
-    user.click(user.panel("samples").save)
-    saved = soundfile.read(user.folder / "out.wav", dtype="float32")[0]
-    assert np.array_equal(saved, sound + 0.5 * np.pad(sound, (16, 0))[:100])
+    assert user.field("Picture of the results") and not panel.isVisible()
+    results = user.panel("results")
+    assert results.title.text().endswith(", joined") and "100 samples" in results.headline.text()
+    for name, saver in (("results", results.saver), ("samples", panel.save)):
+        user.panel(name)
+        user.will_pick(user.folder / f"{name}.wav")
+        user.click(saver)
+        saved = soundfile.read(user.folder / f"{name}.wav", dtype="float32")[0]
+        assert np.array_equal(saved, sound + 0.5 * np.pad(sound, (16, 0))[:100])
 
 
 def test_the_inputs_form_shows_that_a_sample_is_open(user):

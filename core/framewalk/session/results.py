@@ -20,7 +20,6 @@ from framewalk.session.jobs import Job, Scheduler
 from framewalk.session.runs import Runs
 from framewalk.session.setup import InputSource
 
-
 _Join = Callable[[], tuple[str, Sound, list[str]]]  # an output's name, its sound, and notes
 _MADE_UP = ("random", "generated")
 

@@ -158,3 +158,11 @@ def test_a_sound_is_saved_at_the_rate_of_the_input(user):
     samples, rate = soundfile.read(user.folder / "out.wav")
     assert rate == 8000
     np.testing.assert_allclose(samples, tone * 2, atol=2**-15)
+
+
+def test_an_answer_to_noise_says_so(user):
+    user.open_graph(classifier())
+    user.press("F5")
+    user.press("Ctrl+Shift+A")
+    pick(user, "View", "Classes")
+    assert "a made-up value of x, not real data" in user.panel("results").notes.toPlainText()

@@ -15,15 +15,13 @@ class ResultsLead(QObject):
 
     def __init__(self, document: Document, areas: PanelDocks) -> None:
         super().__init__(document)
-        self._results, self._session, self._areas = (
-            document.session.results,
-            document.session,
-            areas,
-        )
+        self._session, self._areas = document.session, areas
+        self._results = document.session.results
         self._is_offered = False
-        self._may_lead = True
+        self._may_lead, self._stream_leads = True, False
         self._is_straight = True  # this run has not stopped on its way
         document.position_changed.connect(self._follow_run)
+        document.stream_changed.connect(self._follow_stream)
         document.results_changed.connect(self._offer)
         document.run_dropped.connect(self._begin_again)
         document.panel_wanted.connect(self._note_wanted)
@@ -41,6 +39,12 @@ class ResultsLead(QObject):
         if not self._is_offered or (self._may_lead and self._is_straight):
             self._results.shown()
 
+    def _follow_stream(self) -> None:
+        """A sound stream's answer is its sound, unless the Samples table has a fault to show."""
+        if self._results.is_of_stream and (table := self._session.samples.results):
+            self._stream_leads = not any(row.trouble for row in table.rows)
+            self._results.shown()
+
     def _offer(self) -> None:
         shown, areas = self._results.shown(), self._areas
         if shown is None or (shown.reading.view == "values" and not shown.trouble):
@@ -51,7 +55,11 @@ class ResultsLead(QObject):
         if not self._is_offered:
             self._is_offered = True
             areas.add_tab(_ID)
-        if self._may_lead and self._is_straight and not is_in_use and not self._has_warned():
+        if self._results.is_of_stream:
+            if self._stream_leads:
+                areas.turn_to(_ID)
+            self._stream_leads = False
+        elif self._may_lead and self._is_straight and not is_in_use and not self._has_warned():
             self._may_lead = False
             areas.turn_to(_ID)
 
