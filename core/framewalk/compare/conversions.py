@@ -19,7 +19,7 @@ from framewalk.compare.pairing import Pair
 from framewalk.compare.runs import Divergence, RunComparison, ending, iterations_of, obstacle
 from framewalk.dtypes import Array
 from framewalk.graph.nodes import TensorRef
-from framewalk.wording import counted
+from framewalk.wording import counted, listed
 
 CONVERSION_TOLERANCE = 1e-4
 _BLIND_HOPS = 4  # unmatched ops before an output that is mostly noise
@@ -60,12 +60,23 @@ class ConversionComparison(RunComparison):
     matches: list[Match]  # in B's order
     tensors: int  # how many B has
     layers: list[LayerError]
+    is_quantised: bool  # either has fewer bits than a float32 somewhere
     notes: list[str]
     sides: tuple[Side, Side]
 
     def without_runs(self) -> "ConversionComparison":
         first, second = (it._replace(trace=TensorTrace()) for it in self.sides)
         return replace(self, other=None, matches=[], sides=(first, second), finding=self.verdict)
+
+    def notes_given(self, made_up: Sequence[str]) -> list[str]:
+        """With a warning if it looks sound, but these inputs were only filled."""
+        if self.differs or not made_up:
+            return self.notes
+        doubt = (
+            f"That is for made-up values of {listed(made_up)}. "
+            "Try real data too, since a wrong range may show only on that."
+        )
+        return [doubt, *self.notes]
 
     def worst_matches(self) -> list[Match]:
         """One for each of B's nodes: that of the iteration and output with the largest error."""
@@ -82,14 +93,16 @@ class ConversionComparison(RunComparison):
             return self.finding
         if self.differs is None:
             return f"Could not compare the runs in full. Nothing is wrong so far ({matched})."
+        if self.differs and not self.end_alike:
+            ends = "A {}, but B {}".format(*(it.rstrip(".") for it in self.outcomes))
+            return f"{ends}. No op before that was found to be wrong ({matched})."
         if self.differs:
-            what = "the outputs differ" if self.end_alike else "the runs end differently"
-            return f"No op was found to be wrong, but {what} ({matched})."
+            return f"No op was found to be wrong, but the outputs differ ({matched})."
         if self.both_failed:
             return f"No op is wrong up to where both fail ({matched})."
         if not (largest := max((gap.error for _, gap in self.outputs), default=0)):
             return f"The conversion is sound, and the outputs are the same ({matched})."
-        cause = "quantisation" if self.layers else "rounding"
+        cause = "quantisation" if self.is_quantised else "rounding"
         return (
             f"The conversion is sound: the outputs have an error of up to {error_text(largest)}, "
             f"which {cause} explains ({matched})."
@@ -145,6 +158,7 @@ def compare_converted(
         matches,
         sum(bool(it.size) for it in theirs.tensors),
         rank_layers(ledger, judge.matcher.search.noise, second.name),
+        judge.matcher.search.has_coarse_tensors(),
         list(notes),
         (first, second),
         finding=_sentence(wrong[0], first.name, second.name) + _also(wrong) if wrong else "",

@@ -11,6 +11,7 @@ from framewalk.dtypes import Array
 from framewalk.errors import UsageError
 from framewalk.graph.types import TensorType
 
+STORED_AS_ATTRIBUTE = "_stored_as"  # the narrow dtype from which a constant was widened on loading
 _MAX_CHANNELS_LISTED = 4
 
 

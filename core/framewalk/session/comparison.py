@@ -102,13 +102,7 @@ class Comparison:
         """What must be known to read a conversion's verdict."""
         if not isinstance(self.values, ConversionComparison):
             return []
-        if self.values.differs or not self._made_up:
-            return self.values.notes
-        doubt = (
-            f"That is for made-up values of {listed(self._made_up)}. "
-            "Try real data too, since a wrong range may show only on that."
-        )
-        return [doubt, *self.values.notes]
+        return self.values.notes_given(self._made_up)
 
     def name(self, path: str) -> str:
         """Of one of B's nodes."""

@@ -65,24 +65,30 @@ class Blamer:
             if origin in ledger.faults or not fit.distance.whole:
                 return
             for guess in filter(_is_gross, ledger.doubts[origin].guesses):
+                if guess.first is fit.first:  # B got there after all
+                    continue
                 with ledger.replay.supposing(guess.first, guess.supply):
-                    left = seen.distance(ledger.expected(fit.first), fit.layout).whole
-                if left < _EXPLAINED * fit.distance.whole:
+                    left = seen.distance(ledger.expected(fit.first), fit.layout).within_range
+                if left < _EXPLAINED * fit.distance.within_range:
                     ledger.faults[origin] = guess
                     return
 
     def best_borne_out(self, guesses: list[Fit]) -> Fit | None:
-        """The one with which, in A's place, most of the next things that B computes agree."""
-        for guess in guesses:
+        """The one with which, in A's place, most of the next things that B computes agree.
+
+        Of equals it is the nearest, since the later iterations of a loop would do as well.
+        """
+        nearest_first = sorted(guesses, key=lambda it: it.first.index)
+        for guess in nearest_first:
             is_cut = (
                 guess.is_clipped and guess.distance.within_range <= guess.allowed < guess.spread
             )
             is_end = self._ledger.ends.get(guess.second) is guess.first
             if is_cut or is_end or _paths(guess) in self._blamed:
                 return guess
-        votes = list(map(self._votes, guesses))
+        votes = list(map(self._votes, nearest_first))
         if any(votes):
-            return guesses[votes.index(max(votes))]
+            return nearest_first[votes.index(max(votes))]
         return next(filter(self._has_other_weights, guesses), None)
 
     def skipped_op(self, tensor: Computed) -> Fit | None:
@@ -130,7 +136,19 @@ class Blamer:
 
     def _votes(self, guess: Fit) -> int:
         with self._ledger.replay.supposing(guess.first, guess.supply):
-            return sum(self._follows(it, guess, hops) for it, hops in _witnesses(guess.second))
+            witnesses = islice(self._witnesses(guess.second), _MAX_WITNESSES)
+            return sum(self._follows(it, guess, hops) for it, hops in witnesses)
+
+    def _witnesses(self, tensor: Computed) -> Iterator[tuple[Computed, int]]:
+        """What B computes next, and in how many steps. An op that only moves would always agree."""
+        pending = dict.fromkeys(tensor.readers[:_MAX_WITNESSES], 1)
+        for reader in islice(order := list(pending), _MAX_WITNESSES**2):
+            later = [it for it in reader.readers[:_MAX_WITNESSES] if it not in pending]
+            pending |= dict.fromkeys(later, pending[reader] + (not reader.only_moves))
+            order += later
+            is_telling = not reader.only_moves or reader in self._ledger.ends
+            if is_telling and reader.size and not reader.is_random:
+                yield reader, pending[reader]
 
     def _follows(self, tensor: Computed, guess: Fit, hops: int) -> bool:
         ledger, search = self._ledger, self._search
@@ -139,7 +157,7 @@ class Blamer:
         near = downstream(guess.first, tensor.size, hops + 1, ledger.progress)
         if not (fit := search.among(seen, near, allowed)[0]):
             return False
-        is_new = fit.is_telling and not tensor.only_moves and fit.first is not guess.first
+        is_new = fit.is_telling and fit.first is not guess.first
         return is_new or ledger.ends.get(tensor) is fit.first
 
 
@@ -150,11 +168,3 @@ def _paths(fit: Fit) -> tuple[str, str]:
 def _is_gross(fit: Fit) -> bool:
     """Whether it is too far out to be an unusual rounding."""
     return fit.is_clipped or fit.distance.within_range > max(1.5 * fit.allowed, 1e-3 * fit.spread)
-
-
-def _witnesses(tensor: Computed) -> Iterator[tuple[Computed, int]]:
-    pending = [(reader, 1) for reader in tensor.readers[:_MAX_WITNESSES]]
-    for reader, hops in islice(pending, _MAX_WITNESSES):
-        pending += [(it, hops + 1) for it in reader.readers[:_MAX_WITNESSES]]
-        if reader.size and not reader.is_random:
-            yield reader, hops

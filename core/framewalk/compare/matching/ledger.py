@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
+from math import inf
 from typing import NamedTuple
 
 from framewalk.compare.matching.candidates import made_from, since, unmoved
@@ -79,6 +80,7 @@ class Ledger:
         self.doubts: dict[Computed, Doubt] = {}
         self.holders: dict[Computed, Fit] = {}  # by A's tensor, the match that is in force
         self.covered: set[Computed] = set()  # what A made on the way to those
+        self._drifts: dict[Computed, float] = {}  # from the first match with the same counterpart
         self.progress = 0  # the index of A's tensor that was matched last
         self.replay = Replay(first)
         self.observe = lru_cache(_OBSERVED_KEPT)(Observed)
@@ -86,9 +88,17 @@ class Ledger:
     def accept(self, fit: Fit) -> None:
         self.doubts.pop(fit.second, None)
         self.covered.update(self.stretch_in_first(fit.first))
+        earlier = self.holders.get(fit.first)
+        drift = self._drifts[earlier.second] + fit.distance.whole if earlier else 0.0
+        self._drifts[fit.second] = drift if drift < inf else 0.0
         self.matches[fit.second] = self.holders[fit.first] = fit
         self.progress = fit.first.index
         self.replay.give(fit.first, fit.supply)
+
+    def drift_since(self, second: Computed) -> float:
+        """How far from it a later match has put its counterpart, as by quantising it. Relative."""
+        holder = self.holders[self.matches[second].first]
+        return abs(self._drifts[holder.second] - self._drifts[second]) / (holder.spread or inf)
 
     def expected(self, first: Computed) -> Array:
         """What A makes of B's values so far."""

@@ -12,6 +12,7 @@ from framewalk.compare.matching.traces import Computed, TensorTrace
 from framewalk.debug.provenance import Origin, maker, sources, value_of
 from framewalk.debug.steps import Output
 from framewalk.dtypes import Array
+from framewalk.graph.quantisation import STORED_AS_ATTRIBUTE
 from framewalk.graph.traits import Trait
 from framewalk.ops.maths.precision import float_info
 
@@ -21,6 +22,8 @@ _HOPS_TO_STORED_WEIGHTS = 4
 _SAMPLE = 4096
 _FLOAT32 = 2**-23
 _SUMMING = frozenset({Trait.REDUCES, Trait.ADDS, Trait.SUBTRACTS})
+_LEVELS = {"uint8": 2**8, "uint16": 2**16, "float16": 2**16}
+_PACKED_SPAN = 6  # of weights that are packed into bytes, over their magnitude
 _MIN_UNSCALED = 16  # elements; fewer 8-bit integers without a scale are zero points or indices
 
 
@@ -75,8 +78,10 @@ class Noise:
 
     def _coarse_weights(self, tensor: Computed) -> list[_Weights]:
         if tensor.path not in self._weights:
-            found = map(_as_stored, self._trace.fixed_inputs(tensor))
-            self._weights[tensor.path] = [it for it in found if it]
+            found = list(filter(None, map(_as_stored, self._trace.fixed_inputs(tensor))))
+            if found and tensor.step and (bits := tensor.step.site.node.attrs.get("bits")):
+                found = [_Weights(_PACKED_SPAN * _UNIFORM / 2**bits, 0.0, found[0].shape, False)]
+            self._weights[tensor.path] = found
         return self._weights[tensor.path]
 
 
@@ -127,6 +132,9 @@ def _precision(origin: Origin, value: Array) -> tuple[float, float] | None:
     dtype = dtypes.name_of(value.dtype)
     node = origin.step.site.node
     quantisation = node.quantisation(origin.port) if isinstance(origin, Output) else None
+    if (stored := str(node.attrs.get(STORED_AS_ATTRIBUTE))) in _LEVELS and dtypes.is_float(dtype):
+        magnitude, step = root_mean_square(value), float(np.ptp(value)) / _LEVELS[stored]
+        return _rounding(stored) / 2 or _UNIFORM * step / (magnitude or 1), magnitude
     if value.dtype.itemsize >= 4 or dtype == "bool":
         return None
     if quantisation and quantisation.applies_to(value):

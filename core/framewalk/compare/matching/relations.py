@@ -27,7 +27,7 @@ def relation(expected: Array, found: Array, allowed: float, weights: str = "") -
     if np.iscomplexobj(found) or np.iscomplexobj(expected):
         return weights
     error = root_mean_square(found - expected)
-    left = min(max(allowed, _LEFT_OVER * error), error / 2)
+    left = min(max(allowed, _LEFT_OVER * error), error / 2, root_mean_square(expected) / 3)
     return (
         _clipped(expected, found, left, min(left, allowed))
         or _scaled(expected, found, left)

@@ -23,6 +23,10 @@ class Search:
         self._first_noise = Noise(ledger.first, ledger.observe)
         self._lookalikes = Lookalikes(ledger.first)
 
+    def has_coarse_tensors(self) -> bool:
+        sides = (self.noise, self._ledger.second), (self._first_noise, self._ledger.first)
+        return any(noise.is_coarse(it) for noise, trace in sides for it in trace.tensors)
+
     def expected_noise(self, seen: Observed) -> float:
         """Its op's own, and what reaches it from tensors that have no counterparts."""
         tensor, doubts = seen.tensor, self._ledger.doubts
@@ -56,7 +60,7 @@ class Search:
                 fit = self.fit(seen, first, allowed, is_hasty=True)
                 if fit and fit.agrees and (fit.is_telling or self._is_in_place(fit)):
                     return self._improved(seen, fit, allowed), tried
-        return None, tried
+        return self._continued(seen), tried
 
     def fit(
         self, seen: Observed, first: Computed, allowed: float, is_hasty: bool = False
@@ -73,10 +77,19 @@ class Search:
         ledger = self._ledger
         if source in ledger.doubts:
             return ledger.doubts[source].noise
-        holder = ledger.holders[ledger.matches[source].first] if source in ledger.matches else None
-        if not holder or holder.second is source or not holder.spread:
-            return 0.0
-        return holder.distance.whole / holder.spread
+        return ledger.drift_since(source) if source in ledger.matches else 0.0
+
+    def _continued(self, seen: Observed) -> Fit | None:
+        """B may take two ops for one of A's, and the first may already be within the noise."""
+        ledger = self._ledger
+        for match in filter(None, map(ledger.matches.get, seen.tensor.sources)):
+            is_rough = match.distance.whole > self._tolerance * match.spread
+            if is_rough and match.agrees and match.first.size == seen.tensor.size:
+                with ledger.replay.supposing(match.first, None):
+                    fit = self.fit(seen, match.first, match.allowed, is_hasty=True)
+                if fit and fit.agrees and fit.distance.whole < match.distance.whole:
+                    return fit
+        return None
 
     def _first_allowance(self, first: Computed, seen: Observed) -> float:
         """If A is quantised too, its own ops since the last matches have erred as well."""

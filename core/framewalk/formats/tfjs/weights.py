@@ -14,6 +14,7 @@ from framewalk.errors import FileError, LimitError
 from framewalk.formats.graph_defs import role_of
 from framewalk.formats.reading import blocks, opened, size_of
 from framewalk.formats.wrong_files import LFS_POINTER
+from framewalk.graph.quantisation import STORED_AS_ATTRIBUTE
 from framewalk.graph.tensors import encode_tensor, mark_unreadable
 from framewalk.graph.traits import Role
 from framewalk.limits import MAX_FILE_BYTES, MAX_RANK, format_bytes
@@ -107,6 +108,8 @@ class Weights:
                 )
                 _check_total(self._bytes_filled)
                 tensor.CopyFrom(encode_tensor(_decode(found, dtype)))
+                if entry.quantization and entry.dtype == "float32":
+                    node.attr[STORED_AS_ATTRIBUTE].s = entry.stored_dtype.encode()
                 return
             found = f"{node.name} is {dtype}, but is stored as {entry.dtype}. Convert it again."
         self.faults.append(found)
