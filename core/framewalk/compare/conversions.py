@@ -8,7 +8,7 @@ import numpy as np
 
 from framewalk.cancellation import check_cancelled
 from framewalk.compare.gaps import NO_GAP, WHOLLY, Gap, error_text, gap_between
-from framewalk.compare.matching.layers import LayerError, rank_layers
+from framewalk.compare.matching.layers import NOTABLE, LayerError, rank_layers
 from framewalk.compare.matching.ledger import Fit, Ledger
 from framewalk.compare.matching.likeness import Layout, Observed, laid_out
 from framewalk.compare.matching.matcher import Matcher
@@ -102,6 +102,11 @@ class ConversionComparison(RunComparison):
             return f"No op is wrong up to where both fail ({matched})."
         if not (largest := max((gap.error for _, gap in self.outputs), default=0)):
             return f"The conversion is sound, and the outputs are the same ({matched})."
+        if largest >= NOTABLE and (worst := next((it for it in self.layers if it.advice), None)):
+            return (
+                f"No op is wrong, but quantising gives the outputs an error of up to "
+                f"{error_text(largest)} ({matched}). {worst.name} adds the most, so {worst.advice}."
+            )
         cause = "quantisation" if self.is_quantised else "rounding"
         return (
             f"The conversion is sound: the outputs have an error of up to {error_text(largest)}, "

@@ -23,7 +23,6 @@ from framewalk.session.linking import LinkedRuns
 from framewalk.session.runs import Runs
 from framewalk.session.selection import Selection
 from framewalk.session.setup import InputSource
-from framewalk.wording import listed
 
 
 class _Chosen(NamedTuple):

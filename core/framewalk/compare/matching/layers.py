@@ -11,7 +11,7 @@ from framewalk.compare.gaps import error_text
 from framewalk.compare.matching.ledger import Fit, Ledger
 from framewalk.compare.matching.noise import Noise
 
-_NOTABLE = 0.05  # of a tensor's spread
+NOTABLE = 0.05  # of a tensor's spread
 _LITTLE_USED = 0.25
 
 
@@ -38,7 +38,7 @@ def rank_layers(ledger: Ledger, noise: Noise, name: Callable[[str], str]) -> lis
     """The worst first. Empty unless something has fewer bits than a float32."""
     worst: dict[str, Fit] = {}
     for tensor, fit in {**ledger.matches, **ledger.faults}.items():
-        if fit.distance.whole and fit.spread and noise.is_coarse(tensor):
+        if fit.distance.whole and (fit.spread or fit.is_swamped) and noise.is_coarse(tensor):
             worst[tensor.path] = max(worst.get(tensor.path, fit), fit, key=lambda it: it.added)
     ranked = sorted(worst.values(), key=lambda it: -it.added)
     return [_layer(fit, name(fit.second.path), fit.second in ledger.faults) for fit in ranked]
@@ -51,9 +51,11 @@ def _layer(fit: Fit, name: str, is_fault: bool) -> LayerError:
         limits = ml_dtypes.iinfo(integers.dtype)  # type: ignore[no-untyped-call]
         clipped = tensor.quantisation.ends(integers).share
         used = float(np.ptp(integers.astype(np.int64))) / (limits.max - limits.min)
-    if fit.added >= _NOTABLE:
+    if fit.added >= NOTABLE:
         if fit.distance.clipped > 0.7 * fit.distance.whole:
             advice = "calibrate again: its range is too narrow"
+        elif fit.is_swamped:
+            advice = "leave it in float, or mask with a smaller number"
         elif is_fault:
             advice = "check it: quantising does not explain this"
         elif used is not None and used < _LITTLE_USED and tensor.size > 32:

@@ -14,6 +14,7 @@ from framewalk.dtypes import Array
 
 MARGIN = 4  # times the expected noise, within which two tensors agree
 _CLIPPING = 0.15  # of a tensor's spread, which values beyond its calibration may cost it
+_MASK_STEP = 1e4
 _MANY_INPUTS = 4
 _OBSERVED_KEPT = 6
 
@@ -44,7 +45,16 @@ class Fit(NamedTuple):
     @property
     def scale(self) -> float:
         """What an error is relative to. The spread of a tensor that is all noise would not do."""
+        if self.is_swamped:
+            return max(self.spread, self.distance.whole)
         return max(self.spread, self.allowed / MARGIN) or 1.0
+
+    @property
+    def is_swamped(self) -> bool:
+        """Whether its range was stretched to a mask's huge number, and lost all else."""
+        return self.allowed > _MASK_STEP * max(self.spread, self.distance.whole, 1) and bool(
+            self.distance.whole
+        )
 
     @property
     def added(self) -> float:
