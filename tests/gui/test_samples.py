@@ -126,10 +126,10 @@ def test_the_inputs_form_shows_that_a_sample_is_open(user):
     user.click(panel.choices.start)
     click_line(user, panel.table, 1)
     inputs = user.panel("inputs")
-    assert "sample 1" in inputs.sample.text().lower() and not inputs.editor("x:0").isEnabled()
+    assert "sample 1" in inputs.sample.text().lower() and not inputs.editor("x:0").isVisible()
     user.click(inputs.close_sample)
     user.press("F5")
-    assert inputs.editor("x:0").isEnabled() and not inputs.sample.isVisible()
+    assert inputs.editor("x:0").isVisible() and not inputs.sample.isVisible()
     assert "sample" not in user.output.rpartition("Run 2")[2] and "Run 2" in user.output
 
 

@@ -179,7 +179,8 @@ def run_samples(session: Session, arguments: argparse.Namespace, outputs: dict[s
     out, is_json = arguments.out, arguments.json
     results = session.samples.opener(outputs, math.inf if out or is_json else 0)()
     results.is_real = arguments.real
-    _say_no_effect(session.model, results, arguments)
+    if results.rate is None and (arguments.block or arguments.hop):
+        say_notes(["--block and --hop have no effect, since the samples are not of one sound."])
     if out:
         results.check_destination(out)
     with progress_line() as show:
@@ -213,15 +214,6 @@ def run_samples(session: Session, arguments: argparse.Namespace, outputs: dict[s
             [f"The cause was not traced in {counted(len(spoilt) - len(causes), 'later sample')}."]
         )
     return int(has_failed or bool(causes))
-
-
-def _say_no_effect(
-    model: LoadedModel, results: SampleResults, arguments: argparse.Namespace
-) -> None:
-    if results.rate is None and (arguments.block or arguments.hop):
-        say_notes(["--block and --hop have no effect, since the samples are not of one sound."])
-    if results.rate and model.has_variables and not results.sampler.is_stream:
-        say_notes(["Each block starts from the saved variables. If they hold state, add --carry."])
 
 
 def _line(results: SampleResults, row: SampleResult) -> str:

@@ -140,6 +140,7 @@ def _run(session: Session, arguments: argparse.Namespace) -> int:
     names = _set_inputs(session, arguments, outputs)
     _refuse_missing(session, arguments)
     if session.samples.data_set.files:
+        _say_unused(session, names)
         return each.run_samples(session, arguments, outputs)
     if arguments.out and arguments.out.suffix.lower() == ".wav":
         raise UsageError("Only a stream is saved as a sound. Add --each, or name a .npz file.")
@@ -254,6 +255,8 @@ def _set_inputs(
                 inputs.set_source(tensor, None, is_stand_in=True)
             inputs.set_source(tensor, feed.source, is_stand_in=is_stand_in)
     each.choose(session, arguments, outputs, names)
+    sampled = session.samples.data_set.files
+    names |= {it: model.public_name(it, is_input=True) for it in sampled}
     given = {**inputs.setup.inputs, **inputs.setup.stand_ins}
     for tensor, source in options.adjusted(model, given, arguments.settings).items():
         inputs.set_source(tensor, source, is_stand_in=tensor in inputs.setup.stand_ins)
@@ -271,14 +274,18 @@ def _refuse_missing(session: Session, arguments: argparse.Namespace) -> None:
 def _read_inputs(session: Session, names: dict[str, str]) -> Request:
     model, inputs = session.model, session.inputs
     request = inputs.reader(names)()
-    say_notes(
-        f"The outputs do not need {names[it]}, so its value is not used."
-        for it in inputs.unused(names)
-    )
+    _say_unused(session, names)
     say_notes(f"{model.naming.name(tensor)}: {note}" for tensor, note in request.notes.items())
     for fed, value in zip(map(str, request.fed), request.feeds, strict=True):
         options.say_how_read(model, fed, inputs.source_of(fed), value)
     return request
+
+
+def _say_unused(session: Session, names: dict[str, str]) -> None:
+    say_notes(
+        f"The outputs do not need {names[it]}, so its value is not used."
+        for it in session.inputs.unused(names)
+    )
 
 
 def _say_who_computed(session: Session) -> None:

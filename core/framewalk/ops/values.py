@@ -1,6 +1,5 @@
 """What travels along an edge: an array, or one of the things here."""
 
-import copy
 import sys
 import weakref
 from collections.abc import Callable
@@ -54,7 +53,9 @@ class Resource:
 
     def copy(self) -> Self:
         """An independent resource with the same contents. Arrays are immutable, so are shared."""
-        return copy.copy(self)
+        other = object.__new__(type(self))  # copy.copy takes four times as long
+        vars(other).update(vars(self))
+        return other
 
 
 class Patch(NamedTuple):

@@ -22,7 +22,7 @@ from PySide6.QtWidgets import (
 
 from framewalk.graph import is_wrapper
 from framewalk.session.setup import InputSource, RunSetup, has_default
-from framewalk.wording import counted, shortened
+from framewalk.wording import counted, listed, shortened
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.base import Panel
 from framewalk_app.gui.panels.input_editor import InputEditor
@@ -111,9 +111,10 @@ class InputsPanel(Panel):
         for name, editor in self._inputs.editors.items():
             editor.remark.setText(remarks.get(name, ""))
             editor.remark.setVisible(name in remarks)
-            editor.setEnabled(name not in setup.sampled)
+            editor.setVisible(name not in setup.sampled)
         number = self.session.samples.data_set.opened
-        self.sample.setText(f"Sample {number} is open, and gives the greyed inputs their values.")
+        names = [self.session.model.public_name(it, is_input=True) for it in setup.sampled]
+        self.sample.setText(f"Sample {number} is open, and feeds {listed(names)}." if names else "")
         for widget in (self.sample, self.close_sample):
             widget.setVisible(bool(setup.sampled))
         self._no_inputs.setVisible(not offered)

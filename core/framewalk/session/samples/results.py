@@ -31,6 +31,7 @@ from framewalk.session.samples.sampler import Sampler, SampleTurn
 from framewalk.wording import counted, listed
 
 FAILED_KEY = "failed_samples"
+_NOT_CARRIED = "Each block starts from the saved variables. If they hold state, carry them."
 _ELEMENTS_IN_CELL = 8
 
 
@@ -169,7 +170,7 @@ class SampleResults:
         return [
             f"{model.public_name(tensor, is_input=True)}: {note.removesuffix('.')}."
             for tensor, note in (*notes.items(), *sampler.clipped.items())
-        ]
+        ] + [_NOT_CARRIED] * bool(self.rate and model.has_variables and not sampler.is_stream)
 
     @property
     def summary(self) -> str:
