@@ -127,14 +127,18 @@ def overview(studio: Studio) -> None:
     studio.save("window")
 
 
+def run_sample(page: str, folder: Path) -> None:
+    text = (IMAGES.parent / f"{page}.md").read_text("utf-8")
+    sample = text.partition("```python")[2].partition("```")[0]
+    subprocess.run([sys.executable, "-c", sample], cwd=folder, check=True)
+
+
 def conversion(studio: Studio) -> None:
     """The models are those that the page's own sample writes."""
-    page = (IMAGES.parent / "tutorial-conversion.md").read_text("utf-8")
     with tempfile.TemporaryDirectory() as home:
         folder = Path(home, "rings")
         folder.mkdir()
-        sample = page.partition("```python")[2].partition("```")[0]
-        subprocess.run([sys.executable, "-c", sample], cwd=folder, check=True)
+        run_sample("tutorial-conversion", folder)
         studio.window.open(folder / "net.pb")
         studio.settle()
         context = studio.window.context
@@ -147,7 +151,29 @@ def conversion(studio: Studio) -> None:
         studio.save_bottom("conversion-sound")
 
 
-SCENES = [overview, tutorial, conversion]
+def gradients(studio: Studio) -> None:
+    with tempfile.TemporaryDirectory() as home:
+        run_sample("gradients", Path(home))
+        studio.window.open(Path(home, "shapes.pb"))
+        studio.settle()
+        session = studio.window.context.session
+        session.inputs.set_source("image:0", InputSource("file", path=Path(home, "shapes.npy")))
+        studio.choose("run")
+        session.gradients.choose("gradient_times_input")
+        studio.choose("what-drives")
+        studio.choose("toggle-right")
+        studio.choose("fit")
+        studio.save("gradients-image")
+        studio.choose("toggle-right")
+    studio.open_example("rnn")
+    studio.choose("run")
+    studio.window.context.session.selection.select("probabilities")
+    studio.choose("what-drives")
+    studio.panel("loop", LoopPanel)
+    studio.save_bottom("gradients-loop")
+
+
+SCENES = [overview, tutorial, conversion, gradients]
 
 
 def generate() -> None:

@@ -127,7 +127,7 @@ class SaliencyPanel(Panel):
             self.input.clear()
             self.input.addItems(names)
         self.input.setCurrentIndex(gradients.place)
-        self.input.setVisible(len(names) > 1)
+        self.input.setVisible(len(names) > 1 and gradients.share_done is None)
 
     def _choose_input(self, index: int) -> None:
         self._gradients.show_on([*self._gradients.places.values()][index])

@@ -29,7 +29,7 @@ from framewalk.presentation.saliency.reading import METHODS, Saliency, read_sali
 from framewalk.presentation.text import describe_when, index_text, number_text
 
 USUAL_STEPS = 32
-_CLOSE_ENOUGH = 0.05
+_CLOSE_ENOUGH, _ROUNDING = 0.05, 1e-6
 
 
 class Measurement(NamedTuple):
@@ -134,14 +134,17 @@ class Influence:
             return driver, self._swept(driver.outputs)
         except UnsupportedError as error:
             node, runtime = error.node, self.run.requests.runtime
-            if node is None or node == maker(self.of).step.path or (runtime and runtime.is_own):
+            reason = error.message.partition(". ")[0]
+            if runtime and runtime.is_own:
+                advice = "Ask the TensorFlow model that this was converted from."
+                raise UnsupportedError(f"{reason}. {advice}", node) from None
+            if node is None or node == maker(self.of).step.path:
                 raise
             after = tuple(self.run.at(self.of.position).history(f"{node}:0"))
             if not after or not isinstance(outline_of(after[0]), np.ndarray):
                 raise
             if after[0].position <= driver.outputs[0].position:
                 raise
-            reason = error.message.partition(". ")[0]
             note = f"{reason}. So this is from the output of {node} on, and nothing before it "
             return self._as_far_as_known(Driver(after, f"{note}is measured."))
 
@@ -278,8 +281,8 @@ def _completeness(total: float, start: float, end: float, steps: int) -> str:
         f"Over {steps:,} steps they add up to {number_text(total, 4)}. "
         f"The element changes by {number_text(change, 4)}, {ends}"
     )
-    if total == change:
-        return f"{text}."
+    if abs(total - change) <= _ROUNDING * max(abs(start), abs(end)):
+        return f"{text}, which is the same but for rounding."
     miss = abs(total - change) / abs(change) if change else math.inf
     gap = f", so they are {miss:.1%} off" if math.isfinite(miss) else ""
     doubt = " Do not trust them: take more steps. If that does not help, the model has a jump."

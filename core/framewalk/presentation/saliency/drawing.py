@@ -17,6 +17,7 @@ _AXIS = "#8a93a1"  # on a light page or a dark one
 _FULL_PERCENTILE = 99  # so that a few pixels do not put out all the others
 _GAP, _RULER = 6, 14
 _ROOM = (900, 300)
+_LEAST_CLOSE_UP = 16  # pixels
 
 
 def strengths(amounts: Array, percentile: float = 100) -> Array:
@@ -49,16 +50,51 @@ def _fitted(image: "Image", size: tuple[int, int]) -> "Image":
 
 
 def draw_over_image(overlay: Overlay, amounts: Array, room: Room) -> "Image":
-    """The image, and beside it a dim grey copy under the colours."""
-    from PIL import Image
+    """The image, a dim grey copy under the colours, and a close-up if a small part has them."""
+    from PIL import Image, ImageDraw
 
-    plain = overlay.draw(room and (max((room[0] - _GAP) // 2, 1), room[1]))
-    dimmed = plain.convert("L").point(lambda shade: shade * 2 // 5).convert("RGBA")
-    dimmed.alpha_composite(_fitted(_tints(strengths(amounts, _FULL_PERCENTILE)), plain.size))
-    both = Image.new("RGBA", (2 * plain.width + _GAP, plain.height))
-    both.paste(plain)
-    both.paste(dimmed, (plain.width + _GAP, 0))
-    return both
+    box = _busiest(amounts)
+    count = 2 if box is None else 3
+    plain = overlay.draw(room and (max((room[0] + _GAP) // count - _GAP, 1), room[1]))
+    tiles = [plain, _under(plain, amounts)]
+    if box is not None:
+        (left, top, right, bottom), zoom = box, plain.width / amounts.shape[1]
+        part = Image.fromarray(overlay.images.colours(overlay.item, 1)).crop(box)
+        tiles.append(_under(_fitted(part, plain.size), amounts[top:bottom, left:right]))
+        ImageDraw.Draw(tiles[1]).rectangle([it * zoom for it in box], outline="white")
+    row = Image.new("RGBA", (count * (plain.width + _GAP) - _GAP, plain.height))
+    for number, tile in enumerate(tiles):
+        row.paste(tile, (number * (plain.width + _GAP), 0))
+    return row
+
+
+def _under(image: "Image", amounts: Array) -> "Image":
+    """Pixels are pooled before they are coloured, or scattered ones would fade as it shrinks."""
+    for axis, side in enumerate((image.height, image.width)):
+        if (size := amounts.shape[axis]) > side:
+            starts = np.arange(side) * size // side
+            counts = np.expand_dims(np.diff(starts, append=size), 1 - axis)
+            amounts = np.add.reduceat(amounts, starts, axis) / counts
+    dimmed = image.convert("L").point(lambda shade: shade // 2).convert("RGBA")
+    dimmed.alpha_composite(_fitted(_tints(strengths(amounts, _FULL_PERCENTILE)), image.size))
+    return dimmed
+
+
+def _busiest(amounts: Array) -> tuple[int, int, int, int] | None:
+    """A box in the image's proportions around most of the saliency, unless that is a large one."""
+    sizes = np.abs(amounts)
+    if not 0 < (total := sizes.sum()) < np.inf:
+        return None
+    spans = [np.searchsorted(sizes.sum(axis).cumsum() / total, (0.03, 0.97)) for axis in (0, 1)]
+    (left, right), (top, bottom), (height, width) = *spans, amounts.shape
+    share = max((right - left + 1) / width, (bottom - top + 1) / height) * 1.2
+    share = max(share, _LEAST_CLOSE_UP / min(height, width))
+    if share > 0.5:
+        return None
+    across, down = round(share * width), round(share * height)
+    x = min(max((left + right + 1 - across) // 2, 0), width - across)
+    y = min(max((top + bottom + 1 - down) // 2, 0), height - down)
+    return int(x), int(y), int(x + across), int(y + down)
 
 
 def draw_along(amounts: Array, value: Array | None, cells: Array | None, room: Room) -> "Image":
