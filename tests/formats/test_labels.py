@@ -19,6 +19,8 @@ SAVED = [
     "\n cat \r\rguinea pig\t\rbête\r",
     '"cat",\n"guinea pig",\n"bête"\n',
     "Label\ncat\nguinea pig\nbête\n",
+    "My pets\n\nname\ncat\nguinea pig\nbête\n",
+    '```json\n// pets\n["cat",\n"guinea pig",\n"bête"]\n```\n',
     "# pets\ncat\nguinea pig\nbête\n",
     "```\ncat\nguinea pig\nbête\n```\n",
     "cat;;\nguinea pig;;\n;;\nbête;;\n",

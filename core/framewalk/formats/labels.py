@@ -57,8 +57,8 @@ class Labels:
         for names in (filled, self.lines, [it for it in filled if not it.startswith("#")]):
             if len(names) == count:
                 return dict(enumerate(names)), ""
-        if len(filled) == count + 1 and _is_heading(filled[0]):
-            return dict(enumerate(filled[1:])), ""
+        if 0 < len(filled) - count <= _MAX_TITLE_ROWS + 1 and _is_heading(filled[-count - 1]):
+            return dict(enumerate(filled[-count:])), ""
         if len(filled) == count + 1 and _BACKGROUND.fullmatch(filled[0]):
             return dict(enumerate(filled[1:])), f"Its first line, {filled[0]}, is left out."
         advice = "Remove any title" if len(filled) > count else "Add any background class"
@@ -88,7 +88,7 @@ def read_labels(path: Path) -> Labels:
 def parse_labels(text: str, origin: str) -> Labels:
     if "\0" in text:
         raise FileError(f"{origin} is not UTF-8 text. Save it again as UTF-8.")
-    start = text.lstrip()
+    start = re.sub(r"(?m)^(```|//|#).*", "", text).lstrip()  # a comment, or a fence of Markdown
     if re.match(r"""\[\s*["'{\[\]0-9]|\{\s*["'0-9}]""", start):
         labels = _from_data(_data(start, origin), origin)
     elif re.search(r"^\s*item\s*:?\s*\{", text, re.MULTILINE):
