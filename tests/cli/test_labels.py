@@ -1,10 +1,14 @@
 """`framewalk run --labels`, and the same readings from the library."""
 
+import json
 import zipfile
 
 import pytest
 
 import framewalk
+from framewalk.presentation import ResultChoices
+from framewalk.session.setup import RunSetup
+from framewalk.session.workspaces.file import Workspace, save_workspace
 from framewalk_app.cli import main
 from tests.formats.tflite_samples import Sample
 from tests.readable_graphs import classifier
@@ -44,6 +48,24 @@ def test_labels_that_do_not_fit_are_an_error_and_the_outputs_are_not_lost(run, t
     assert status == 2 and "y:0" in out and "has 2 labels, but there are 3 classes" in errors
     status, out, errors = run("--labels", "lost.txt")
     assert (status, out) == (2, "") and "lost.txt does not exist" in errors
+
+
+def test_a_script_gets_them_as_json(run):
+    (reading,) = json.loads(run("--labels", "pets.txt", "--json", x="[[9, 7, 2]]")[1])["readings"]
+    assert (reading["headline"], reading["is_suggested"]) == ("cat", True)
+    assert reading["rows"][0] == ["0", "cat", "50.00%"]
+
+
+def test_a_workspace_keeps_its_labels_and_runs_without_them(run, tmp_path, capsys):
+    setup = RunSetup.of_literals(["y"], {"x": "[[9, 7, 2]]"})
+    choices = ResultChoices(labels=tmp_path / "pets.txt")
+    saved = Workspace(tmp_path / "graph.pb", "", setup, results=choices)
+    save_workspace(tmp_path / "a.framewalk", saved)
+    assert main(["run", "a.framewalk"]) == 0
+    assert "(suggested): cat" in capsys.readouterr().out
+    (tmp_path / "pets.txt").unlink()
+    assert main(["run", "a.framewalk"]) == 0
+    assert "pets.txt does not exist" in capsys.readouterr().err
 
 
 def test_the_library_gives_the_same_reading(run):

@@ -175,8 +175,7 @@ def _run_once(
         results = session.compute(request)
         values = dict(zip(session.inputs.setup.outputs, results, strict=True))
         _hand_out(session.model, outputs, values, arguments, report)
-        if report is None:
-            readings.say_reading(session, request, results)
+        readings.hand_out(session, request, results, report, is_asked=bool(arguments.labels))
     finally:  # a fault has a verdict, too
         _say_who_computed(session)
         if verdict is not None and report is not None:

@@ -87,7 +87,7 @@ class ResultsPanel(Panel):
         )
         self.body.addLayout(row(self.headline, self.title, self.saver, stretch=self.title))
         self.body.addWidget(self.trouble)
-        self.body.addWidget(side_by_side((self.picture, 3), (self.table, 4), (self.notes, 3)), 1)
+        self.body.addWidget(side_by_side((self.picture, 4), (self.table, 4), (self.notes, 2)), 1)
         self.body.addLayout(FlowLayout(*controls))
         self.follow(document.position_changed, document.setup_changed, document.stream_changed)
         self.follow(document.results_changed, document.result_choices_changed)
@@ -109,7 +109,9 @@ class ResultsPanel(Panel):
             if self.reading is None:  # otherwise the last one stays, so a choice does not flicker
                 self.show_hint("Reading the results…")
         else:
-            is_stale = self.session.runs.is_stale
+            is_stale = (
+                self.session.samples if results.is_of_stream else self.session.runs
+            ).is_stale
             self.title.say(shown.reading.title + ", before the inputs were changed" * is_stale)
             if shown is not self._drawn:
                 self._drawn, self.reading = shown, shown.reading
