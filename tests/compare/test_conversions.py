@@ -190,3 +190,20 @@ def test_in_a_random_graph_only_the_changed_op_is_blamed(tmp_path, seed):
     assert compared().values_differ is False
     lines[wrong][1] = "Cos"
     assert compared().suspects[:1] == [f"n{wrong}"]
+
+
+def test_large_tensors_are_not_overwritten_while_they_are_compared(tmp_path):
+    """The executor works in place on arrays of this size, where no other op reads them."""
+    g, x = GraphBuilder(), np.random.default_rng(0).normal(size=(512, 1024)).astype(np.float32)
+    wave = g.op("Sin", g.placeholder("float32", x.shape, name="x"))
+    g.op("Relu", (wave * 2.0 + 1.0) * 3.0 + g.op("Cos", wave), name="out")
+    text = """main (float[512, 1024] x) => (float[512, 1024] y) <float a = {6}, float b = {3}> {
+        wave = Sin(x)
+        scaled = Mul(wave, a)
+        moved = Add(scaled, b)
+        other = Cos(wave)
+        sum = Add(moved, other)
+        y = Relu(sum)
+    }"""
+    result = framewalk.diff(nets.written(g, tmp_path), nets.write_onnx(tmp_path, text), {"x": x})
+    assert result.values_differ is False and "6 of B's 7 tensors matched" in result.verdict

@@ -67,7 +67,7 @@ class Machine:
         self.computed_by: dict[str, str] = {}  # the runtime of each node that another computed
         self._top = Activation("", request.routine.code, new_slots(request.routine, request.feeds))
         self._stack = [self._top]
-        self._overwriter = Overwriter()
+        self._overwriter, self._may_overwrite = Overwriter(), True
         self._current: Instruction | None = None
         self._outputs: Outputs = ()  # of the step after which it last stopped
 
@@ -180,8 +180,8 @@ class Machine:
             self.recorder.step(self._current, None)
 
     def repeat(self, instruction: Instruction, inputs: list[Value]) -> Outputs:
-        """Do a step that changes no state on other inputs, outside any run."""
-        self._current = instruction
+        """Do a step that changes no state on other inputs, outside any run. They stay whole."""
+        self._current, self._may_overwrite = instruction, False
         return computing(lambda: instruction.execute(inputs, self))
 
     def replace_output(self, port: int, value: Value) -> Outputs:
@@ -216,7 +216,7 @@ class Machine:
     @property
     def overwriter(self) -> Overwriter | None:
         """None if there is a recorder, which is shown every value."""
-        if self.recorder is not None or self._current is None:
+        if self.recorder is not None or self._current is None or not self._may_overwrite:
             return None
         self._overwriter.spare_inputs = self._current.spare_inputs
         self._overwriter.is_continued = self._current.is_continued

@@ -52,10 +52,11 @@ def _layer(fit: Fit, name: str, is_fault: bool) -> LayerError:
         clipped = tensor.quantisation.ends(integers).share
         used = float(np.ptp(integers.astype(np.int64))) / (limits.max - limits.min)
     if fit.added >= NOTABLE:
-        if fit.distance.clipped > 0.7 * fit.distance.whole:
-            advice = "calibrate again: its range is too narrow"
-        elif fit.is_swamped:
+        if fit.is_swamped:
             advice = "leave it in float, or mask with a smaller number"
+        elif fit.distance.clipped > 0.7 * fit.distance.whole:
+            # A sum that should be zero has a tiny range, which clips only its rounding errors.
+            advice = "calibrate again: its range is too narrow" * (fit.distance.whole > fit.allowed)
         elif is_fault:
             advice = "check it: quantising does not explain this"
         elif used is not None and used < _LITTLE_USED and tensor.size > 32:

@@ -21,11 +21,11 @@ class Search:
         self._ledger, self._tolerance = ledger, tolerance
         self.noise = Noise(ledger.second, ledger.observe)
         self._first_noise = Noise(ledger.first, ledger.observe)
+        self._is_first_coarse = any(map(self._first_noise.is_coarse, ledger.first.tensors))
         self._lookalikes = Lookalikes(ledger.first)
 
     def has_coarse_tensors(self) -> bool:
-        sides = (self.noise, self._ledger.second), (self._first_noise, self._ledger.first)
-        return any(noise.is_coarse(it) for noise, trace in sides for it in trace.tensors)
+        return self._is_first_coarse or any(map(self.noise.is_coarse, self._ledger.second.tensors))
 
     def expected_noise(self, seen: Observed) -> float:
         """Its op's own, and what reaches it from tensors that have no counterparts."""
@@ -66,7 +66,7 @@ class Search:
         self, seen: Observed, first: Computed, allowed: float, is_hasty: bool = False
     ) -> Fit | None:
         """In the layout that suits best. If hasty, None where a sample is far out."""
-        allowed += self._first_allowance(first, seen)
+        allowed += self._first_allowance(first, seen) if self._is_first_coarse else 0
         layout, estimate = seen.nearest_layout(self._ledger.expected(first))
         if is_hasty and estimate > 3 * allowed:
             return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import prod
 
 import numpy as np
@@ -32,7 +33,7 @@ _MOVING = frozenset(
 _HEAVY = frozenset({Trait.LAYER, Trait.MULTIPLIES_MATRICES, Trait.CONTRACTS})
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Computed:
     """One value that depends on a run's inputs."""
 
@@ -53,7 +54,7 @@ class Computed:
     def step(self) -> Step | None:
         return None if isinstance(self.origin, np.ndarray) else self.origin.step
 
-    @property
+    @cached_property
     def size(self) -> int:
         """Of the numbers that it holds, so 0 for strings and lists."""
         is_number = self.dtype == "bool" or dtypes.is_integer(self.dtype) or self.is_inexact
@@ -64,11 +65,11 @@ class Computed:
         is_complex = dtypes.is_complex(self.dtype)
         return self.quantisation is not None or dtypes.is_float(self.dtype) or is_complex
 
-    @property
+    @cached_property
     def traits(self) -> frozenset[Trait]:
         return self.step.traits if self.step else frozenset()
 
-    @property
+    @cached_property
     def only_moves(self) -> bool:
         declared = self.step and declaration_of(self.step.site.node)
         moves = bool(declared and declared.moves) or not _MOVING.isdisjoint(self.traits)
