@@ -175,7 +175,7 @@ def test_a_card_goes_to_the_first_nan():
     value = np.arange(3 * 600 * 40, dtype=np.float32).reshape(3, 600, 40)
     value[2, 598, 17] = np.nan
     parsed = Parsed(tensor_card("t", value))
-    assert "Elements [2, 592:600, 13:21]" in parsed.texts and "red is not finite" in parsed.text
+    assert "Elements [2, 592:600, 13:21]" in parsed.texts and "magenta is not finite" in parsed.text
     assert parsed.texts[parsed.texts.index("NaN") + 1] == f"{value[2, 598, 18]:.0f}"
 
 
@@ -248,6 +248,16 @@ def test_a_run_that_a_workspace_cannot_repeat_is_refused(model, debugger, tmp_pa
     for _ in range(2):
         with pytest.raises(FramewalkError, match="changed since it was loaded"):
             again.save_workspace(path)
+
+
+def test_a_report_names_the_sample_that_is_open(debugger, tmp_path):
+    np.save(tmp_path / "many.npy", np.float32([[9, 9, 9], [400, 4, 777]]))
+    debugger.save_workspace(path := tmp_path / "a.framewalk")
+    fields = json.loads(path.read_text())
+    fields["setup"]["data_set"] = {"files": {"x:0": ["many.npy"]}, "opened": 1}
+    path.write_text(json.dumps(fields | {"version": 2}))
+    page = report_of(path)
+    assert {"Sample 1 of many.npy", "777"} <= {*page.texts} and "Typed as" not in page.text
 
 
 def test_a_note_is_not_shown_with_another_step(debugger, tmp_path):

@@ -61,6 +61,13 @@ def test_every_version_opens_whole(version):
     assert list(map(edit.edit_from_json, found.edits)) == (EVERY_EDIT if version > 1 else [])
 
 
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_what_was_opened_saves_again_as_the_same_version(version, tmp_path):
+    found = load_workspace(KEPT / f"version{version}.framewalk")
+    save_workspace(path := tmp_path / "a.framewalk", found)
+    assert load_workspace(path) == found and json.loads(path.read_text())["version"] == version
+
+
 def test_every_kind_of_edit_is_kept():
     assert {type(it) for it in EVERY_EDIT} == set(get_args(edit.Edit))
 

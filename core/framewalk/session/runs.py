@@ -15,6 +15,7 @@ from framewalk.graph.nodes import canonical
 from framewalk.limits import RECORDING_BUDGET
 from framewalk.loaded_model import LoadedModel
 from framewalk.session import reporting
+from framewalk.session.data_set import DataSet
 from framewalk.session.events import Event, Events, Message
 from framewalk.session.inputs import Inputs
 from framewalk.session.jobs import Job, Scheduler
@@ -70,6 +71,11 @@ class Runs:
     def is_stale(self) -> bool:
         """Whether the inputs or outputs have been changed since this run began."""
         return self._run is not None and self._started_with != self._inputs.setup
+
+    @property
+    def data_set(self) -> DataSet | None:
+        """As it was when this run began."""
+        return self._started_with.data_set if self._started_with else None
 
     @property
     def is_repeatable(self) -> bool:

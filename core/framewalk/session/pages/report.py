@@ -15,6 +15,7 @@ from framewalk.files import atomic_write
 from framewalk.loaded_model import LoadedModel
 from framewalk.presentation import ResultChoices
 from framewalk.presentation.text import with_type
+from framewalk.session.data_set import DataSet
 from framewalk.session.notes import Note
 from framewalk.session.pages import sections
 from framewalk.session.pages.graph import GraphFigure
@@ -38,6 +39,7 @@ class Report:
     sources: Mapping[str, InputSource] = field(default_factory=dict)
     choices: ResultChoices = field(default_factory=ResultChoices)
     open_groups: Sequence[str] = ()
+    data_set: DataSet | None = None
     warnings: Sequence[str] = ()
 
     @staticmethod
@@ -99,6 +101,14 @@ class Report:
         name, recipes = self.model.public_name, {t: _recipe(it) for t, it in self.sources.items()}
         if self.run is None:
             return table((), [(name(it, is_input=True), text) for it, text in recipes.items()])
+        if (data := self.data_set) and data.opened is not None:
+            for tensor, file in data.files.items():
+                own = self.sources.get(tensor)
+                within = (
+                    f": {own.path.name}" if own and own.path and own.path.parent == file else ""
+                )
+                recipes[tensor] = f"Sample {data.opened:,} of {file.name}{within}"
+            recipes |= {it: f"Fed back from {name(out)}" for it, out in data.feedback.items()}
         request = self.run.spec.request
         fed = zip(map(str, request.fed), request.feeds, strict=True)
         shown = [tensor_card(name(t, is_input=True), it, recipes.get(t, ""), spot) for t, it in fed]

@@ -10,7 +10,7 @@ from framewalk.explain.findings import Finding
 from framewalk.graph.types import TensorType
 from framewalk.loaded_model import LoadedModel
 from framewalk.presentation import ResultReading
-from framewalk.presentation.text import describe_when, with_type
+from framewalk.presentation.text import describe_when
 from framewalk.session.notes import Note
 from framewalk.session.pages.markup import Html, folded, joined, muted, picture, table, tag
 from framewalk.session.pages.tensors import cards, first_offender, tensor_card
@@ -105,6 +105,11 @@ def _in_graph(address: str) -> str:
     return joined([" ", tag("a", "In the graph", href=address)]) if address else ""
 
 
+def _folded_tensors(run: Run, step: Step, spot: Spot | None = None, is_open: bool = False) -> Html:
+    summary = tag("span.muted", f"The tensors of step {step.position:,}")
+    return folded(summary, step_tensors(run, step, spot), is_open=is_open)
+
+
 def finding_html(run: Run, finding: Finding, address: Address = lambda _: "") -> Html:
     """Each link with its step's tensors, which are unfolded for the cause."""
     items = []
@@ -113,8 +118,7 @@ def finding_html(run: Run, finding: Finding, address: Address = lambda _: "") ->
         parts = [tag("p", tag("b", text) if is_cause else text, _in_graph(address(link.node)))]
         if link.position:
             step = Step(run.recording, link.position - 1)
-            summary = tag("span.muted", f"The tensors of step {link.position:,}")
-            parts.append(folded(summary, step_tensors(run, step, link.spot), is_open=is_cause))
+            parts.append(_folded_tensors(run, step, link.spot, is_open=is_cause))
         items.append(tag("li", *parts))
     lead = "From the effect back to the cause." if items else "There is nothing to trace here."
     return joined(
@@ -131,8 +135,7 @@ def notes_html(
         place = tag("p", tag("b", naming.name(note.node)), when, _in_graph(address(note.node)))
         step = note.step_in(run) if run else None
         if run and step:
-            brief = "; ".join(with_type(it.contents_at(step.position)) for it in step.outputs()[:1])
-            rest = folded(tag("span.muted", brief or "Its inputs"), step_tensors(run, step))
+            rest = _folded_tensors(run, step)
         elif model.site(note.node) is None:
             rest = muted("The graph no longer has this node.")
         else:

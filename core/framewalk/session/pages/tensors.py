@@ -23,7 +23,7 @@ _SIDE = 8  # of the elements that are written out
 _PIXELS = 192
 _LEAST_PICTURED = 256
 _LEAST_IMAGE_SIDE = 16
-_NOT_FINITE = (240, 53, 60)
+_NOT_FINITE = (255, 0, 255)  # rare in a photograph
 
 
 def first_offender(value: Value) -> Spot | None:
@@ -68,6 +68,7 @@ def tensor_card(name: str, value: Value, remark: str = "", spot: Spot | None = N
     if found.first_offender is not None and not (spot and spot.shape == value.shape):
         spot = Spot.at(value.shape, found.first_offender)
     place = _nearest(spot, value.shape)
+    is_uniform = found.low == found.high and not found.offenders
     has_figures = value.size > _SIDE and value.dtype.kind not in "Ocb"
     return tag(
         "div.tensor",
@@ -77,7 +78,7 @@ def tensor_card(name: str, value: Value, remark: str = "", spot: Spot | None = N
         tag(
             "div.tensors",
             _grid(value, place, is_marked=spot is not None and spot.shape == value.shape),
-            _picture(value, place) if has_figures else "",
+            _picture(value, place) if has_figures and not is_uniform else "",
         ),
     )
 
@@ -141,7 +142,7 @@ def _picture(value: Array, place: Index) -> Html:
     Image.fromarray(colours).save(png := io.BytesIO(), "PNG")
     scale = f"black is {number_text(low, 4)}, white is {number_text(high, 4)}"
     scale = f"as RGB. {scale_text(low, high).capitalize()}" if is_image else scale
-    legend = [scale] * (not is_bad.all()) + ["red is not finite"] * bool(is_bad.any())
+    legend = [scale] * (not is_bad.all()) + ["magenta is not finite"] * bool(is_bad.any())
     text = f"{_slice_text(place, dict.fromkeys(axes, ':'))} {', '.join(legend)}"
     zoom = _PIXELS / max(plane.shape[:2])
     height, width = (max(round(size * zoom), 32) for size in plane.shape[:2])

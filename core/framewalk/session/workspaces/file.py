@@ -68,7 +68,7 @@ def save_workspace(path: Path, workspace: Workspace) -> None:
     version = VERSION if fields.keys() & _SINCE_VERSION_2 else 1
     for source in (*fields["setup"]["inputs"].values(), *fields["setup"]["stand_ins"].values()):
         for key in _OF_INPUTS_SINCE_VERSION_2:
-            if source.get(key):
+            if source.get(key):  # msgspec leaves out what a loaded file left out
                 version = VERSION
             else:
                 source.pop(key, None)
