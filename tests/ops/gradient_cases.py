@@ -387,23 +387,25 @@ def _arrays(version, g, rows, item):
         made = op("", size, dtype="float64", clear_after_read=False)
         return made if version == "V3" else (made, g.constant(0.0))
 
-    (first, flow), (second, start) = new(5), new(2)
-    flow = op("Write", first, 4, item, op("Scatter", first, [3, 1, 0, 2], rows, flow))
+    (first, flow), (second, start) = new(6), new(2)
+    flow = op("Scatter", first, [3, 1, 0, 2], rows, op("Write", first, 4, item, flow))
+    flow = op("Write", first, 5, item * item, flow)
     split = op("Split", second, rows, i64([1, 3]), start)
     results = [op("Read", first, 4, flow, dtype="float64")]
     results += [op("Gather", first, [4, 0, 0], flow, dtype="float64")]
     results += [op("Concat", second, split, dtype="float64")[0]]
-    twin = op("Grad", first, flow, source="it")
-    twin, flow = twin if version == "V3" else (twin, flow)
+    twin = op("Grad", second, split, source="it")
+    twin, split = twin if version == "V3" else (twin, split)
     for scale in (1.0, 2.0):  # these writes add up
-        flow = op("Write", twin, 4, item * scale, flow)
-    results += [op("Read", twin, 4, flow, dtype="float64")]
+        split = op("Split", twin, rows * scale, i64([1, 3]), split)
+    results += [op("Read", twin, 1, split, dtype="float64")]
     if version == "V3":
         twin, flow = g.op("TensorArrayGradWithShape", first, flow, [2], source="rows")
         results += [op("Read", twin, 4, op("Write", twin, 4, rows[:2], flow), dtype="float64")]
     if not version:
-        third, flow = new(4)
-        results += [op("Pack", third, op("Unpack", third, rows, flow), dtype="float64")]
+        third, flow = new(5)
+        flow = op("Unpack", third, rows, op("Write", third, 4, item, flow))
+        results += [op("Pack", third, flow, dtype="float64")]
     return results
 
 

@@ -21,7 +21,6 @@ from framewalk.engine.binding import Outputs
 from framewalk.engine.code import Instruction
 from framewalk.engine.request import Request
 from framewalk.engine.state import State
-from framewalk.graph.nodes import TensorRef
 from framewalk.graph.traits import Role
 from framewalk.ops.values import Access, Patch, Ref, Resource, Value, Variable
 
@@ -91,7 +90,7 @@ class Recording:
         self._patched_variables: list[Versions] = []
         self.delegated_steps: dict[str, array[int]] = {}  # by the runtime that computed them
         self._open = self.top
-        self._fed = set(map(str, request.fed))
+        self._fed = set(request.fed)
         self._clock = perf_counter()
 
     def __len__(self) -> int:
@@ -270,6 +269,18 @@ class Recording:
     def _stored(self, step: int, with_elements: bool) -> Outputs | None:
         return self.store.get(step + bisect_right(self._write_steps, step), with_elements)
 
+    def resource_of(self, step: int, port: int) -> ResourceLog | None:
+        """What an output is a handle or a ref to."""
+        outputs = self._stored(step, with_elements=False)
+        if type(outputs) is not tuple or port >= len(outputs) or type(outputs[port]) is np.ndarray:
+            return None
+        value = self.recorded_form(outputs[port])
+        return value.log if type(value) is Alias else value if type(value) is ResourceLog else None
+
+    def has_values(self, step: int) -> bool:
+        """False for a step that is dead or has failed."""
+        return type(self._stored(step, with_elements=False)) is tuple
+
     def version_of(self, step: int, port: int, position: int) -> tuple[Versions, int] | None:
         """The version of a variable that an output reads as at a position, if it is kept as one."""
         outputs = self._stored(step, with_elements=False)
@@ -288,8 +299,7 @@ class Recording:
 
     def steps_of(self, path: str, port: int | None = None) -> Sequence[int]:
         """Each step that ran a node, dead or alive, or that supplied one of its outputs."""
-        is_fed = str(TensorRef(path, port)) in self._fed if port is not None else False
-        instruction = self._by_path.get((path, is_fed))
+        instruction = self._by_path.get((path, (path, port) in self._fed))
         if instruction is None and port is None:
             instruction = self._by_path.get((path, True))
         return self._steps_of[instruction] if instruction else ()

@@ -191,10 +191,7 @@ class Output:
     @property
     def resource(self) -> ResourceLog | None:
         """What this is a handle or a ref to."""
-        value = self._recorded(with_elements=False)
-        if isinstance(value, Alias):
-            return value.log
-        return value if isinstance(value, ResourceLog) else None
+        return self.step.recording.resource_of(self.step.index, self.port)
 
     def _recorded(self, with_elements: bool) -> Value:
         outputs = self.step.recording.outputs(self.step.index, with_elements)

@@ -33,10 +33,8 @@ from framewalk.graph.types import format_shape
 from framewalk.ops.gradients.backward import Gradient
 from framewalk.ops.pool import computing
 from framewalk.ops.registry import declaration_of
-from framewalk.ops.values import DEAD
 
 End: TypeAlias = str | Output  # a name means its latest value
-_STEP_BYTES = 16  # its dependence and its size
 _FORWARD_SHARE = 0.3  # of the time, for showing progress
 
 
@@ -129,22 +127,23 @@ class Backpropagation:
 
     def run(self) -> Self:
         """Raises UnsupportedError, with the node, if an op on the way has no known gradient."""
-        store, size = self._recording.store, _STEP_BYTES * len(self.steps)
-        store.reserve(size)
-        try:
-            self._recording.make_room()
-            with reading_back():
-                computing(self._run)
-        finally:
-            store.reserve(-size)
-            self._pending, self._held = {}, {}
+        self.sizes, self.found = np.full(len(self.steps), -1.0), {}
+        with reading_back():
+            dependence = self._followed()
+            store, size = self._recording.store, dependence.size + self.sizes.nbytes
+            store.reserve(size)  # so that recorded values make way for these
+            try:
+                self._recording.make_room()
+                computing(lambda: self._sweep(dependence))
+            finally:
+                store.reserve(-size)
+                self._pending, self._held = {}, {}
         self.share_done = 1.0
         return self
 
-    def _run(self) -> None:
-        self.sizes, self.found = np.full(len(self.steps), -1.0), {}
-        dependence = self._followed()
-        of_result = dependence.of(self.of) if self._last >= min(self._ends, default=0) else 0
+    def _sweep(self, dependence: Dependence) -> None:
+        is_after = self._last >= min(self._ends, default=0)
+        of_result = dependence.of(holder_of(self.of) if is_after else None)
         if of_result > SMOOTH:
             raise _unknown_gradient(dependence.step_of(of_result))
         if of_result < SMOOTH:
@@ -157,19 +156,16 @@ class Backpropagation:
         for index in self._counted(reversed(self.steps), _FORWARD_SHARE, 1):
             if index in self._ends:
                 self._collect(index)
-            if index in self._pending or self._held:
+            if index in self._pending or (self._held and self._recording.touched_by(index)):
                 self._go_back(Step(self._recording, index), dependence)
         self._collect(-1)
 
     def _followed(self) -> Dependence:
-        recording = self._recording
-        dependence = Dependence(recording, self.steps, self._replaced)
+        dependence = Dependence(self._recording, self.steps, self._replaced)
         for _, holder in self._ends.get(-1, ()):
             dependence.choose(holder)
         for index in self._counted(iter(self.steps), 0, _FORWARD_SHARE):
-            outputs = recording.outputs(index, with_elements=False)
-            if outputs is not DEAD and outputs is not None:
-                dependence.note(Step(recording, index))
+            dependence.note(index)
             for _, holder in self._ends.get(index, ()):
                 dependence.choose(holder)
         return dependence
@@ -212,35 +208,33 @@ class Backpropagation:
             self.sizes[index - self.steps.start] = math.hypot(*sizes)
         if self._replaced:
             ports = {port: it for port, it in ports.items() if (index, port) not in self._replaced}
-        if conduct.hands_on:
+        wanted = dependence.wanted(index)
+        if conduct.is_bundle:
             for port, adjoint in ports.items():
                 source = handed_on(step, port)
-                if source and dependence.is_wanted(source, holder := holder_of(source)):
+                holder = holder_of(source) if source else None
+                if isinstance(holder, ResourceLog) or (holder and dependence.of(holder) >= SMOOTH):
                     self._add(holder, adjoint, index)
-            return
-        changed = changed_by(step) if self._held else None
-        held = self._held.pop(changed, None) if changed else None
-        if (ports or held) and conduct.rule:
-            self._apply(step, conduct, dependence, ports, held and _whole(held, index))
+        elif conduct.hands_on:
+            for adjoint in ports.values() if wanted else ():
+                self._add(wanted[0], adjoint, index)
+        else:
+            changed = changed_by(step) if self._held else None
+            held = self._held.pop(changed, None) if changed else None
+            if (ports or held) and wanted:
+                self._apply(step, conduct, wanted, ports, held and _whole(held, index))
 
     def _apply(
         self,
         step: Step,
         conduct: Conduct,
-        dependence: Dependence,
+        wanted: dict[int, Holder],
         ports: dict[int, Adjoint],
         held: Adjoint | None,
     ) -> None:
-        inputs = step.inputs()
-        wanted = {
-            place: holder
-            for place, source in enumerate(inputs)
-            if source and conduct.is_smooth_in[place]
-            if dependence.is_wanted(source, holder := holder_of(source))
-        }
         count = len(step.site.node.output_dtypes)
         dys = [ports[port].value if port in ports else None for port in range(count)]
-        backward = RecordedBackward(step, inputs, conduct.spans, wanted, dys, held and held.value)
+        backward = RecordedBackward(step, conduct.spans, wanted, dys, held and held.value)
         arriving = [*ports.values(), *([held] if held else [])]
         # The last first, as the rules of lists need.
         for span, derivative in [*zip(conduct.spans, conduct.rule or (), strict=False)][::-1]:

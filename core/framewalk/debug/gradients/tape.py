@@ -29,6 +29,7 @@ class Conduct:
     """How one node treats a gradient, worked out once for all of its steps."""
 
     hands_on: bool  # each output is a value that exists already
+    is_bundle: bool  # and each has a source of its own, as those of a call do
     rule: Derivatives | None
     spans: list[Span]
     is_smooth_in: tuple[bool, ...]  # for each input, unless the rule says that it has no gradient
@@ -39,14 +40,11 @@ def conduct_of(instruction: Instruction) -> Conduct:
     body, node = instruction.site
     declared = declaration_of(node)
     rule = declared.gradient if declared else None
-    if (
-        node.role in PASSING_ON
-        or body.calls_functions(node)
-        or (rule and Trait.COPIES in node.traits)
-    ):
-        return Conduct(not instruction.is_feed, (), [], (), frozenset())
+    is_bundle = body.calls_functions(node) or bool(rule and Trait.COPIES in node.traits)
     if instruction.is_feed:
-        return Conduct(False, (), [], (), frozenset())
+        return Conduct(False, False, (), [], (), frozenset())
+    if is_bundle or node.role in PASSING_ON:
+        return Conduct(True, is_bundle, (), [], (), frozenset([1] * (node.role is Role.MERGE)))
     if declared and declared.moves and "variant" in node.output_dtypes:
         rule = None
     is_own = declared is not None and not declared.is_remote  # or its integers may be quantised
@@ -58,7 +56,7 @@ def conduct_of(instruction: Instruction) -> Conduct:
     for span, derivative in zip(spans, rule or (), strict=False):
         for place in places_in(span):
             is_smooth_in[place] = derivative is not None
-    return Conduct(False, rule, spans, tuple(is_smooth_in), frozenset(flat))
+    return Conduct(False, False, rule, spans, tuple(is_smooth_in), frozenset(flat))
 
 
 def _is_whole(dtype: str | None) -> bool:
@@ -75,7 +73,7 @@ def handed_on(step: Step, port: int) -> Output | None:
     """The earlier output that this one is."""
     body, node = step.site
     if node.role is Role.MERGE:
-        return None if port else next((it for it in step.inputs() if it and it.is_live), None)
+        return next((it for it in step.inputs() if it and it.is_live), None)
     if node.role in PASSING_ON:
         return step.input(0)
     return step.result_of_call(port) if body.calls_functions(node) else step.input(port)
@@ -92,12 +90,18 @@ def changed_by(step: Step) -> ResourceLog | None:
 class RecordedBackward(Backward):
     """Gives a rule the values of a recorded step."""
 
-    def __init__(self, step: Step, inputs: list[Output | None], *details: Any) -> None:
-        super().__init__(step.site.node, *details)
-        self._step, self._inputs = step, inputs
+    def __init__(
+        self, step: Step, spans: list[Span], wanted: dict[int, Holder], dys: list[Any], held: Any
+    ) -> None:
+        super().__init__(step.site.node, spans, wanted, dys, held)
+        self._step, self._holders = step, wanted
 
     def input(self, place: int, with_elements: bool = True) -> Value:
-        source, position = self._inputs[place], self._step.index
+        holder, position = self._holders.get(place), self._step.index
+        if isinstance(holder, tuple):  # which spares looking for it
+            source: Output | None = Output(Step(self._step.recording, holder[0]), holder[1])
+        else:
+            source = self._step.input(place)
         assert source is not None
         value = source.value_at(position, with_elements)
         if isinstance(value, ResourceLog) and value.is_variable:

@@ -82,10 +82,13 @@ def input_gradient(shape: Ints, weights: Array, gradient: Array, grid: Grid) -> 
     if result.size and gradient.size:
         groups = shape[-1] // weights.shape[-2]
         for tap, outputs, inputs in taps(grid):
+            covered = result[inputs]
+            if groups == weights.shape[-1] == shape[-1]:  # each matrix would be one number
+                covered += gradient[outputs] * weights[tap][0]
+                continue
             products = product(
                 _by_group(gradient[outputs], groups), _by_group(weights[tap], groups).mT
             )
-            covered = result[inputs]
             covered += products.swapaxes(0, 1).reshape(covered.shape)
     return result
 
