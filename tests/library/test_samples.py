@@ -122,6 +122,27 @@ def test_outputs_of_several_shapes_are_all_saved():
     }
 
 
+def test_rows_and_json_objects_become_examples(tmp_path):
+    g = GraphBuilder()
+    records, missing = g.placeholder("string", [None], "x"), np.zeros(0, np.float32)
+    parsed = g.op(
+        "ParseExample",
+        records,
+        np.zeros(0, object),
+        [],
+        ["size"],
+        [missing],
+        sparse_types=[],
+        dense_shapes=[[]],
+    )
+    parsed[-1].named("y")
+    (tmp_path / "a.csv").write_text("Size\n1.5\nbig\n3\n")
+    (tmp_path / "a.jsonl").write_text('{"size": 1.5}\n{"size": \n{"size": 3}\n')
+    for name in ("a.csv", "a.jsonl"):
+        sizes = g.model().run_each(["y"], name).stacked("y")
+        assert np.array_equal(sizes, [[1.5], [np.nan], [3]], equal_nan=True)
+
+
 # Streams
 
 
@@ -207,7 +228,12 @@ def test_one_score_is_judged_at_a_half():
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("0\n1\n2\n", "3 expected values for 4"), ("a\nb\nc\nd\n", "labels")]
+    ("text", "message"),
+    [
+        ("0\n1\n2\n", "3 expected values for 4"),
+        ("a\nb\n3rd\nd\n", "labels"),
+        ("id\n1\n2\n3\n4\n", "none headed"),
+    ],
 )
 def test_expected_values_that_do_not_fit_are_refused(tmp_path, text, message):
     (tmp_path / "want.txt").write_text(text)

@@ -1,5 +1,6 @@
 """The answer that each sample should get, and whether it did."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path, PurePosixPath
@@ -44,9 +45,14 @@ def read_expected(
         with feeds.naming(path):
             with suppress(NoColumns):
                 return _column(path, headings, is_text, files)
+            with suppress(NoColumns):  # or its numbers would pass for classes
+                key = next(iter(NamedTable(path, dict.fromkeys(_FILE_HEADINGS, _TEXT)).columns))
+                raise UsageError(
+                    f"It has a column {key}, but none headed expected or label. Add one."
+                )
             text = feeds.read_text(path)
         lines = [it.strip().strip('"') for it in text.split("\n") if it.strip(" \t,;")]
-        if is_text or not any(it.lstrip("-+.")[:1].isdigit() for it in lines):
+        if is_text or not any(map(_starts_with_number, lines)):
             return lines
     name = next(iter(names_in(path, dict.fromkeys(headings, _ANY))[0]), output)
     if len(values := _rows(path, name)) == 1 and samples > 1 and np.size(values[0]) == samples:
@@ -62,6 +68,11 @@ def _rows(path: Path, name: str) -> list[Any]:
         ]
 
 
+def _starts_with_number(text: str) -> bool:
+    first = re.split(r"[\s,;|]", text.strip("\"'[ "))[0]
+    return first[-1:].isdigit() and fitting.parse_number(first) is not None
+
+
 def _word(value: Array) -> str:
     return str(value.item().decode(errors="replace"))
 
@@ -72,7 +83,7 @@ def _column(path: Path, headings: list[str], is_text: bool, files: Sequence[str]
     table = NamedTable(path, {**keys, heading: _TEXT if is_text else _ANY})
     rows = list(table.rows())
     values: list[Any] = [table.cell(row, heading).strip() for row in rows]
-    if not is_text and any(it.lstrip("-+.[")[:1].isdigit() for it in values[:1]):
+    if not is_text and any(map(_starts_with_number, values)):
         values = [table.value(row, heading) for row in rows]
     key = next((it for it in table.columns if it != heading), None)
     if key is None:

@@ -132,7 +132,7 @@ class SampleResults:
         their values, a row keeps only their digests."""
         if judge and judge.expected is not None and len(judge.expected) != sampler.count:
             raise UsageError(
-                f"There are {counted(len(judge.expected), 'expected value')} for "
+                f"It was given {counted(len(judge.expected), 'expected value')} for "
                 f"{counted(sampler.count, 'sample')}. Give one for each, and head a table's "
                 "column expected or label."
             )
