@@ -68,8 +68,11 @@ class Quantisation:
         return values.reshape(() if values.size == 1 else (-1,) + (1,) * (rank - self.axis - 1))
 
     def real(self, integers: Array) -> Array:
-        offsets = integers.astype(np.float64) - self._spread(self.zero_points, integers.ndim)
-        return np.asarray(offsets * self._spread(self.scales, integers.ndim), np.float32)
+        is_exact = integers.itemsize <= 2 and self.scales.dtype == np.float32
+        values = integers.astype(np.float32 if is_exact else np.float64)
+        values -= self._spread(self.zero_points, integers.ndim).astype(values.dtype)
+        values *= self._spread(self.scales, integers.ndim)
+        return np.asarray(values, np.float32)
 
     def integers(self, real: Array, dtype: str) -> Array:
         """The nearest levels. What lies beyond the range goes to its ends."""

@@ -137,11 +137,11 @@ def _precision(origin: Origin, value: Array) -> tuple[float, float] | None:
         return _rounding(stored) / 2 or _UNIFORM * step / (magnitude or 1), magnitude
     if value.dtype.itemsize >= 4 or dtype == "bool":
         return None
+    some = value.flat[:: value.size // _SAMPLE | 1].astype(np.float64)
     if quantisation and quantisation.applies_to(value):
-        magnitude = root_mean_square(quantisation.real(value))
         step = root_mean_square(quantisation.scales)
+        magnitude = step * root_mean_square(some - quantisation.zero_points.mean())
     else:
-        some = value.flat[:: value.size // _SAMPLE | 1].astype(np.float64)
         if dtypes.is_float(dtype):
             return _rounding(dtype) / 2, root_mean_square(some[np.isfinite(some)])
         if value.size < _MIN_UNSCALED:
