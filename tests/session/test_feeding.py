@@ -262,6 +262,13 @@ def test_records_come_from_any_kind_of_file():
         assert model.read(written(name, data))["records"].tolist() == made.tolist(), name
 
 
+def test_a_column_that_is_no_feature_gets_a_note_and_a_bad_record_its_number(capsys):
+    written("a.csv", "stars,tag\n4,kettle\n")
+    assert "no feature has that name: tag" in ran(capsys, fed_models.reviews(), "--feed a.csv")[1]
+    with pytest.raises(FramewalkError, match="Record 2: A record lacks stars"):
+        fed_models.reviews().model().run(["y"], {"records": [{"stars": 1}, {}]})
+
+
 def test_records_are_read_up_to_the_damage_and_a_batch_has_a_limit(monkeypatch):
     found = records.read_records(Path(written("a.tfrecord", record(b"a") + record(b"b")[:-1])))
     assert next(found) == b"a"
@@ -297,6 +304,18 @@ def test_nested_lists_become_the_parts_of_ragged_and_sparse_inputs():
     column = model.read(written("a.csv", 'rows\n"[1, 2]"\n[]\n[3]\n'))
     assert as_lists(column) == {"rows/0": expected[0], "rows/1": expected[1]}
     assert model.run(["flat_out"], {"rows/0": [1, 2]})[0].tolist() == [1, 2]
+    assert model.run(["places_out"], {"ids/indices": [[0, 3]]})[0].tolist() == [[0, 3]]
+
+
+def test_a_feed_replaces_one_part_that_a_workspace_has(tmp_path, capsys):
+    folder = fed_models.write_composites(tmp_path / "model")
+    inputs = {"flat:0": InputSource(text="1"), "splits:0": InputSource(text="0, 1")}
+    setup = RunSetup(("flat_out:0", "splits_out:0"), inputs=inputs)
+    save_workspace(Path("a.framewalk"), Workspace(folder, "", setup))
+    assert main(["run", "a.framewalk", "--feed", "rows/0=[7]"]) == 0
+    assert "[7.]" in capsys.readouterr().out
+    assert main(["run", "a.framewalk", "--feed", "rows=[[7], [8, 9]]"]) == 0
+    assert "[0, 1, 3]" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

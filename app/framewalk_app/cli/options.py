@@ -2,14 +2,21 @@
 
 import argparse
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 
 from framewalk.compare import parse_tolerance
 from framewalk.dtypes import Array
 from framewalk.errors import UsageError
 from framewalk.formats import FILLS
-from framewalk.session import Feed, LoadedModel, feeds_from, read_input, with_options
+from framewalk.session import (
+    Feed,
+    LoadedModel,
+    feeds_from,
+    read_input,
+    unused_columns,
+    with_options,
+)
 from framewalk.session.setup import InputSource
 from framewalk_app.cli.output import say_error, say_notes
 
@@ -83,7 +90,10 @@ def is_lone_file(word: str) -> bool:
 
 
 def parse_feeds(
-    model: LoadedModel, words: Iterable[str], settings: Iterable[str] = ()
+    model: LoadedModel,
+    words: Iterable[str],
+    settings: Iterable[str] = (),
+    in_parts: Container[str] = (),
 ) -> dict[str, Feed]:
     """By the tensors that they are for. `settings` are those of --with."""
     named, files = [], []
@@ -92,7 +102,7 @@ def parse_feeds(
             files.append(Path(word))
         else:
             named.append(split_pair(word, "x=[1,2] or x=input.npy"))
-    feeds = feeds_from(model, named, files, lambda note: say_notes([note]))
+    feeds = feeds_from(model, named, files, lambda note: say_notes([note]), in_parts)
     for tensor, (name, source) in feeds.items():
         if doubt := source.doubt(model.declared_type(tensor)):
             say_error(f"warning: {name}: {doubt}")
@@ -128,6 +138,8 @@ def say_how_read(model: LoadedModel, tensor: str, source: InputSource, value: Ar
     elif story := source.sound_story(wanted):
         advice = " If the model needs another rate, add --with rate=HZ."
         say_error(f"note: {source.path} has {story}.{advice * (source.audio is None)}")
+    elif note := unused_columns(model, tensor, source):
+        say_notes([note])
     elif source.kind in FILLS and wanted.shape is None and not source.shape:
         name = model.public_name(tensor, is_input=True)
         say_error(

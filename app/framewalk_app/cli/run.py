@@ -246,7 +246,8 @@ def _set_inputs(
     """The flags override what the workspace has. Returns what they call each tensor."""
     model, inputs, names = session.model, session.inputs, {}
     for pairs, is_stand_in in ((arguments.feed, False), (arguments.stand_in, True)):
-        for tensor, feed in options.parse_feeds(model, pairs).items():
+        saved = [name for name, it in inputs.setup.inputs.items() if not it.is_whole]
+        for tensor, feed in options.parse_feeds(model, pairs, in_parts=saved).items():
             if tensor in names:
                 raise UsageError(f"{feed.name} has both a feed and a stand-in. Leave one out.")
             names[tensor] = feed.name

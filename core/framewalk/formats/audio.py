@@ -2,6 +2,8 @@
 
 import io
 import math
+import os
+import sys
 import wave
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -57,10 +59,11 @@ def is_sound(path: Path, head: bytes = b"") -> bool:
 def read_sound(path: Path) -> Sound:
     import soundfile
 
-    with opened(path) as file:
+    # By its name, since an error in reading a Python file would be printed and lost.
+    name = str(path) if sys.platform == "win32" else os.fsencode(path)
+    with opened(path):
         try:
-            # By its descriptor, or an error in Python's reading would be printed and lost.
-            with soundfile.SoundFile(file.fileno(), closefd=False) as sound:
+            with soundfile.SoundFile(name) as sound:
                 _check_rate(rate := sound.samplerate)
                 parts = [np.zeros((0, sound.channels), np.float32)]
                 # A damaged header may state any length, so only what is there is counted.
@@ -68,7 +71,7 @@ def read_sound(path: Path) -> Sound:
                     check_cancelled()
                     check_tensor_size((len(parts) * _BLOCK_FRAMES, sound.channels), 4)
                     parts.append(part)
-        except soundfile.SoundFileError as error:
+        except (soundfile.SoundFileError, TypeError) as error:  # the latter for a .raw file
             raise FileError(
                 f"{path} is damaged, or not a sound that can be read. Save it as WAV or FLAC."
             ) from error

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import starmap
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -57,7 +58,14 @@ def examples_from(parsed: Any, features: Sequence[ExampleFeature], wanted: Tenso
         if isinstance(parsed, dict) and key in parsed and parsed.keys() <= {key, "signature_name"}:
             parsed = parsed[key]
     records = parsed if isinstance(parsed, list | tuple) else [parsed]
-    return as_batch((encoded(it, features) for it in records), wanted)
+
+    def numbered(number: int, record: Any) -> bytes:
+        try:
+            return encoded(record, features)
+        except UsageError as error:
+            raise UsageError(f"Record {number}: " * (len(records) > 1) + error.message) from error
+
+    return as_batch(starmap(numbered, enumerate(records, 1)), wanted)
 
 
 def examples_in_table(path: Path, features: Sequence[ExampleFeature]) -> Iterator[bytes]:

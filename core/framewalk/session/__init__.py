@@ -13,7 +13,7 @@ from framewalk.runtimes.runtime import KernelLacking, LibraryLacking
 from framewalk.session.bundled import examples
 from framewalk.session.data_set import DataSet
 from framewalk.session.events import Event, Message, RunResult
-from framewalk.session.feeding import features_of, read_input
+from framewalk.session.feeding import features_of, read_input, unused_columns
 from framewalk.session.figures import Measured
 from framewalk.session.jobs import Job
 from framewalk.session.kernels import KERNELS
@@ -74,5 +74,6 @@ __all__ = [
     "run_values",
     "summary_of",
     "type_summary",
+    "unused_columns",
     "with_options",
 ]

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from copy import copy
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +10,15 @@ from framewalk.analysis.structured_inputs import example_features
 from framewalk.dtypes import Array
 from framewalk.errors import FramewalkError, UsageError
 from framewalk.formats import composites, feeds, fitting
-from framewalk.formats.examples import ExampleFeature, examples_from
+from framewalk.formats.columns import TABLE_SUFFIXES
+from framewalk.formats.examples import ExampleFeature, examples_from, feature_table
 from framewalk.formats.literals import parse_nested
 from framewalk.formats.named_values import NamedValues, named_values
 from framewalk.graph.quantisation import QuantisedType, is_real
 from framewalk.graph.types import TensorType
 from framewalk.loaded_model import LoadedModel
 from framewalk.session.setup import InputSource
+from framewalk.wording import listed
 
 
 def read_input(
@@ -44,6 +45,16 @@ def features_of(model: LoadedModel, tensor: str) -> list[ExampleFeature]:
     """What is parsed from it, if it holds tf.Example records."""
     is_string = model.declared_type(tensor, {}).dtype == "string"
     return example_features(model.graph, tensor) if is_string else []
+
+
+def unused_columns(model: LoadedModel, tensor: str, source: InputSource) -> str:
+    """A note for a table that makes tf.Examples, where a misspelt heading would drop a feature."""
+    path = source.path if source.kind == "file" and not source.by_name else None
+    if path and path.suffix.lower() in TABLE_SUFFIXES and (features := features_of(model, tensor)):
+        with suppress(FramewalkError):  # reading its value tells of that
+            if ignored := feature_table(path, features).ignored:
+                return f"Ignored in {path.name}, since no feature has that name: {listed(ignored)}."
+    return ""
 
 
 def values_by_name(model: LoadedModel, path: Path) -> NamedValues | None:
@@ -95,9 +106,11 @@ def _parts(model: LoadedModel, whole: composites.Composite, nested: Any) -> dict
     return dict(zip(whole.parts, composites.split(nested, whole, types), strict=True))
 
 
-def _is_whole(model: LoadedModel, whole: composites.Composite, nested: Any) -> bool:
-    """Lists that fit a ragged tensor's flat values are just those."""
-    if whole.kind == composites.SPARSE or (isinstance(nested, list | tuple) and not nested):
+def _is_whole(model: LoadedModel, whole: composites.Composite, name: str, nested: Any) -> bool:
+    """Lists that fit a ragged tensor's flat values are just those. Indices go by their name."""
+    if whole.kind == composites.SPARSE:
+        return name == whole.name
+    if isinstance(nested, list | tuple) and not nested:
         return True
     flat = model.declared_type(whole.values)
     with suppress(FramewalkError):
@@ -112,19 +125,12 @@ def _holds_records(value: Any) -> bool:
     return isinstance(first, dict)
 
 
-def with_wholes(model: LoadedModel, sources: Mapping[str, InputSource]) -> dict[str, InputSource]:
-    """Nested lists for the first part of a ragged or sparse input, alone, serve all its parts."""
-    found = dict(sources)
-    for tensor, source in sources.items():
-        whole = model.composite_inputs.get(tensor)
-        if whole and [it for it in whole.parts if it in sources] == [whole.parts[0]]:
-            is_whole = source.kind == "literal"  # so that a mistake is told of in those terms
-            with suppress(FramewalkError):
-                key = model.public_name(tensor, is_input=True)
-                is_whole = _is_whole(model, whole, _nested(model, whole, source, key))
-            if is_whole:
-                found |= dict.fromkeys(whole.parts, replace(source, is_whole=True))
-    return found
+def gives_whole(model: LoadedModel, tensor: str, source: InputSource, name: str) -> bool:
+    """Whether this, given to a first part alone, is nested lists that serve all the parts."""
+    whole = model.composite_inputs[tensor]
+    with suppress(FramewalkError):
+        return _is_whole(model, whole, name, _nested(model, whole, source, name))
+    return source.kind == "literal"  # so that the mistake is told of in those terms
 
 
 def plain_feeds(
@@ -148,7 +154,7 @@ def plain_feeds(
                 whole
                 and [it for it in map(model.input_tensor, given) if it in whole.parts]
                 == [whole.parts[0]]
-                and _is_whole(model, whole, value)
+                and _is_whole(model, whole, name, value)
             ):
                 found |= _parts(model, whole, value)
             else:

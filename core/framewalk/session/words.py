@@ -1,17 +1,18 @@
 """Inputs as a command line or a program gives them: words, files, and options for those."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from framewalk.errors import UsageError
 from framewalk.formats import CHANNEL_ORDERS, FILLS, LAYOUTS, AudioOptions
+from framewalk.formats.composites import SPARSE
 from framewalk.formats.fitting import quoted
 from framewalk.graph.types import TensorType
 from framewalk.loaded_model import LoadedModel
-from framewalk.session.feeding import features_of, values_by_name, with_wholes
+from framewalk.session.feeding import features_of, gives_whole, values_by_name
 from framewalk.session.setup import InputSource, has_default, parse_shape
 from framewalk.wording import listed
 
@@ -32,8 +33,12 @@ def feeds_from(
     named: Iterable[tuple[str, str | Path]],
     files: Iterable[Path] = (),
     note: Callable[[str], object] = lambda _: None,
+    in_parts: Container[str] = (),
 ) -> dict[str, Feed]:
-    """By their tensors. `files` serve the inputs that `named` leaves."""
+    """By their tensors. `files` serve the inputs that `named` leaves.
+
+    `in_parts` are tensors that have values already, as parts of a ragged or sparse input.
+    """
     feeds: dict[str, Feed] = {}
     for name, word in named:
         if (tensor := model.input_tensor(name)) in feeds:
@@ -63,9 +68,16 @@ def feeds_from(
         is_text = model.declared_type(tensor).dtype == "string" and not features_of(model, tensor)
         if is_text and path.suffix.lower() in (".csv", ".tsv"):
             note(f"{path} has no column named {name}, so the whole file is one string.")
-    sources = with_wholes(model, {tensor: it.source for tensor, it in feeds.items()})
-    firsts = {it: it if it in feeds else model.composite_inputs[it].parts[0] for it in sources}
-    return {it: Feed(feeds[firsts[it]].name, source) for it, source in sources.items()}
+    for whole in dict.fromkeys(model.composite_inputs.values()):
+        # Nothing tells a sparse input's lists from its indices, if those have its name.
+        is_indices = whole.kind == SPARSE and whole.parts[1] in in_parts
+        if [it for it in whole.parts if it in feeds] == [whole.parts[0]]:
+            feed = feeds[whole.parts[0]]
+            is_indices &= feed.name == model.public_name(whole.parts[0], is_input=True)
+            if not is_indices and gives_whole(model, whole.parts[0], feed.source, feed.name):
+                source = replace(feed.source, is_whole=True)
+                feeds |= dict.fromkeys(whole.parts, Feed(feed.name, source))
+    return feeds
 
 
 def _only_input_left(model: LoadedModel, feeds: Mapping[str, Feed], path: Path) -> tuple[str, str]:

@@ -26,9 +26,9 @@ from framewalk.errors import FramewalkError
 from framewalk.formats import AUDIO_SUFFIXES, FILLS, IMAGE_SUFFIXES, AudioOptions, ImageOptions
 from framewalk.graph import QuantisedType, TensorType, format_shape, is_real
 from framewalk.presentation.text import with_type
-from framewalk.session import Job, features_of, read_input
+from framewalk.session import Job, features_of, read_input, unused_columns
 from framewalk.session.setup import InputSource, has_default
-from framewalk.wording import shortened
+from framewalk.wording import counted, shortened
 from framewalk_app.gui.document import Document
 from framewalk_app.gui.panels.audio_options import AudioOptionsEditor
 from framewalk_app.gui.panels.feature_form import FeatureForm
@@ -323,8 +323,11 @@ class InputEditor(QFrame):
             column = f"It is what the file has under {name}." * (
                 source.by_name and source.kind == "file"
             )
-            sound = source.sound_story(wanted)
-            return _Reading(value, [sound, column, with_type(value), quantising], clipping)
+            story = source.sound_story(wanted) or unused_columns(model, tensor, source)
+            summary = with_type(value)
+            if features_of(model, tensor):  # their bytes tell nothing
+                summary = f"{TensorType.of(value).label}  {counted(value.size, 'record')}"
+            return _Reading(value, [story, column, summary, quantising], clipping)
 
         return work
 

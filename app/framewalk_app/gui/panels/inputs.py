@@ -118,7 +118,9 @@ class InputsPanel(Panel):
         for widget in (self.sample, self.close_sample):
             widget.setVisible(bool(setup.sampled))
         self._no_inputs.setVisible(not offered)
-        self.from_file.setVisible(bool(offered))
+        shapes = [it.wanted.shape for it in self._inputs.editors.values()]
+        suits_table = len(shapes) > 1 or any(it is not None and len(it) <= 2 for it in shapes)
+        self.from_file.setVisible(suits_table)
         self._more.setVisible(len(shown) < len(offered))
         self._stand_ins.show_sources(dict(setup.stand_ins), list(setup.stand_ins))
         self._stand_in_heading.setVisible(bool(setup.stand_ins))
