@@ -5,10 +5,12 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from framewalk import FramewalkError, GraphBuilder
+import framewalk
+from framewalk import FramewalkError, GraphBuilder, dtypes
 from framewalk.cancellation import CancellationToken, Cancelled
 from framewalk.debug import Backpropagation
 from framewalk.errors import UnsupportedError, UsageError
+from tests.converted_samples import write_external
 from tests.graphs import BRANCH, from_text
 from tests.internals import run_of
 from tests.nested import INPUTS, Nested
@@ -52,22 +54,19 @@ def test_random_loops_and_branches_match_finite_differences(seed):
 @pytest.mark.parametrize("seed", range(20))
 def test_random_calls_match_finite_differences(seed):
     nested, rng = Nested(seed), np.random.default_rng(seed)
-    graph_def, _ = nested.graph_defs()
+    graph_def, double = nested.graph_defs()[0], dtypes.to_enum("float64")
     for function in graph_def.library.function:
         for arg in (*function.signature.input_arg, *function.signature.output_arg):
-            arg.type = _DOUBLE
+            arg.type = double
     for node in (*graph_def.node, *(n for f in graph_def.library.function for n in f.node_def)):
         for attr in node.attr.values():
             if attr.type:
-                attr.type = _DOUBLE
+                attr.type = double
             elif attr.list.type:
-                attr.list.type[:] = [_DOUBLE] * len(attr.list.type)
+                attr.list.type[:] = [double] * len(attr.list.type)
     feeds = {name: rng.uniform(0.5, 1.5) for name in INPUTS}
     fetches = list(nested.tensors)[-6:]
     assert_matches_differences(model_of(graph_def), fetches, feeds, INPUTS, rng)
-
-
-_DOUBLE = 2  # in TensorFlow's enum
 
 
 def powers(count=3, start=2.0, **options):
@@ -195,6 +194,14 @@ def test_an_op_with_no_rule_is_named_and_never_taken_as_zero(through):
     assert debugger.gradient("y", "odd").tolist() == [2, 2]
 
 
+def test_an_op_of_another_runtime_is_named(tmp_path):
+    model = framewalk.load(write_external(tmp_path))
+    debugger = finished(model, ["y"], {"x": np.ones(2, np.float32)})
+    with pytest.raises(UnsupportedError, match="does not know its gradient") as caught:
+        debugger.gradient("y", "x")
+    assert caught.value.node == "clip"
+
+
 def test_a_table_does_not_hide_a_dependence():
     def build(g, x):
         table = g.op("MutableHashTableV2", key_dtype="int64", value_dtype="float32")
@@ -270,6 +277,7 @@ def _through_array(g, x):
     [
         (lambda g, x: g.op("Sqrt", x * 2.0, name="it"), "infinity", "input at [0] is 0"),
         (_through_array, "infinity", "input at [0] is 0"),
+        (lambda g, x: g.op("Pow", x, 0.5, name="it"), "infinity", "inputs at [0] are 0.0 and 0.5"),
         (_unsafe_log, "NaN", "input at [0] is 0"),
         (lambda g, x: g.op("Relu", x - 9.0, name="it") * 2.0, "zero", "no slope"),
         (lambda g, x: g.op("Sigmoid", x + 90.0, name="it"), "zero", "no slope"),

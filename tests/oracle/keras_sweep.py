@@ -21,6 +21,8 @@ from keras import layers
 
 import framewalk
 from framewalk.ops.registry import all_ops
+from tests.internals import run_of
+from tests.ops.gradient_cases import assert_slope
 from tests.ops.harness import model_of
 from tests.oracle.exports import TOLERANCE, as_array, spec_of
 from tests.oracle.harness import assert_same, draw, seeded
@@ -96,6 +98,8 @@ CHOICES = {name: values for names, values in _CHOICES.items() for name in names.
 LAYER_INPUTS = [IMAGES, STEPS, floats(4, 4), VOLUMES, FILMS, TOKENS, TEXTS]
 LAYER_INPUTS += [[STEPS, STEPS], (TOKENS[0], TOKENS[1]), floats(1, 2100), floats(1, 400, 1)]
 MOST_ATTEMPTS = 60
+# TensorFlow gives these no gradient, or an estimate, so ours is held to finite differences.
+UNLIKE_TENSORFLOW = {"HSVToRGB", "ImageProjectiveTransformV3"}
 BASES = {"eig", "eigh", "svd"}  # the sign of each vector is left open
 
 # What the names of the required parameters do not tell.
@@ -218,16 +222,28 @@ def _check_gradients(debugger, names, want, tape, given):
         y = want[key]
         if not y.dtype.is_floating or not y.numpy().size:
             continue
-        index = np.unravel_index(np.argmax(y), y.shape)
+        index, seed = np.unravel_index(np.argmax(y), y.shape), np.zeros(y.shape, y.dtype.name)
+        seed[index] = 1
         for wrt, x in given.items():
-            seed = np.zeros(y.shape, y.dtype.name)
-            seed[index] = 1
             theirs = tape.gradient(y, x, tf.constant(seed)) if x.dtype.is_floating else None
-            if theirs is not None:
-                theirs = np.asarray(tf.convert_to_tensor(theirs))
-                assert_same(
-                    debugger.gradient(name, wrt, index), theirs, TOLERANCE, f"d{key}/d{wrt}"
-                )
+            if theirs is None:
+                continue
+            ours = debugger.gradient(name, wrt, index)
+            if UNLIKE_TENSORFLOW & {
+                it.site.node.op for it in run_of(debugger).recording.instructions
+            }:
+                _check_slope(debugger, name, wrt, index, ours)
+            else:
+                assert_same(ours, np.asarray(tf.convert_to_tensor(theirs)), TOLERANCE, key)
+
+
+def _check_slope(debugger, name, wrt, index, gradient):
+    def element(feeds):
+        branch = debugger.what_if(wrt, feeds[wrt])
+        branch.resume()
+        return branch.value(name)[index]
+
+    assert_slope(gradient, element, {wrt: debugger.value(wrt)}, wrt)
 
 
 def check(it, folder, with_gradients=False):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+import framewalk
 from tests.ops.gradient_cases import CASES, CONVENTIONS, assert_slope, op_case
 from tests.ops.harness import model_of
 from tests.oracle import keras_sweep
@@ -83,6 +84,18 @@ def test_ties_and_poles(op, inputs):
     case = op_case(op, *inputs)
     for wrt, ours in case.gradients().items():
         assert_same(ours, tensorflows(case, wrt), name=wrt)
+
+
+def test_an_op_that_tensorflow_computes_is_named(tmp_path):
+    case = CASES["Exp-0"]()
+    (tmp_path / "exp.pb").write_bytes(case.graph_def.SerializeToString())
+    debugger = framewalk.load(tmp_path / "exp.pb", kernels="tensorflow").debug(["op"], case.feeds)
+    debugger.resume()
+    with pytest.raises(
+        framewalk.FramewalkError, match=r"TensorFlow .* computed this Exp"
+    ) as caught:
+        debugger.gradient("op", "in0")
+    assert caught.value.node == "op"
 
 
 LAYERS = """Dense EinsumDense Conv1D Conv2DTranspose SeparableConv2D LSTM GRU Bidirectional

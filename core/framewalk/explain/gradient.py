@@ -63,13 +63,18 @@ def _spoiled(sweep: Backpropagation, mishap: Mishap) -> list[Link]:
 
 
 def _at(step: Step, mishap: Mishap) -> str:
-    """The element that did it, where elements keep their places."""
-    source = step.input(mishap.input or 0)
-    value = source and source.contents_at(step.index)
-    if Trait.KEEPS_PLACES not in step.traits or not isinstance(value, np.ndarray):
+    """The elements that did it, where elements keep their places."""
+    values = [source and source.contents_at(step.index) for source in step.inputs()]
+    shapes = [value.shape if isinstance(value, np.ndarray) else None for value in values]
+    shape = shapes[mishap.input or 0]
+    if Trait.KEEPS_PLACES not in step.traits or shape is None or set(shapes) - {shape, ()}:
         return f", which computed {describe_call(step)}"
-    index = ",".join(map(str, np.unravel_index(mishap.element, value.shape)))
-    return f", where its input{f' at [{index}]' if index else ''} is {value.flat[mishap.element]}"
+    index = ",".join(map(str, np.unravel_index(mishap.element, shape)))
+    place = f" at [{index}]" if index else ""
+    found = " and ".join(str(np.broadcast_to(it, shape).flat[mishap.element]) for it in values)
+    return (
+        f", where its input{'s' * (len(values) > 1)}{place} {'are' if values[1:] else 'is'} {found}"
+    )
 
 
 def _zeroed(sweep: Backpropagation, mishap: Mishap) -> Link:
