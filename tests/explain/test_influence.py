@@ -45,6 +45,11 @@ def test_the_three_methods_on_a_cube():
     assert debugger.value("y").tolist() == [1, -8, 27] and debugger.at_end
 
 
+def test_one_row_of_a_batch_keeps_its_whole_index():
+    found = of_floats(lambda g, x: x * x, np.ones((3, 200))).saliency("y", index=(1, 7))
+    assert (found.view, found.headline) == ("signal", "Most at sample [1, 7]")
+
+
 def test_an_integral_over_a_jump_says_that_it_does_not_add_up():
     debugger = of_floats(lambda g, x: x + 10 * g.cast(x > 0.5, "float32"), [1.0])
     note = debugger.saliency("y", method="integrated").notes[0]
@@ -180,6 +185,20 @@ def test_tokens_that_a_loop_looks_up_one_by_one():
     assert debugger.saliency("y").tokens == [("1", 0.25), ("0", 0.5), ("1", 1)]
     with pytest.raises(FramewalkError, match="made in each iteration"):
         debugger.saliency("y", method="integrated")
+
+
+def test_tokens_that_each_iteration_looks_up_again_are_added_up():
+    g = GraphBuilder()
+    ids = g.placeholder("int32", [2, 2], name="ids")
+
+    def step(i, total):
+        embedded = g.op("GatherV2", g.constant([[1.0], [2.0]]), ids, 0)
+        return i + 1, total + g.op("Sum", embedded * embedded, [0, 1, 2])
+
+    g.while_loop(lambda i, _: i < 3, step, [0, 0.0])[1].named("y")
+    found = finished(g, "y", {"ids": [[0, 0], [1, 0]]}).saliency("y")
+    assert found.values[..., 0].tolist() == [[6, 6], [12, 6]]
+    assert found.headline == "Most at token [1, 0] (1)"
 
 
 def test_an_op_with_no_rule_is_named_and_the_rest_is_measured():

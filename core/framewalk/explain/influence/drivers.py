@@ -23,6 +23,7 @@ class Driver:
     outputs: tuple[Output, ...]
     note: str = ""  # why it is not the input itself
     tokens: Array | None = None  # the word or the id that each of its rows was looked up by
+    repeats: bool = False  # each iteration looks up the whole input again
 
     @property
     def name(self) -> str:
@@ -61,8 +62,11 @@ def driver_for(fed: Output, end: int) -> Driver | None:
     step, tokens = outputs[0].step, [_tokens(it, made) for it in outputs]
     note = f"{fed.step.path} has no gradient, so this is from the output of {step.path} ({step.op})"
     known = [it for it in tokens if it is not None]
-    by_token = stacked(known, outputs[0]) if len(known) == len(tokens) else None
-    return Driver(tuple(outputs), f"{note} on.", by_token)
+    if len(known) < len(tokens):
+        return Driver(tuple(outputs), f"{note} on.")
+    repeats = len(known) > 1 and all(np.array_equal(it, fed.value) for it in known)
+    by_token = known[0] if repeats else stacked(known, outputs[0])
+    return Driver(tuple(outputs), f"{note} on.", by_token, repeats)
 
 
 def _first_floats(fed: Output, end: int) -> tuple[list[list[Output]], set[Origin]]:

@@ -174,9 +174,12 @@ class Influence:
                 values, start, end = self._integrated(value, steps, baseline)
                 change = end - start
                 notes.insert(0, _completeness(float(values.sum()), start, end, steps))
+            if driver.repeats:
+                values, value = values.sum(0), value[0]
         name = self.name_of(driver.outputs[0])
-        if len(driver.outputs) > 1:
-            notes.append(f"The {len(driver.outputs):,} values of {name} lie along the first axis.")
+        if (count := len(driver.outputs)) > 1:
+            fate = "are added up" if driver.repeats else "lie along the first axis"
+            notes.append(f"It is made {count:,} times, and those {fate}.")
         found = read_saliency(values, value, method, driver.tokens, image, self.index)
         notes = [*(naming.in_text(it) for it in notes if it), *found.notes]
         return replace(found, notes=notes, output=self.subject, wrt=name, change=change)

@@ -144,7 +144,12 @@ def _cut_note(key: tuple[int | slice, ...], shape: tuple[int, ...]) -> list[str]
 
 def _by_token(values: Array, tokens: Array, has_sign: bool) -> Saliency:
     key = _part_that_matters((values != 0).any(-1), 1)
-    amounts, words = _gathered(values[key], has_sign).ravel(), np.ravel(tokens[(*key, ...)])
+    shown = tokens[(*key, ...)]
+    amounts, words = _gathered(values[key], has_sign).ravel(), shown.ravel()
+
+    def name(at: int) -> str:
+        index = tuple(map(int, np.unravel_index(at, shown.shape)))
+        return f"{index_text(index) if shown.ndim > 1 else at} ({word(at)})"
 
     def word(at: int) -> str:
         it = words[at]
@@ -156,7 +161,7 @@ def _by_token(values: Array, tokens: Array, has_sign: bool) -> Saliency:
         notes.append(f"The first {_MAX_TOKENS:,} of {len(words):,} tokens are written out.")
     shares = drawing.strengths(amounts)[:_MAX_TOKENS].tolist()
     return replace(
-        _ranked("tokens", "Token", amounts, lambda at: f"{at} ({word(at)})", notes),
+        _ranked("tokens", "Token", amounts, name, notes),
         tokens=[(word(at), share) for at, share in enumerate(shares)],
         draw=partial(drawing.draw_along, amounts, None, None),
     )
@@ -173,7 +178,11 @@ def _along(values: Array, value: Array, has_sign: bool, index: tuple[int, ...] |
         is_signal = len(cells) >= _LEAST_SIGNAL
         view, unit = ("signal", "Sample") if is_signal else ("elements", "Element")
         notes = ["The value is on top." * is_signal, _SIGNS, *notes]
-        found = _ranked(view, unit, cells, lambda at: index_text((at,)), [*filter(None, notes)])
+
+        def name(at: int) -> str:
+            return index_text(tuple(at if isinstance(it, slice) else it for it in key))
+
+        found = _ranked(view, unit, cells, name, [*filter(None, notes)])
         wave = value[:, None] if is_signal else None
         return replace(found, draw=partial(drawing.draw_along, cells, wave, None))
     cells, value = (it.reshape(len(it), -1) for it in (cells, value))
