@@ -117,6 +117,13 @@ def test_a_model_a_debugger_and_a_diff_show_themselves(model, debugger):
     }
 
 
+def test_a_diff_over_a_data_set_shows_its_worst_samples(model, tmp_path):
+    np.save(rows := tmp_path / "rows.npy", np.float32([[900, 900, 900], [800, 800, 800]]))
+    result = framewalk.diff(model, model.edited(values={"loop/root": [1, 1, 1]}), samples=rows)
+    shown = Parsed(result._repr_html_()).texts
+    assert {"That is for the worst of 2 samples.", result.samples[0].text} <= {*shown}
+
+
 def test_the_command_reports_what_the_library_saved(debugger, tmp_path):
     why = debugger.explain("origin", "loop/root")
     debugger.add_note("on the node", "root")

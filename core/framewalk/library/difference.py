@@ -67,7 +67,7 @@ class Difference:
     def _repr_html_(self) -> str:
         from framewalk.session.pages.cells import difference_cell
 
-        return difference_cell(self._structure, self._values)
+        return difference_cell(self._structure, self._values, self.samples, self.not_compared)
 
     @property
     def changes(self) -> list[Change]:

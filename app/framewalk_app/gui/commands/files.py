@@ -130,7 +130,7 @@ COMMANDS = (
         has_model,
     ),
     Command("export-picture", "Export &Picture…", "File", _export_picture, "", has_model),
-    Command("export-report", "&Export a Report…", "File", _export_report, "", is_idle),
+    Command("export-report", "E&xport Report…", "File", _export_report, "", is_idle),
     Command(
         "close",
         "&Close",

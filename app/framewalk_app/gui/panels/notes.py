@@ -15,7 +15,7 @@ from framewalk_app.gui.widgets.controls import button, named, row
 from framewalk_app.gui.widgets.style import current_theme
 from framewalk_app.gui.widgets.table import Cell, Column, Table
 
-_COLUMNS = Column("About", 280), Column("Note")
+_COLUMNS = Column("About", 460), Column("Note")
 
 
 class NotesPanel(Panel):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from framewalk.compare import ConversionComparison, LayerError
+from framewalk.compare.agreement import SampleGap
 from framewalk.compare.runs import RunComparison
 from framewalk.compare.structure import StructureComparison
 from framewalk.debug.run import Run
@@ -16,6 +17,7 @@ from framewalk.session.summary import layer_summaries, summary_of
 from framewalk.wording import counted, listed
 
 _FEW_CHANGES = 12
+_WORST_SAMPLES = 5
 
 
 def model_cell(model: LoadedModel) -> str:
@@ -46,13 +48,21 @@ def debugger_cell(model: LoadedModel, run: Run, notes: Sequence[Note]) -> str:
     )
 
 
-def difference_cell(structure: StructureComparison, values: RunComparison | None) -> str:
+def difference_cell(
+    structure: StructureComparison,
+    values: RunComparison | None,
+    gaps: Sequence[SampleGap],
+    not_compared: Sequence[str],
+) -> str:
     changes = [(it.kind, it.name, it.text) for it in structure.changes]
     heading = f"{counted(len(changes), 'change')} of structure or weights"
     listing = table(("change", "name", "how"), changes)
+    worst = [(str(it.number), f"{it.error:.2g}", it.text) for it in gaps[:_WORST_SAMPLES]]
     parts = [
         tag("p", tag("b", values.verdict if values else "Values were not compared.")),
-        cautions([*structure.not_compared, *(values.not_compared if values else ())]),
+        muted(f"That is for the worst of {counted(len(gaps), 'sample')}." * bool(gaps)),
+        cautions(not_compared),
+        table(("worst samples", "error", "where"), worst),
         table(("suspects, likeliest first",), [(it,) for it in values.suspects] if values else ()),
         folded(heading, listing, is_open=len(changes) <= _FEW_CHANGES)
         if changes
