@@ -101,6 +101,7 @@ REFUSED = [
     ("reduce two -o small --signature absent -- absent {}", "serving_default"),
     ("reduce two -o small --match '' -- absent {}", "empty text"),
     ("reduce two -o small --timeout 0 -- absent {}", "above 0"),
+    ("report three.pb -o a.html", "save a workspace"),
     ("--version three.pb", "opens no model"),
     ("info two --signature absent", "serving_default"),
     ("run three.pb --signature half", "It has none"),
