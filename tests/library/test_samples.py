@@ -69,6 +69,22 @@ def test_any_row_of_a_long_array_is_reached():
     assert np.array_equal(debugger.results()[0], rows[217])
 
 
+@pytest.mark.parametrize("save", [np.save, np.savez, np.savez_compressed])
+def test_a_damaged_array_gives_rows_or_a_message(tmp_path, save):
+    path, generator = tmp_path / f"a.np{'y' if save is np.save else 'z'}", np.random.default_rng(0)
+    save(path, POINTS)
+    whole, model, refused = path.read_bytes(), identity("float32", [None, 2]), 0
+    for _ in range(300):
+        data = bytearray(whole[: generator.choice([len(whole), generator.integers(1, len(whole))])])
+        data[generator.integers(len(data))] = generator.integers(256)
+        path.write_bytes(data)
+        try:
+            assert len(model.run_each(["y"], path)) <= len(POINTS)
+        except FramewalkError:
+            refused += 1
+    assert 100 < refused < 300
+
+
 def test_a_folder_runs_in_natural_order_past_a_bad_file(tmp_path):
     (tmp_path / "set").mkdir()
     for shade in (10, 9, 100):
