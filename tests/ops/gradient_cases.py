@@ -403,8 +403,9 @@ def _arrays(version, g, rows, item):
         twin, flow = g.op("TensorArrayGradWithShape", first, flow, [2], source="rows")
         results += [op("Read", twin, 4, op("Write", twin, 4, rows[:2], flow), dtype="float64")]
     if not version:
-        third, flow = new(5)
-        flow = op("Unpack", third, rows, op("Write", third, 4, item, flow))
+        third, flow = new(4)
+        third = op("Grad", third, flow, source="it")
+        flow = op("Unpack", third, rows, op("Write", third, 3, item, flow))
         results += [op("Pack", third, flow, dtype="float64")]
     return results
 

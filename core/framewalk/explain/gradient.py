@@ -64,7 +64,7 @@ def _spoiled(sweep: Backpropagation, mishap: Mishap) -> list[Link]:
 
 def _at(step: Step, mishap: Mishap) -> str:
     """The elements that did it, where elements keep their places."""
-    values = [source and source.contents_at(step.index) for source in step.inputs()]
+    values = [source.contents_at(step.index) for source in step.inputs() if source]
     shapes = [value.shape if isinstance(value, np.ndarray) else None for value in values]
     shape = shapes[mishap.input or 0]
     if Trait.KEEPS_PLACES not in step.traits or shape is None or set(shapes) - {shape, ()}:
