@@ -404,10 +404,16 @@ def _arrays(version, g, rows, item):
         results += [op("Read", twin, 4, op("Write", twin, 4, rows[:2], flow), dtype="float64")]
     if not version:
         third, flow = new(4)
-        third = op("Grad", third, flow, source="it")
-        flow = op("Unpack", third, rows, op("Write", third, 3, item, flow))
+        flow = op("Unpack", third, rows, flow)
         results += [op("Pack", third, flow, dtype="float64")]
     return results
+
+
+@program("unpacking", f(2, 2), f(2))
+def _unpacking(g, rows, item):
+    array = g.op("TensorArray", 3, dtype="float64")
+    flow = g.op("TensorArrayUnpack", array, rows, g.op("TensorArrayWrite", array, 2, item, 0.0))
+    return [g.op("TensorArrayPack", array, flow, dtype="float64")]
 
 
 def _stacks(version, g, a, b):

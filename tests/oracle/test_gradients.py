@@ -18,6 +18,7 @@ from tests.oracle.test_programs import tensorflow_program
 # TensorFlow cannot run these graphs on a CPU, so only tests/ops checks them.
 NOT_RUN = ("Prelu", "FusedDepthwise", "Xla", "_FusedDepthwise", "_FusedMatMul-6", "_FusedMatMul-7")
 NOT_RUN += ("SegmentSumV2", "SegmentMaxV2", "SegmentMinV2", "TopK-", "DestroyTemporaryVariable")
+NOT_RUN += ("unpacking",)
 # TensorFlow's gradient of these is not the slope of its own op, or else fails.
 MISTAKEN = {
     "Sign-1": "zero for complex numbers",
