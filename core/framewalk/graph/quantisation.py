@@ -69,7 +69,7 @@ class Quantisation:
 
     def real(self, integers: Array) -> Array:
         is_exact = integers.itemsize <= 2 and self.scales.dtype == np.float32
-        values = integers.astype(np.float32 if is_exact else np.float64)
+        values: Array = integers.astype(np.float32 if is_exact else np.float64)
         values -= self._spread(self.zero_points, integers.ndim).astype(values.dtype)
         values *= self._spread(self.scales, integers.ndim)
         return np.asarray(values, np.float32)
