@@ -157,6 +157,8 @@ def test_the_command_goes_by_the_values_alone(tmp_path, capsys):
     source, feed = str(nets.dense(tmp_path)), f"--feed=x={tmp_path / 'x.npy'}"
     assert main(["diff", source, copy := str(nets.int8_dense(tmp_path)), feed]) == 0
     assert "The conversion is sound" in capsys.readouterr().out
+    assert main(["diff", source, copy, "--feed=x=ones"]) == 0
+    assert "made-up values of x" in capsys.readouterr().out
     assert main(["diff", source, copy]) == 2
     assert "Add --feed" in capsys.readouterr().out
     nets.int8_dense(tmp_path, second=0.2)
@@ -207,3 +209,19 @@ def test_large_tensors_are_not_overwritten_while_they_are_compared(tmp_path):
     }"""
     result = framewalk.diff(nets.written(g, tmp_path), nets.write_onnx(tmp_path, text), {"x": x})
     assert result.values_differ is False and "6 of B's 7 tensors matched" in result.verdict
+
+
+def test_noise_in_an_op_that_the_converter_computes_once_is_no_fault(tmp_path):
+    g = GraphBuilder()
+    x = g.placeholder("float32", ROWS.shape, name="x")
+    g.op("AddV2", g.op("Sin", g.op("Tanh", x)), g.op("Exp", g.op("Tanh", x)), name="out")
+    text = """main (float[8, 16] x) => (float[8, 16] y) <float scale = {0.008}, int8 zero = {0}> {
+        squashed = Tanh(x)
+        levels = QuantizeLinear(squashed, scale, zero)
+        rough = DequantizeLinear(levels, scale, zero)
+        wave = Sin(rough)
+        growth = Exp(rough)
+        y = Add(wave, growth)
+    }"""
+    result = framewalk.diff(nets.written(g, tmp_path), nets.write_onnx(tmp_path, text), {"x": ROWS})
+    assert result.values_differ is False

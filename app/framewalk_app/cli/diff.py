@@ -3,7 +3,7 @@
 import argparse
 import math
 from collections import Counter
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from framewalk.compare import (
     is_only_in,
 )
 from framewalk.errors import UsageError
+from framewalk.formats import FILLS
 from framewalk.session import Agreement, LoadedModel
 from framewalk_app.cli import each, options
 from framewalk_app.cli.output import say, say_json, say_notes, say_table
@@ -127,7 +128,11 @@ def _compare_values(
         return samples.values, samples
     feeds = options.read_feeds(first, words, settings)
     fetches, tolerance = arguments.fetch, arguments.tolerance
-    return compare_values(first, second, feeds, second_feeds, fetches, tolerance), None
+    values = compare_values(first, second, feeds, second_feeds, fetches, tolerance)
+    if isinstance(values, ConversionComparison):
+        filled = [name for name, _, word in (it.partition("=") for it in words) if word in FILLS]
+        values = replace(values, notes=values.notes_given(filled))
+    return values, None
 
 
 def _say_changes(structure: StructureComparison) -> None:

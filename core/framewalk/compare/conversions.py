@@ -94,7 +94,7 @@ class ConversionComparison(RunComparison):
         if self.differs is None:
             return f"Could not compare the runs in full. Nothing is wrong so far ({matched})."
         if self.differs and not self.end_alike:
-            ends = "A {}, but B {}".format(*(it.rstrip(".") for it in self.outcomes))
+            ends = "A {}, but B {}".format(*(it.partition(": ")[0] for it in self.outcomes))
             return f"{ends}. No op before that was found to be wrong ({matched})."
         if self.differs:
             return f"No op was found to be wrong, but the outputs differ ({matched})."
@@ -214,7 +214,7 @@ class _Outputs:
         if first and second and fit:
             if not fit.agrees:
                 self._wrong[second] = first
-            elif second in self.ledger.doubts:
+            elif second in self.ledger.doubts and self.matcher.search.has_coarse_tensors():
                 self._unclear[second] = shown
             match = _match(fit, False)
             is_wrong = not fit.agrees

@@ -71,7 +71,9 @@ def _at(step: Step, mishap: Mishap) -> str:
         return f", which computed {describe_call(step)}"
     index = ",".join(map(str, np.unravel_index(mishap.element, shape)))
     place = f" at [{index}]" if index else ""
-    found = " and ".join(str(np.broadcast_to(it, shape).flat[mishap.element]) for it in values)
+    found = " and ".join(
+        str(np.broadcast_to(np.asarray(it), shape).flat[mishap.element]) for it in values
+    )
     return (
         f", where its input{'s' * (len(values) > 1)}{place} {'are' if values[1:] else 'is'} {found}"
     )

@@ -90,7 +90,7 @@ class Ledger:
         self.doubts: dict[Computed, Doubt] = {}
         self.holders: dict[Computed, Fit] = {}  # by A's tensor, the match that is in force
         self.covered: set[Computed] = set()  # what A made on the way to those
-        self._drifts: dict[Computed, float] = {}  # from the first match with the same counterpart
+        self._drifts: dict[Computed, float] = {}  # from what A made, over all matches with that
         self.progress = 0  # the index of A's tensor that was matched last
         self.replay = Replay(first)
         self.observe = lru_cache(_OBSERVED_KEPT)(Observed)
@@ -99,7 +99,7 @@ class Ledger:
         self.doubts.pop(fit.second, None)
         self.covered.update(self.stretch_in_first(fit.first))
         earlier = self.holders.get(fit.first)
-        drift = self._drifts[earlier.second] + fit.distance.whole if earlier else 0.0
+        drift = (self._drifts[earlier.second] if earlier else 0) + fit.distance.whole * fit.agrees
         self._drifts[fit.second] = drift if drift < inf else 0.0
         self.matches[fit.second] = self.holders[fit.first] = fit
         self.progress = fit.first.index
@@ -109,6 +109,11 @@ class Ledger:
         """How far from it a later match has put its counterpart, as by quantising it. Relative."""
         holder = self.holders[self.matches[second].first]
         return abs(self._drifts[holder.second] - self._drifts[second]) / (holder.spread or inf)
+
+    def roughness(self, second: Computed) -> float:
+        """The relative noise that B added in making it from its inputs."""
+        fit = self.matches.get(second)
+        return self._drifts[second] / fit.spread if fit and fit.is_telling else 0.0
 
     def expected(self, first: Computed) -> Array:
         """What A makes of B's values so far."""

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from math import hypot, isclose, sqrt
 
-from framewalk.compare.matching.candidates import Lookalikes, downstream
+from framewalk.compare.matching.candidates import Lookalikes, downstream, unmoved
 from framewalk.compare.matching.ledger import MARGIN, Doubt, Fit, Ledger
 from framewalk.compare.matching.likeness import Observed
 from framewalk.compare.matching.noise import Noise
 from framewalk.compare.matching.traces import Computed
 
 _GAIN = 2  # how much an op is taken to magnify an error that reaches it
+_MAX_SLACK = 0.25  # of a tensor's spread
 _MAX_HOPS = 16  # from a match, beyond which the graphs' edges are no guide
 
 
@@ -60,7 +61,7 @@ class Search:
                 fit = self.fit(seen, first, allowed, is_hasty=True)
                 if fit and fit.agrees and (fit.is_telling or self._is_in_place(fit)):
                     return self._improved(seen, fit, allowed), tried
-        return self._continued(seen), tried
+        return self._continued(seen) or self._from_twins(seen, tried, allowed), tried
 
     def fit(
         self, seen: Observed, first: Computed, allowed: float, is_hasty: bool = False
@@ -71,6 +72,23 @@ class Search:
         if is_hasty and estimate > 3 * allowed:
             return None
         return self._ledger.fit(seen, first, layout, allowed)
+
+    def _from_twins(self, seen: Observed, tried: list[Computed], allowed: float) -> Fit | None:
+        """The noise in its inputs stays, if A goes on from its own twins of them.
+
+        A fused LSTM has two outputs that are one, and a converter computes a repeated op once.
+        """
+        ledger = self._ledger
+        inputs = ledger.matched_inputs(seen.tensor)
+        errors = (ledger.roughness(each) for it in inputs or () for each in (it, unmoved(it)))
+        slack = min(_GAIN * max(errors, default=0.0) * seen.magnitude, _MAX_SLACK * seen.spread)
+        if slack < allowed / MARGIN:
+            return None
+        free = (it for it in tried if it not in ledger.holders)
+        fits = (self.fit(seen, it, allowed + slack, is_hasty=True) for it in free)
+        close = (it for it in fits if it and it.agrees and it.distance.whole <= slack)
+        found = (it for it in close if ledger.has_inputs(it.first, inputs) is False)
+        return min(found, key=lambda it: it.distance.whole, default=None)
 
     def _carried(self, source: Computed) -> float:
         """The relative error by which A's replay and B may differ there."""
