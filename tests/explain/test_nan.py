@@ -145,8 +145,8 @@ def test_the_search_can_be_cancelled():
 class Planter(programs._Maker):
     """Adds the root of `gate` to one of a program's values."""
 
-    def __init__(self, seed):
-        super().__init__(seed)
+    def __init__(self, seed, dtype):
+        super().__init__(seed, dtype)
         self.gate = self.g.placeholder("float32", [3], "gate")
         self.countdown = seed % 3
 
