@@ -225,3 +225,21 @@ def test_noise_in_an_op_that_the_converter_computes_once_is_no_fault(tmp_path):
     }"""
     result = framewalk.diff(nets.written(g, tmp_path), nets.write_onnx(tmp_path, text), {"x": ROWS})
     assert result.values_differ is False
+
+
+def test_a_sum_that_comes_to_nothing_does_not_excuse_a_fault_before_it(tmp_path):
+    g = GraphBuilder()
+    wave = g.op("Sin", g.placeholder("float32", ROWS.shape, name="x"))
+    centred = wave - g.op("Mean", wave, [1], keep_dims=True)
+    g.op("Tanh", (centred - g.op("Mean", centred, [1], keep_dims=True)) * 0.1, name="out")
+    text = """main (float[8, 16] x) => (float[8, 16] y) <int64[1] axes = {1}, float c = {0.1}> {
+        wave = Tanh(x)
+        mean = ReduceMean(wave, axes)
+        centred = Sub(wave, mean)
+        nothing = ReduceMean(centred, axes)
+        again = Sub(centred, nothing)
+        small = Mul(again, c)
+        y = Tanh(small)
+    }"""
+    result = framewalk.diff(nets.written(g, tmp_path), nets.write_onnx(tmp_path, text), {"x": ROWS})
+    assert result.values_differ and result.suspects[0] == "n0"

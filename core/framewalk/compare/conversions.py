@@ -214,7 +214,7 @@ class _Outputs:
         if first and second and fit:
             if not fit.agrees:
                 self._wrong[second] = first
-            elif second in self.ledger.doubts and self.matcher.search.has_coarse_tensors():
+            elif second in self.ledger.doubts:
                 self._unclear[second] = shown
             match = _match(fit, False)
             is_wrong = not fit.agrees
@@ -237,7 +237,8 @@ class _Outputs:
             ends += ledger.doubts
         matcher.forgive(behind(ends, ledger.doubts))
         for tensor, name in self._unclear.items():
-            if len(behind([tensor], ledger.doubts)) > _BLIND_HOPS and not ledger.faults:
+            is_blind = len(behind([tensor], ledger.doubts)) > _BLIND_HOPS
+            if is_blind and not ledger.faults and matcher.search.has_coarse_tensors():
                 self.left_out.append(
                     f"{name} is mostly noise on this input, and the ops before it have no "
                     "counterparts. Try another input."

@@ -50,19 +50,14 @@ class Noise:
         return is_narrow or bool(self._coarse_weights(tensor))
 
     def own(self, seen: Observed) -> float:
-        """What its op adds to exact inputs."""
+        """What its op adds to exact inputs, by the few bits that it works in."""
         tensor = seen.tensor
-        largest = max(tensor.sources, key=lambda it: it.size, default=tensor)
-        pools = largest.size > tensor.size and not (tensor.is_heavy or tensor.only_moves)
-        is_needed = largest is not tensor and largest.size and (pools or self.is_coarse(tensor))
-        given = self._observe(largest) if is_needed else None
+        given = self._largest_source(tensor) if self._coarse_weights(tensor) else None
         total = _rounding(tensor.dtype) * seen.magnitude
         if tensor.quantisation is not None:
             total = _UNIFORM * float(tensor.quantisation.scales.max())
         elif _is_quantised_as_it_runs(tensor):
             total = _UNIFORM
-        if given and (pools or tensor.traits & _SUMMING):
-            total = max(total, _lost_in_sum(seen, given))
         for weights in self._coarse_weights(tensor):
             error, scale = weights.error, seen.magnitude
             if given and (tensor.is_heavy or Trait.MULTIPLIES in tensor.traits):
@@ -76,6 +71,29 @@ class Noise:
             total = hypot(total, error * scale)
         return hypot(total, self._trace.unseen_error(tensor) * seen.magnitude)
 
+    def lost_in_sum(self, seen: Observed) -> float:
+        """A sum that should come to nothing holds only the errors of its terms.
+
+        That is much of the sum itself, but nothing beside whatever it is later used with.
+        """
+        tensor = seen.tensor
+        pools = any(it.size > tensor.size for it in tensor.sources)
+        is_sum = tensor.traits & _SUMMING or (pools and not (tensor.is_heavy or tensor.only_moves))
+        if (
+            not is_sum
+            or not (pools or tensor.quantisation)
+            or not (given := self._largest_source(tensor))
+        ):
+            return 0.0
+        if quantisation := given.tensor.quantisation:
+            step = float(quantisation.scales.max())
+            return step if seen.range and seen.range[1] - seen.range[0] < 4 * step else 0.0
+        return _FLOAT32 * given.magnitude * sqrt(given.tensor.size / tensor.size)
+
+    def _largest_source(self, tensor: Computed) -> Observed | None:
+        largest = max(tensor.sources, key=lambda it: it.size, default=None)
+        return self._observe(largest) if largest and largest.size else None
+
     def _coarse_weights(self, tensor: Computed) -> list[_Weights]:
         if tensor.path not in self._weights:
             found = list(filter(None, map(_as_stored, self._trace.fixed_inputs(tensor))))
@@ -83,14 +101,6 @@ class Noise:
                 found = [_Weights(_PACKED_SPAN * _UNIFORM / 2**bits, 0.0, found[0].shape, False)]
             self._weights[tensor.path] = found
         return self._weights[tensor.path]
-
-
-def _lost_in_sum(seen: Observed, given: Observed) -> float:
-    """A sum that should come to nothing holds only the errors of its terms."""
-    if quantisation := given.tensor.quantisation:
-        step = float(quantisation.scales.max())
-        return step if seen.range and seen.range[1] - seen.range[0] < 4 * step else 0.0
-    return _FLOAT32 * given.magnitude * sqrt(given.tensor.size / seen.tensor.size)
 
 
 def _rounding(dtype: str) -> float:

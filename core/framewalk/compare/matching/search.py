@@ -37,6 +37,7 @@ class Search:
         return hypot(self.noise.own(seen), gain * carried * seen.magnitude)
 
     def allowed(self, seen: Observed, noise: float) -> float:
+        noise = max(noise, self.noise.lost_in_sum(seen))
         return MARGIN * noise + self._tolerance * seen.magnitude * seen.tensor.is_inexact
 
     def candidates(
