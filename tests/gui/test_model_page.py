@@ -1,8 +1,9 @@
 """The model's summary in the Inspector, and an input's remark in the form."""
 
+from tests.formats.fed_models import reviews
 from tests.graphs import graph_def_of
 from tests.internals import loaded
-from tests.session.test_overview import TRAINING, records_model
+from tests.session.test_overview import TRAINING
 
 
 def test_the_summary_leads_to_the_networks_output(user, tmp_path):
@@ -16,7 +17,7 @@ def test_the_summary_leads_to_the_networks_output(user, tmp_path):
 
 
 def test_records_are_typed_as_json(user, tmp_path):
-    graph_def = loaded(records_model()).graph.library.graph_def
+    graph_def = loaded(reviews()).graph.library.graph_def
     (tmp_path / "records.pb").write_bytes(graph_def.SerializeToString())
     user.open(tmp_path / "records.pb")
     editor = user.panel("inputs").editor("records:0")
