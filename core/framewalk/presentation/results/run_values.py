@@ -18,9 +18,9 @@ from framewalk.formats.labels import Labels
 from framewalk.graph.types import TensorType
 from framewalk.limits import check_tensor_size
 from framewalk.presentation.pictures import colour_range, rgb
+from framewalk.presentation.slicing import COLOUR_COUNTS
 
 _MIN_SIDE = 8
-_CHANNELS = (1, 3, 4)
 _ENCODED = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"BM")
 
 
@@ -107,7 +107,7 @@ def _images(value: Array, options: ImageOptions | None) -> InputImages | None:
         pixels = pixels.transpose(0, 2, 3, 1) if options.layout == "CHW" else pixels
     else:
         return None
-    if min(pixels.shape[1:3]) < _MIN_SIDE or pixels.shape[3] not in _CHANNELS:
+    if min(pixels.shape[1:3]) < _MIN_SIDE or pixels.shape[3] not in COLOUR_COUNTS:
         return None
     is_reversed = options.channel_order == "BGR"
     return InputImages(pixels[..., ::-1] if is_reversed else pixels, options.layout == "CHW")

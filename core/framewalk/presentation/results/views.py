@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from framewalk.errors import UsageError
-from framewalk.presentation.results import classes, masks, places, waveforms
+from framewalk.presentation.results import boxes, classes, masks, points, waveforms
 from framewalk.presentation.results.choices import ResultChoices
 from framewalk.presentation.results.reading import ResultReading
 from framewalk.presentation.results.run_values import RunValues
@@ -25,9 +25,9 @@ class _ResultView(NamedTuple):
 
 
 _VIEWS = {
-    "boxes": _ResultView(places.box_likelihood, places.read_boxes, places.BOXES_NEED),
+    "boxes": _ResultView(boxes.likelihood, boxes.read, boxes.NEEDS),
     "mask": _ResultView(masks.likelihood, masks.read, masks.NEEDS),
-    "points": _ResultView(places.point_likelihood, places.read_points, places.POINTS_NEED),
+    "points": _ResultView(points.likelihood, points.read, points.NEEDS),
     "waveform": _ResultView(waveforms.likelihood, waveforms.read, waveforms.NEEDS),
     "classes": _ResultView(classes.likelihood, classes.read, classes.NEEDS),
 }
