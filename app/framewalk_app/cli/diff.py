@@ -22,7 +22,7 @@ from framewalk.compare import (
 from framewalk.errors import UsageError
 from framewalk.formats import FILLS
 from framewalk.session import Agreement, LoadedModel
-from framewalk_app.cli import each, options
+from framewalk_app.cli import diff_each, each, options
 from framewalk_app.cli.output import say, say_json, say_notes, say_table
 
 _UNKNOWN = 2  # the status, as for any file that cannot be read
@@ -76,12 +76,12 @@ def run(arguments: argparse.Namespace) -> int:
                 "values": values and _as_json(values),
                 "not_compared": not_compared,
             }
-            | ({"samples": each.agreement_as_json(samples)} if samples else {})
+            | ({"samples": diff_each.agreement_as_json(samples)} if samples else {})
         )
     else:
         _say_changes(structure)
         if samples is not None:
-            each.say_agreement(samples)
+            diff_each.say_agreement(samples)
         if values is not None:
             _say_values(values)
         for reason in not_compared:
@@ -124,7 +124,7 @@ def _compare_values(
         words = [it for it in words if it not in its_words]
         settings = [it for it in settings if it not in its_settings]
     if arguments.each:
-        samples = each.compare_each(first, second, words, settings, second_feeds, arguments)
+        samples = diff_each.compare_each(first, second, words, settings, second_feeds, arguments)
         return samples.values, samples
     feeds = options.read_feeds(first, words, settings)
     fetches, tolerance = arguments.fetch, arguments.tolerance

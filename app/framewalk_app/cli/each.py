@@ -1,47 +1,30 @@
-"""`--each`: the flags that make a data set, and what `run` and `diff` report of one."""
+"""`--each`: the flags that make a data set, and what `run` reports of one."""
 
 import argparse
-import json
 import math
 import os
-import sys
-import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from framewalk.compare import Dump, error_text
-from framewalk.dtypes import Array
 from framewalk.errors import UsageError
-from framewalk.graph import TensorType
 from framewalk.session import (
-    Agreement,
-    DataSet,
     LoadedModel,
     SampleResult,
     SampleResults,
     Session,
-    compare_samples,
     first_source,
-    free_inputs,
     inputs_for,
-    open_series,
-    read_input,
 )
 from framewalk.session.setup import InputSource
 from framewalk.wording import counted
 from framewalk_app.cli import options
-from framewalk_app.cli.output import say, say_error, say_json, say_notes, say_table
+from framewalk_app.cli.json_tensors import tensor_as_json
+from framewalk_app.cli.output import progress_line, say, say_error, say_json, say_notes
 
-NEED_SAMPLES = ("carry", "feed_back", "block", "hop", "expect", "watch")
-
-_WORST = 5
-_CAUSES = 10  # each takes a recorded run
-_PROGRESS_SECONDS = 0.2
+_FLAGS_NEEDING_EACH = ("carry", "feed_back", "block", "hop", "expect", "watch")
+_MAX_CAUSES = 10  # each takes a recorded run
 
 
 def add_each(parser: argparse.ArgumentParser) -> None:
@@ -141,7 +124,7 @@ def choose(
         inputs.set_source(tensor, InputSource())  # or the graph would compute it
     files = {it: path for it, path in data.files.items() if it in free} | files
     if not files:
-        for flag in (it for it in NEED_SAMPLES if getattr(arguments, it)):
+        for flag in (it for it in _FLAGS_NEEDING_EACH if getattr(arguments, it)):
             raise UsageError(f"--{flag.replace('_', '-')} belongs to --each. Add it.")
         session.samples.forget()
         return
@@ -153,24 +136,6 @@ def choose(
         changes |= {"expected": path, "judged": name and model.tensor_name(name)}
     session.samples.change(files=files, feedback=feedback, **changes)
     session.watches.set([*session.watches.expressions, *arguments.watch])
-
-
-@contextmanager
-def progress_line() -> Iterator[Callable[[int, int], None]]:
-    """Only on a terminal. Each call shows how many are done, and the next line writes over it."""
-    due, blank = 0.0, f"{'':24}\r"
-
-    def show(done: int, total: int) -> None:
-        nonlocal due
-        if time.monotonic() > due:
-            due = time.monotonic() + _PROGRESS_SECONDS
-            print(f"{done:,} of {total:,}\r", end="", file=sys.stderr, flush=True)
-
-    is_terminal = getattr(sys.stderr, "isatty", bool)()
-    try:
-        yield show if is_terminal else lambda done, total: None
-    finally:
-        print(blank * is_terminal, end="", file=sys.stderr)
 
 
 def run_samples(session: Session, arguments: argparse.Namespace, outputs: dict[str, str]) -> int:
@@ -196,7 +161,7 @@ def run_samples(session: Session, arguments: argparse.Namespace, outputs: dict[s
         say_notes(["--labels has no effect, since they fit no row of scores in the first output."])
     spoilt = [it.number for it in results.rows if it.non_finite]
     # Later in a stream, the cause is only the state that the first one left.
-    traced = spoilt[: 1 if results.sampler.is_stream else _CAUSES] * arguments.fail_on_nan
+    traced = spoilt[: 1 if results.sampler.is_stream else _MAX_CAUSES] * arguments.fail_on_nan
     causes = {number: results.cause(number) for number in traced}
     has_failed = any(it.fault for it in results.rows)
     if out and not all(it.fault for it in results.rows):
@@ -223,63 +188,6 @@ def _line(results: SampleResults, row: SampleResult) -> str:
     parts += [f"{text} = {it.text}" for text, it in zip(results.watches, row.watches, strict=False)]
     answer = f"{'right: ' * bool(row.is_right)}{row.judgement.text}" if row.judgement else ""
     return "  ".join([*parts, row.trouble or answer]).rstrip()
-
-
-def compare_each(
-    first: LoadedModel,
-    second: LoadedModel | Dump,
-    words: list[str],
-    settings: list[str],
-    second_feeds: dict[str, Array],
-    arguments: argparse.Namespace,
-) -> Agreement:
-    """`words` and `settings` are those of --feed and --with that are for `first`."""
-    fed = {tensor: it.source for tensor, it in options.parse_feeds(first, words).items()}
-    files = parse_files(first, arguments.each, free_inputs(first, arguments.fetch, fed))
-    given = fed | {tensor: first_source(path) for tensor, path in files.items()}
-    sources = options.adjusted(first, given, settings)
-    data = DataSet(files, block=arguments.block, hop=arguments.hop)
-    series = {tensor: open_series(first, tensor, data, sources[tensor]) for tensor in files}
-    feeds = {tensor: read_input(first, tensor, sources[tensor]) for tensor in fed}
-    say_notes(
-        f"{first.public_name(at, is_input=True)}: {it.note}."
-        for at, it in series.items()
-        if it.note
-    )
-    with progress_line() as show:
-        return compare_samples(
-            first, second, series, feeds, second_feeds, arguments.fetch, arguments.tolerance, show
-        )
-
-
-def say_agreement(found: Agreement) -> None:
-    say(f"Samples: {found.summary}")
-    worst = (it for it in found.gaps[:_WORST] if it.error)
-    say_table(((found.title(it.number), error_text(it.error), it.text) for it in worst), "  ")
-    say(f"The values below are of {found.title(found.examined)}.")
-
-
-def agreement_as_json(found: Agreement) -> dict[str, Any]:
-    gaps = [it._asdict() for it in found.gaps]
-    return {"summary": found.summary, "examined": found.examined, "worst_first": gaps}
-
-
-def tensor_as_json(value: Any, has_values: bool = True) -> Any:
-    """A tensor, or a sequence of them. JSON has no NaN or infinity, so those are strings."""
-    if not isinstance(value, np.ndarray):
-        return value and [tensor_as_json(it, has_values) for it in value]
-    found = {"dtype": TensorType.of(value).dtype, "shape": value.shape}
-    return {**found, "values": _plain(value.tolist())} if has_values else found
-
-
-def _plain(item: Any) -> Any:
-    if isinstance(item, list):
-        return list(map(_plain, item))
-    if isinstance(item, complex):
-        return _plain([item.real, item.imag])
-    if isinstance(item, float) and not math.isfinite(item):
-        return json.dumps(item)
-    return item.decode(errors="surrogateescape") if isinstance(item, bytes) else item
 
 
 def _as_json(results: SampleResults, causes: dict[int, Any], has_values: bool) -> dict[str, Any]:

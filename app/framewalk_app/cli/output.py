@@ -4,13 +4,15 @@ import errno
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from typing import Any, TextIO
 
 from framewalk.errors import FileError
 
 _MAX_COLUMN_WIDTH = 60  # a longer cell pushes its own row along, and not every other
+_PROGRESS_SECONDS = 0.2
 _READER_GONE = (errno.EPIPE, errno.EINVAL)  # Windows gives the second
 _PLAIN = str.maketrans({"…": "...", "→": "->", "×": "x", "›": ">", "−": "-"})
 
@@ -95,3 +97,21 @@ def say_table(rows: Iterable[Sequence[str]], indent: str = "") -> None:
     widths = [min(max(map(len, column)), _MAX_COLUMN_WIDTH) for column in zip(*table, strict=True)]
     for row in table:
         say(indent + "  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+@contextmanager
+def progress_line() -> Iterator[Callable[[int, int], None]]:
+    """Only on a terminal. Each call shows how many are done, and the next line writes over it."""
+    due, blank = 0.0, f"{'':24}\r"
+
+    def show(done: int, total: int) -> None:
+        nonlocal due
+        if time.monotonic() > due:
+            due = time.monotonic() + _PROGRESS_SECONDS
+            print(f"{done:,} of {total:,}\r", end="", file=sys.stderr, flush=True)
+
+    is_terminal = getattr(sys.stderr, "isatty", bool)()
+    try:
+        yield show if is_terminal else lambda done, total: None
+    finally:
+        print(blank * is_terminal, end="", file=sys.stderr)

@@ -25,6 +25,7 @@ from framewalk.session.workspaces import Opened, is_workspace
 from framewalk.verify import TOLERANCE, NoTensorFlow, verify_model
 from framewalk.wording import counted, listed
 from framewalk_app.cli import each, options, readings
+from framewalk_app.cli.json_tensors import tensor_as_json
 from framewalk_app.cli.output import say, say_error, say_json, say_notes, say_table
 
 _NOT_COMPARED = 2  # the status, as from `diff`
@@ -332,7 +333,7 @@ def _hand_out(
         save_npz(arguments.out, results)
     if report is not None:
         report["outputs"] = {
-            name: each.tensor_as_json(it, not arguments.out) for name, it in results.items()
+            name: tensor_as_json(it, not arguments.out) for name, it in results.items()
         }
         return
     for name, value in results.items():

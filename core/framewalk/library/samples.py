@@ -20,7 +20,8 @@ from framewalk.session import Session, free_inputs
 from framewalk.session.data_set import DataSet
 from framewalk.session.feeding import plain_feeds
 from framewalk.session.samples.opening import check_feedback, inputs_for, open_judge, open_series
-from framewalk.session.samples.results import SampleResult, SampleResults
+from framewalk.session.samples.results import SampleResults
+from framewalk.session.samples.rows import SampleResult
 from framewalk.session.samples.sampler import Sampler
 
 Each: TypeAlias = PathLike | Mapping[str, Any]

@@ -17,19 +17,15 @@ from framewalk.session.feeding import features_of, read_input, unused_columns
 from framewalk.session.figures import Measured
 from framewalk.session.jobs import Job
 from framewalk.session.kernels import KERNELS
+from framewalk.session.non_finite import cause_of_non_finite, non_finite_in
 from framewalk.session.notes import Note
 from framewalk.session.overview import remarks_on
 from framewalk.session.results import run_values
 from framewalk.session.runs import Move
 from framewalk.session.samples.comparing import Agreement, compare_samples, free_inputs
 from framewalk.session.samples.opening import first_source, inputs_for, open_series
-from framewalk.session.samples.results import (
-    Digest,
-    SampleResult,
-    SampleResults,
-    cause_of_non_finite,
-    non_finite_in,
-)
+from framewalk.session.samples.results import SampleResults
+from framewalk.session.samples.rows import Digest, SampleResult
 from framewalk.session.session import Session
 from framewalk.session.summary import summary_of, type_summary
 from framewalk.session.words import OPTIONS, Feed, feeds_from, with_options

@@ -1,120 +1,32 @@
-"""What came of each sample of a data set, and the outputs of them all."""
+"""Runs a data set, and gathers the outputs of its samples."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from framewalk.cancellation import check_cancelled
-from framewalk.compare.agreement import Rival, SampleGap, agreement_text
+from framewalk.compare.agreement import Rival, agreement_text
 from framewalk.debug.breakpoints import Breakpoint
 from framewalk.debug.expressions import watched
-from framewalk.debug.numerics import creates_non_finite
 from framewalk.debug.run import Run
-from framewalk.debug.versions import count_offending
 from framewalk.dtypes import Array
 from framewalk.engine.request import Request
 from framewalk.errors import FramewalkError, LimitError, UsageError
-from framewalk.explain.nan import nan_origin
 from framewalk.formats.audio import Sound, save_sound
 from framewalk.formats.exports import save_npz
 from framewalk.formats.series import Blocks
 from framewalk.limits import format_bytes
-from framewalk.ops.values import Value
-from framewalk.presentation.text import in_brief
-from framewalk.session.samples.expected import Judgement, SampleJudge
+from framewalk.session.non_finite import NanCause, cause_of_non_finite, non_finite_in
+from framewalk.session.samples.expected import SampleJudge
+from framewalk.session.samples.rows import Digest, SampleResult
 from framewalk.session.samples.sampler import Sampler, SampleTurn
 from framewalk.wording import counted, listed
 
 FAILED_KEY = "failed_samples"
 _NOT_CARRIED = "Each block starts from the saved variables. If they hold state, carry them."
-_ELEMENTS_IN_CELL = 8
-
-
-class Digest(NamedTuple):
-    """A value as one cell of a table."""
-
-    text: str
-    number: float  # its largest element, or NaN
-    is_odd: bool = False
-
-    @classmethod
-    def of(cls, value: Value) -> "Digest":
-        if not isinstance(value, np.ndarray):
-            return cls(str(value), -math.inf)
-        text, is_odd = in_brief(value.squeeze(), _ELEMENTS_IN_CELL)
-        has_number = value.size and value.dtype.kind not in "Oc"
-        return cls(text, float(value.max()) if has_number else -math.inf, is_odd)
-
-
-def _is_not_finite(values: Array) -> Array:
-    return np.logical_not(np.isfinite(values))
-
-
-def non_finite_in(value: Value) -> str:
-    """Such as "2 NaN and 1 infinity", or empty."""
-    items = value if isinstance(value, list) else [value]  # an ONNX sequence
-    if not (count := sum([count_offending(it, _is_not_finite) for it in items])):
-        return ""
-    nans = sum(count_offending(it, np.isnan) for it in items)
-    infinities = f"{count - nans:,} {'infinity' if count - nans == 1 else 'infinities'}"
-    return " and ".join([f"{nans:,} NaN"] * bool(nans) + [infinities] * (count > nans))
-
-
-class NanCause(NamedTuple):
-    """The node that made an output's NaN or infinity, and why it did."""
-
-    node: str
-    op: str
-    text: str
-
-
-def cause_of_non_finite(run: Run, tensor: str) -> NanCause:
-    run.record_all()
-    run.seek(len(run.recording))
-    links = nan_origin(run, tensor)
-    steps = [run.at(it.position).step if it.position else None for it in links]
-    made = next((at for at, it in enumerate(steps) if it and creates_non_finite(it)), -1)
-    text = "\n  ".join(it.text for it in links[made:])
-    node = links[made].node
-    return NanCause(node, run.requests.find_node(node).node.op, run.requests.naming.in_text(text))
-
-
-@dataclass(slots=True)
-class SampleResult:
-    """One sample's run."""
-
-    number: int
-    name: str  # its file's, or a block's time
-    outputs: Sequence[Array] = field(repr=False)  # empty if it failed, or they were not kept
-    fault: FramewalkError | None = None
-    non_finite: Mapping[str, str] | None = None  # by output, such as "2 NaN"
-    judgement: Judgement | None = None
-    gap: SampleGap | None = None  # from the model that this one is compared with
-    watches: Sequence[Digest] = field(default=(), repr=False)
-    digests: Sequence[Digest] = field(default=(), repr=False)
-
-    @property
-    def is_right(self) -> bool | None:
-        """None if nothing was expected of it, or it failed."""
-        return self.judgement.is_right if self.judgement else None
-
-    @property
-    def trouble(self) -> str:
-        """Its fault, its NaN or its wrong answer. Empty if it has none."""
-        if self.fault:
-            return f"failed: {self.fault}"
-        if self.non_finite:
-            return "; ".join(f"{name} has {it}" for name, it in self.non_finite.items())
-        return f"wrong: {self.judgement.text}" if self.judgement and self.is_right is False else ""
-
-    def digest(self, place: int) -> Digest:
-        self.digests = self.digests or list(map(Digest.of, self.outputs))
-        return self.digests[place] if self.digests else Digest("", -math.inf)
 
 
 class SampleResults:
