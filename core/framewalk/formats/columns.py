@@ -211,9 +211,8 @@ def _rows(path: Path, separator: str) -> Generator[SheetRow]:
         try:
             for cells in reader:
                 check_cancelled()
-                if (
-                    any(map(str.strip, cells)) or last[0].strip() == '""'
-                ):  # which is a missing value
+                is_missing_value = last[0].strip() == '""'
+                if is_missing_value or any(map(str.strip, cells)):
                     yield SheetRow(reader.line_num, cells)
         except csv.Error as error:
             raise UsageError(f"Line {reader.line_num} is not CSV: {error}. Correct it.") from error

@@ -16,10 +16,10 @@ from framewalk.errors import FileError, FramewalkError
 from framewalk.formats.model_file import ModelFile
 from framewalk.formats.reading import decode_text, read_bytes
 from framewalk.formats.sandbox import Sandbox
+from framewalk.formats.spreadsheets import SEPARATORS
 from framewalk.limits import MAX_LABEL_BYTES, MAX_LABEL_FILES
 from framewalk.wording import counted
 
-_SEPARATORS = "\t;|,"
 _NAME_COLUMNS = ("displayname", "classname", "labelname", "name", "label", "class", "category")
 _NUMBER_COLUMNS = ("index", "id", "classid", "labelid", "number", "idx", "")
 _NAME_KEYS = ("id2label", "labels", "names", "classes", "class_names", "categories")
@@ -194,10 +194,10 @@ def _numbered(origin: str, pairs: Sequence[tuple[Any, str]], lines: Sequence[str
 def _from_lines(text: str, origin: str) -> Labels:
     lines = [line.strip() for line in text.replace("\r\n", "\n").split("\n")]
     # A spreadsheet pads rows with separators, but in a list of characters one is a label.
-    lines = [it.rstrip(f"{_SEPARATORS} ") if len(it) > 1 else it for it in lines]
+    lines = [it.rstrip(f"{SEPARATORS} ") if len(it) > 1 else it for it in lines]
     lines = [line for line in lines if not _WRAPPING.fullmatch(line)]
     filled = list(filter(None, lines))
-    for mark in _SEPARATORS:
+    for mark in SEPARATORS:
         if filled and mark in filled[-1] and (labels := _from_table(filled, mark, origin)):
             return labels
     for titles in range(min(_MAX_TITLE_ROWS, len(filled) // 2) + 1):

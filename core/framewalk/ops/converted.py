@@ -1,17 +1,10 @@
-"""The rule and the declarations that formats with stated types share."""
+"""The declarations that TensorFlow Lite and ONNX share."""
 
 from framewalk.dtypes import Array
-from framewalk.graph.nodes import Node
 from framewalk.graph.tensors import StoredTensor
 from framewalk.graph.traits import CALLING, Dialect, Role
 from framewalk.ops import control
-from framewalk.ops.facts import Fact
 from framewalk.ops.registry import Category, Rule, built_in, op
-
-
-def stated_type(*_: Fact | None, node: Node) -> Fact | list[Fact]:
-    """The file's word."""
-    return [Fact(tensor.shape) for tensor in node.stated_outputs]
 
 
 def constant(*, value: StoredTensor) -> Array:

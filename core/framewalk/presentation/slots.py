@@ -20,9 +20,7 @@ class SlotChart(NamedTuple):
     states: Array  # a `SlotState` for each band of slots (rows) and stretch of steps (columns)
     steps: range  # from the making of the array to just after its last use
     slots: int
-    marks: (
-        Array  # (step, slot, the `SlotState` that it leaves) of the accesses, thinned to one a cell
-    )
+    marks: Array  # (step, slot, the `SlotState` that it leaves) of accesses, thinned to one a cell
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from framewalk import dtypes
+from framewalk.analysis.reading import fact_of
 from framewalk.edit.frozen import inline_calls
 from framewalk.errors import FramewalkError, UsageError
 from framewalk.extract.converted import reopened
@@ -30,11 +31,6 @@ from framewalk.reduce.candidates import SOURCES, Candidate
 from framewalk.schemas import Proto, message_class
 
 PLUMBING = CROSSING | {Role.SWITCH, Role.MERGE, Role.LOOP_CONDITION}
-
-
-def known_of(base: Candidate, body: Body, tensor: TensorRef) -> Fact:
-    facts = base.types.facts.get(body.prefix + tensor.node, ())
-    return facts[tensor.port] if tensor.port < len(facts) else Fact()
 
 
 def is_setting(fact: Fact) -> bool:
@@ -88,7 +84,7 @@ class Cutter:
         return True
 
     def _type(self, tensor: TensorRef) -> TensorType:
-        fact = known_of(self._base, self._body, tensor)
+        fact = fact_of(self._base.types, self._body, tensor)
         dtype = self._edges.dtype(tensor) or fact.dtype
         for reader in () if dtype else self.graph.consumers[tensor.node]:
             with suppress(FramewalkError):  # of an op that nobody has described
@@ -113,7 +109,7 @@ class Cutter:
             return False
         if source.name in self._lost or source.role in (Role.INPUT, Role.PARAMETER):
             return True
-        is_free = not is_setting(known_of(self._base, self._body, tensor))
+        is_free = not is_setting(fact_of(self._base.types, self._body, tensor))
         return is_free and source.role not in SOURCES and source.name in self._varying
 
     def _with_support(self, chosen: Iterable[str]) -> list[Node]:

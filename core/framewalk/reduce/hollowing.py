@@ -11,6 +11,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from framewalk import dtypes
+from framewalk.analysis.reading import fact_of
 from framewalk.edit.workbench import meta_graph_of
 from framewalk.errors import FramewalkError
 from framewalk.extract.converted import reopened
@@ -27,7 +28,7 @@ from framewalk.graph.traits import Role
 from framewalk.loaded_model import LoadedModel
 from framewalk.ops.facts import Fact
 from framewalk.reduce.candidates import SOURCES, Candidate
-from framewalk.reduce.cutting import PLUMBING, Cutter, is_implied, is_setting, known_of
+from framewalk.reduce.cutting import PLUMBING, Cutter, is_implied, is_setting
 from framewalk.schemas import Proto
 
 _MAX_FILLED_ELEMENTS = 2**20
@@ -188,7 +189,7 @@ class Hollower:
         return hollowed
 
     def _fact(self, tensor: TensorRef) -> Fact:
-        return known_of(self._base, self._body, tensor)
+        return fact_of(self._base.types, self._body, tensor)
 
     def _earlier(self, dropped: set[str]) -> dict[TensorRef, TensorRef]:
         """For their tensors, a like one that each is made from. Weights are the last resort."""

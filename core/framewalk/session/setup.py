@@ -61,9 +61,7 @@ class InputSource:
     shape: str = ""  # as typed. It narrows inference, and sizes a fill
     audio: AudioOptions | None = None
     by_name: bool = False  # the file has a column, an array or a key for each of several inputs
-    is_whole: bool = (
-        False  # it gives nested lists for a ragged or sparse input, of which this is part
-    )
+    is_whole: bool = False  # nested lists for a ragged or sparse input, of which this is part
 
     @classmethod
     def suggested(cls, graph: Graph, tensor: str, wanted: TensorType) -> Self:

@@ -24,6 +24,7 @@ from framewalk.ops.registry import Category, op
 from framewalk.ops.state.tensor_array import check_slot_count
 from framewalk.ops.state.tensor_array_ops import stack_items, unstack
 from framewalk.ops.state.tensor_list import ListContent, Optional, TensorList
+from framewalk.ops.state.tensor_list_rules import list_content
 from framewalk.ops.values import Access, Value
 
 _K = TypeVar("_K", bound=Callable[..., Any])
@@ -33,12 +34,8 @@ def _own(name: str, rule: Any, category: Category = Category.CONTAINER) -> Calla
     return op(name, category, rule=rule, dialect=ONNX)
 
 
-def _content(items: Fact) -> ListContent:
-    return items.content if isinstance(items.content, ListContent) else ListContent(item=Fact())
-
-
 def _item_shape(items: Fact, context: RuleContext) -> Shape:
-    item = _content(items).item
+    item = list_content(items).item
     if item is None:
         context.wait()
     return item.shape if item else None
@@ -83,8 +80,8 @@ def construct(*items: Array, context: RunContext) -> TensorList:
 
 
 def _resized(items: Fact, by: int) -> ListContent:
-    length = _content(items).length
-    return replace(_content(items), length=length + by if isinstance(length, int) else None)
+    length = list_content(items).length
+    return replace(list_content(items), length=length + by if isinstance(length, int) else None)
 
 
 def insert_type(items: Fact, item: Fact, *_: Fact) -> Fact:
@@ -126,7 +123,7 @@ def item_at(given: Value, position: Array, *, context: RunContext) -> Array:
     return items[at]
 
 
-@_own("SequenceLength ScanLength", lambda items, *_: Fact.of_elements(_content(items).length))
+@_own("SequenceLength ScanLength", lambda items, *_: Fact.of_elements(list_content(items).length))
 def length(*sequences: Value) -> int:
     lengths = [len(_sequence(it)) for it in sequences]
     if len(set(lengths)) > 1:
@@ -172,7 +169,7 @@ def split(
 
 def concat_type(items: Fact, *, axis: int, new_axis: int, context: RuleContext) -> Fact:
     shape = _item_shape(items, context)
-    length = _content(items).length
+    length = list_content(items).length
     return Fact(_with(shape, axis, length) if new_axis else _without(shape, axis, None))
 
 
@@ -204,7 +201,7 @@ def _when_empty(shape: Shape) -> tuple[int, ...]:
 
 def stack_type(items: Fact, *, axis: int, context: RuleContext) -> Fact:
     """Of a loop that runs at least once."""
-    return Fact(_with(_item_shape(items, context), axis, _content(items).length))
+    return Fact(_with(_item_shape(items, context), axis, list_content(items).length))
 
 
 @_own("ScanStack", stack_type)

@@ -19,7 +19,7 @@ def stated_shape(element_shape: Fact) -> Shape:
     return dims and tuple(None if isinstance(dim, int) and dim < 0 else dim for dim in dims)
 
 
-def _content(items: Fact) -> ListContent:
+def list_content(items: Fact) -> ListContent:
     return items.content if isinstance(items.content, ListContent) else ListContent(item=Fact())
 
 
@@ -33,7 +33,7 @@ def _holding(content: ListContent, item: Fact, length: Dim) -> Fact:
 
 
 def _item(items: Fact, element_shape: Fact, context: RuleContext) -> Fact:
-    content = _content(items)
+    content = list_content(items)
     stated = stated_shape(element_shape)
     if not shapes.compatible(content.element_shape, stated):
         stated = None
@@ -73,7 +73,7 @@ def scatter(tensor: Fact, _indices: Fact, element_shape: Fact, *_length: Fact) -
 
 
 def scatter_into(items: Fact, tensor: Fact, indices: Fact) -> Fact:
-    content, slots = _content(items), indices.as_ints()
+    content, slots = list_content(items), indices.as_ints()
     length = None
     if slots is not None and isinstance(content.length, int):
         length = max(content.length, max(slots, default=-1) + 1)
@@ -86,17 +86,17 @@ def split(tensor: Fact, element_shape: Fact, lengths: Fact) -> Fact:
 
 
 def push_back(items: Fact, item: Fact) -> Fact:
-    return _holding(_content(items), item, _step(_content(items).length, 1))
+    return _holding(list_content(items), item, _step(list_content(items).length, 1))
 
 
 def pop_back(items: Fact, element_shape: Fact, *, context: RuleContext) -> list[Fact]:
-    shorter = replace(_content(items), length=_step(_content(items).length, -1))
+    shorter = replace(list_content(items), length=_step(list_content(items).length, -1))
     return [_list(shorter), _item(items, element_shape, context)]
 
 
 def set_item(items: Fact, _index: Fact, item: Fact, *, resize_if_index_out_of_bounds: bool) -> Fact:
-    length = None if resize_if_index_out_of_bounds else _content(items).length
-    return _holding(_content(items), item, length)
+    length = None if resize_if_index_out_of_bounds else list_content(items).length
+    return _holding(list_content(items), item, length)
 
 
 def get_item(items: Fact, _index: Fact, element_shape: Fact, *, context: RuleContext) -> Fact:
@@ -109,7 +109,9 @@ def gather(items: Fact, indices: Fact, element_shape: Fact, *, context: RuleCont
 
 def stack(items: Fact, element_shape: Fact, *, num_elements: int, context: RuleContext) -> Shape:
     stated = None if num_elements < 0 else num_elements
-    count = shapes.merge_dim(_content(items).length, stated, "The list's length and num_elements")
+    count = shapes.merge_dim(
+        list_content(items).length, stated, "The list's length and num_elements"
+    )
     return shapes.concat((count,), _item(items, element_shape, context).shape)
 
 
@@ -119,7 +121,7 @@ def concat(
     stated = stated_shape(element_shape)
     rows = Fact() if not stated else Fact.of_elements((-1, *stated[1:]))
     shape = _item(items, rows, context).shape
-    return [(None, *shape[1:]) if shape else None, (_content(items).length,)]
+    return [(None, *shape[1:]) if shape else None, (list_content(items).length,)]
 
 
 def concat_v1(items: Fact, *, element_shape: Shape, context: RuleContext) -> list[Shape]:
@@ -128,13 +130,13 @@ def concat_v1(items: Fact, *, element_shape: Shape, context: RuleContext) -> lis
 
 
 def resize(items: Fact, length: Fact) -> Fact:
-    return _list(replace(_content(items), length=length.as_dim()))
+    return _list(replace(list_content(items), length=length.as_dim()))
 
 
 def length(items: Fact) -> Fact:
-    return Fact.of_elements(_content(items).length)
+    return Fact.of_elements(list_content(items).length)
 
 
 def element_shape(items: Fact) -> Fact:
-    shape = _content(items).element_shape
+    shape = list_content(items).element_shape
     return Fact() if shape is None else Fact.of_elements(shape)

@@ -106,14 +106,14 @@ class DenseTable(MutableTable):
             raise OpError(f"Table {self.name} keeps the key {marked.pop()!r} for unused buckets.")
 
 
-def _table(handle: object) -> LookupTable:
+def as_table(handle: object) -> LookupTable:
     if not isinstance(handle, LookupTable):
         raise OpError("Its first input must be the handle of a lookup table.")
     return handle
 
 
 def _mutable(handle: object) -> MutableTable:
-    table = _table(handle)
+    table = as_table(handle)
     if not isinstance(table, MutableTable):
         raise OpError(f"Table {table.name} cannot be changed. Use a MutableHashTable.")
     return table
@@ -183,7 +183,7 @@ def open_table(
     rule=no_outputs,
 )
 def fill(handle: Resource, keys: Array, values: Array) -> tuple[()]:
-    _table(handle).fill(keys, values)
+    as_table(handle).fill(keys, values)
     return ()
 
 
@@ -199,7 +199,7 @@ def fill_from_file(
     offset: int,
     context: RunContext,
 ) -> tuple[()]:
-    table = _table(handle)
+    table = as_table(handle)
     shapes.with_rank(filename.shape, 0, "The file name")
     if len(as_bytes(delimiter)) != 1:
         raise OpError(f"The delimiter must be one byte, not {delimiter!r}.")
@@ -255,7 +255,7 @@ def find_type(handle: Fact, keys: Fact, _default: Fact) -> Shape:
 
 @op("LookupTableFind LookupTableFindV2", Category.STRING, rule=find_type)
 def find(handle: Resource, keys: Array, default: Array) -> Array:
-    table = _table(handle)
+    table = as_table(handle)
     table.check(keys, default)
     shape = keys.shape + table.value_shape
     if default.shape not in (table.value_shape, shape):
@@ -289,7 +289,7 @@ def remove(handle: Resource, keys: Array) -> tuple[()]:
 
 @op("LookupTableSize LookupTableSizeV2", Category.STRING, rule=scalar_shape)
 def size(handle: Resource) -> Array:
-    return np.array(len(_table(handle).entries or ()))
+    return np.array(len(as_table(handle).entries or ()))
 
 
 def export_type(handle: Fact) -> list[Shape]:
@@ -299,7 +299,7 @@ def export_type(handle: Fact) -> list[Shape]:
 @op("LookupTableExport LookupTableExportV2", Category.STRING, rule=export_type)
 def export(handle: Resource, *, Tkeys: str, Tvalues: str) -> tuple[Array, Array]:
     """In the order of insertion. TensorFlow promises no order."""
-    table = _table(handle)
+    table = as_table(handle)
     if isinstance(table, DenseTable):
         raise UnsupportedError(f"Framewalk cannot lay table {table.name} out in buckets to export.")
     key_dtype, value_dtype, _ = table.declared

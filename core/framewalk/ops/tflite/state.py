@@ -14,7 +14,7 @@ from framewalk.ops.facts import Fact
 from framewalk.ops.registry import Category, op
 from framewalk.ops.state import handles
 from framewalk.ops.state.variables import assign, variable_name
-from framewalk.ops.strings.tables import LookupTable, TableType
+from framewalk.ops.strings.tables import LookupTable, TableType, as_table
 from framewalk.ops.values import Value, Variable
 
 
@@ -93,22 +93,16 @@ def table(*, table_id: int, key_dtype: str, value_dtype: str, context: RunContex
     return context.shared(f"table /{table_id}", lambda: LookupTable(str(table_id), declared))
 
 
-def _table(handle: Value) -> LookupTable:
-    if not isinstance(handle, LookupTable):
-        raise OpError("Its first input must be the handle of a lookup table.")
-    return handle
-
-
 @op("HASHTABLE_IMPORT", Category.STRING, rule=shapes.no_outputs, dialect=TFLITE)
 def fill(table: Value, keys: Array, values: Array) -> None:
     """LiteRT keeps the first import, and a key's first value."""
-    if _table(table).entries is None:
+    if as_table(table).entries is None:
         table.entries = dict(reversed(table.pairs(keys, values)))
 
 
 @op("HASHTABLE_FIND", Category.STRING, rule=lambda _, keys, __: keys.shape, dialect=TFLITE)
 def find(table: Value, keys: Array, default: Array) -> Array:
-    _table(table).check(keys, default)
+    as_table(table).check(keys, default)
     entries, otherwise = table.read(), default.item(0)
     found = [entries.get(key, otherwise) for key in keys.ravel().tolist()]
     return np.array(found, default.dtype).reshape(keys.shape)
@@ -116,4 +110,4 @@ def find(table: Value, keys: Array, default: Array) -> Array:
 
 @op("HASHTABLE_SIZE", Category.STRING, rule=lambda _: (1,), dialect=TFLITE)
 def size(table: Value) -> list[int]:
-    return [len(_table(table).entries or ())]
+    return [len(as_table(table).entries or ())]

@@ -36,9 +36,7 @@ class Workspace:
     """All that is kept of a session, and of how it was being looked at."""
 
     model: Path
-    model_hash: (
-        str  # of the graph's file; if the model has changed, `position` may mean another step
-    )
+    model_hash: str  # of the graph's file; if that has changed, `position` may mean another step
     setup: RunSetup = field(default_factory=RunSetup)
     breakpoints: tuple[Breakpoint, ...] = ()
     watches: tuple[str, ...] = ()
@@ -46,7 +44,7 @@ class Workspace:
     selection: str | None = None
     position: Annotated[int, msgspec.Meta(ge=0)] | None = None  # None if there was no run
     tags: tuple[str, ...] = ()  # of the graph, if the model has several
-    weights_hash: str = ""  # of its checkpoint and assets; the first release wrote none
+    weights_hash: str = ""  # of its checkpoint and assets; it may be absent
     edits: tuple[dict[str, Any], ...] = ()  # as `edit_as_json` gives them
     kernel_set: str = ""  # of LiteRT, unless it is the built-in one
     results: ResultChoices | None = None  # None if all is left to be suggested
@@ -64,7 +62,7 @@ def save_workspace(path: Path, workspace: Workspace) -> None:
     fields = {
         key: it for key, it in fields.items() if it or key not in (*_SINCE_VERSION_2, "inquiry")
     }
-    # The first release passes over keys that it does not know, so it must refuse these.
+    # A reader of version 1 passes over keys that it does not know, so it must refuse these.
     version = VERSION if fields.keys() & _SINCE_VERSION_2 else 1
     for source in (*fields["setup"]["inputs"].values(), *fields["setup"]["stand_ins"].values()):
         for key in _OF_INPUTS_SINCE_VERSION_2:
