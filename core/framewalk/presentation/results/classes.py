@@ -35,8 +35,11 @@ def likelihood(name: str, values: RunValues) -> int:
     if not is_float(value) or len(scores) > _MAX_SUGGESTED_ITEMS or value.squeeze().ndim > 2:
         return 1
     has_names = _beside(name, values, is_text=True) is not None
-    if are_probabilities(scores):
+    follows_input = _follows_an_input(value, values)
+    if are_probabilities(scores) and not (follows_input and value.ndim == 1):
         return 6 + has_names
+    if follows_input:
+        return 1
     if is_named(name, "softmax|logit|score|prob|class|predict"):
         return 4 + has_names
     is_one_for_each = values.images is not None and len(scores) == len(values.images.pixels)
@@ -71,6 +74,14 @@ def read(name: str, values: RunValues, choices: ResultChoices) -> ResultReading:
         drawing.Overlay(images, item).draw if images and has_image else None,
         elements=elements,
         items=len(batch),
+    )
+
+
+def _follows_an_input(value: Array, values: RunValues) -> bool:
+    """Whether it has a number for each item of a batch, or each token, and so not each class."""
+    return any(
+        it.shape[: value.ndim] == value.shape and (it.ndim > value.ndim or not is_float(it))
+        for it in values.inputs.values()
     )
 
 
