@@ -10,6 +10,7 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication
 
 from framewalk import GraphBuilder
+from framewalk.presentation import Form
 from framewalk.session.setup import InputSource
 from framewalk_app.gui.canvas import ColourBy
 from tests.compare.pairs import accumulator
@@ -104,6 +105,21 @@ def test_a_dropped_conversion_opens_at_its_fault_in_both_graphs(user):
     assert np.array_equal(np.load(user.folder / "gap.npy"), views[2].viewed.elements())
     views[0].form.setCurrentText("Line")
     assert all(view.plot.isVisible() for view in views)
+
+
+def test_a_colour_or_a_height_means_one_value_in_a_and_in_b(user):
+    drop(user, open_recurrence(user))
+    views = user.panel("difference").views[:2]
+    views[0].form.setCurrentText(Form.HEAT_MAP)
+    for _ in range(2):  # and no earlier iteration's range lingers
+        both = np.array([it.viewed.elements() for it in views])
+        for view in views:
+            np.testing.assert_allclose(view.plot.image.getLevels(), (both.min(), both.max()))
+        user.press("F8")
+    views[0].form.setCurrentText(Form.LINE)
+    user.settle()
+    heights = [it.plot.widget.getViewBox().childrenBounds()[1] for it in views]
+    np.testing.assert_allclose(*heights, atol=0.05)
 
 
 def test_stepping_is_linked_both_ways_and_through_iterations(user):

@@ -28,6 +28,7 @@ class DifferencePanel(Panel):
         self.names = [ElidedLabel("muted", Qt.TextElideMode.ElideLeft) for _ in self.views]
         for follower in self.views[1:]:
             self.views[0].lead(follower)
+        self.views[0].share_scale(self.views[1])
         panes = [
             Pane(row(title, name, stretch=name), view)
             for title, name, view in zip(self.titles, self.names, self.views, strict=True)

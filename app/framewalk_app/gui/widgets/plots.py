@@ -65,12 +65,15 @@ class Plot(QWidget):
         self.curve = pg.PlotDataItem()
         self.marks = pg.ScatterPlotItem(size=9)
         self.marker = pg.InfiniteLine()
-        for item in (self.image, self.curve, self.marks, self.marker):
+        self._reach = pg.PlotCurveItem(pen=None)  # unseen, it keeps the twin's values in range
+        for item in (self.image, self.curve, self.marks, self.marker, self._reach):
             self._plot.addItem(item, ignoreBounds=item is self.marker)
         self._scale = pg.ColorBarItem(width=10, interactive=False, colorMapMenu=False)
         self._scale.setImageItem(self.image, insert_in=self._plot)
         self._colours = pg.colormap.get("viridis")
         self.laid_out_as: Plot | None = None  # whose grid of channels this one's must match
+        self.twin: Plot | None = None  # which has the same scale of colours, or of height
+        self._own_range: tuple[float, ...] = ()
         self._subject: object = None
         self._locate: Locator = lambda x, y: None
         self._redraw: Callable[[], None] = lambda: None
@@ -100,7 +103,7 @@ class Plot(QWidget):
         )
         shown, kept = self._visible_part(cube[..., :3])
         numbers = shown.numbers()
-        low, high = pictures.colour_range(numbers)
+        low, high = pictures.colour_range(self._shared_range(numbers))
         self.image.setLookupTable(None)
         self.image.setImage(pictures.rgb(numbers, low, high), rect=_rectangle(kept))
         self.image.setLevels((0, 255))  # afterwards, or the colour bar's levels would win
@@ -204,6 +207,7 @@ class Plot(QWidget):
         self.image.setVisible(is_picture)
         self.curve.setVisible(not is_picture)
         self.marks.clear()
+        self._reach.setData([], [])
         self.marker.hide()
         self._scale.hide()
         if subject != self._subject:
@@ -212,6 +216,20 @@ class Plot(QWidget):
             self._plot.setAspectLocked(square)
             self._plot.vb.setDefaultPadding(0 if is_picture else 0.03)
             self._plot.enableAutoRange()
+
+    def clear_range(self) -> None:
+        """It is out of sight, so its twin's scale need not hold its values."""
+        self._redraw = lambda: None
+        self._shared_range(np.empty(0))
+
+    def _shared_range(self, numbers: Array) -> Array:
+        """The least and greatest of these, and of what the twin shows."""
+        finite = numbers[np.isfinite(numbers)]
+        before = self._own_range
+        self._own_range = (float(finite.min()), float(finite.max())) if finite.size else ()
+        if self.twin and self._own_range != before:
+            self.twin._redraw()
+        return np.array(self._own_range + (self.twin._own_range if self.twin else ()))
 
     def _window(self, shape: tuple[int, ...]) -> tuple[range, ...]:
         """The rows and columns in view."""
@@ -235,7 +253,7 @@ class Plot(QWidget):
             numbers if is_blank is None else np.where(is_blank, 0, numbers), rectangle
         )
         is_shown = np.isfinite(numbers) if is_blank is None else np.isfinite(numbers) & ~is_blank
-        low, high = pictures.finite_range(numbers[is_shown])
+        low, high = pictures.finite_range(self._shared_range(numbers[is_shown]))
         colours = self._colours
         if is_signed:
             theme, high = current_theme(), max(-low, high)
@@ -268,7 +286,9 @@ class Plot(QWidget):
             symbolBrush=colour,
             symbolPen=None,
         )
-        low, high = pictures.finite_range(numbers)
+        low, high = pictures.finite_range(self._shared_range(numbers))
+        if self.twin and len(places):
+            self._reach.setData([places[0]] * 2, [low, high])
         offenders = numbers[~is_finite]
         self._mark(places[~is_finite], np.where(offenders < 0, low, high), offenders)
 

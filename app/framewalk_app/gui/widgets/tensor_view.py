@@ -112,6 +112,10 @@ class TensorView(QWidget):
             ours.verticalScrollBar().valueChanged.connect(theirs.verticalScrollBar().setValue)
             ours.horizontalScrollBar().valueChanged.connect(theirs.horizontalScrollBar().setValue)
 
+    def share_scale(self, other: "TensorView") -> None:
+        """Have one colour, or one height, mean the same value in both."""
+        self.plot.twin, other.plot.twin = other.plot, self.plot
+
     def show_difference(self, name: str, value: Array, other: Array, since: str) -> None:
         self._is_difference = True
         self.change.setChecked(True)
@@ -150,6 +154,8 @@ class TensorView(QWidget):
         """In place of a tensor, say why there is none."""
         self.viewed = None
         self._stop_measuring()
+        if "plot" in vars(self):  # it is made when first needed
+            self.plot.clear_range()
         self.message.setText(text)
         self._pages.setCurrentWidget(self.message)
         for widget in (*self._controls, self.offenders):
