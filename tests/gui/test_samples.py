@@ -8,6 +8,7 @@ from PySide6.QtCore import QPoint, Qt, QTimer
 from PySide6.QtTest import QTest
 
 from framewalk.debug import Breakpoint
+from framewalk.session.setup import InputSource
 from tests import sample_models as models
 
 
@@ -48,6 +49,17 @@ def sort_by(user, table, title):
     titles = [model.headerData(at, header.orientation()) for at in range(header.count())]
     place = header.sectionViewportPosition(titles.index(title)) + 30
     user.click(header.viewport(), QPoint(place, header.height() // 2))
+
+
+def test_an_input_that_the_samples_feed_asks_for_no_value(user):
+    panel = with_samples(user, models.classifier(), models.POINTS)
+    form = user.panel("inputs")
+    assert form.editor("x:0").status.text().startswith("Run All takes it from x.npy. Otherwise:")
+    user.session.inputs.set_source("x:0", InputSource("literal"))
+    user.settle()
+    assert form.editor("x:0").status.text() == "Run All takes it from x.npy."
+    pick(user, panel.choices.source, "Forget")
+    assert form.editor("x:0").status.text() == "It needs a value."
 
 
 def test_a_nan_is_found_opened_and_kept_in_a_workspace(user):

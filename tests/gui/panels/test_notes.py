@@ -109,6 +109,7 @@ def test_the_menu_exports_a_report(user):
     user.choose("export-report")
     page = path.read_text("utf-8")
     assert all(escape(it) in page for it in (AWKWARD, "here first", cause)) and "<svg" in page
+    assert user.window.context.view.areas.panel("output").isVisible()
     assert f"Wrote {path}" in user.output
 
 

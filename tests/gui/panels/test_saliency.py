@@ -54,6 +54,19 @@ def tags(user):
     return {item.path: tag for item, tag in shading.tags.items()}
 
 
+def test_a_report_has_the_saliency_until_it_is_forgotten(user):
+    def report():
+        user.will_pick(path := user.folder / "found.html")
+        user.choose("export-report")
+        return path.read_text("utf-8")
+
+    run_on(user, lambda g, x: g.op("Square", x) * 100, [1.0, -2.0, 3.0])
+    ask(user, "y", 1)
+    assert all(it in report() for it in ("Gradient of y[1], on x", "400", "not prove a cause"))
+    user.session.gradients.forget()
+    assert "Gradient of" not in report()
+
+
 def test_an_element_is_traced_to_the_input_and_the_canvas_shows_the_way(user):
     run_on(user, lambda g, x: g.op("Square", x, name="square") * 100, [1.0, -2.0, 3.0])
     canvas = user.window.context.canvas

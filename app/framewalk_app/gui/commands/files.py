@@ -75,7 +75,7 @@ def _export_picture(context: Context) -> None:
         dialogs.tell(context.parent, "The picture was not exported", str(error))
 
     def announce(_: None) -> None:
-        context.session.events.log(Message(f"Wrote {path}."))
+        context.session.events.alert(Message(f"Wrote {path}."))
 
     name = Path(f"{Path(context.open_tab.title).stem}.png")
     if path := dialogs.choose_destination(context.parent, "Export the picture", name, _PICTURES):
@@ -92,7 +92,7 @@ def _export_report(context: Context) -> None:
         dialogs.tell(context.parent, "The report was not exported", str(error))
 
     def announce(_: None) -> None:
-        session.events.log(Message(f"Wrote {path}."))
+        session.events.alert(Message(f"Wrote {path}."))
 
     session, name = context.session, Path(f"{Path(context.open_tab.title).stem}.html")
     if path := dialogs.choose_destination(context.parent, "Export a report", name, _PAGES):

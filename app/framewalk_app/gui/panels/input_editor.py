@@ -76,6 +76,7 @@ class InputEditor(QFrame):
         whole = document.session.model.composite_inputs.get(tensor)
         self._whole = whole if whole and whole.parts[0] == tensor and not removable else None
         self._job: Job | None = None
+        self._supplier = ""
         self._timer = QTimer(self, singleShot=True, interval=_TYPING_PAUSE_MS)
         self._timer.timeout.connect(self._evaluate)
         self._grid = QGridLayout(self)
@@ -339,18 +340,27 @@ class InputEditor(QFrame):
     def _show_value(self, reading: _Reading) -> None:
         value, lines, warning = reading
         if value is None:
-            self._say("It needs a value.", "warning")
+            self._say(
+                self._supplier or "It needs a value.", "muted" if self._supplier else "warning"
+            )
             return
         if self._lacks_shape:
             warning = "Its rank is unknown. Type a shape above, such as 1, 28, or [] for a scalar."
         elif self.source.kind in FILLS and not self.shape.isHidden() and not self.source.shape:
             lines.append("Open axes have size 1.")
+        lines.insert(0, self._supplier and f"{self._supplier} Otherwise:")
         self._say("\n".join(filter(None, (*lines, warning))), "warning" if warning else "muted")
         if self.source.kind == "file" and self.source.image is not None:
             self.image.show_preview(value, self.source.image)
 
     def _show_error(self, error: FramewalkError) -> None:
         self._say(error.message, "error")
+
+    def set_supplier(self, text: str) -> None:
+        """Say how a data set gives it values, which the card does not show."""
+        was, self._supplier = self._supplier, text
+        if text != was:
+            self._evaluate()
 
     def _say(self, text: str, style: str = "muted") -> None:
         """There is always a line, so that the cards below stay put while the user types."""

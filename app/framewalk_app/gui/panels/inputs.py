@@ -112,6 +112,7 @@ class InputsPanel(Panel):
             editor.remark.setText(remarks.get(name, ""))
             editor.remark.setVisible(name in remarks)
             editor.setVisible(name not in setup.sampled)
+            editor.set_supplier(self._supplier_of(name))
         number = self.session.samples.data_set.opened
         names = [self.session.model.public_name(it, is_input=True) for it in setup.sampled]
         self.sample.setText(f"Sample {number} is open, and feeds {listed(names)}." if names else "")
@@ -128,6 +129,13 @@ class InputsPanel(Panel):
         self._show_outputs(setup)
         self._show_state(setup)
         self._order_tabs()
+
+    def _supplier_of(self, tensor: str) -> str:
+        data = self.session.samples.data_set
+        if tensor in data.files:
+            return f"Run All takes it from {data.files[tensor].name}."
+        output = data.feedback.get(tensor)
+        return f"Run All feeds {self.session.model.output_name(output)} back." if output else ""
 
     def _add_notes(self) -> None:
         for note in self.session.model.file.notes:

@@ -33,7 +33,6 @@ from framewalk_app.gui.widgets.table import Cell, Column, Table
 
 _PROGRESS_MS = 100
 _STRONGEST_TINT = 0.75  # so that the word can still be read
-_CAVEAT = "This shows what the model responds to. It does not prove a cause."
 
 
 class SaliencyPanel(Panel):
@@ -147,7 +146,7 @@ class SaliencyPanel(Panel):
             self.notes.notice(
                 self.naming.in_text(measurement.why[-1].text), current_theme().warning
             )
-        for note in (*saliency.notes, _CAVEAT):
+        for note in (*saliency.notes, Saliency.CAVEAT):
             self.notes.paragraph(muted(note))
         self.notes.end()
 

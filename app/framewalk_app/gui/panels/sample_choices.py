@@ -21,6 +21,7 @@ _MAX_LISTED = 40  # of the inputs or outputs in a menu
 def _menu_button(name: str, tip: str, fill: Callable[[QMenu], None]) -> QToolButton:
     made = named(QToolButton(autoRaise=True), name, tip)
     made.setText(name)
+    made.setObjectName("menu")
     made.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
     made.setMenu(menu := QMenu(made))
     menu.aboutToShow.connect(menu.clear)

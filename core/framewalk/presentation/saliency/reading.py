@@ -31,6 +31,8 @@ _SIZES = "Orange is where a small change matters most, either way."
 class Saliency(ResultReading):
     """Its `view` is "image", "signal", "frames", "tokens" or "elements"."""
 
+    CAVEAT = "This shows what the model responds to. It does not prove a cause."
+
     values: Array = field(default_factory=lambda: np.zeros(()))  # shaped like `wrt`
     method: str = ""
     wrt: str = ""

@@ -13,7 +13,7 @@ from framewalk.explain.answers import Spot
 from framewalk.explain.findings import Finding, Inquiry
 from framewalk.files import atomic_write
 from framewalk.loaded_model import LoadedModel
-from framewalk.presentation import ResultChoices
+from framewalk.presentation import ResultChoices, Saliency
 from framewalk.presentation.text import with_type
 from framewalk.session.data_set import DataSet
 from framewalk.session.notes import Note
@@ -41,6 +41,7 @@ class Report:
     open_groups: Sequence[str] = ()
     data_set: DataSet | None = None
     warnings: Sequence[str] = ()
+    saliency: Saliency | None = None
 
     @staticmethod
     def check_name(path: Path) -> None:
@@ -64,6 +65,7 @@ class Report:
             "Notes": sections.notes_html(model, run, self.notes, graph.address),
             "Inputs": self._inputs(spot),
             "Outputs": self._outputs(spot),
+            "Saliency": self._saliency(),
             "Current step": self._current_step(finding),
             "Graph": graph.html(),
         }
@@ -122,6 +124,10 @@ class Report:
         reading, trouble = nearest_reading(values, self.choices)
         read = "" if reading.view == "values" else sections.reading_html(reading)
         return joined([muted(trouble), read, sections.output_tensors(self.model, run, spot)])
+
+    def _saliency(self) -> str:
+        found = self.saliency
+        return joined([sections.reading_html(found), muted(found.CAVEAT)]) if found else ""
 
     def _current_step(self, finding: Finding | None) -> str:
         """Unless the outputs or the explanation's cause have shown it."""
