@@ -47,7 +47,8 @@ def style_sheet(theme: Theme) -> str:
         QToolButton#problems:focus {{ background: {hover}; }}
         QToolButton#problems {{ color: {theme.warning}; padding: 0 4px; }}
         QToolBar QToolButton::menu-indicator {{ image: none; }}
-        QToolButton#menu {{ padding-right: 12px; }}
+        QToolButton#menu {{ border: none; border-radius: 4px; padding: 3px 12px 3px 3px; }}
+        QToolButton#menu:hover, QToolButton#menu:focus {{ background: {hover}; }}
         QToolButton#menu::menu-indicator {{ subcontrol-position: right center; right: 3px; }}
         QWidget#surface {{ background: {theme.surface}; }}
         QMenuBar, QStatusBar {{ background: {theme.window}; }}
@@ -77,8 +78,7 @@ def style_sheet(theme: Theme) -> str:
         QTabBar::tab:selected:focus {{ background: {chosen}; }}
         QHeaderView::section {{ background: {theme.surface}; color: {theme.muted}; border: none;
                                 border-bottom: {line}; border-right: {line}; padding: 3px 6px; }}
-        QHeaderView::up-arrow, QHeaderView::down-arrow {{ subcontrol-origin: margin;
-                                                          subcontrol-position: top center; }}
+        QHeaderView::up-arrow, QHeaderView::down-arrow {{ width: 10px; height: 10px; }}
         QAbstractItemView {{ selection-background-color: {chosen}; selection-color: {theme.text}; }}
         QTreeView::item, QListView::item {{ padding: 2px 0; }}
         QTreeView::item:selected, QListView::item:selected {{ background: {chosen};
