@@ -122,6 +122,18 @@ def test_a_colour_or_a_height_means_one_value_in_a_and_in_b(user):
     np.testing.assert_allclose(*heights, atol=0.05)
 
 
+def test_a_report_has_the_verdict_only_of_the_run_on_show(user):
+    def report():
+        user.will_pick(path := user.folder / "found.html")
+        user.choose("export-report")
+        return path.read_text("utf-8")
+
+    drop(user, open_recurrence(user))
+    assert "bend (Softsign) in iteration 0" in report()
+    user.press("Ctrl+Shift+F5")
+    assert "Softsign" not in report()
+
+
 def test_stepping_is_linked_both_ways_and_through_iterations(user):
     drop(user, open_recurrence(user))
     ours, theirs = canvases(user)

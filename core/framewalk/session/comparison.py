@@ -103,6 +103,13 @@ class Comparison:
             return []
         return self.values.notes_given(self._made_up)
 
+    @property
+    def findings(self) -> list[str]:
+        """For a report. There are none unless they tell of the run on show."""
+        if self.values is None or self.link is None:
+            return []
+        return [f"A is this model, and B is {self.title}.", self.values.verdict, *self.notes]
+
     def name(self, path: str) -> str:
         """Of one of B's nodes."""
         if isinstance(self._other, Dump):

@@ -184,9 +184,15 @@ class Session:
         run, inputs = self.run, self.inputs
         sources = self.runs.sources if run else {it: inputs.source_of(it) for it in inputs.needed()}
         work = self.finding, self.notes.all, sources, self.results.choices
-        saliency = self.gradients.saliency if self.gradients.question else None
-        groups = tuple(open_groups)
-        return Report(self.model, run, *work, groups, self.runs.data_set, saliency=saliency)
+        return Report(
+            self.model,
+            run,
+            *work,
+            tuple(open_groups),
+            self.runs.data_set,
+            saliency=self.gradients.saliency if self.gradients.question else None,
+            comparison=self.comparison.findings,
+        )
 
     def verify(self, python: str, failed: Callable[[FramewalkError], None] | None = None) -> None:
         """Log whether its own runtime, or the TensorFlow at `python`, agrees with the run."""

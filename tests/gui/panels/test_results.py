@@ -8,6 +8,7 @@ import soundfile
 from PIL import Image
 from PySide6.QtGui import QColor
 
+from framewalk import GraphBuilder
 from framewalk.session.setup import InputSource
 from tests.readable_graphs import amplifier, classifier, detector
 
@@ -166,3 +167,14 @@ def test_an_answer_to_noise_says_so(user):
     user.press("Ctrl+Shift+A")
     pick(user, "View", "Classes")
     assert "a made-up value of x, not real data" in user.panel("results").notes.toPlainText()
+
+
+def test_a_long_score_is_not_cut_short(user):
+    g = GraphBuilder()
+    (g.placeholder("float32", [1, 2], name="x") * 1).named("logits")
+    user.open_graph(g)
+    user.session.inputs.set_source("x:0", InputSource(text="[[1, -1.234e-7]]"))
+    user.press("F5")
+    table = user.panel("results").table
+    assert table.texts(1)[1] == "-1.234e-07"
+    assert table.columnWidth(1) >= table.sizeHintForColumn(1)

@@ -23,6 +23,7 @@ from framewalk_app.gui.widgets.text import tooltip
 Index = QModelIndex | QPersistentModelIndex
 TOP = QModelIndex()
 
+_ROWS_FITTED, _CELL_PADDING, _WIDEST_NUMBER = 12, 14, 120
 _CELLS_KEPT = 4096
 _INDENT = 6
 _ROW_PADDING = 6
@@ -180,6 +181,7 @@ class Table(QTableView):
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
         self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
+        self._fitted: list[int] = []  # so that a column which the user narrows stays so
         lines, header = self.verticalHeader(), self.horizontalHeader()
         lines.hide()
         lines.setDefaultSectionSize(self.fontMetrics().height() + _ROW_PADDING)
@@ -208,10 +210,22 @@ class Table(QTableView):
             cells.endResetModel()
             for number, column in enumerate(columns):
                 self.setColumnWidth(number, column.width)
+            self._fitted = [it.width for it in columns]
         cells.arrange()
+        self._fit_numbers()
         if self.wordWrap():
             self.resizeRowsToContents()
         self.viewport().update()
+
+    def _fit_numbers(self) -> None:
+        """A number that is cut short misleads, so its column widens for the first rows."""
+        cells, advance = self._cells, self.fontMetrics().horizontalAdvance
+        lines = range(min(len(cells.rows), _ROWS_FITTED))
+        for at in (at for at, it in enumerate(cells.columns) if it.is_numeric):
+            widest = max((advance(cells.cell(line, at).text) for line in lines), default=0)
+            if (width := min(widest + _CELL_PADDING, _WIDEST_NUMBER)) > self._fitted[at]:
+                self._fitted[at] = width
+                self.setColumnWidth(at, max(width, self.columnWidth(at)))
 
     def clear(self) -> None:
         """Let go of what the cells were made from."""

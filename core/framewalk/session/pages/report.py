@@ -42,6 +42,7 @@ class Report:
     data_set: DataSet | None = None
     warnings: Sequence[str] = ()
     saliency: Saliency | None = None
+    comparison: Sequence[str] = ()  # paragraphs: what B is, the verdict and its notes
 
     @staticmethod
     def check_name(path: Path) -> None:
@@ -62,6 +63,7 @@ class Report:
         spot = next((it.spot for it in finding.links if it.spot), None) if finding else None
         parts = {
             "Explanation": run and finding and sections.finding_html(run, finding, graph.address),
+            "Comparison": joined([tag("p", it) for it in self.comparison]),
             "Notes": sections.notes_html(model, run, self.notes, graph.address),
             "Inputs": self._inputs(spot),
             "Outputs": self._outputs(spot),
