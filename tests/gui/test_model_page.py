@@ -2,7 +2,6 @@
 
 from tests.formats.fed_models import reviews
 from tests.graphs import graph_def_of
-from tests.internals import loaded
 from tests.session.test_overview import TRAINING
 
 
@@ -17,8 +16,7 @@ def test_the_summary_leads_to_the_networks_output(user, tmp_path):
 
 
 def test_records_are_typed_as_json(user, tmp_path):
-    graph_def = loaded(reviews()).graph.library.graph_def
-    (tmp_path / "records.pb").write_bytes(graph_def.SerializeToString())
+    reviews().write(tmp_path / "records.pb")
     user.open(tmp_path / "records.pb")
     editor = user.panel("inputs").editor("records:0")
     assert editor.remark.isVisible()
