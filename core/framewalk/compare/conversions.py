@@ -104,7 +104,7 @@ class ConversionComparison(RunComparison):
             return f"The conversion is sound, and the outputs are the same ({matched})."
         if largest >= NOTABLE and (worst := next((it for it in self.layers if it.advice), None)):
             return (
-                f"No op is wrong, but quantising gives the outputs an error of up to "
+                f"No wrong op was found, but quantising gives the outputs an error of up to "
                 f"{error_text(largest)} ({matched}). {worst.name} adds the most, so {worst.advice}."
             )
         cause = "quantisation" if self.is_quantised else "rounding"
