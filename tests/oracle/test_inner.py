@@ -52,7 +52,7 @@ def test_an_export_is_cut_in_two_at_a_layer(export, freeze):
     assert (list(front.inputs), back.outputs) == (["tokens:0"], ("score:0",))
     assert tuple(back.inputs) == front.outputs
     assert not any("Call" in node.name for it in (front, back) for node in it.contents.node)
-    assert not back.graph_def.library.function
+    assert not back.contents.library.function
     np.testing.assert_allclose(run_part(front, [TOKENS]), hidden, atol=1e-6)
     np.testing.assert_allclose(run_part(back, [hidden]), score, atol=1e-6)
 
