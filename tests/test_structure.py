@@ -124,3 +124,16 @@ graph.model().run(["x"], {"x": 1})
 assert tune_allocator.cache_info().misses == 1
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_the_bundle_leaves_out_nothing_that_is_imported():
+    spec = ast.parse((Path(__file__).parents[1] / "packaging/bundle/framewalk.spec").read_text())
+    keywords = [it for it in ast.walk(spec) if isinstance(it, ast.keyword) and it.arg == "excludes"]
+    left_out = {name for it in keywords for name in ast.literal_eval(it.value)}
+    imported = set()
+    for tree in (tree for _, module in modules(CORE, APP) for tree in ast.walk(module)):
+        if isinstance(tree, ast.Import):
+            imported |= {it.name for it in tree.names}
+        elif isinstance(tree, ast.ImportFrom):
+            imported |= {tree.module, *(f"{tree.module}.{it.name}" for it in tree.names)}
+    assert left_out & imported == {"tensorflow"}  # which only the user's own Python imports

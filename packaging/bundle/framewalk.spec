@@ -23,7 +23,6 @@ analysis = Analysis(
     ],
     excludes=[
         "PIL._avif",
-        "PIL.ImageFont",
         "PIL.ImageQt",
         "PIL.ImageTk",
         "pkg_resources",
