@@ -8,7 +8,7 @@ import numpy as np
 
 from framewalk.analysis.interface import required_inputs
 from framewalk.compare import pairing
-from framewalk.compare.gaps import WHOLLY, error_text, gap_between, is_inexact
+from framewalk.compare.gaps import WHOLLY, error_text, gap_between
 from framewalk.compare.interfaces import End, adapted, end_of, inputs_of, outputs_of, pair_ends
 from framewalk.compare.pairing import Pair
 from framewalk.dtypes import Array
@@ -16,6 +16,7 @@ from framewalk.engine.machine import Machine
 from framewalk.engine.request import Request
 from framewalk.errors import FramewalkError, UsageError
 from framewalk.loaded_model import LoadedModel
+from framewalk.ops.values import is_inexact
 from framewalk.wording import counted
 
 

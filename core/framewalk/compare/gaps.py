@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from framewalk import dtypes
 from framewalk.cancellation import check_cancelled
 from framewalk.dtypes import Array
 from framewalk.errors import UsageError
 from framewalk.graph.types import TensorType
-from framewalk.ops.values import DEAD, Value
+from framewalk.ops.values import DEAD, Value, is_inexact
 from framewalk.presentation.elements import Viewed, are_comparable
 from framewalk.presentation.text import describe_value, full_text, index_text, number_text
 
@@ -82,11 +81,6 @@ def pieces(first: Array, second: Array) -> Iterator[tuple[int, Array, Array]]:
 
 def error_text(error: float) -> str:
     return number_text(error, 2)
-
-
-def is_inexact(value: Value) -> bool:
-    name = dtypes.name_of(value.dtype) if isinstance(value, np.ndarray) else None
-    return dtypes.is_float(name) or dtypes.is_complex(name)
 
 
 def sizes_in(array: Array) -> Array:

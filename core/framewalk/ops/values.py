@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
+from framewalk import dtypes
 from framewalk.dtypes import Array
 from framewalk.errors import OpError
 from framewalk.graph.types import Shape
@@ -146,3 +147,9 @@ def shape_of(value: Value) -> tuple[int, ...]:
     if isinstance(value, np.ndarray | Variant):
         return value.shape
     return value.handle_shape if isinstance(value, Resource) else ()
+
+
+def is_inexact(value: Value) -> bool:
+    """Whether it is a tensor of floats or complex numbers."""
+    name = dtypes.name_of(value.dtype) if isinstance(value, np.ndarray) else None
+    return dtypes.is_float(name) or dtypes.is_complex(name)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from framewalk.compare.gaps import NO_GAP, Gap, gap_between, is_inexact, sizes_in
+from framewalk.compare.gaps import NO_GAP, Gap, gap_between, sizes_in
 from framewalk.engine.binding import Outputs
 from framewalk.engine.code import Instruction
 from framewalk.engine.machine import Machine
@@ -24,7 +24,7 @@ from framewalk.graph.nodes import Node, TensorRef
 from framewalk.graph.traits import Role, Trait
 from framewalk.ops.maths.precision import float_info
 from framewalk.ops.registry import Category, declaration_of
-from framewalk.ops.values import DEAD, Access, Ref, Resource, Value
+from framewalk.ops.values import DEAD, Access, Ref, Resource, Value, is_inexact
 from framewalk.verify.nondeterminism import is_nondeterministic
 from framewalk.verify.probing import Probes
 

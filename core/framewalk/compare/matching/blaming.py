@@ -8,14 +8,13 @@ from itertools import islice
 
 import numpy as np
 
-from framewalk.compare.matching.candidates import downstream, layers_in, since
+from framewalk.compare.matching.candidates import ALIKE, downstream, layers_in, since
 from framewalk.compare.matching.ledger import Fit, Ledger
 from framewalk.compare.matching.likeness import Layout, Observed, sample
 from framewalk.compare.matching.search import Search
 from framewalk.compare.matching.traces import Computed
 from framewalk.compare.matching.weighing import other_weights, weights_of
 
-_ALIKE = 0.7  # of its spread, within which a tensor is plainly a version of another
 _EXPLAINED = 0.8  # what is left of an error, at most, when a doubt accounts for it
 _MAX_GUESSES, _MAX_NEAREST, _MAX_WITNESSES = 3, 2, 6
 _MAX_LOOKBACK = 256
@@ -43,7 +42,7 @@ class Blamer:
         for first in tried:
             expected = ledger.expected(first)
             layout, estimate = seen.nearest_layout(expected)
-            is_alike = estimate < _ALIKE * seen.spread or ledger.ends.get(seen.tensor) is first
+            is_alike = estimate < ALIKE * seen.spread or ledger.ends.get(seen.tensor) is first
             if not is_alike:  # then by the distribution of its values
                 layout = self._likely_layout(seen, first)
                 ours, theirs = sample(seen.beside(expected, layout)), sample(expected)

@@ -16,7 +16,7 @@ _MAX_VISITED = 64
 _MAX_READERS = 16  # a tensor that a loop reads has some for each iteration
 _WINDOW = 256
 _MAX_LOOKALIKES = 3
-_ALIKE = 0.7  # of the spread
+ALIKE = 0.7  # of its spread, within which a tensor is plainly a version of another
 _CORRELATED = 0.85
 
 
@@ -96,7 +96,7 @@ class Lookalikes:
         squares = np.square(theirs).sum(1)[:, None] - 2 * theirs @ ours.T + np.square(ours).sum(1)
         errors = np.sqrt(squares.min(1).clip(0) / ours.shape[1])
         nearest = np.argsort(errors, kind="stable")[:_MAX_LOOKALIKES]
-        return [shelf.tensors[first + at] for at in nearest if errors[at] < _ALIKE * seen.spread]
+        return [shelf.tensors[first + at] for at in nearest if errors[at] < ALIKE * seen.spread]
 
     def correlated(self, seen: Observed) -> Computed | None:
         """The most alike, whatever the scale and the offset."""

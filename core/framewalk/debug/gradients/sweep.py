@@ -18,7 +18,6 @@ from framewalk.debug.gradients.tape import (
     RecordedBackward,
     changed_by,
     handed_on,
-    has_gradient,
     holder_of,
     places_in,
 )
@@ -33,6 +32,7 @@ from framewalk.graph.types import format_shape
 from framewalk.ops.gradients.backward import Gradient
 from framewalk.ops.pool import computing
 from framewalk.ops.registry import declaration_of
+from framewalk.ops.values import is_inexact
 
 End: TypeAlias = str | Output  # a name means its latest value
 _FORWARD_SHARE = 0.3  # of the time, for showing progress
@@ -99,7 +99,7 @@ class Backpropagation:
     def _output(self, name: End) -> Output:
         output = name if isinstance(name, Output) else self.moment.required_output(name)
         like = self._like(output)
-        if not has_gradient(like):
+        if not is_inexact(like):
             what = dtypes.name_of(like.dtype) if isinstance(like, np.ndarray) else "not a tensor"
             message = f"It is {what}, so it has no gradient. Choose a tensor of floats."
             raise UsageError(message, output.step.path)

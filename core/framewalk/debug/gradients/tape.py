@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from framewalk import dtypes
 from framewalk.debug.logs import ResourceLog
 from framewalk.debug.steps import Output, Step
@@ -116,8 +114,3 @@ class RecordedBackward(Backward):
         index = self._step.index
         logs = self._step.recording.touched_by(index)
         return [event.slot for log in logs for event in log.events_of(index)]
-
-
-def has_gradient(value: Value) -> bool:
-    dtype = dtypes.name_of(value.dtype) if isinstance(value, np.ndarray) else None
-    return dtypes.is_float(dtype) or dtypes.is_complex(dtype)

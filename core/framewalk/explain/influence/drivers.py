@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from framewalk.cancellation import check_cancelled
-from framewalk.debug.gradients.tape import has_gradient
 from framewalk.debug.provenance import Origin, sources, value_of
 from framewalk.debug.steps import Output, Step
 from framewalk.dtypes import Array
 from framewalk.errors import UsageError
 from framewalk.graph.traits import Trait
+from framewalk.ops.values import is_inexact
 
 _MAX_HOPS_TO_WORDS = 50
 
@@ -48,7 +48,7 @@ def outline_of(output: Output) -> Array:
 
 def driver_for(fed: Output, end: int) -> Driver | None:
     """None if no floats are made from it before that position."""
-    if has_gradient(outline_of(fed)) or fed.resource:
+    if is_inexact(outline_of(fed)) or fed.resource:
         return Driver((fed,))
     firsts, made = _first_floats(fed, end)
     if not firsts:
@@ -85,7 +85,7 @@ def _first_floats(fed: Output, end: int) -> tuple[list[list[Output]], set[Origin
             continue
         for output in step.outputs():
             if output.is_live and any(map(is_made, sources(output))):
-                if not has_gradient(outline_of(output)):
+                if not is_inexact(outline_of(output)):
                     made.add(output)
                 elif Trait.WRITES_ARRAY not in step.traits:  # which gives only a flow
                     firsts[output.name].append(output)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from framewalk.compare.gaps import gap_between, is_inexact
+from framewalk.compare.gaps import gap_between
 from framewalk.dtypes import Array
 from framewalk.errors import FileError, UsageError
 from framewalk.formats import feeds, fitting
@@ -17,6 +17,7 @@ from framewalk.formats.labels import Labels
 from framewalk.formats.series import file_series, names_in
 from framewalk.graph.quantisation import Quantisation
 from framewalk.graph.types import TensorType
+from framewalk.ops.values import is_inexact
 from framewalk.presentation.text import elements_text
 from framewalk.wording import counted
 
